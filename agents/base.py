@@ -1,0 +1,63 @@
+"""What every agent offers."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+
+from ..engine.cards import ACTIONS
+from ..engine.errors import KozyriError
+from ..engine.observation import layout
+from ..engine.rules import Rules
+from ..engine.state import Array, Seed, seed_sequence
+
+
+class Agent(ABC):
+    """Chooses legal actions from observations. It keeps no state but its random stream."""
+
+    def __init__(self, rules: Rules, seed: Seed = None) -> None:
+        self.rules = rules
+        self.reseed(seed)
+
+    def reseed(self, seed: Seed) -> None:
+        """Start the random stream afresh."""
+        self.random = np.random.default_rng(seed_sequence(seed))
+
+    def act(self, observation: dict[str, Any]) -> int:
+        """The action for one `{"observation", "action_mask"}` of the seat to move."""
+        return int(self.choose(*self._one(observation))[0])
+
+    def act_batch(self, observations: Any, masks: Any) -> Array:
+        """One int64 action for each row of `observations` (games, size) and `masks` (games, 37)."""
+        return self.choose(*self._checked(observations, masks))
+
+    @abstractmethod
+    def choose(self, observations: Array, masks: Array) -> Array:
+        """`act_batch` for contiguous float32 and int8 arrays that are known to be sound."""
+
+    def assess(self, observation: dict[str, Any]) -> tuple[Array, float | None]:
+        """The probability of each action, and the reward that the agent expects, if it can say.
+
+        An agent with no probabilities of its own gives 1 to the action that it picks.
+        """
+        return np.eye(ACTIONS)[self.act(observation)], None
+
+    def _one(self, observation: dict[str, Any]) -> tuple[Array, Array]:
+        try:
+            flat, mask = observation["observation"], observation["action_mask"]
+        except (KeyError, IndexError, TypeError):
+            raise KozyriError("an agent needs a dict of 'observation' and 'action_mask'") from None
+        return self._checked(np.asarray(flat)[None], np.asarray(mask)[None])
+
+    def _checked(self, observations: Any, masks: Any) -> tuple[Array, Array]:
+        observations = np.ascontiguousarray(observations, np.float32)
+        masks = np.ascontiguousarray(masks, np.int8)
+        games, size = len(masks), layout(self.rules.players).size
+        if observations.shape != (games, size) or masks.shape != (games, ACTIONS):
+            raise KozyriError(
+                f"this agent plays {self.rules}, with observations of {size} values and masks of "
+                f"{ACTIONS}, but got the shapes {observations.shape} and {masks.shape}"
+            )
+        if not masks.any(axis=1).all():
+            raise KozyriError("the action mask is empty: this seat is not the one to move")
+        return observations, masks

@@ -1,0 +1,145 @@
+"""The policy and value network, and the agent that plays from it."""
+
+import itertools
+import math
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from ..engine.cards import ACTIONS
+from ..engine.jit import jit
+from ..engine.rules import Rules
+from ..engine.state import Array, Seed
+from .base import Agent
+from .encoding import Encoded, Encoding, encode, sizes
+
+ACTIVATIONS = {"relu": nn.ReLU, "tanh": nn.Tanh}
+_ILLEGAL = -1e9  # finite, so that probability times log-probability is 0 and not NaN
+
+
+@dataclass(frozen=True)
+class Architecture:
+    encoding: Encoding
+    hidden: tuple[int, ...]
+    activation: Literal["relu", "tanh"] = "relu"
+    critic: bool = True  # False for a policy that was lifted out of MaskablePPO
+
+
+class Network(nn.Module):
+    """An MLP whose head gives a logit for each action and a value for each seat.
+
+    If the encoding has traits, the head also says how much each trait counts in this position.
+    That weighting is added to every card's logit, so what is learned of one card serves all.
+    """
+
+    def __init__(self, architecture: Architecture, players: int) -> None:
+        super().__init__()
+        self.architecture = architecture
+        inputs, traits = sizes(architecture.encoding, players)
+        widths = (inputs, *architecture.hidden)
+        self.layers = nn.ModuleList(nn.Linear(a, b) for a, b in itertools.pairwise(widths))
+        self.activation = ACTIVATIONS[architecture.activation]()
+        self.outputs = [ACTIONS, traits, players if architecture.critic else 0]
+        self.head = nn.Linear(widths[-1], sum(self.outputs))
+
+    def initialise(self, seed: int) -> None:
+        """Orthogonal weights, and a head small enough that the first policy is near uniform."""
+        generator = torch.Generator().manual_seed(seed)
+        for layer in self.modules():
+            if isinstance(layer, nn.Linear):
+                gain = 0.01 if layer is self.head else math.sqrt(2)
+                nn.init.orthogonal_(layer.weight, gain, generator)
+                nn.init.zeros_(layer.bias)
+
+    def forward(self, inputs: Tensor, traits: Tensor, legal: Tensor) -> tuple[Tensor, Tensor]:
+        """Log-probabilities (games, 37) and values (games, players), both by slot."""
+        hidden = inputs
+        for layer in self.layers:
+            hidden = self.activation(layer(hidden))
+        logits, weights, values = self.head(hidden).float().split(self.outputs, dim=1)
+        if traits.shape[2] and traits.is_cpu:
+            logits = logits + _WeighTraits.apply(traits, weights, legal)
+        elif traits.shape[2]:
+            logits = logits + torch.einsum("gat,gt->ga", traits, weights)
+        return logits.masked_fill(~legal, _ILLEGAL).log_softmax(dim=1), values
+
+
+class _WeighTraits(torch.autograd.Function):
+    """`einsum("gat,gt->ga")` over the legal actions alone, which on a CPU is far quicker."""
+
+    @staticmethod
+    def forward(context: Any, traits: Tensor, weights: Tensor, legal: Tensor) -> Tensor:
+        context.arrays = traits.numpy(), legal.numpy()
+        return torch.from_numpy(_weigh(*context.arrays, weights.contiguous().numpy()))
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[None, Tensor, None]:
+        return None, torch.from_numpy(_unweigh(*context.arrays, gradient.contiguous().numpy())), None
+
+
+@jit
+def _weigh(traits: Array, legal: Array, weights: Array) -> Array:
+    out = np.zeros(legal.shape, np.float32)
+    for row in range(len(legal)):
+        for slot in range(ACTIONS):
+            if legal[row, slot]:
+                total = np.float32(0)
+                for trait in range(traits.shape[2]):
+                    total += traits[row, slot, trait] * weights[row, trait]
+                out[row, slot] = total
+    return out
+
+
+@jit
+def _unweigh(traits: Array, legal: Array, gradient: Array) -> Array:
+    out = np.zeros((len(legal), traits.shape[2]), np.float32)
+    for row in range(len(legal)):
+        for slot in range(ACTIONS):
+            if legal[row, slot]:
+                for trait in range(traits.shape[2]):
+                    out[row, trait] += traits[row, slot, trait] * gradient[row, slot]
+    return out
+
+
+@jit
+def sample_slots(log_probabilities: Array, legal: Array, draws: Array) -> Array:
+    """A legal slot for each row, by its probability. `draws` are uniform on [0, 1)."""
+    slots = np.zeros(len(legal), np.int64)
+    for row in range(len(legal)):
+        left = draws[row]
+        for slot in range(ACTIONS):
+            if legal[row, slot]:
+                slots[row] = slot
+                left -= np.exp(log_probabilities[row, slot])
+                if left < 0:
+                    break
+    return slots
+
+
+class NetworkAgent(Agent):
+    """Samples its moves from a network. Always playing the likeliest one would invite cycles."""
+
+    def __init__(self, network: Network, rules: Rules, seed: Seed = None) -> None:
+        super().__init__(rules, seed)
+        self.network = network
+
+    def choose(self, observations: Array, masks: Array) -> Array:
+        batch, log_probabilities, _ = self._evaluate(observations, masks)
+        slots = sample_slots(log_probabilities, batch.legal, self.random.random(len(masks)))
+        return batch.actions[np.arange(len(slots)), slots]
+
+    def assess(self, observation: dict[str, Any]) -> tuple[Array, float | None]:
+        batch, log_probabilities, values = self._evaluate(*self._one(observation))
+        probabilities = np.zeros(ACTIONS)
+        probabilities[batch.actions[0]] = np.exp(log_probabilities[0])
+        return probabilities, float(values[0, 0]) if values.size else None
+
+    def _evaluate(self, observations: Array, masks: Array) -> tuple[Encoded, Array, Array]:
+        batch = encode(self.network.architecture.encoding, self.rules, observations, masks)
+        tensors = map(torch.from_numpy, (batch.inputs, batch.traits, batch.legal))
+        with torch.inference_mode():
+            log_probabilities, values = self.network(*tensors)
+        return batch, log_probabilities.numpy(), values.numpy()

@@ -1,0 +1,1 @@
+"""Schedules, matches, statistics and reports."""

@@ -1,0 +1,1 @@
+"""The `kozyri` command: arguments and printing."""

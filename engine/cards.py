@@ -1,0 +1,50 @@
+"""Cards and actions, by number and by name.
+
+A card's number is `9 * suit + rank`. Actions 0 to 35 play that card, and action 36 takes.
+"""
+
+from collections.abc import Iterable
+
+from .errors import KozyriError, as_integer, brief
+
+RANK_NAMES = "6789TJQKA"
+SUIT_NAMES = "cdhs"
+SUIT_SIGNS = "♣♦♥♠"
+SUIT_WORDS = ("clubs", "diamonds", "hearts", "spades")
+
+RANKS = 9
+SUITS = 4
+CARDS = 36
+ACE = 8
+TAKE = 36
+ACTIONS = 37
+NO_CARD = -1
+
+ACTION_NAMES = (*(rank + suit for suit in SUIT_NAMES for rank in RANK_NAMES), "take")
+
+_NUMBERS = {name.lower(): number for number, name in enumerate(ACTION_NAMES)}
+# Filled and hollow suit signs, and the selectors that phones add to make them emoji.
+_PLAIN = str.maketrans(SUIT_SIGNS + "♧♢♡♤", SUIT_NAMES * 2, "\ufe0e\ufe0f ")
+
+
+def find_action(name: str) -> int | None:
+    """The action as people type it (`Th`, `th`, `10h`, `10♥`, `take`), or None."""
+    return _NUMBERS.get(name.strip().lower().translate(_PLAIN).replace("10", "t"))
+
+
+def parse_card(card: object) -> int:
+    """The number of a card that is given by name or by number."""
+    number = find_action(card) if isinstance(card, str) else as_integer(card)
+    if number is None or not 0 <= number < CARDS:
+        raise KozyriError(f"unknown card {brief(card)}: write rank then suit, as in 6c, Td or As")
+    return number
+
+
+def names(actions: Iterable[int]) -> tuple[str, ...]:
+    return tuple(ACTION_NAMES[action] for action in actions)
+
+
+def members(bits: int) -> list[int]:
+    """The numbers in a bit set, lowest first."""
+    bits = int(bits)
+    return [number for number in range(bits.bit_length()) if bits >> number & 1]

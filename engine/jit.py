@@ -1,0 +1,37 @@
+"""Numba compilation, with a disk cache that cannot go stale."""
+
+import functools
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def jit(function: Function) -> Function:
+    """Compile `function`, which may use compiled code of its own folder and of the engine.
+
+    Numba checks its cache against the function's own file alone, and so misses a change in a
+    function that it calls. The stamp that Numba compares is widened to both folders.
+    """
+    compiled = numba.njit(nogil=True, error_model="numpy")(function)
+    if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
+        return function
+    folders = Path(__file__).parent, Path(function.__code__.co_filename).parent
+    uncached = compiled._cache
+    try:
+        compiled.enable_caching()
+        index = compiled._cache._cache_file
+        index._source_stamp = (index._source_stamp, *map(_fingerprint, folders))
+    except (AttributeError, RuntimeError):  # other internals, or nowhere to write
+        compiled._cache = uncached
+    return cast(Function, compiled)
+
+
+@functools.cache
+def _fingerprint(folder: Path) -> str:
+    sources = (path.read_bytes() for path in sorted(folder.glob("*.py")))
+    return hashlib.sha256(b"\0".join(sources)).hexdigest()

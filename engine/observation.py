@@ -1,0 +1,152 @@
+"""What a seat knows, as a flat float32 array: version 0 of the observation.
+
+Seats are counted clockwise from the observer, who is row 0 of every per-seat field. Card planes
+are indexed by card number, as the actions are.
+"""
+
+import functools
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .bits import count, mark
+from .cards import ACTIONS, CARDS, SUITS
+from .errors import KozyriError, as_integer, brief
+from .jit import jit
+from .moves import legal_actions, top_card
+from .rules import Rules
+from .state import OVER, Array, State
+
+VERSION = 0
+
+PER_SEAT = -1  # stands for the table size in a shape
+FIELDS: dict[str, tuple[tuple[int, ...], str]] = {
+    "hand": ((CARDS,), "1 for each card in the observer's hand"),
+    "top": ((CARDS,), "1 for the top card of the pile"),
+    "pile": ((CARDS,), "1 / depth for each card in the pile: 1 on top, 1/2 below it, and so on"),
+    "turned": ((CARDS,), "1 for the card that was turned for trumps, drawn or not"),
+    "removed": ((CARDS,), "1 for each card that has left the game"),
+    "phase": ((3,), "1 for lead, respond or load; all 0 once the game is over"),
+    "stock_size": ((1,), "cards in the stock, the turned one included, divided by 36"),
+    "moves": ((1,), "moves made, divided by `max_moves`"),
+    "known": ((PER_SEAT, CARDS), "1 for each card that everyone knows to be in the seat's hand"),
+    "trumps": ((PER_SEAT, SUITS), "1 for the seat's trump suit"),
+    "hand_sizes": ((PER_SEAT,), "cards in the seat's hand, divided by 36"),
+    "mover": ((PER_SEAT,), "1 for the seat to move; all 0 once the game is over"),
+}
+
+
+@dataclass(frozen=True)
+class Field:
+    name: str
+    start: int
+    shape: tuple[int, ...]
+    meaning: str
+
+    @property
+    def stop(self) -> int:
+        return self.start + math.prod(self.shape)
+
+
+class Layout:
+    """Where each named field lies in the observation of a table with `players` seats."""
+
+    def __init__(self, players: int) -> None:
+        self.fields: dict[str, Field] = {}
+        self.size = 0
+        for name, (shape, meaning) in FIELDS.items():
+            shape = tuple(players if side == PER_SEAT else side for side in shape)
+            self.fields[name] = Field(name, self.size, shape, meaning)
+            self.size = self.fields[name].stop
+
+    def decode(self, observation: Any) -> dict[str, Array]:
+        """Split an observation, or a batch of them, into views named after the fields."""
+        flat = np.asarray(flat_part(observation))
+        if flat.shape[-1:] != (self.size,):
+            raise KozyriError(f"an observation at this table has {self.size} values: {flat.shape}")
+        return {
+            name: flat[..., field.start : field.stop].reshape(*flat.shape[:-1], *field.shape)
+            for name, field in self.fields.items()
+        }
+
+
+@functools.cache
+def layout(players: int) -> Layout:
+    return Layout(players)
+
+
+def flat_part(observation: Any) -> Any:
+    """The Box of an observation that is given bare or in PettingZoo's dict."""
+    return observation["observation"] if isinstance(observation, dict) else observation
+
+
+def check_version(version: object) -> None:
+    if as_integer(version) != VERSION:
+        raise KozyriError(f"unknown version {brief(version)}; this release has version {VERSION}")
+
+
+def new_buffers(rules: Rules, size: int) -> tuple[Array, Array]:
+    """Empty observations and masks for `size` games."""
+    observations = np.zeros((size, layout(rules.players).size), np.float32)
+    return observations, np.zeros((size, ACTIONS), np.int8)
+
+
+# Compiled code needs the starts as constants. Each is linear in the table size.
+HAND, TOP, PILE, TURNED, REMOVED, PHASE, STOCK_SIZE, MOVES, KNOWN = (
+    field.start for field in list(layout(0).fields.values())[:9]
+)
+_TRUMPS, _HAND_SIZES, _MOVER = (field.start - KNOWN for field in [*layout(1).fields.values()][9:])
+_DEPTHS = (1 / np.arange(1, CARDS + 1)).astype(np.float32)
+
+
+@jit
+def seat_field_starts(players: int) -> tuple[int, int, int]:
+    """The starts of `trumps`, `hand_sizes` and `mover`."""
+    return KNOWN + players * _TRUMPS, KNOWN + players * _HAND_SIZES, KNOWN + players * _MOVER
+
+
+@jit
+def observe(state: State, observer: int, out: Array) -> None:
+    """Write what `observer` knows."""
+    for index in range(len(out)):
+        out[index] = 0
+    mark(out, HAND, state.hands[observer])
+    mark(out, REMOVED, state.removed)
+    for depth in range(state.pile_size):
+        out[PILE + state.pile[state.pile_size - 1 - depth]] = _DEPTHS[depth]
+    if state.pile_size:
+        out[TOP + top_card(state)] = 1
+    if state.hand_size:
+        out[TURNED + state.turned] = 1
+    if state.phase != OVER:
+        out[PHASE + state.phase] = 1
+    out[STOCK_SIZE] = state.stock_size / CARDS
+    out[MOVES] = state.moves / state.max_moves
+
+    trumps, hand_sizes, mover = seat_field_starts(state.players)
+    seat = observer
+    for offset in range(state.players):
+        mark(out, KNOWN + offset * CARDS, state.hands[seat] & state.known)
+        out[trumps + offset * SUITS + state.trumps[seat]] = 1
+        out[hand_sizes + offset] = count(state.hands[seat]) / CARDS
+        out[mover + offset] = seat == state.mover and state.phase != OVER
+        seat = seat + 1 if seat + 1 < state.players else 0
+
+
+@jit
+def write_mask(state: State, observer: int, out: Array) -> None:
+    """Write the observer's legal actions: none unless it is the mover."""
+    legal = legal_actions(state) if observer == state.mover else 0
+    for action in range(ACTIONS):
+        out[action] = (legal >> action) & 1
+
+
+@jit
+def observe_movers(states: Array, rows: Array, observations: Array, masks: Array) -> None:
+    """Write the mover's observation and mask for the games in `rows`, packed in that order."""
+    for index, row in enumerate(rows):
+        state = states[row]
+        observe(state, state.mover, observations[index])
+        write_mask(state, state.mover, masks[index])

@@ -1,0 +1,97 @@
+"""A game in memory: one row of a structured array, which carries its rules and random stream."""
+
+import functools
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .cards import CARDS, NO_CARD, SUIT_NAMES
+from .errors import whole
+from .jit import jit
+from .rules import MAX_PLAYERS, Rules
+
+Array: TypeAlias = NDArray[Any]
+State: TypeAlias = Any  # one row of STATE; compiled code reads its fields as attributes
+Seed: TypeAlias = int | np.random.SeedSequence | None
+
+LEAD, RESPOND, LOAD, OVER = range(4)
+PHASES = ("lead", "respond", "load", "over")
+RUNNING, LOSS, DRAW, UNFINISHED = range(4)
+OUTCOMES = (None, "loss", "draw", "unfinished")
+
+STATE = np.dtype(
+    [
+        ("random", np.uint64),
+        ("deck", np.int64),  # set: the cards in use
+        ("hands", np.int64, MAX_PLAYERS),  # sets
+        ("known", np.int64),  # set: cards that everyone knows to be in their holder's hand
+        ("removed", np.int64),  # set: cards that have left the game
+        ("moves", np.int32),
+        ("max_moves", np.int32),
+        ("holding", np.int16),  # set: seats that are not out
+        ("blamed", np.int16),  # set: seats that share the blame, once the game is over
+        ("players", np.int8),
+        ("hand_size", np.int8),  # 0: the whole deck is dealt, and seats have their own trumps
+        ("remove_old_pile", np.bool_),
+        ("take", np.int8, 3),  # plain, trump, trump ace
+        ("trumps", np.int8, MAX_PLAYERS),
+        ("dealer", np.int8),
+        ("mover", np.int8),
+        ("phase", np.int8),
+        ("outcome", np.int8),
+        ("turned", np.int8),
+        ("pile_size", np.int8),
+        ("stock_size", np.int8),
+        ("pile", np.int8, CARDS),  # bottom first
+        ("stock", np.int8, CARDS),  # bottom first, so the turned card is stock[0]
+    ],
+    align=True,
+)
+
+
+@functools.lru_cache(maxsize=256)
+def blank_state(rules: Rules) -> Array:
+    """A shared, read-only array of one game that has its rules but no cards yet."""
+    state = np.zeros(1, STATE)
+    state["deck"] = sum(1 << card for card in rules.cards)
+    state["players"] = rules.players
+    state["max_moves"] = rules.max_moves
+    state["hand_size"] = rules.hand_size or 0
+    state["remove_old_pile"] = rules.old_pile == "removed"
+    state["take"] = [CARDS if count == "all" else min(count, CARDS) for count in rules.take]
+    state["dealer"] = rules.players - 1
+    state["turned"] = NO_CARD
+    for seat, suit in enumerate(rules.trumps or ()):
+        state["trumps"][0, seat] = SUIT_NAMES.index(suit)
+    state.flags.writeable = False
+    return state
+
+
+def new_states(rules: Rules, size: int, seed: Seed = None) -> Array:
+    """Games that are ready to deal. A row's stream depends on the seed and its number alone."""
+    states = np.repeat(blank_state(rules), size)
+    states["random"] = seed_sequence(seed).generate_state(size, np.uint64)
+    return states
+
+
+def seed_sequence(seed: Seed) -> np.random.SeedSequence:
+    if isinstance(seed, np.random.SeedSequence):
+        return seed
+    return np.random.SeedSequence(None if seed is None else whole("seed", seed))
+
+
+def derive_seed(seed: int, *keys: int) -> int:
+    """An independent seed for each path of keys. Sums such as `seed + i` would overlap."""
+    return int(np.random.SeedSequence(seed, spawn_key=keys).generate_state(1, np.uint64)[0] >> 1)
+
+
+@jit
+def random_below(state: State, limit: int) -> int:
+    """The next number of the game's own stream (SplitMix64), from 0 to `limit - 1`."""
+    state.random += np.uint64(0x9E3779B97F4A7C15)
+    mixed = state.random
+    mixed = (mixed ^ (mixed >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    mixed = (mixed ^ (mixed >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    mixed ^= mixed >> np.uint64(31)
+    return int(np.int64(mixed >> np.uint64(24)) * limit >> 40)

@@ -1,0 +1,1 @@
+"""Configs, collecting games, PPO and run folders."""

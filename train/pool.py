@@ -1,0 +1,52 @@
+"""Who the learner plays: itself, frozen snapshots of itself, or any agent."""
+
+import copy
+
+import numpy as np
+
+from ..agents.base import Agent
+from ..agents.network import Network, NetworkAgent
+from ..engine.rules import Rules
+from ..engine.state import Array
+from ..envs.tables import LEARNER
+from .config import PAST, SELF, PoolConfig
+
+
+class Pool:
+    """Shares the games out by weight. Against any opponent but `self` the learner has one seat."""
+
+    def __init__(
+        self, config: PoolConfig, rules: Rules, first: Network, fixed: dict[str, Agent]
+    ) -> None:
+        self.config, self.rules = config, rules
+        self.weights = {name: weight for name, weight in config.opponents.items() if weight}
+        self.snapshots = [_frozen(first)] if PAST in self.weights else []
+        self._past = NetworkAgent(first, rules)
+        self._names = [name for name in self.weights if name != SELF]
+        self.agents = [self._past if name == PAST else fixed[name] for name in self._names]
+
+    def lineups(self, games: int) -> Array:
+        """The line-up of each game, for `Tables`."""
+        edges = np.cumsum([0, *self.weights.values()])
+        edges = np.round(edges / edges[-1] * games).astype(int)
+        lineups = np.full((games, self.rules.players), LEARNER)
+        for name, start, stop in zip(self.weights, edges, edges[1:], strict=False):
+            if name != SELF:
+                lineups[start:stop, 1:] = self._names.index(name)
+        return lineups
+
+    def begin_batch(self, random: np.random.Generator) -> None:
+        """Pick the snapshot for this batch. Reseeding leaves the agents nothing to save."""
+        if self.snapshots:
+            self._past.network = self.snapshots[random.integers(len(self.snapshots))]
+        for agent in self.agents:
+            agent.reseed(int(random.integers(2**63)))
+
+    def end_batch(self, network: Network, moves_before: int, moves: int) -> None:
+        every = self.config.snapshot_every
+        if self.snapshots and moves // every > moves_before // every:
+            self.snapshots = [*self.snapshots, _frozen(network)][-self.config.snapshots :]
+
+
+def _frozen(network: Network) -> Network:
+    return copy.deepcopy(network).cpu().requires_grad_(False)
