@@ -37,7 +37,7 @@ def sizes(encoding: Encoding, players: int) -> tuple[int, int]:
 def encode(encoding: Encoding, rules: Rules, observations: Array, masks: Array) -> Encoded:
     games = len(observations)
     input_size, trait_count = sizes(encoding, rules.players)
-    traits = np.zeros((games, ACTIONS, trait_count), np.float32)
+    traits = np.zeros((games, ACTIONS, trait_count), np.int8)
     seats = np.tile(np.arange(rules.players), (games, 1))
     if encoding == "cards":
         inputs = np.zeros((games, input_size), np.float32)

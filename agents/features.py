@@ -16,6 +16,7 @@ from ..engine.state import OVER, Array, State
 from ..engine.view import deduce, read_view
 
 TRAITS = 16
+TRAIT_UNIT = 32  # traits are stored as int8 multiples of 1/32, to save memory traffic
 _DEPTH = 6  # pile cards that are described one by one
 _STEPS = 6  # hand and stock sizes that are told apart exactly
 _PER_PILE_CARD = SUITS + 3
@@ -42,6 +43,7 @@ def encode_cards(
     view = blank.copy()[0:1]
     sizes = np.zeros(seats.shape[1], np.int64)
     suits, places = np.zeros(SUITS, np.int64), np.zeros(SUITS, np.int64)
+    card_traits = np.zeros(TRAITS, np.float32)
     for row in range(len(observations)):
         unseen = deduce(view[0], sizes, read_view(observations[row], view[0], sizes))
         _order_seats(view[0], seats[row])
@@ -59,7 +61,10 @@ def encode_cards(
         while cards:
             card = lowest(cards)
             cards &= cards - 1
-            _describe_card(view[0], sizes, unseen, card, traits[row, _slot(card, places)])
+            _describe_card(view[0], sizes, unseen, card, card_traits)
+            slot = _slot(card, places)
+            for trait in range(TRAITS):
+                traits[row, slot, trait] = np.int32(card_traits[trait] * np.float32(TRAIT_UNIT))
 
 
 @jit
@@ -205,7 +210,7 @@ def _describe_card(view: State, sizes: Array, unseen: int, card: int, out: Array
     out[5] = unbeaten * min(take_count(view, card, view.trumps[rival]), view.pile_size + 1, 12) / 4
     out[6] = theirs & above != 0
     out[7] = (lowest(theirs & above) % RANKS) / ACE if theirs & above else 0
-    out[8] = count(theirs & above) / 2
+    out[8] = count(theirs & above) / 4
     out[9] = count(abroad & above) / 4
     out[10] = count(abroad & below) / 4
     out[11] = count(hand & same_suit) / 4

@@ -9,14 +9,16 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from ..engine.bits import lowest, pack
 from ..engine.cards import ACTIONS
 from ..engine.jit import jit
 from ..engine.rules import Rules
 from ..engine.state import Array, Seed
 from .base import Agent
 from .encoding import Encoded, Encoding, encode, sizes
+from .features import TRAIT_UNIT, TRAITS
 
-ACTIVATIONS = {"relu": nn.ReLU, "tanh": nn.Tanh}
+ACTIVATIONS = {"relu": torch.relu_, "tanh": torch.tanh_}
 _ILLEGAL = -1e9  # finite, so that probability times log-probability is 0 and not NaN
 
 
@@ -41,7 +43,7 @@ class Network(nn.Module):
         inputs, traits = sizes(architecture.encoding, players)
         widths = (inputs, *architecture.hidden)
         self.layers = nn.ModuleList(nn.Linear(a, b) for a, b in itertools.pairwise(widths))
-        self.activation = ACTIVATIONS[architecture.activation]()
+        self.activation = ACTIVATIONS[architecture.activation]
         self.outputs = [ACTIONS, traits, players if architecture.critic else 0]
         self.head = nn.Linear(widths[-1], sum(self.outputs))
 
@@ -63,7 +65,7 @@ class Network(nn.Module):
         if traits.shape[2] and traits.is_cpu:
             logits = logits + _WeighTraits.apply(traits, weights, legal)
         elif traits.shape[2]:
-            logits = logits + torch.einsum("gat,gt->ga", traits, weights)
+            logits = logits + torch.einsum("gat,gt->ga", traits / TRAIT_UNIT, weights)
         return logits.masked_fill(~legal, _ILLEGAL).log_softmax(dim=1), values
 
 
@@ -84,39 +86,41 @@ class _WeighTraits(torch.autograd.Function):
 def _weigh(traits: Array, legal: Array, weights: Array) -> Array:
     out = np.zeros(legal.shape, np.float32)
     for row in range(len(legal)):
-        for slot in range(ACTIONS):
-            if legal[row, slot]:
-                total = np.float32(0)
-                for trait in range(traits.shape[2]):
-                    total += traits[row, slot, trait] * weights[row, trait]
-                out[row, slot] = total
+        slots = pack(legal[row])
+        while slots:
+            slot, total = lowest(slots), np.float32(0)
+            for trait in range(TRAITS):
+                total += np.float32(traits[row, slot, trait]) * weights[row, trait]
+            out[row, slot] = total / TRAIT_UNIT
+            slots &= slots - 1
     return out
 
 
 @jit
 def _unweigh(traits: Array, legal: Array, gradient: Array) -> Array:
-    out = np.zeros((len(legal), traits.shape[2]), np.float32)
+    out = np.zeros((len(legal), TRAITS), np.float32)
     for row in range(len(legal)):
-        for slot in range(ACTIONS):
-            if legal[row, slot]:
-                for trait in range(traits.shape[2]):
-                    out[row, trait] += traits[row, slot, trait] * gradient[row, slot]
+        slots = pack(legal[row])
+        while slots:
+            slot = lowest(slots)
+            share = gradient[row, slot] / np.float32(TRAIT_UNIT)
+            for trait in range(TRAITS):
+                out[row, trait] += np.float32(traits[row, slot, trait]) * share
+            slots &= slots - 1
     return out
 
 
 @jit
 def sample_slots(log_probabilities: Array, legal: Array, draws: Array) -> Array:
     """A legal slot for each row, by its probability. `draws` are uniform on [0, 1)."""
-    slots = np.zeros(len(legal), np.int64)
+    chosen = np.zeros(len(legal), np.int64)
     for row in range(len(legal)):
-        left = draws[row]
-        for slot in range(ACTIONS):
-            if legal[row, slot]:
-                slots[row] = slot
-                left -= np.exp(log_probabilities[row, slot])
-                if left < 0:
-                    break
-    return slots
+        slots, left = pack(legal[row]), draws[row]
+        while slots and left >= 0:
+            chosen[row] = lowest(slots)
+            left -= np.exp(log_probabilities[row, lowest(slots)])
+            slots &= slots - 1
+    return chosen
 
 
 class NetworkAgent(Agent):

@@ -37,7 +37,7 @@ class Collector:
         inputs, traits = sizes(network.architecture.encoding, tables.rules.players)
         shape = config.steps, config.games
         self._inputs = torch.zeros(*shape, inputs, dtype=dtype, device=self.device)
-        self._traits = torch.zeros(*shape, ACTIONS, traits, device=self.device)
+        self._traits = torch.zeros(*shape, ACTIONS, traits, dtype=torch.int8, device=self.device)
         self._legal = torch.zeros(*shape, ACTIONS, dtype=torch.bool, device=self.device)
 
     @torch.no_grad()
