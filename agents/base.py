@@ -19,6 +19,11 @@ class Agent(ABC):
         self.rules = rules
         self.reseed(seed)
 
+    @property
+    def slow(self) -> bool:
+        """Whether batching gains it nothing, so that the arena should take small steps."""
+        return False
+
     def reseed(self, seed: Seed) -> None:
         """Start the random stream afresh."""
         self.random = np.random.default_rng(seed_sequence(seed))

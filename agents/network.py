@@ -2,8 +2,9 @@
 
 import itertools
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import torch
@@ -18,7 +19,14 @@ from .base import Agent
 from .encoding import Encoded, Encoding, encode, sizes
 from .features import TRAIT_UNIT, TRAITS
 
-ACTIVATIONS = {"relu": torch.relu_, "tanh": torch.tanh_}
+ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
+    "relu": torch.relu_,
+    "tanh": torch.tanh_,
+    "elu": nn.functional.elu,
+    "gelu": nn.functional.gelu,
+    "leakyrelu": nn.functional.leaky_relu,
+    "silu": nn.functional.silu,
+}
 _ILLEGAL = -1e9  # finite, so that probability times log-probability is 0 and not NaN
 
 
@@ -26,7 +34,7 @@ _ILLEGAL = -1e9  # finite, so that probability times log-probability is 0 and no
 class Architecture:
     encoding: Encoding
     hidden: tuple[int, ...]
-    activation: Literal["relu", "tanh"] = "relu"
+    activation: str = "relu"
     critic: bool = True  # False for a policy that was lifted out of MaskablePPO
 
 
@@ -57,11 +65,18 @@ class Network(nn.Module):
                 nn.init.zeros_(layer.bias)
 
     def forward(self, inputs: Tensor, traits: Tensor, legal: Tensor) -> tuple[Tensor, Tensor]:
-        """Log-probabilities (games, 37) and values (games, players), both by slot."""
+        """Log-probabilities (games, 37) and values (games, players), both by slot.
+
+        The layers compute in the precision of `inputs`.
+        """
         hidden = inputs
-        for layer in self.layers:
-            hidden = self.activation(layer(hidden))
-        logits, weights, values = self.head(hidden).float().split(self.outputs, dim=1)
+        with torch.autocast(
+            inputs.device.type, enabled=inputs.dtype == torch.bfloat16, dtype=torch.bfloat16
+        ):
+            for layer in self.layers:
+                hidden = self.activation(layer(hidden))
+            outputs = self.head(hidden)
+        logits, weights, values = outputs.float().split(self.outputs, dim=1)
         if traits.shape[2] and traits.is_cpu:
             logits = logits + _WeighTraits.apply(traits, weights, legal)
         elif traits.shape[2]:
@@ -79,7 +94,11 @@ class _WeighTraits(torch.autograd.Function):
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[None, Tensor, None]:
-        return None, torch.from_numpy(_unweigh(*context.arrays, gradient.contiguous().numpy())), None
+        return (
+            None,
+            torch.from_numpy(_unweigh(*context.arrays, gradient.contiguous().numpy())),
+            None,
+        )
 
 
 @jit

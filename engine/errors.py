@@ -16,7 +16,9 @@ class IllegalActionError(KozyriError):
 
 
 class AgentError(KozyriError):
-    """An agent raised an exception or chose an illegal action."""
+    """A user's agent raised an exception or chose an illegal action."""
+
+    row: int | None = None  # of the batch, if it is known
 
 
 def brief(value: object) -> str:

@@ -16,7 +16,7 @@ from .cards import ACTIONS, CARDS, SUITS
 from .errors import KozyriError, as_integer, brief
 from .jit import jit
 from .moves import legal_actions, top_card
-from .rules import Rules
+from .rules import MAX_PLAYERS, Rules
 from .state import OVER, Array, State
 
 VERSION = 0
@@ -80,6 +80,20 @@ def layout(players: int) -> Layout:
 def flat_part(observation: Any) -> Any:
     """The Box of an observation that is given bare or in PettingZoo's dict."""
     return observation["observation"] if isinstance(observation, dict) else observation
+
+
+def players_of(observation: Any) -> int:
+    """The table size that an observation, or a batch of them, belongs to."""
+    shape = np.shape(flat_part(observation))
+    for players in range(2, MAX_PLAYERS + 1):
+        if shape[-1:] == (layout(players).size,):
+            return players
+    raise KozyriError(f"no table has observations of the shape {shape}")
+
+
+def decode(observation: Any) -> dict[str, Array]:
+    """The named fields of an observation, or of a batch of them, as views of the array."""
+    return layout(players_of(observation)).decode(observation)
 
 
 def check_version(version: object) -> None:

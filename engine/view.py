@@ -19,7 +19,7 @@ from .observation import (
     TURNED,
     seat_field_starts,
 )
-from .state import OVER, Array, State
+from .state import OVER, RESPOND, Array, State
 
 
 @jit
@@ -104,6 +104,8 @@ def is_consistent(view: State, sizes: Array, unseen: int) -> bool:
         seen |= view.hands[seat]
         hidden += missing
         places += sizes[seat]
+    if view.phase == RESPOND and not view.pile_size:
+        return False
     if view.phase != OVER and (count(view.holding) < 2 or sizes[view.mover] == 0):
         return False
     return bool(

@@ -15,10 +15,11 @@ from ..engine.jit import jit
 from ..engine.moves import legal_actions, play, reward
 from ..engine.observation import new_buffers, observe_movers
 from ..engine.rules import Rules
-from ..engine.state import OVER, Array, Seed, State, new_states, random_below
+from ..engine.state import OUTCOMES, OVER, Array, Seed, State, new_states, random_below
 
 LEARNER = -1  # in a line-up, in place of an opponent's index
 RANDOM_SEAT = -1
+_NO_MOVE = -1
 _MAX_EMPTY_DEALS = 1000
 
 # One row for each table. The `last_` fields describe the game that ended most recently.
@@ -30,6 +31,8 @@ SEATING = np.dtype(
         ("decisions", np.int64),  # of the learner, in this game
         ("empty_deals", np.int64),  # in a row, that ended before the learner could move
         ("moves", np.int64),  # in all games at this table
+        ("outcomes", np.int64, len(OUTCOMES)),  # how many games were left in each way
+        ("lengths", np.int64),  # of those games
         ("last_seat", np.int64),
         ("last_decisions", np.int64),
         ("done", np.bool_),
@@ -110,9 +113,6 @@ class Tables:
             )
 
 
-_NO_MOVE = -1
-
-
 @jit
 def _start(state: State, seating: State, lineup: Array) -> None:
     redeal(state)
@@ -157,6 +157,8 @@ def _advance(
                 if seating.decisions:
                     finished[row] = state
                     seating.done = True
+                    seating.outcomes[state.outcome] += 1
+                    seating.lengths += state.moves
                     seating.last_seat, seating.last_decisions = seating.seat, seating.decisions
                     for seat in range(state.players):
                         rewards[row, seat] = reward(state, seat)

@@ -17,7 +17,7 @@ def seat_returns(
     would pay a losing seat to stall. A move's advantage is its mover's return less its value.
 
     movers, values, done: (steps, games); `values` is the mover's estimate of its own reward.
-    rewards: (steps, games, players), paid where `done` is set.
+    rewards: (steps, games, players), paid just after the move.
     beyond: (games, players), each seat's value in the position that follows the batch.
     """
     returns = np.empty_like(rewards)
@@ -27,7 +27,8 @@ def seat_returns(
         for game in range(games):
             for seat in range(players):
                 if done[step, game]:
-                    ahead[game, seat] = rewards[step, game, seat]
+                    ahead[game, seat] = 0
+                ahead[game, seat] += rewards[step, game, seat]
                 returns[step, game, seat] = ahead[game, seat]
             mover = movers[step, game]
             ahead[game, mover] += (1 - gae_lambda) * (values[step, game] - ahead[game, mover])

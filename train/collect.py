@@ -9,11 +9,10 @@ from torch import Tensor
 from ..agents.encoding import Encoded, encode, sizes
 from ..agents.network import Network, sample_slots
 from ..engine.cards import ACTIONS
-from ..engine.state import UNFINISHED, Array
+from ..engine.state import Array
 from ..envs.tables import Tables
 from .advantages import seat_returns
 from .config import PpoConfig
-from .diagnostics import Tally
 
 
 class Batch(NamedTuple):
@@ -41,7 +40,7 @@ class Collector:
         self._legal = torch.zeros(*shape, ACTIONS, dtype=torch.bool, device=self.device)
 
     @torch.no_grad()
-    def collect(self, random: np.random.Generator, tally: Tally) -> Batch:
+    def collect(self, random: np.random.Generator) -> Batch:
         """Make `steps` decisions in every game. Games carry on from one batch to the next."""
         tables, rows = self.tables, self.tables.rows
         shape = self.config.steps, self.config.games
@@ -66,9 +65,7 @@ class Collector:
 
             tables.step(seen.actions[rows, slots[step]])
             rewards[step], done[step] = tables.rewards, tables.done
-            ended = np.flatnonzero(done[step])
-            tally.add(tables.finished[ended])
-            self._penalise_stalling(rewards[step], ended)
+            rewards[step, rows, movers[step]] -= self.config.move_cost
 
         returns = seat_returns(
             movers, values, rewards, done, self._values_beyond(), self.config.gae_lambda
@@ -94,10 +91,3 @@ class Collector:
         estimates = self.network(inputs.to(self._inputs.dtype), traits, legal)[1]
         np.put_along_axis(values, seats, estimates.cpu().numpy(), axis=1)
         return values
-
-    def _penalise_stalling(self, rewards: Array, ended: Array) -> None:
-        """Charge the seats of an unfinished game, which the rules pay better than a loss."""
-        last = self.tables.finished
-        stalled = ended[last["outcome"][ended] == UNFINISHED]
-        blamed = last["blamed"][stalled, None] >> np.arange(rewards.shape[1]) & 1
-        rewards[stalled] -= self.config.stall_penalty * blamed

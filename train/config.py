@@ -5,10 +5,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
-from ..engine.errors import KozyriError
 from ..engine.rules import Rules, game_name
 
-FORMAT_VERSION = 1
 SELF, PAST = "self", "past"  # the opponents that are not agent specs
 
 
@@ -39,7 +37,7 @@ AnyCase = BeforeValidator(_lower)
 
 
 class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, validate_default=True)
 
     @model_validator(mode="before")
     @classmethod
@@ -49,26 +47,51 @@ class Section(BaseModel):
         return {k: v for k, v in data.items() if v is not None or k not in cls.model_fields}
 
 
-class NetworkConfig(Section):
-    encoding: Annotated[Literal["cards", "rotated", "raw"], AnyCase] = "cards"
-    hidden: tuple[Count, ...] = Field((256, 256), min_length=1, max_length=16)
+class LearnerConfig(Section):
+    """What the two algorithms have in common."""
 
-
-class PpoConfig(Section):
+    hidden: tuple[Count, ...] = Field((128, 128), min_length=1, max_length=16)
     games: Count = 512
     steps: Count = 32
     epochs: Count = Field(1, le=100)
-    minibatch: Count = 1024
-    learning_rate: Schedule = (1.5e-3, 0.0)
+    minibatch: Count = Field(2048, ge=2)
+    learning_rate: Schedule = (6e-3, 0.0)
     entropy: Schedule = (0.05, 0.01)
     gae_lambda: Fraction = 0.9
     clip: Fraction = Field(0.2, gt=0)
     value_weight: Weight = 0.5
     max_grad_norm: Weight = Field(0.5, gt=0)
-    skip_forced: bool = True
-    stall_penalty: Weight = 0.0
-    optimizer: Annotated[Literal["muon", "adam"], AnyCase] = "adam"
+
+    @model_validator(mode="after")
+    def _no_lone_sample(self) -> Self:
+        batch = self.games * self.steps
+        if batch % self.minibatch == 1:
+            raise ValueError(
+                f"games x steps is {batch}, which minibatch {self.minibatch} splits with one "
+                "sample left over, and one advantage cannot be normalised"
+            )
+        return self
+
+    def schedules(self, progress: float) -> tuple[float, float]:
+        """The learning rate and the entropy weight, when this share of the run is done."""
+        rate, entropy = (a + (b - a) * progress for a, b in (self.learning_rate, self.entropy))
+        return rate, entropy
+
+
+class PpoConfig(LearnerConfig):
+    encoding: Annotated[Literal["cards", "rotated", "raw"], AnyCase] = "cards"
+    optimizer: Annotated[Literal["muon", "adam"], AnyCase] = "muon"
     precision: Annotated[Literal["auto", "float32", "bfloat16"], AnyCase] = "auto"
+    skip_forced: bool = True
+    move_cost: Fraction = 0.002
+
+
+class Sb3Config(LearnerConfig):
+    games: Count = 256
+    minibatch: Count = Field(1024, ge=2)
+    epochs: Count = Field(2, le=100)
+    learning_rate: Schedule = (1.5e-3, 0.0)
+    entropy: Schedule = (0.02, 0.005)
 
 
 class PoolConfig(Section):
@@ -85,8 +108,8 @@ class PoolConfig(Section):
 
 
 class EvaluationConfig(Section):
-    every: Count = 2_000_000
-    deals: Whole = Field(500, le=10**6)
+    points: Count = Field(20, le=10_000)
+    deals: Count = Field(250, le=10**6)
 
 
 class Config(Section):
@@ -94,7 +117,7 @@ class Config(Section):
 
     version: Literal[1] = 1
     game: Annotated[str, BeforeValidator(game_name)]
-    players: Count
+    players: Count | None = None
     rules: dict[str, Any] = {}
     algorithm: Annotated[Literal["ppo", "sb3"], AnyCase] = "ppo"
     seed: Whole = 0
@@ -104,10 +127,14 @@ class Config(Section):
     start_from: str | None = None
     threads: Count = Field(1, le=1024)
     device: Annotated[str, AnyCase] = Field("auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
-    network: NetworkConfig = NetworkConfig()
     ppo: PpoConfig = PpoConfig()
+    sb3: Sb3Config = Sb3Config()
     pool: PoolConfig = PoolConfig()
     evaluation: EvaluationConfig = EvaluationConfig()
+
+    @property
+    def learner(self) -> LearnerConfig:
+        return self.ppo if self.algorithm == "ppo" else self.sb3
 
     @property
     def table(self) -> Rules:

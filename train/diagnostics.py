@@ -1,27 +1,40 @@
-"""What the games of a run looked like."""
+"""Metrics that do not come from the learning algorithm."""
+
+import time
 
 import numpy as np
+import psutil
 
-from ..engine.state import DRAW, OUTCOMES, UNFINISHED, Array
+from ..engine.state import DRAW, UNFINISHED
+from .learner import Learner
 
 
-class Tally:
-    """Counts the training games that have ended since it was last read."""
+class Meter:
+    """Reports on this process and on the games that it has ended since the last reading."""
 
-    def __init__(self) -> None:
-        self.outcomes = np.zeros(len(OUTCOMES), np.int64)
-        self.moves = 0
+    def __init__(self, learner: Learner) -> None:
+        self._learner = learner
+        self._last = self._counters()
 
-    def add(self, finished: Array) -> None:
-        self.outcomes += np.bincount(finished["outcome"], minlength=len(OUTCOMES))
-        self.moves += int(finished["moves"].sum())
-
-    def metrics(self) -> dict[str, float]:
-        games = int(self.outcomes.sum())
-        if not games:
-            return {}
+    def _counters(self) -> dict[str, float]:
+        seating = self._learner.tables.seating
+        outcomes = np.sum(seating["outcomes"], axis=0)
         return {
-            "games/draw_rate": float(self.outcomes[DRAW] / games),
-            "games/unfinished_rate": float(self.outcomes[UNFINISHED] / games),
-            "games/length": self.moves / games,
+            "time": time.monotonic(),
+            "moves": self._learner.moves,
+            "games": int(outcomes.sum()),
+            "games/draw_rate": int(outcomes[DRAW]),
+            "games/unfinished_rate": int(outcomes[UNFINISHED]),
+            "games/length": int(seating["lengths"].sum()),
+        }
+
+    def read(self) -> dict[str, float]:
+        now = self._counters()
+        new = {name: count - self._last[name] for name, count in now.items()}
+        self._last = now
+        return {
+            **{key: new[key] / new["games"] for key in new if "/" in key and new["games"]},
+            "process/moves_per_second": new["moves"] / max(new["time"], 1e-9),
+            "process/cpu_seconds": time.process_time(),
+            "process/memory_mb": psutil.Process().memory_info().rss / 1e6,
         }

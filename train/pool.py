@@ -1,11 +1,13 @@
 """Who the learner plays: itself, frozen snapshots of itself, or any agent."""
 
 import copy
+from collections.abc import Mapping
 
 import numpy as np
 
 from ..agents.base import Agent
 from ..agents.network import Network, NetworkAgent
+from ..agents.specs import build_agent
 from ..engine.rules import Rules
 from ..engine.state import Array
 from ..envs.tables import LEARNER
@@ -13,17 +15,26 @@ from .config import PAST, SELF, PoolConfig
 
 
 class Pool:
-    """Shares the games out by weight. Against any opponent but `self` the learner has one seat."""
+    """Shares the games out by weight. Against any opponent but `self` the learner has one seat.
+
+    A learner that can hold only one seat asks for `mirror`, and `self` is then a frozen copy.
+    """
 
     def __init__(
-        self, config: PoolConfig, rules: Rules, first: Network, fixed: dict[str, Agent]
+        self,
+        config: PoolConfig,
+        rules: Rules,
+        first: Network,
+        mirror: bool = False,
+        prebuilt: Mapping[str, Agent] | None = None,
     ) -> None:
         self.config, self.rules = config, rules
-        self.weights = {name: weight for name, weight in config.opponents.items() if weight}
-        self.snapshots = [_frozen(first)] if PAST in self.weights else []
-        self._past = NetworkAgent(first, rules)
-        self._names = [name for name in self.weights if name != SELF]
-        self.agents = [self._past if name == PAST else fixed[name] for name in self._names]
+        self.weights = {name: weight for name, weight in sorted(config.opponents.items()) if weight}
+        self.snapshots: list[Network] = []
+        self._past, self._mirror = NetworkAgent(first, rules), NetworkAgent(first, rules)
+        ready = {PAST: self._past, SELF: self._mirror, **(prebuilt or {})}
+        self._names = [name for name in self.weights if mirror or name != SELF]
+        self.agents = [ready.get(name) or build_agent(name, rules) for name in self._names]
 
     def lineups(self, games: int) -> Array:
         """The line-up of each game, for `Tables`."""
@@ -31,12 +42,16 @@ class Pool:
         edges = np.round(edges / edges[-1] * games).astype(int)
         lineups = np.full((games, self.rules.players), LEARNER)
         for name, start, stop in zip(self.weights, edges, edges[1:], strict=False):
-            if name != SELF:
+            if name in self._names:
                 lineups[start:stop, 1:] = self._names.index(name)
         return lineups
 
-    def begin_batch(self, random: np.random.Generator) -> None:
+    def start(self, first: Network) -> None:
+        self.snapshots = [frozen(first)] if PAST in self.weights else []
+
+    def begin_batch(self, current: Network, random: np.random.Generator) -> None:
         """Pick the snapshot for this batch. Reseeding leaves the agents nothing to save."""
+        self._mirror.network = current
         if self.snapshots:
             self._past.network = self.snapshots[random.integers(len(self.snapshots))]
         for agent in self.agents:
@@ -45,8 +60,8 @@ class Pool:
     def end_batch(self, network: Network, moves_before: int, moves: int) -> None:
         every = self.config.snapshot_every
         if self.snapshots and moves // every > moves_before // every:
-            self.snapshots = [*self.snapshots, _frozen(network)][-self.config.snapshots :]
+            self.snapshots = [*self.snapshots, frozen(network)][-self.config.snapshots :]
 
 
-def _frozen(network: Network) -> Network:
+def frozen(network: Network) -> Network:
     return copy.deepcopy(network).cpu().requires_grad_(False)

@@ -1,0 +1,46 @@
+"""Finding checkpoints: in a run folder, and among the bundled champions."""
+
+from pathlib import Path
+
+from ..engine.errors import KozyriError
+from ..engine.rules import Rules
+
+CHECKPOINTS = "checkpoints"
+SUFFIX = ".safetensors"
+_CHAMPIONS = Path(__file__).with_name("champions")
+
+
+def checkpoint_path(run: Path, moves: int) -> Path:
+    return run / CHECKPOINTS / f"{moves:012}{SUFFIX}"
+
+
+def checkpoints_in(run: Path) -> list[Path]:
+    """The checkpoints of a run folder, oldest first."""
+    found = (path for path in (run / CHECKPOINTS).glob(f"*{SUFFIX}") if path.stem.isdecimal())
+    return sorted(found, key=lambda path: int(path.stem))
+
+
+def find_checkpoint(path: Path) -> Path:
+    """The file itself, or the newest checkpoint of a run folder."""
+    if not path.exists():
+        raise KozyriError(f"there is no run folder or checkpoint at {path}")
+    if not path.is_dir():
+        return path
+    if not (saved := checkpoints_in(path)):
+        raise KozyriError(f"{path} is not a run folder, or has no checkpoint yet")
+    return saved[-1]
+
+
+def champion_tables() -> list[tuple[str, int]]:
+    """The games and table sizes that have a champion."""
+    stems = (path.stem.split("-") for path in _CHAMPIONS.glob(f"*{SUFFIX}"))
+    return sorted((game, int(players)) for game, players in stems)
+
+
+def find_champion(rules: Rules) -> Path:
+    if (rules.game, rules.players) not in champion_tables():
+        tables = ", ".join(f"{game} with {players}" for game, players in champion_tables())
+        raise KozyriError(
+            f"there is no champion for {rules.game} with {rules.players} players, only for {tables}"
+        )
+    return _CHAMPIONS / f"{rules.game}-{rules.players}{SUFFIX}"

@@ -1,0 +1,90 @@
+"""Lifting the policy out of a MaskablePPO model, without SB3's `load`, which unpickles."""
+
+import io
+import json
+import pickle
+import re
+import zipfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ..engine.cards import ACTIONS
+from ..engine.errors import KozyriError
+from ..engine.observation import layout
+from .checkpoint import assemble
+from .network import ACTIVATIONS, Architecture, Network
+
+_MAX_BYTES = 2**29
+_HIDDEN = re.compile(r"mlp_extractor\.policy_net\.(\d+)\.weight")
+_STANDARD = re.compile(
+    r"(mlp_extractor\.(policy|value)_net\.\d+|(action|value)_net)\.(weight|bias)"
+)
+
+
+def load_zip(path: Path, players: int) -> Network:
+    """The policy in a `.zip` from `MaskablePPO.save`."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            if sum(entry.file_size for entry in archive.infolist()) > _MAX_BYTES:
+                raise ValueError(f"it unpacks to more than {_MAX_BYTES:,} bytes")
+            data = json.loads(archive.read("data"))
+            # With weights_only, torch reads tensors and refuses everything else.
+            stream = io.BytesIO(archive.read("policy.pth"))
+            weights = torch.load(stream, map_location="cpu", weights_only=True)
+        return lift_policy(weights, _activation(data), players)
+    except pickle.UnpicklingError:
+        raise KozyriError(f"{path} is refused: its policy.pth holds more than tensors") from None
+    except KozyriError as error:
+        raise KozyriError(f"{path}: {error}") from None
+    except Exception as error:  # zipfile, zlib, json and torch each fail in ways of their own
+        raise KozyriError(f"{path} is damaged or not a MaskablePPO model: {error}") from None
+
+
+def lift_policy(weights: Mapping[str, Tensor], activation: str, players: int) -> Network:
+    """A network that plays as the `MlpPolicy` with this state dict does."""
+    for name in weights:
+        if not _STANDARD.fullmatch(name):
+            raise _unsupported(f"it has the extra weights {name!r}")
+    numbers = sorted(int(found[1]) for name in weights if (found := _HIDDEN.fullmatch(name)))
+    sources = {f"layers.{i}": f"mlp_extractor.policy_net.{n}" for i, n in enumerate(numbers)}
+    sources["head"] = "action_net"
+    shapes = [weights[f"{source}.weight"].shape for source in sources.values()]
+    if (shapes[0][1], shapes[-1][0]) != (layout(players).size, ACTIONS):
+        raise KozyriError(
+            f"the policy has {shapes[0][1]} inputs and {shapes[-1][0]} actions, but a table of "
+            f"{players} players needs {layout(players).size} and {ACTIONS}"
+        )
+    renamed = {
+        f"{target}.{part}": weights[f"{source}.{part}"].detach().cpu().clone()
+        for target, source in sources.items()
+        for part in ("weight", "bias")
+    }
+    hidden = tuple(shape[0] for shape in shapes[:-1])
+    return assemble(Architecture("raw", hidden, activation, critic=False), players, renamed)
+
+
+def _activation(data: dict[str, Any]) -> str:
+    """SB3 writes a readable form beside each pickle. Only that form is looked at."""
+    module = data["policy_class"].get("__module__")
+    if module != "sb3_contrib.common.maskable.policies":
+        raise _unsupported(f"its policy class comes from {module!r}")
+    options = data.get("policy_kwargs", {})
+    extractor = str(options.get("features_extractor_class", ""))
+    if extractor and "stable_baselines3.common.torch_layers.FlattenExtractor" not in extractor:
+        raise _unsupported(f"it has the features extractor {extractor}")
+    written = str(options.get("activation_fn", "<class 'torch.nn.modules.activation.Tanh'>"))
+    found = re.fullmatch(r"<class 'torch\.nn\.modules\.activation\.(\w+)'>", written)
+    if not found or found[1].lower() not in ACTIVATIONS:
+        raise _unsupported(f"its activation {written} is not one of {', '.join(ACTIVATIONS)}")
+    return found[1].lower()
+
+
+def _unsupported(reason: str) -> KozyriError:
+    return KozyriError(
+        f"only MaskablePPO's standard MlpPolicy can be rebuilt without unpickling, and {reason}. "
+        "If you trust the file, load it in an agent class of your own and pass file.py:Name"
+    )

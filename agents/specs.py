@@ -1,0 +1,146 @@
+"""From an agent spec to an agent."""
+
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+from ..engine.errors import KozyriError, brief, suggest
+from ..engine.rules import Rules
+from ..engine.state import Seed
+from .base import Agent
+from .catalogue import BUILT_IN
+from .counter import CounterAgent
+from .ismcts import SearchAgent
+from .locate import checkpoints_in, find_champion, find_checkpoint
+from .simple import GreedyAgent, RandomAgent
+from .solver import SolverAgent
+from .user import UserAgent, import_object
+
+_WITHOUT_WEIGHTS: dict[str, type[Agent]] = {
+    "random": RandomAgent,
+    "greedy": GreedyAgent,
+    "counter": CounterAgent,
+    "ismcts": SearchAgent,
+    "solver": SolverAgent,
+}
+_IMPORT = re.compile(r"(.+\.py|[\w.]+):[^\W\d][\w.]*")
+
+
+def load_agent(
+    spec: Any,
+    game: str | None = None,
+    players: int | None = None,
+    *,
+    seed: int | None = None,
+    **rules: Any,
+) -> Agent:
+    """An agent with `act(observation)` and `act_batch(observations, masks)`.
+
+    `spec` is a built-in name, the path of a run folder, checkpoint or MaskablePPO `.zip`, or
+    `package.module:Name` or `file.py:Name`, which alone run a user's code. House rules are
+    keywords. A checkpoint supplies the game and table size if they are not given.
+    """
+    return build_agent(spec, rules_for([spec], game, players, rules), seed)
+
+
+def rules_for(
+    specs: list[Any], game: str | None, players: int | None, house: dict[str, Any]
+) -> Rules:
+    """The table: as given, else that of the first agent that has one, else the default `kryt`."""
+    if game is None or players is None:
+        for own in filter(None, map(_own_rules, specs)):
+            if game is None or Rules.of(game).game == own.game:
+                return Rules.of(own.game, own.players if players is None else players, **house)
+    return Rules.of("kryt" if game is None else game, players, **house)
+
+
+def build_agent(spec: Any, rules: Rules, seed: Seed = None) -> Agent:
+    if not is_spec(spec):
+        if isinstance(spec, Agent) and (spec.rules.game, spec.rules.players) != (
+            rules.game,
+            rules.players,
+        ):
+            raise KozyriError(f"{spec_name(spec)} was loaded for {spec.rules}, not for {rules}")
+        return UserAgent(spec, spec_name(spec), rules, seed)
+
+    text = os.fspath(spec)
+    if (path := saved_path(spec)) is not None:
+        return _network_agent(path, text, rules, seed)
+    name, colon, argument = text.lower().partition(":")
+    if name == "ismcts" and colon:
+        digits = re.fullmatch(r"\d[\d_]{0,15}(?<!_)", argument)
+        return SearchAgent(rules, seed, int(argument.replace("_", "")) if digits else argument)
+    if name == "champion" and not colon:
+        return _network_agent(find_champion(rules), name, rules, seed)
+    if name in _WITHOUT_WEIGHTS and not colon:
+        return _WITHOUT_WEIGHTS[name](rules, seed)
+    if _IMPORT.fullmatch(text):
+        return UserAgent(import_object(text), text, rules, seed)
+    if text.endswith(".py"):
+        raise KozyriError(f"name the class or factory in the file, as in {text}:MyAgent")
+    raise KozyriError(
+        f"unknown agent {brief(text)}: no built-in agent, run folder or checkpoint has that name; "
+        f"{suggest(text, BUILT_IN)}"
+    )
+
+
+def with_every_checkpoint(specs: list[str]) -> list[str]:
+    """The specs, with each run folder replaced by all its checkpoints."""
+    expanded = []
+    for spec in specs:
+        path = saved_path(spec)
+        expanded += [str(file) for file in checkpoints_in(path)] or [spec] if path else [spec]
+    return expanded
+
+
+def is_spec(agent: Any) -> bool:
+    """Whether an agent is given by text, and so can be built again in another process."""
+    return isinstance(agent, str | os.PathLike)
+
+
+def spec_name(agent: Any) -> str:
+    if is_spec(agent):
+        return str(os.fspath(agent))
+    name = getattr(agent, "name", None)
+    return name if isinstance(name, str) else getattr(agent, "__name__", type(agent).__name__)
+
+
+def saved_path(spec: Any) -> Path | None:
+    """The run folder or file of weights that a spec names. Built-in names come first."""
+    if not is_spec(spec):
+        return None
+    if isinstance(spec, str) and (not spec or spec.lower() in BUILT_IN):
+        return None
+    path = Path(os.path.expanduser(spec))  # noqa: PTH111 (Path.expanduser raises for ~nobody)
+    if path.suffix == ".py":
+        return None
+    if os.path.exists(path):  # noqa: PTH110 (Path.exists raises for a name that is too long)
+        return path
+    is_path = len(path.parts) > 1 or path.suffix in (".safetensors", ".zip")
+    return path if is_path and not _IMPORT.fullmatch(os.fspath(spec)) else None
+
+
+def _own_rules(spec: Any) -> Rules | None:
+    if isinstance(spec, Agent):
+        return spec.rules
+    path = saved_path(spec)
+    if path is None or path.suffix == ".zip":
+        return None
+    from .checkpoint import Checkpoint
+
+    return Checkpoint.load(find_checkpoint(path)).rules
+
+
+def _network_agent(path: Path, name: str, rules: Rules, seed: Seed) -> Agent:
+    # Imported here because torch takes seconds to load, and the other agents do without it.
+    from .checkpoint import Checkpoint
+    from .maskable import load_zip
+    from .network import NetworkAgent
+
+    path = find_checkpoint(path)
+    if path.suffix == ".zip":
+        return NetworkAgent(load_zip(path, rules.players), rules, seed)
+    checkpoint = Checkpoint.load(path)
+    checkpoint.check_fits(rules, name)
+    return NetworkAgent(checkpoint.network, rules, seed)

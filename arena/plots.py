@@ -1,0 +1,64 @@
+"""The two plots of a report, as SVG."""
+
+import io
+import warnings
+
+import matplotlib
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+
+from ..engine.errors import printable
+from .report import Report
+
+
+def ranking_plot(report: Report) -> bytes:
+    rows = report.ranking
+    figure = Figure((8, 1.1 + 0.4 * len(rows)), layout="constrained")
+    axes = figure.subplots()
+    rates, lows, highs = np.array([(row.loss_rate, row.low, row.high) for row in rows]).T
+    places = range(len(rows))
+    axes.errorbar(rates, places, xerr=(rates - lows, highs - rates), fmt="o", capsize=4, ms=4)
+    axes.axvline(report.par, color="gray", linestyle="--", label=f"par, {report.par:.1%}")
+    axes.set_yticks(places, [_label(row.label) for row in rows], parse_math=False)
+    axes.set(ylim=(len(rows) - 0.5, -0.5), xlim=(0, None), xlabel="loss rate, with 95% interval")
+    axes.xaxis.set_major_formatter(PercentFormatter(1))
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.grid(axis="x", alpha=0.25)
+    axes.legend(loc="upper right", frameon=False)
+    return _svg(figure)
+
+
+def heat_map(report: Report) -> bytes:
+    rows, columns = list(report.cross_play), list(next(iter(report.cross_play.values())))
+    rates = np.array([list(row.values()) for row in report.cross_play.values()], float)
+    figure = Figure((3.5 + 0.8 * len(columns), 1.6 + 0.5 * len(rows)), layout="constrained")
+    axes = figure.subplots()
+    reach = max(np.nanmax(np.abs(rates - report.par)), 0.1)
+    axes.pcolormesh(rates, cmap="RdBu_r", vmin=report.par - reach, vmax=report.par + reach)
+    for (row, column), rate in np.ndenumerate(rates):
+        if not np.isnan(rate):
+            ink = "white" if abs(rate - report.par) > 0.6 * reach else "black"
+            axes.text(column + 0.5, row + 0.5, f"{rate:.1%}", ha="center", va="center", color=ink)
+    tilted = {"rotation": 30, "ha": "right", "rotation_mode": "anchor", "parse_math": False}
+    axes.set_xticks(np.arange(len(columns)) + 0.5, list(map(_label, columns)), **tilted)
+    axes.set_yticks(np.arange(len(rows)) + 0.5, list(map(_label, rows)), parse_math=False)
+    axes.invert_yaxis()
+    return _svg(figure)
+
+
+def _label(name: str) -> str:
+    name = printable(name)
+    return name if len(name) <= 32 else "…" + name[-31:]
+
+
+def _svg(figure: Figure) -> bytes:
+    stream = io.BytesIO()
+    # Text stays text, so the browser supplies any glyph that Matplotlib's font lacks.
+    with (
+        matplotlib.rc_context({"svg.hashsalt": "kozyri", "svg.fonttype": "none"}),
+        warnings.catch_warnings(),
+    ):
+        warnings.filterwarnings("ignore", "Glyph")
+        figure.savefig(stream, format="svg", metadata={"Date": None, "Creator": None})
+    return stream.getvalue()

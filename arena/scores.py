@@ -1,0 +1,74 @@
+"""Sums over the games of a ranking. Their size does not grow with the number of deals."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..engine.record import Record
+from ..engine.state import DRAW, UNFINISHED, Array
+
+
+def losses(states: Array, players: int) -> Array:
+    """Each seat's loss in each finished game: its share of the blame, but 0 in a draw."""
+    blamed = states["blamed"][:, None] >> np.arange(players) & 1
+    shares: Array = blamed / blamed.sum(axis=1, keepdims=True)
+    shares[states["outcome"] == DRAW] = 0
+    return shares
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Indexed by agent. A sample is a deal or a series, and gives each agent one mean loss."""
+
+    samples: int
+    total: Array  # of the samples
+    products: Array  # (agents, agents): of each pair of agents' samples
+    draws: Array
+    unfinished: Array
+    seat_games: Array  # (agents, players)
+    seat_losses: Array
+    after: Array  # (3, agents, agents): number, sum and squares of a's samples just after b
+    lost_games: list[list[Record]]
+
+    def plus(self, other: "Scores", keep: int) -> "Scores":
+        """The scores of both, with at most `keep` lost games for an agent."""
+        sums = {name: value + getattr(other, name) for name, value in vars(self).items()}
+        pairs = zip(self.lost_games, other.lost_games, strict=True)
+        return Scores(**{**sums, "lost_games": [(mine + more)[:keep] for mine, more in pairs]})
+
+
+class ScoreSheet:
+    """Collects the games of some samples."""
+
+    def __init__(self, samples: int, agents: int, players: int) -> None:
+        self.players = players
+        self.losses, self.games = np.zeros((2, samples, agents, agents))  # by who sat before
+        self.seat_losses, self.seat_games = np.zeros((2, agents, players))
+        self.draws, self.unfinished = np.zeros((2, agents))
+        self.lost_games: list[list[Record]] = [[] for _ in range(agents)]
+
+    def add(self, samples: Array, lineups: Array, states: Array) -> None:
+        lost = losses(states, self.players)
+        pairs = samples[:, None], lineups, np.roll(lineups, 1, axis=1)
+        seats = lineups, np.arange(self.players)
+        np.add.at(self.losses, pairs, lost)
+        np.add.at(self.games, pairs, 1)
+        np.add.at(self.seat_losses, seats, lost)
+        np.add.at(self.seat_games, seats, 1)
+        np.add.at(self.draws, lineups[states["outcome"] == DRAW], 1)
+        np.add.at(self.unfinished, lineups[states["outcome"] == UNFINISHED], 1)
+
+    def scores(self) -> Scores:
+        means = self.losses.sum(axis=2) / self.games.sum(axis=2).clip(1)
+        after = self.losses / self.games.clip(1)
+        return Scores(
+            samples=len(means),
+            total=means.sum(axis=0),
+            products=np.einsum("sa,sb->ab", means, means),
+            draws=self.draws,
+            unfinished=self.unfinished,
+            seat_games=self.seat_games,
+            seat_losses=self.seat_losses,
+            after=np.stack([self.games > 0, after, after**2]).sum(axis=1),
+            lost_games=self.lost_games,
+        )

@@ -1,0 +1,16 @@
+# The plain five-minute learner that champions are measured against: PPO with Adam on the
+# observation itself, with none of the tuning behind today's defaults.
+game: svoi
+total_moves: 34_000_000
+ppo:
+  encoding: rotated
+  hidden: [128, 128]
+  games: 512
+  steps: 32
+  minibatch: 1024
+  optimizer: adam
+  learning_rate: [1.5e-3, 0]
+  entropy: [0.05, 0.01]
+  gae_lambda: 0.9
+  skip_forced: false
+  move_cost: 0

@@ -1,0 +1,225 @@
+"""One game, for people: named cards and moves over the compiled engine."""
+
+import copy
+from typing import Any
+
+import numpy as np
+
+from .cards import ACTIONS, find_action, members, names
+from .deal import deal_exact, deal_shuffled, parse_deck
+from .errors import KozyriError, as_integer, whole
+from .jit import jit
+from .legality import is_legal, refusal, why_illegal
+from .moves import legal_actions, next_dealer, play, reward
+from .observation import layout, observe, write_mask
+from .position import Position
+from .rules import Rules
+from .state import LOSS, OVER, STATE, Array, new_states
+
+GAME_OVER, _REFUSED = -1, -2
+
+
+class Game:
+    """A deal of `kryt` or `svoi`, from a seed or from an exact deck (top card first).
+
+    House rules are keywords. The last seat deals unless `dealer` says otherwise.
+
+    >>> game = Game("kryt", seed=7)
+    >>> game.play(game.legal_moves[0])
+    """
+
+    def __init__(
+        self,
+        game: str,
+        players: int | None = None,
+        *,
+        seed: int | None = None,
+        deck: Any = None,
+        dealer: int | None = None,
+        **rules: Any,
+    ) -> None:
+        table = Rules.of(game, players, **rules)
+        self._start(table, new_states(table, 1, seed), deck, dealer)
+
+    @classmethod
+    def _dealt(cls, rules: Rules, states: Array, deck: Any, dealer: int | None) -> "Game":
+        game = cls.__new__(cls)
+        game._start(rules, states, deck, dealer)
+        return game
+
+    @classmethod
+    def _at(cls, rules: Rules, states: Array) -> "Game":
+        """A game in the middle of play, whose deal and earlier moves are not known."""
+        game = cls.__new__(cls)
+        game._adopt(rules, states, None)
+        return game
+
+    def _start(self, rules: Rules, states: Array, deck: Any, dealer: int | None) -> None:
+        if dealer is not None:
+            states["dealer"] = whole("dealer", dealer, 0, rules.players - 1)
+        if deck is None:
+            decks = np.empty((1, 4 * rules.ranks), np.int8)
+            deal_shuffled(states, decks)
+        else:
+            decks = parse_deck(deck, rules)[None]
+            deal_exact(states, decks)
+        self._adopt(rules, states, decks[0])
+
+    def _adopt(self, rules: Rules, states: Array, deck: Array | None) -> None:
+        self.rules = rules
+        self._states = states
+        self._deck = deck
+        self._history = bytearray()
+        self._size = layout(rules.players).size
+
+    def play(self, move: str | int) -> None:
+        """Make a move, by name (`"Td"`, `"take"`) or by action number."""
+        action = find_action(move) if isinstance(move, str) else None
+        self._step(move if action is None else action)
+
+    def why_not(self, move: str | int) -> str | None:
+        """The rule that forbids a move, or None if it is legal."""
+        action = find_action(move) if isinstance(move, str) else as_integer(move)
+        if action in members(legal_actions(self._states[0])):
+            return None
+        return why_illegal(self._states[0], action)
+
+    def _step(self, action: object) -> int:
+        """Play an action number. Returns the next mover, or GAME_OVER."""
+        number = as_integer(action)
+        if number is not None and 0 <= number < ACTIONS:
+            mover = _try_move(self._states, number)
+            if mover != _REFUSED:
+                self._history.append(number)
+                return mover
+        raise refusal(self._states[0], action)
+
+    def observe(self, seat: int | None = None) -> dict[str, Array]:
+        """The observation and action mask of a seat, by default the mover, in fresh arrays."""
+        return self._observe(int(self._states["mover"][0]) if seat is None else self._seat(seat))
+
+    def _observe(self, seat: int) -> dict[str, Array]:
+        observation, mask = np.empty(self._size, np.float32), np.empty(ACTIONS, np.int8)
+        _observe(self._states, seat, observation, mask)
+        return {"observation": observation, "action_mask": mask}
+
+    def position(self, seat: int | None = None) -> Position:
+        """Everything on the table as `seat` knows it, or with all hands open."""
+        return Position.of(self.rules, self._states[0], None if seat is None else self._seat(seat))
+
+    def copy(self) -> "Game":
+        """An independent game in the same position."""
+        twin = copy.copy(self)
+        twin._states, twin._history = self._states.copy(), self._history.copy()
+        return twin
+
+    def next_game(self) -> "Game":
+        """The next deal of a series: the loser deals, or the same seat if nobody lost."""
+        return self._dealt(self.rules, self._states.copy(), None, next_dealer(self._states[0]))
+
+    @property
+    def legal_moves(self) -> tuple[str, ...]:
+        return self.position().legal
+
+    @property
+    def hands(self) -> tuple[tuple[str, ...], ...]:
+        return self.position().hands
+
+    @property
+    def pile(self) -> tuple[str, ...]:
+        """Bottom card first."""
+        return self.position().pile
+
+    @property
+    def stock(self) -> tuple[str, ...]:
+        """In the order in which it will be drawn."""
+        return names(self._states["stock"][0, : self._states["stock_size"][0]][::-1])
+
+    @property
+    def mover(self) -> int | None:
+        """The seat to move, or None once the game is over."""
+        return None if self.over else int(self._states["mover"][0])
+
+    @property
+    def phase(self) -> str:
+        """`lead`, `respond`, `load` or `over`."""
+        return self.position().phase
+
+    @property
+    def over(self) -> bool:
+        return bool(self._states["phase"][0] == OVER)
+
+    @property
+    def outcome(self) -> str | None:
+        """`loss`, `draw` or `unfinished`; None while the game runs."""
+        return self.position().outcome
+
+    @property
+    def loser(self) -> int | None:
+        return self.position().blamed[0] if self._states["outcome"][0] == LOSS else None
+
+    @property
+    def rewards(self) -> tuple[float, ...]:
+        """By seat; all 0 until the game is over."""
+        return tuple(_rewards(self._states).tolist())
+
+    @property
+    def dealer(self) -> int:
+        return int(self._states["dealer"][0])
+
+    @property
+    def deck(self) -> tuple[str, ...]:
+        """The deck as it was dealt, top card first."""
+        if self._deck is None:
+            raise KozyriError("this game was sampled in the middle of play, so it has no deck")
+        return names(self._deck)
+
+    @property
+    def history(self) -> tuple[str, ...]:
+        """The moves made so far."""
+        return names(self._history)
+
+    def _seat(self, seat: int) -> int:
+        return whole("seat", seat, 0, self.rules.players - 1)
+
+    def __setstate__(self, fields: dict[str, Any]) -> None:
+        # Numba recognises the one STATE object much faster than an equal copy of it.
+        self.__dict__.update(fields, _states=fields["_states"].astype(STATE))
+
+    def __repr__(self) -> str:
+        status = self.outcome or f"seat {self.mover} to {self.phase}"
+        return f"<Game of {self.rules}: {status}>"
+
+    def __str__(self) -> str:
+        from ..render.text import describe
+
+        return describe(self.position())
+
+    def _repr_png_(self) -> bytes:
+        from ..render.picture import png
+
+        return png(self.position())
+
+
+@jit
+def _try_move(states: Array, action: int) -> int:
+    state = states[0]
+    if not is_legal(state, action):
+        return _REFUSED
+    play(state, action)
+    return GAME_OVER if state.phase == OVER else int(state.mover)
+
+
+@jit
+def _observe(states: Array, seat: int, observation: Array, mask: Array) -> None:
+    observe(states[0], seat, observation)
+    write_mask(states[0], seat, mask)
+
+
+@jit
+def _rewards(states: Array) -> Array:
+    rewards = np.zeros(states[0].players)
+    if states[0].phase == OVER:
+        for seat in range(len(rewards)):
+            rewards[seat] = reward(states[0], seat)
+    return rewards

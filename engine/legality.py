@@ -1,0 +1,82 @@
+"""Refusing an action, with the rule that forbids it."""
+
+from typing import Any
+
+import numpy as np
+
+from .cards import ACTION_NAMES, ACTIONS, RANKS, SUIT_WORDS, TAKE, members
+from .errors import IllegalActionError, as_integer, brief
+from .jit import jit
+from .moves import legal_actions, top_card
+from .state import OVER, PHASES, Array, State
+
+
+def why_illegal(state: State, action: int | None) -> str:
+    """The rule that an illegal action breaks."""
+    if state["phase"] == OVER:
+        return "the game is over"
+    if action is None or not 0 <= action < ACTIONS:
+        return f"an action is a whole number from 0 to {TAKE}, which stands for a card or take"
+    if action == TAKE:
+        return f"a player who is to {PHASES[state['phase']]} must play a card, and cannot take"
+    if action not in members(state["hands"][state["mover"]]):
+        return f"{ACTION_NAMES[action]} is not in the hand"
+    top, trump = top_card(state), state["trumps"][state["mover"]]
+    or_trump = "" if top // RANKS == trump else f", or a trump ({SUIT_WORDS[trump]})"
+    return (
+        f"{ACTION_NAMES[action]} does not beat {ACTION_NAMES[top]}: that needs a higher card "
+        f"in {SUIT_WORDS[top // RANKS]}{or_trump}"
+    )
+
+
+def describe_action(action: object) -> str:
+    number = as_integer(action)
+    if number is not None and 0 <= number < ACTIONS:
+        return f"{number} ({ACTION_NAMES[number]})"
+    return brief(action if number is None else number)
+
+
+def refusal(state: State, action: object, where: str = "") -> IllegalActionError:
+    legal = ", ".join(map(describe_action, members(legal_actions(state)))) or "none"
+    return IllegalActionError(
+        f"illegal action {describe_action(action)}{where} for seat {state['mover']}: "
+        f"{why_illegal(state, as_integer(action))}. Legal actions: {legal}"
+    )
+
+
+def as_actions(actions: Any, games: int) -> Array:
+    """One int64 for each game. Anything that is no action becomes -1, which is never legal."""
+    try:
+        array = np.asarray(actions)
+    except ValueError as error:
+        raise IllegalActionError(f"expected {games} actions, one for each game: {error}") from None
+    if array.shape != (games,):
+        raise IllegalActionError(
+            f"expected {games} actions, one for each game, but got the shape {array.shape}"
+        )
+    if array.dtype.kind in "iu":
+        return np.ascontiguousarray(array, np.int64)
+    numbers = map(as_integer, actions)
+    return np.array([n if n is not None and 0 <= n < ACTIONS else -1 for n in numbers], np.int64)
+
+
+def checked_actions(states: Array, actions: Any) -> Array:
+    """`actions` as int64, refused as a whole if any one is illegal."""
+    numbers = as_actions(actions, len(states))
+    row = first_illegal(states, numbers)
+    if row >= 0:
+        raise refusal(states[row], actions[row], f" in row {row}")
+    return numbers
+
+
+@jit
+def is_legal(state: State, action: int) -> bool:
+    return 0 <= action < ACTIONS and (legal_actions(state) >> action) & 1 == 1
+
+
+@jit
+def first_illegal(states: Array, actions: Array) -> int:
+    for row in range(len(states)):
+        if not is_legal(states[row], actions[row]):
+            return row
+    return -1

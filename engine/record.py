@@ -1,0 +1,103 @@
+"""Game records: small JSON files from which a game replays exactly."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from .errors import IllegalActionError, KozyriError, brief
+from .files import PathLike, check_format, read_text, write_atomically
+from .game import Game
+from .rules import Rules
+
+FORMAT, FORMAT_VERSION = "kozyri-record", 1
+MAX_BYTES = 16 * 2**20
+
+
+@dataclass(frozen=True)
+class Record:
+    """A deal and its moves. `names` says who sat where; it is text, and is never run."""
+
+    rules: Rules
+    deck: tuple[str, ...]
+    dealer: int
+    moves: tuple[str, ...]
+    names: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, game: Game, names: Sequence[str] = ()) -> "Record":
+        """The record of a game so far."""
+        return cls(game.rules, game.deck, game.dealer, game.history, tuple(names))
+
+    def game(self, moves: int | None = None) -> Game:
+        """The game after its first `moves` moves, or after all of them."""
+        *_, last = self._replay(self.moves[:moves])
+        return last
+
+    def positions(self) -> Iterator[Game]:
+        """The game before the first move and after each one."""
+        return (game.copy() for game in self._replay(self.moves))
+
+    def _replay(self, moves: Sequence[str]) -> Iterator[Game]:
+        rules = self.rules
+        game = Game(rules.game, rules.players, deck=self.deck, dealer=self.dealer, **rules.house)
+        yield game
+        for number, move in enumerate(moves, 1):
+            try:
+                game.play(move)
+            except IllegalActionError as error:
+                raise IllegalActionError(f"move {number}: {error}") from None
+            yield game
+
+    def save(self, path: PathLike) -> None:
+        fields = {
+            "format": FORMAT,
+            "version": FORMAT_VERSION,
+            **self.rules.to_dict(),
+            "names": self.names,
+            "dealer": self.dealer,
+            "deck": self.deck,
+            "moves": self.moves,
+        }
+        lines = (f' "{key}": {json.dumps(value)}' for key, value in fields.items())
+        write_atomically(Path(path), "{\n" + ",\n".join(lines) + "\n}\n")
+
+    @classmethod
+    def load(cls, path: PathLike) -> "Record":
+        """Read a record, and check it by playing it through."""
+        path = Path(path)
+        text = read_text(path, MAX_BYTES)
+        try:
+            data = json.loads(text, object_pairs_hook=_without_duplicates)
+        except (ValueError, RecursionError) as error:
+            raise KozyriError(f"{path} is not a game record: bad JSON: {error}") from None
+        if not isinstance(data, dict) or data.get("format") != FORMAT:
+            raise KozyriError(f'{path} is not a game record: it lacks "format": "{FORMAT}"')
+        check_format(path, "game record", data.get("version"), FORMAT_VERSION)
+        try:
+            game = cls._parse({"rules": {}, "names": [], **data})
+        except KozyriError as error:
+            raise type(error)(f"{path}: {error}") from None
+        return cls.of(game, [str(name) for name in data.get("names", ())])
+
+    @classmethod
+    def _parse(cls, data: dict[str, Any]) -> Game:
+        kinds = {"game": str, "players": int, "rules": dict, "dealer": int}
+        for key, kind in {**kinds, "names": list, "deck": list, "moves": list}.items():
+            if key not in data:
+                raise KozyriError(f"{key!r} is missing")
+            if not isinstance(data[key], kind):
+                raise KozyriError(f"{key!r} must be of type {kind.__name__}: {brief(data[key])}")
+        if len(data["names"]) not in (0, data["players"]):
+            raise KozyriError("'names' must have one name for each seat")
+        return cls(Rules.from_dict(data), data["deck"], data["dealer"], data["moves"]).game()
+
+
+def _without_duplicates(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    data: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in data:
+            raise ValueError(f"the key {brief(key)} is repeated")
+        data[key] = value
+    return data

@@ -1,0 +1,166 @@
+"""The PettingZoo environment."""
+
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from pettingzoo import AECEnv
+
+from ..engine.cards import ACTIONS, CARDS, parse_card
+from ..engine.errors import IllegalActionError, KozyriError, brief, whole
+from ..engine.game import GAME_OVER, Game
+from ..engine.observation import check_version, layout
+from ..engine.rules import Rules
+from ..engine.state import Array, new_states
+from ..render.modes import FPS, MODES, Renderer
+from .spaces import observation_box, unit_box
+
+
+def env(
+    game: str,
+    players: int | None = None,
+    *,
+    render_mode: str | None = None,
+    render_seat: int | None = None,
+    series: bool = False,
+    version: int = 0,
+    **rules: Any,
+) -> "CardEnv":
+    """A PettingZoo AEC environment for `kryt` or `svoi`, with house rules as keywords.
+
+    `render_seat` shows only what that seat knows. With `series`, the loser deals the next game.
+    """
+    check_version(version)
+    return CardEnv(Rules.of(game, players, **rules), render_mode, render_seat, series)
+
+
+class CardEnv(AECEnv[str, dict[str, Array], int]):
+    """It makes its own checks of order and legality, because each wrapper would cost speed."""
+
+    def __init__(
+        self, rules: Rules, render_mode: str | None, render_seat: int | None, series: bool
+    ) -> None:
+        self.rules, self.render_mode, self.series = rules, render_mode, series
+        self.metadata = {
+            "name": f"{rules.game}_v0",
+            "render_modes": MODES.copy(),
+            "render_fps": FPS,
+            "is_parallelizable": False,
+        }
+        if render_seat is not None:
+            render_seat = whole("render_seat", render_seat, 0, rules.players - 1)
+        self.render_seat = render_seat
+        self.possible_agents = [f"player_{seat}" for seat in range(rules.players)]
+        self.observation_spaces = {
+            agent: spaces.Dict(
+                observation=observation_box(rules.players),
+                action_mask=spaces.Box(0, 1, (ACTIONS,), np.int8),
+            )
+            for agent in self.possible_agents
+        }
+        self.action_spaces = {agent: spaces.Discrete(ACTIONS) for agent in self.possible_agents}
+        self.state_space = unit_box((rules.players + 1) * CARDS + layout(rules.players).size)
+        self._seats = {agent: seat for seat, agent in enumerate(self.possible_agents)}
+        self._renderer = Renderer(render_mode)
+        self._game: Game | None = None
+
+    def observation_space(self, agent: str) -> spaces.Space[Any]:
+        return self.observation_spaces[agent]
+
+    def action_space(self, agent: str) -> spaces.Space[Any]:
+        return self.action_spaces[agent]
+
+    @property
+    def game(self) -> Game:
+        """A copy of the game in progress, hidden cards and all."""
+        return self._live().copy()
+
+    def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
+        """Deal a game. `options` may give an exact `deck` and a `dealer`; others are ignored."""
+        options = options or {}
+        dealer = self.rules.players - 1
+        if seed is not None or self._game is None:
+            states = new_states(self.rules, 1, seed)
+        else:
+            states = self._game._states.copy()
+            if self.series:
+                dealer = self._game.next_game().dealer
+        if options.get("dealer") is not None:
+            dealer = options["dealer"]
+        self._game = Game._dealt(self.rules, states, options.get("deck"), dealer)
+
+        self.agents = self.possible_agents.copy()
+        self.agent_selection = self.agents[self._game.mover or 0]
+        self.rewards = dict.fromkeys(self.agents, 0.0)
+        self._cumulative_rewards = dict.fromkeys(self.agents, 0.0)
+        self.terminations = dict.fromkeys(self.agents, False)
+        self.truncations = dict.fromkeys(self.agents, False)
+        self.infos = {agent: {} for agent in self.agents}
+        self._skip_agent_selection = None
+        self._over = False
+        if self.render_mode == "human":
+            self.render()
+
+    def step(self, action: int | None) -> None:
+        game = self._game or self._live()
+        if self._over:
+            self._retire(action)
+            return
+        mover = game._step(action)
+        if mover == GAME_OVER:
+            self._over = True
+            self.rewards = dict(zip(self.agents, game.rewards, strict=True))
+            self._cumulative_rewards = self.rewards.copy()
+            self.terminations = dict.fromkeys(self.agents, True)
+        else:
+            self.agent_selection = self.possible_agents[mover]
+        if self.render_mode == "human":
+            self.render()
+
+    def _retire(self, action: Any) -> None:
+        if not self.agents:
+            raise KozyriError("the game is over and every agent has left it; call reset()")
+        if action is not None:
+            raise IllegalActionError(
+                f"illegal action {brief(action)}: the game is over, and the only action is None"
+            )
+        self._was_dead_step(action)
+
+    def observe(self, agent: str) -> dict[str, Array]:
+        try:
+            seat = self._seats[agent]
+        except KeyError:
+            raise KozyriError(f"unknown agent {brief(agent)}: {self.possible_agents}") from None
+        return (self._game or self._live())._observe(seat)
+
+    def state(self) -> Array:
+        """Each seat's hand, then the stock as 1 / depth, then `player_0`'s observation."""
+        game = self._live()
+        planes = np.zeros((self.rules.players + 1, CARDS), np.float32)
+        for seat, hand in enumerate(game.hands):
+            planes[seat, [parse_card(card) for card in hand]] = 1
+        for depth, card in enumerate(game.stock, 1):
+            planes[-1, parse_card(card)] = 1 / depth
+        return np.concatenate([planes.ravel(), game.observe(0)["observation"]])
+
+    def render(self) -> str | Array | None:
+        return self._renderer.render(self._live().position(self.render_seat))
+
+    def close(self) -> None:
+        self._renderer.close()
+
+    def last(self, observe: bool = True) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        if self._game is None or (self._over and not self.agents):
+            raise KozyriError("there is no game in progress; call reset()")
+        agent = self.agent_selection
+        observation = self._game._observe(self._seats[agent]) if observe else None
+        return observation, self._cumulative_rewards[agent], self._over, False, self.infos[agent]
+
+    def agent_iter(self, max_iter: int = 2**63) -> Any:
+        self._live()
+        return super().agent_iter(max_iter)
+
+    def _live(self) -> Game:
+        if self._game is None:
+            raise KozyriError("there is no game yet; call reset() first")
+        return self._game

@@ -1,0 +1,133 @@
+"""Many games in one compiled call."""
+
+import itertools
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..engine.deal import redeal
+from ..engine.errors import KozyriError, whole
+from ..engine.jit import jit
+from ..engine.legality import as_actions, first_illegal, refusal
+from ..engine.moves import play, reward
+from ..engine.observation import check_version, new_buffers, observe, write_mask
+from ..engine.rules import Rules
+from ..engine.state import OVER, Array, new_states
+
+
+class Step(NamedTuple):
+    """One row for each game. The next call overwrites these arrays: copy what you keep."""
+
+    observation: Array  # (games, size) float32, of the seat to move
+    action_mask: Array  # (games, 37) int8
+    seat: Array  # (games,) int64: the seat to move
+    rewards: Array  # (games, players) float32, of the game that just ended; otherwise 0
+    done: Array  # (games,) bool; where it is set, the first three fields show a new deal
+
+
+def batch_env(
+    game: str,
+    players: int | None = None,
+    *,
+    num_envs: int = 1024,
+    seed: int | None = None,
+    threads: int = 1,
+    version: int = 0,
+    **rules: Any,
+) -> "BatchEnv":
+    """`num_envs` games that step together, with house rules as keywords.
+
+    A game's course depends on the seed, its row and its actions: not on `num_envs` or `threads`.
+    """
+    check_version(version)
+    table = Rules.of(game, players, **rules)
+    return BatchEnv(table, whole("num_envs", num_envs, 1), seed, whole("threads", threads, 1, 1024))
+
+
+class BatchEnv:
+    def __init__(self, rules: Rules, num_envs: int, seed: int | None, threads: int) -> None:
+        self.rules, self.num_envs = rules, num_envs
+        self._states = new_states(rules, num_envs, seed)
+        self._out = Step(
+            *new_buffers(rules, num_envs),
+            seat=np.zeros(num_envs, np.int64),
+            rewards=np.zeros((num_envs, rules.players), np.float32),
+            done=np.zeros(num_envs, np.bool_),
+        )
+        edges = np.linspace(0, num_envs, min(threads, num_envs) + 1).astype(int).tolist()
+        self._shares = list(itertools.pairwise(edges))
+        self._helpers: ThreadPoolExecutor | None = None
+        self._started = False
+
+    def reset(self, seed: int | None = None) -> Step:
+        """Deal every game. The arrays of the result are reused by the next call."""
+        if seed is not None:
+            self._states = new_states(self.rules, self.num_envs, seed)
+        self._started = True
+        unused = np.zeros(self.num_envs, np.int64)
+        self._share(lambda a, b: _advance(self._states, unused, True, a, b, *self._out))
+        return self._out
+
+    def step(self, actions: Any) -> Step:
+        """Make one move in every game, and deal again where it ends the game.
+
+        The arrays of the result are reused by the next call. If any action is illegal, this
+        raises `IllegalActionError` with its row, and no game changes.
+        """
+        if not self._started:
+            raise KozyriError("there are no games yet; call reset() first")
+        states, numbers = self._states, as_actions(actions, self.num_envs)
+        faults = self._share(lambda a, b: first_illegal(states[a:b], numbers[a:b]))
+        for (start, _), fault in zip(self._shares, faults, strict=True):
+            if fault >= 0:
+                row = start + fault
+                raise refusal(states[row], actions[row], f" in row {row}")
+        self._share(lambda a, b: _advance(states, numbers, False, a, b, *self._out))
+        return self._out
+
+    def _share(self, work: Callable[[int, int], Any]) -> list[Any]:
+        """Run `work(start, stop)` on each thread's rows. Compiled code releases the GIL."""
+        first, *rest = self._shares
+        if not rest:
+            return [work(*first)]
+        self._helpers = self._helpers or ThreadPoolExecutor(len(rest))
+        others = [self._helpers.submit(work, *share) for share in rest]
+        return [work(*first), *(other.result() for other in others)]
+
+    def close(self) -> None:
+        """Stop the helper threads."""
+        if self._helpers is not None:
+            self._helpers.shutdown()
+        self._helpers = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self.__dict__, "_helpers": None}
+
+
+@jit
+def _advance(
+    states: Array,
+    actions: Array,
+    reset: bool,
+    start: int,
+    stop: int,
+    observations: Array,
+    masks: Array,
+    seats: Array,
+    rewards: Array,
+    done: Array,
+) -> None:
+    for row in range(start, stop):
+        state = states[row]
+        if not reset:
+            play(state, actions[row])
+        done[row] = not reset and state.phase == OVER
+        for seat in range(state.players):
+            rewards[row, seat] = reward(state, seat) if done[row] else 0
+        if reset or done[row]:
+            redeal(state)
+        seats[row] = state.mover
+        observe(state, state.mover, observations[row])
+        write_mask(state, state.mover, masks[row])

@@ -1,0 +1,45 @@
+"""The render modes that the environments share."""
+
+from typing import Any
+
+from ..engine.errors import KozyriError, brief, suggest
+from ..engine.position import Position
+from ..engine.state import Array
+from .text import describe
+
+MODES = ["ansi", "rgb_array", "human"]
+FPS = 2
+
+
+class Renderer:
+    """Shows positions in one mode. The drawing libraries load when they are first needed."""
+
+    def __init__(self, mode: str | None) -> None:
+        if mode is not None and mode not in MODES:
+            raise KozyriError(f"unknown render_mode {brief(mode)}; {suggest(mode, MODES)}")
+        self.mode = mode
+        self._window: Any = None
+
+    def render(self, position: Position) -> str | Array | None:
+        if self.mode is None:
+            raise KozyriError(f"there is no render_mode; pass one of {MODES} to the environment")
+        if self.mode == "ansi":
+            return describe(position)
+        if self.mode == "rgb_array":
+            from .picture import pixels
+
+            return pixels(position)
+        if self._window is None:
+            from .window import Window
+
+            self._window = Window(1 / FPS)
+        self._window.show(position)
+        return None
+
+    def close(self) -> None:
+        if self._window is not None:
+            self._window.close()
+        self._window = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self.__dict__, "_window": None}

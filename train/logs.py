@@ -1,0 +1,73 @@
+"""A run's metrics, as JSON lines and as TensorBoard events."""
+
+import io
+import json
+import math
+import time
+from pathlib import Path
+
+from tensorboard.compat.proto.event_pb2 import Event
+from tensorboard.summary.writer.record_writer import RecordWriter
+
+from ..engine.errors import KozyriError
+from ..engine.files import write_atomically
+
+METRICS_FILE = "metrics.jsonl"
+Row = dict[str, float]
+
+
+def read_metrics(run: Path) -> list[Row]:
+    """Every complete row. A kill can leave half a line at the end."""
+    path, rows = run / METRICS_FILE, []
+    for line in path.read_bytes().splitlines() if path.exists() else []:
+        try:
+            rows.append(json.loads(line))
+        except ValueError:
+            continue
+    return rows
+
+
+class MetricLog:
+    """Writes without a background thread, so that a full disk is an error and not a hang."""
+
+    def __init__(self, run: Path, moves: int) -> None:
+        """Drop whatever was logged after `moves`, so that a resumed curve never overlaps."""
+        rows = [row for row in read_metrics(run) if row["moves"] <= moves]
+        self._lines = run / METRICS_FILE
+        # A new name, because a running TensorBoard would not notice that a file had shrunk.
+        self._events = run / "tensorboard" / f"events.out.tfevents.{time.time_ns()}.kozyri"
+        stale = list(self._events.parent.glob("events.out.tfevents.*.kozyri"))
+        write_atomically(self._lines, "".join(json.dumps(row) + "\n" for row in rows))
+        write_atomically(self._events, b"")
+        self._add_events([Event(wall_time=time.time(), file_version="brain.Event:2")])
+        self._add_events([_event(row) for row in rows])
+        for path in stale:
+            path.unlink()
+
+    def write(self, moves: int, metrics: Row) -> None:
+        finite = {name: value for name, value in metrics.items() if math.isfinite(value)}
+        row = {"moves": moves, "time": time.time(), **finite}
+        _append(self._lines, (json.dumps(row) + "\n").encode())
+        self._add_events([_event(row)])
+
+    def _add_events(self, events: list[Event]) -> None:
+        stream = io.BytesIO()
+        for event in events:
+            RecordWriter(stream).write(event.SerializeToString())
+        _append(self._events, stream.getvalue())
+
+
+def _event(row: Row) -> Event:
+    event = Event(wall_time=row["time"], step=int(row["moves"]))
+    for name, value in row.items():
+        if "/" in name:
+            event.summary.value.add(tag=name, simple_value=value)
+    return event
+
+
+def _append(path: Path, data: bytes) -> None:
+    try:
+        with path.open("ab") as file:
+            file.write(data)
+    except OSError as error:
+        raise KozyriError(f"cannot write {path}: {error.strerror}") from error

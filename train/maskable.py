@@ -1,0 +1,99 @@
+"""`algorithm: sb3`: sb3-contrib's MaskablePPO, in one seat against frozen snapshots of itself."""
+
+import contextlib
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+from sb3_contrib import MaskablePPO
+from stable_baselines3.common.logger import Logger
+
+from ..agents.maskable import lift_policy
+from ..agents.network import Architecture, Network
+from ..engine.errors import KozyriError
+from ..engine.state import derive_seed
+from ..envs.sb3 import Sb3Env
+from ..envs.tables import Tables
+from .config import Config
+from .learner import WEIGHTS_STREAM, Learner
+from .pool import Pool
+from .team import Team
+
+_METRICS = {
+    "train/policy_gradient_loss": "ppo/policy_loss",
+    "train/value_loss": "ppo/value_loss",
+    "train/approx_kl": "ppo/approx_kl",
+    "train/clip_fraction": "ppo/clip_fraction",
+    "train/explained_variance": "ppo/explained_variance",
+}
+
+
+class MaskableLearner(Learner):
+    def __init__(self, config: Config, team: Team) -> None:
+        if team.size > 1:
+            raise KozyriError("algorithm sb3 runs in one process; use ppo under torchrun")
+        super().__init__(config, team)
+        options = config.sb3
+        stand_in = Network(Architecture("raw", options.hidden, critic=False), self.rules.players)
+        self.pool = Pool(config.pool, self.rules, stand_in, mirror=True)
+        self.tables = Tables(self.rules, self.pool.agents, self.pool.lineups(options.games))
+        self.env = Sb3Env(self.tables, seed=None)
+        self.env.solo.started = True  # `deal` and `restore` do what `reset` would
+        with _global_seed(derive_seed(config.seed, WEIGHTS_STREAM)):
+            self.algorithm = MaskablePPO(
+                "MlpPolicy",
+                self.env,
+                n_steps=options.steps,
+                batch_size=options.minibatch,
+                n_epochs=options.epochs,
+                gamma=1.0,
+                gae_lambda=options.gae_lambda,
+                clip_range=options.clip,
+                vf_coef=options.value_weight,
+                max_grad_norm=options.max_grad_norm,
+                policy_kwargs={"net_arch": list(options.hidden), "activation_fn": torch.nn.ReLU},
+                device=self.device,
+            )
+        self.algorithm.set_logger(Logger(None, []))
+        self.model = self.algorithm.policy
+        self.optimizers = [self.algorithm.policy.optimizer]
+
+    def policy(self) -> Network:
+        return lift_policy(self.model.state_dict(), "relu", self.rules.players)
+
+    def start_from(self, network: Network) -> None:
+        """A checkpoint holds the policy alone, so the critic starts afresh."""
+        policy = self.algorithm.policy
+        targets = [*policy.mlp_extractor.policy_net[::2], policy.action_net]
+        for target, source in zip(targets, [*network.layers, network.head], strict=True):
+            target.load_state_dict(source.state_dict())
+
+    def _learn(self, learning_rate: float, entropy_weight: float) -> dict[str, float]:
+        algorithm, options = self.algorithm, self.config.sb3
+        algorithm.lr_schedule = lambda _: learning_rate
+        algorithm.ent_coef = entropy_weight
+        algorithm._last_obs = self.env.solo.observe()[0]
+        algorithm._last_episode_starts = self.tables.done.copy()
+        try:
+            with _global_seed(int(self.random.integers(2**63))):
+                algorithm.learn(options.games * options.steps, reset_num_timesteps=False)
+        except ValueError as error:  # torch refuses to make a distribution of NaN
+            if all(weight.isfinite().all() for weight in self.model.parameters()):
+                raise
+            raise self.diverged() from error
+        logged = algorithm.logger.name_to_value
+        metrics = {ours: float(logged[theirs]) for theirs, ours in _METRICS.items()}
+        return {**metrics, "ppo/entropy": -float(logged["train/entropy_loss"])}
+
+
+@contextlib.contextmanager
+def _global_seed(seed: int) -> Iterator[None]:
+    """SB3 draws from the global generators. Seeding them for each batch makes a resume exact."""
+    before = np.random.get_state()
+    with torch.random.fork_rng():
+        torch.manual_seed(seed)
+        np.random.seed(seed % 2**32)
+        try:
+            yield
+        finally:
+            np.random.set_state(before)

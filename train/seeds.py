@@ -1,0 +1,35 @@
+"""One config under several seeds."""
+
+import statistics
+from collections.abc import Sequence
+from pathlib import Path
+
+from ..arena.ranking import rank
+from ..arena.report import Report
+from ..engine.errors import KozyriError
+from .config import Config
+from .fit import train
+from .run import Run
+from .team import join_team
+
+_DEALS = 2000
+
+
+def train_seeds(config: Config, path: Path, count: int, resume: bool) -> list[Run]:
+    """Train `count` consecutive seeds, one after another, into `path/seed-N`."""
+    folders = {seed: path / f"seed-{seed}" for seed in range(config.seed, config.seed + count)}
+    if not resume and join_team().leads and (used := [f for f in folders.values() if f.exists()]):
+        raise KozyriError(
+            f"{used[0]} already exists; continue with --resume or choose another --out"
+        )
+    return [
+        train(config.model_copy(update={"seed": seed}), folder, resume, progress=True)
+        for seed, folder in folders.items()
+    ]
+
+
+def compare(runs: Sequence[Run]) -> tuple[Report, float, float]:
+    """The runs against `greedy` on the same deals, and the mean and deviation of their rates."""
+    report = rank(runs, vs="greedy", deals=_DEALS, rules=runs[0].config.rules)
+    rates = [row.loss_rate for row in report.ranking]
+    return report, statistics.mean(rates), statistics.stdev(rates)
