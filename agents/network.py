@@ -1,7 +1,6 @@
 """The policy and value network, and the agent that plays from it."""
 
 import itertools
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -55,24 +54,10 @@ class Network(nn.Module):
         self.outputs = [ACTIONS, traits, players if architecture.critic else 0]
         self.head = nn.Linear(widths[-1], sum(self.outputs))
 
-    def initialise(self, seed: int) -> None:
-        """Orthogonal weights, and a head small enough that the first policy is near uniform."""
-        generator = torch.Generator().manual_seed(seed)
-        for layer in self.modules():
-            if isinstance(layer, nn.Linear):
-                gain = 0.01 if layer is self.head else math.sqrt(2)
-                nn.init.orthogonal_(layer.weight, gain, generator)
-                nn.init.zeros_(layer.bias)
-
-    def forward(self, inputs: Tensor, traits: Tensor, legal: Tensor) -> tuple[Tensor, Tensor]:
-        """Log-probabilities (games, 37) and values (games, players), both by slot.
-
-        The layers compute in the precision of `inputs`.
-        """
+    def forward(self, inputs: Tensor, traits: Tensor, legal: Tensor) -> tuple[Tensor, ...]:
+        """Log-probabilities (games, 37) and values (games, players) by slot, and the last layer."""
         hidden = inputs
-        with torch.autocast(
-            inputs.device.type, enabled=inputs.dtype == torch.bfloat16, dtype=torch.bfloat16
-        ):
+        with precision_of(inputs):
             for layer in self.layers:
                 hidden = self.activation(layer(hidden))
             outputs = self.head(hidden)
@@ -81,7 +66,12 @@ class Network(nn.Module):
             logits = logits + _WeighTraits.apply(traits, weights, legal)
         elif traits.shape[2]:
             logits = logits + torch.einsum("gat,gt->ga", traits / TRAIT_UNIT, weights)
-        return logits.masked_fill(~legal, _ILLEGAL).log_softmax(dim=1), values
+        return logits.masked_fill(~legal, _ILLEGAL).log_softmax(dim=1), values, hidden
+
+
+def precision_of(inputs: Tensor) -> torch.autocast:
+    """A context in which float32 layers compute in the precision of `inputs`."""
+    return torch.autocast(inputs.device.type, torch.bfloat16, inputs.dtype == torch.bfloat16)
 
 
 class _WeighTraits(torch.autograd.Function):
@@ -164,5 +154,5 @@ class NetworkAgent(Agent):
         batch = encode(self.network.architecture.encoding, self.rules, observations, masks)
         tensors = map(torch.from_numpy, (batch.inputs, batch.traits, batch.legal))
         with torch.inference_mode():
-            log_probabilities, values = self.network(*tensors)
+            log_probabilities, values, _ = self.network(*tensors)
         return batch, log_probabilities.numpy(), values.numpy()

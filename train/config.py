@@ -82,6 +82,8 @@ class PpoConfig(LearnerConfig):
     encoding: Annotated[Literal["cards", "rotated", "raw"], AnyCase] = "cards"
     optimizer: Annotated[Literal["muon", "adam"], AnyCase] = "muon"
     precision: Annotated[Literal["auto", "float32", "bfloat16"], AnyCase] = "auto"
+    weight_decay: Fraction = 0.05
+    critic_sees_cards: bool = True
     skip_forced: bool = True
     move_cost: Fraction = 0.002
 

@@ -17,7 +17,7 @@ _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 def estimate_bytes(config: Config) -> int:
     learner, players = config.learner, config.table.players
     inputs, traits = sizes(config.ppo.encoding if config.algorithm == "ppo" else "raw", players)
-    decision = 4 * inputs + ACTIONS * (traits + 4) + 32 * (players + 1)
+    decision = 4 * (inputs + players * ACTIONS) + ACTIONS * (traits + 4) + 32 * (players + 1)
     widths = (inputs, *learner.hidden, ACTIONS + traits + players)
     weights = 4 * sum(a * b for a, b in itertools.pairwise(widths))
     snapshots = config.pool.snapshots if config.pool.opponents.get(PAST) else 0

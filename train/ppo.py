@@ -10,34 +10,36 @@ from ..agents.network import Architecture, Network
 from ..engine.state import derive_seed
 from ..envs.tables import Tables
 from .collect import Batch, Collector
-from .config import Config
+from .config import Config, PpoConfig
+from .critic import ActorCritic
 from .learner import WEIGHTS_STREAM, Learner
 from .pool import Pool, frozen
 from .team import Team
 
 
 class PpoLearner(Learner):
-    model: Network
+    model: ActorCritic
 
     def __init__(
         self, config: Config, team: Team, opponents: Mapping[str, Agent] | None = None
     ) -> None:
         super().__init__(config, team)
         ppo = config.ppo
-        self.model = Network(Architecture(ppo.encoding, ppo.hidden), self.rules.players)
+        self.network = Network(Architecture(ppo.encoding, ppo.hidden), self.rules.players)
+        self.model = ActorCritic(self.network, self.rules.players, ppo.critic_sees_cards)
         self.model.initialise(derive_seed(config.seed, WEIGHTS_STREAM))
         self.model.to(self.device)
-        self.optimizers = _optimizers(self.model, ppo.optimizer)
+        self.optimizers = _optimizers(self.model, ppo)
         self.pool = Pool(config.pool, self.rules, self.policy(), prebuilt=opponents)
         lineups = self.pool.lineups(ppo.games)
         self.tables = Tables(self.rules, self.pool.agents, lineups, skip_forced=ppo.skip_forced)
         self.collector = Collector(self.tables, self.model, ppo, _dtype(ppo.precision, self.device))
 
     def policy(self) -> Network:
-        return self.model if self.device.type == "cpu" else frozen(self.model)
+        return self.network if self.device.type == "cpu" else frozen(self.network)
 
     def start_from(self, network: Network) -> None:
-        self.model.load_state_dict(network.state_dict())
+        self.network.load_state_dict(network.state_dict())
 
     def _learn(self, learning_rate: float, entropy_weight: float) -> dict[str, float]:
         ppo = self.config.ppo
@@ -61,7 +63,7 @@ class PpoLearner(Learner):
 
     def _update(self, batch: Batch, advantages: Tensor, entropy_weight: float) -> dict[str, float]:
         ppo = self.config.ppo
-        log_probabilities, values = self.model(batch.inputs, batch.traits, batch.legal)
+        log_probabilities, values, blind_values = self.model(*batch[:4])
         log_ratio = (
             log_probabilities.gather(1, batch.slots[:, None])[:, 0] - batch.log_probabilities
         )
@@ -70,6 +72,8 @@ class PpoLearner(Learner):
 
         policy_loss = -torch.min(ratio * advantages, clipped * advantages).mean()
         value_loss = (values - batch.returns).square().mean()
+        if ppo.critic_sees_cards:  # the network's own values are the ones that users see
+            value_loss = value_loss + (blind_values - batch.returns).square().mean() / 4
         entropy = -(log_probabilities.softmax(dim=1) * log_probabilities).sum(dim=1).mean()
         loss = policy_loss + ppo.value_weight * value_loss - entropy_weight * entropy
 
@@ -92,16 +96,20 @@ class PpoLearner(Learner):
         }
 
 
-def _optimizers(network: Network, kind: str) -> list[torch.optim.Optimizer]:
+def _optimizers(model: ActorCritic, config: PpoConfig) -> list[torch.optim.Optimizer]:
     """Muon is meant for the matrices of hidden layers. Adam takes whatever it does not."""
-    matrices = [layer.weight for layer in network.layers] if kind == "muon" else []
-    rest = [p for p in network.parameters() if not any(p is matrix for matrix in matrices)]
+    matrices = (
+        [layer.weight for layer in model.network.layers] if config.optimizer == "muon" else []
+    )
+    rest = [p for p in model.parameters() if not any(p is matrix for matrix in matrices)]
     adam = torch.optim.Adam(rest, eps=1e-5, fused=True)
     if not matrices:
         return [adam]
     return [
         adam,
-        torch.optim.Muon(matrices, weight_decay=0, momentum=0.9, adjust_lr_fn="match_rms_adamw"),
+        torch.optim.Muon(
+            matrices, weight_decay=config.weight_decay, momentum=0.9, adjust_lr_fn="match_rms_adamw"
+        ),
     ]
 
 

@@ -12,5 +12,6 @@ ppo:
   learning_rate: [1.5e-3, 0]
   entropy: [0.05, 0.01]
   gae_lambda: 0.9
+  critic_sees_cards: false
   skip_forced: false
   move_cost: 0
