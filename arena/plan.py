@@ -1,4 +1,4 @@
-"""A ranking as independent chunks of deals, each of which depends on the plan and its number alone."""
+"""A ranking as chunks of deals, each of which depends on the plan and its number alone."""
 
 import contextlib
 import sys

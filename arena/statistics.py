@@ -23,7 +23,7 @@ def rate_interval(count: Array, total: Array, squares: Array) -> tuple[Array, Ar
 
 
 def difference_interval(count: Array, total: Array, squares: Array) -> tuple[Array, Array]:
-    """For paired differences in [-1, 1]. One of -1 and one of 1 are added, after Bonett and Price."""
+    """For paired differences in [-1, 1]. One of -1 and one of 1 are added."""
     low, high = _normal(count + 2, total, squares + 2)
     return low.clip(-1, 1), high.clip(-1, 1)
 

@@ -13,7 +13,7 @@ _OTHER_SPECS = {
 def listing() -> str:
     sections = {
         "Games": {
-            name: f"{game.title}: 2 to {game.max_players} players, {game.default_players} by default"
+            name: f"{game.title}: 2 to {game.max_players} players, usually {game.default_players}"
             for name, game in GAMES.items()
         },
         "Agents": {**BUILT_IN, **_OTHER_SPECS},

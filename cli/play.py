@@ -119,4 +119,5 @@ class Session:
 
     def _tally(self) -> str:
         losses = ", ".join(f"{name} {self.results[seat]}" for seat, name in enumerate(self.names))
-        return f"Losses: {losses}. Draws: {self.results['draw']}. Unfinished: {self.results['unfinished']}."
+        draws, unfinished = self.results["draw"], self.results["unfinished"]
+        return f"Losses: {losses}. Draws: {draws}. Unfinished: {unfinished}."

@@ -18,7 +18,7 @@ from .tables import LEARNER, RANDOM_SEAT, Tables
 
 
 def solo_tables(rules: Rules, games: int, opponents: Any, seat: int | None) -> Tables:
-    """`opponents` is one agent for all other seats, or a list of them clockwise from the learner."""
+    """`opponents` is one agent for all other seats, or a list, clockwise from the learner."""
     specs = list(opponents) if isinstance(opponents, list | tuple) else [opponents]
     others = rules.players - 1
     if len(specs) not in (1, others):

@@ -14,7 +14,7 @@ _NEXT_DRAWS = 6
 
 
 class ActorCritic(nn.Module):
-    """The network, and a correction to its values. Secrets reach the correction and nothing else."""
+    """The network, and a correction to its values. Secrets reach the correction alone."""
 
     def __init__(self, network: Network, players: int, peeks: bool) -> None:
         super().__init__()

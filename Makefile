@@ -1,0 +1,29 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/.ready
+
+.PHONY: demo test lint wheel
+
+# Train for about a minute, then rank. A second call finds the run finished, and only ranks.
+demo: $(READY)
+	$(BIN)/kozyri train quick --out runs/demo --resume
+	$(BIN)/kozyri rank runs/demo greedy random
+
+test: $(READY)
+	$(BIN)/pytest -n 2 --dist worksteal
+
+# mypy names a package after its folder, so it looks at the clone through a link called kozyri.
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	scratch=$$(mktemp -d) && trap 'rm -r "$$scratch"' EXIT && ln -s "$(CURDIR)" "$$scratch/kozyri" && \
+	cd "$$scratch" && "$(CURDIR)/$(BIN)/mypy" --config-file kozyri/pyproject.toml \
+		--cache-dir "$(CURDIR)/.mypy_cache" -p kozyri
+
+wheel: $(READY)
+	$(BIN)/python .ci/check_wheel.py
+
+$(READY): pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@

@@ -1,0 +1,91 @@
+import itertools
+
+import numpy as np
+import pytest
+from helpers import TABLES, positions
+from reference import DECK, RANKS
+
+import kozyri
+from kozyri.agents.locate import find_champion
+from kozyri.engine.rules import Rules
+
+
+def live(*table, **options):
+    return itertools.takewhile(lambda game: not game.over, positions(*table, **options))
+
+
+def batch_of(observations):
+    return [np.array([o[key] for o in observations]) for key in ("observation", "action_mask")]
+
+
+@pytest.mark.parametrize("spec", ["random", "greedy", "counter", "ismcts:12"])
+def test_agent_is_legal_at_every_table_and_under_house_rules(spec):
+    for (game, players), odd in itertools.product(TABLES, (False, True)):
+        extra = {"hand_size": 2} if game == "kryt" else {"trumps": list("chds"[:players])}
+        house = {"ranks": 6, "take": [2, "all", 1], "old_pile": "removed", **extra} if odd else {}
+        rules = {"max_moves": 90, **house}
+        agent = kozyri.load_agent(spec, game, players, seed=0, **rules)
+        seen = [table.observe() for table in live(game, players, seed=players, **rules)]
+        observations, masks = batch_of(seen)
+        assert masks[np.arange(len(masks)), agent.act_batch(observations, masks)].all()
+        assert type(agent.act(seen[0])) is int
+
+
+@pytest.mark.parametrize("table", [("kryt", 3), ("svoi", 4)])
+def test_greedy_plays_its_cheapest_card(table):
+    agent = kozyri.load_agent("greedy", *table)
+    for game in live(*table, seed=0):
+        trump = game.position().trumps[game.mover]
+        cards = [move for move in game.legal_moves if move != "take"]
+        costs = {card: (card[1] == trump, RANKS.index(card[0]), DECK.index(card)) for card in cards}
+        expected = min(cards, key=costs.get, default="take")
+        assert kozyri.ACTION_NAMES[agent.act(game.observe())] == expected
+
+
+def test_random_is_uniform_and_follows_its_seed():
+    seen = batch_of([kozyri.Game("kryt", deck=DECK).observe()] * 3000)
+    one, same, other = (kozyri.load_agent("random", seed=s).act_batch(*seen) for s in (1, 1, 2))
+    assert np.bincount(one)[[0, 2, 4]] == pytest.approx([1000] * 3, abs=100)
+    assert np.array_equal(one, same)
+    assert not np.array_equal(one, other)
+
+
+@pytest.mark.parametrize(
+    ("spec", "game", "deals"),
+    [("counter", "kryt", 300), ("counter", "svoi", 1000), ("ismcts:100", "kryt", 50)],
+)
+def test_agent_loses_less_than_greedy(spec, game, deals):
+    (gap,) = kozyri.rank([spec, "greedy"], game, vs="greedy", deals=deals).gaps
+    assert (gap.better, gap.distinct) == (spec, True)
+
+
+@pytest.mark.parametrize("table", [(game, n) for game in ("kryt", "svoi") for n in (2, 3, 4)])
+def test_each_champion_is_small_and_beats_counter(table):
+    assert find_champion(Rules.of(*table)).stat().st_size < 3_000_000
+    report = kozyri.rank(["champion"], *table, vs="counter", deals=60)
+    assert report.ranking[0].high < report.par
+
+
+@pytest.mark.parametrize(
+    ("spec", "table", "message"),
+    [
+        ("gredy", ("kryt", 2), "did you mean 'greedy'"),
+        ("ismcts:0", ("kryt", 2), "from 1 to"),
+        ("ismcts:many", ("kryt", 2), "iterations"),
+        ("runs/absent", ("kryt", 2), "no run folder or checkpoint"),
+        ("champion", ("kryt", 5), "only for kryt with 2, kryt with 3"),
+        ("solver", ("kryt", 2), "two-player svoi"),
+        ("solver", ("svoi", 2), "ranks=2 or ranks=3"),
+    ],
+)
+def test_bad_spec_is_refused(spec, table, message):
+    with pytest.raises(kozyri.KozyriError, match=message):
+        kozyri.load_agent(spec, *table)
+
+
+def test_agent_refuses_an_observation_that_is_not_its_to_act_on():
+    agent = kozyri.load_agent("counter", "kryt", 2)
+    with pytest.raises(kozyri.KozyriError, match="not the one to move"):
+        agent.act(kozyri.Game("kryt").observe(1))
+    with pytest.raises(kozyri.KozyriError, match="shapes"):
+        agent.act(kozyri.Game("kryt", 3).observe())

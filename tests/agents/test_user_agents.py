@@ -1,0 +1,92 @@
+from pathlib import Path
+
+import pytest
+
+import kozyri
+
+SOURCE = """
+import sys
+
+class First:
+    def act(self, observation):
+        return observation["action_mask"].argmax()
+
+class Told(First):
+    def __init__(self, players, rules, seed, unrelated=1):
+        assert (players, rules["max_moves"], type(seed)) == (3, 50, int)
+
+def factory(**keywords):
+    assert set(keywords) == {"game", "players", "rules", "seed"}
+    return First()
+
+class Vandal:
+    def act(self, observation):
+        observation["action_mask"][:] = 1
+        return 36
+
+class Crashes:
+    def act(self, observation):
+        return 1 / 0
+
+class Exits:
+    def act(self, observation):
+        sys.exit(0)
+
+class Fractional(First):
+    def act(self, observation):
+        return float(super().act(observation))
+
+class BadBatch(First):
+    def act_batch(self, observations, masks):
+        return [-1] * len(masks)
+
+class Mute:
+    pass
+"""
+
+
+@pytest.fixture(autouse=True)
+def source():
+    Path("own_agents.py").write_text(SOURCE)
+
+
+def test_every_way_of_naming_an_agent_gives_the_same_games():
+    class First:
+        def act(self, observation):
+            return int(observation["action_mask"].argmax())
+
+    agents = ["own_agents.py:First", "own_agents:Told", "own_agents.py:factory", First, First()]
+    report = kozyri.rank(agents, "kryt", 3, vs="greedy", deals=5, max_moves=50)
+    assert len(report.ranking) == 5
+    assert len({row.by_seat for row in report.ranking}) == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [
+        ("Vandal", r"illegal action 36 \(take\)"),
+        ("Crashes", r"ZeroDivisionError.*own_agents\.py, line"),
+        ("Exits", "SystemExit"),
+        ("Fractional", r"illegal action \d+\.0"),
+        ("BadBatch", "illegal action -1"),
+    ],
+)
+def test_a_bug_stops_the_run_and_names_agent_deal_and_position(name, cause):
+    with pytest.raises(kozyri.AgentError, match=f"(?s)own_agents.py:{name}.*{cause}.*deal 0.*Pile"):
+        kozyri.rank([f"own_agents.py:{name}", "greedy"], deals=3)
+
+
+@pytest.mark.parametrize(
+    ("spec", "message"),
+    [
+        ("absent.py:A", "no file absent.py"),
+        ("absent_module:A", "ModuleNotFoundError"),
+        ("own_agents.py:Frist", "has no 'Frist'"),
+        ("own_agents.py", "name the class"),
+        ("own_agents.py:Mute", "no method act"),
+        ("own_agents.py:Told", "could not be built"),
+    ],
+)
+def test_agent_that_cannot_be_loaded_says_why(spec, message):
+    with pytest.raises(kozyri.KozyriError, match=message):
+        kozyri.load_agent(spec)

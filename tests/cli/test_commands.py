@@ -1,0 +1,93 @@
+import json
+from pathlib import Path
+
+import pytest
+from helpers import TINY, run_python
+from ruamel.yaml import YAML
+
+import kozyri
+
+
+def test_help_and_list_import_neither_torch_nor_numba():
+    code = """
+import sys
+from kozyri.cli.app import app
+for arguments in (["--help"], ["train", "--help"], ["list"]):
+    app(arguments, standalone_mode=False)
+print({"torch", "numba", "stable_baselines3"} & set(sys.modules))
+"""
+    output = run_python(code)
+    assert output.endswith("set()")
+    assert all(word in output for word in ("exploit", "Svoi Kozyri", "ismcts", "svoi-sb3"))
+
+
+def test_environments_and_scripted_agents_do_without_torch():
+    code = (
+        "import sys, kozyri; kozyri.env('kryt'); kozyri.load_agent('counter'); print(sys.modules)"
+    )
+    assert "'torch'" not in run_python(code)
+
+
+def test_dry_run_prints_the_resolved_config_and_writes_nothing(cli):
+    printed = cli("train", "svoi", "players=3", "rules.take=[1,2,all]", "seed=1e3", "--dry-run").out
+    config = YAML().load(printed)
+    assert (config["seed"], config["rules"]["take"]) == (1000, [1, 2, "all"])
+    assert config["rules"]["trumps"] == ["s", "d", "h"]
+    assert not list(Path().iterdir())
+
+
+def test_train_then_rank_with_the_table_from_the_checkpoint(cli):
+    Path("tiny.yaml").write_text(json.dumps({**TINY, "game": "svoi", "players": 3}))
+    assert "Saved in runs/svoi" in cli("train", "tiny.yaml").out
+    shown = cli("rank", "runs/svoi/", "greedy", "--vs", "counter", "--deals", 4, "--json", "r.json")
+    assert "par is 33.3%" in shown.out
+    assert "warning: runs/svoi/ was trained under other house rules" in shown.err
+    ranking = json.loads(Path("r.json").read_text())["ranking"]
+    assert [(row["agent"], row["games"]) for row in ranking] == [("greedy", 12), ("runs/svoi/", 12)]
+    assert all(row["low"] <= row["loss_rate"] <= row["high"] for row in ranking)
+
+
+def test_several_seeds_report_their_spread(cli, monkeypatch):
+    monkeypatch.setattr("kozyri.train.seeds._DEALS", 10)
+    Path("tiny.yaml").write_text(json.dumps(TINY))
+    assert "standard deviation" in cli("train", "tiny.yaml", "--seeds", 2, "--out", "many").out
+    assert [kozyri.Run(f"many/seed-{seed}").config.seed for seed in (0, 1)] == [0, 1]
+
+
+def test_rank_enters_every_checkpoint_and_saves_losses(cli, tiny_run):
+    arguments = ["rank", tiny_run, "--checkpoints", "--vs", "greedy", "--deals", 3]
+    for times in (1, 2):
+        shown = cli(*arguments, "--save-losses", "lost", "--max-losses", 1).out
+        assert all(path.name in shown for path in tiny_run.checkpoints)
+        assert len(list(Path("lost").iterdir())) == 4 * times
+    record = kozyri.Record.load(next(Path("lost").iterdir()))
+    assert record.names[record.game().loser].endswith(".safetensors")
+
+
+def test_exploit(cli, tiny_run):
+    assert "lower bound" in cli("exploit", tiny_run, "--moves", 1, "--deals", 3).out
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("train krit", "did you mean 'kryt'"),
+        ("train kryt seed", "KEY=VALUE"),
+        ("train kryt --resume", "needs the run folder"),
+        ("train kryt ppo.gmes=3", "did you mean 'games'"),
+        ("rank greedy --players 12", "from 2 to 11"),
+        ("rank greedy --deals 0", "deals"),
+        ("rank greedy --rule seed=1", "no house rule 'seed'"),
+        ("rank greedy --rule take=[1", "the value of take"),
+        ("rank greedy --json .", "is a folder"),
+        ("rank \x1b[2J", "\\x1b[2J"),
+        ("exploit greedy --minutes 0", "minutes"),
+        ("play durak", "unknown game"),
+        ("play svoi --vs greedy --vs random", "once for each of the 3"),
+        ("replay absent.json", "cannot read absent.json"),
+    ],
+)
+def test_mistake_exits_with_2_and_names_the_cause(cli, arguments, message):
+    shown = cli(*arguments.split(" "), status=2)
+    assert message in shown.err
+    assert not shown.out

@@ -1,0 +1,47 @@
+import io
+import os
+import sys
+import warnings
+from types import SimpleNamespace
+
+import pytest
+from helpers import TINY
+from hypothesis import settings
+
+import kozyri
+from kozyri.cli.app import main
+
+# Tests run side by side, and torch's threads would fight over the cores.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ["MPLBACKEND"] = "agg"
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def tiny_run(tmp_path_factory):
+    """A finished run of two-player kryt under the default rules. Do not change it."""
+    return kozyri.fit({**TINY, "rules": {}}, out=tmp_path_factory.mktemp("runs") / "tiny")
+
+
+@pytest.fixture
+def cli(monkeypatch, capsys):
+    """Runs the command in this process, and checks its exit status."""
+
+    def run(*arguments, stdin="", status=0):
+        monkeypatch.setattr(sys, "argv", ["kozyri", *map(str, arguments)])
+        monkeypatch.setattr(sys, "stdin", io.StringIO(stdin))
+        capsys.readouterr()
+        with warnings.catch_warnings(), pytest.raises(SystemExit) as stop:
+            main()
+        out, err = capsys.readouterr()
+        assert (stop.value.code or 0) == status, err
+        return SimpleNamespace(out=out, err=err)
+
+    return run

@@ -1,0 +1,45 @@
+import numpy as np
+import pytest
+from helpers import first_legal
+
+import kozyri
+
+
+def course(steps=250, **options):
+    batch = kozyri.batch_env("kryt", 3, seed=5, **options)
+    step, history = batch.reset(), []
+    for _ in range(steps):
+        step = batch.step(first_legal(step.action_mask))
+        assert step.action_mask.any(axis=1).all()
+        assert not step.rewards[~step.done].any()
+        history.append(np.column_stack(step)[:5])
+    batch.close()
+    return np.array(history)
+
+
+def test_a_game_depends_on_neither_batch_size_nor_threads():
+    small = course(num_envs=5)
+    assert small[:, :, -1].any()
+    assert np.array_equal(small, course(num_envs=40))
+    assert np.array_equal(small, course(num_envs=7, threads=3))
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+@pytest.mark.parametrize("bad", [36, -1, 64, 2**70, 1.5, None])
+def test_one_bad_action_names_its_row_and_changes_no_game(bad, threads):
+    batch = kozyri.batch_env("svoi", num_envs=8, seed=0, threads=threads)
+    actions = first_legal(batch.reset().action_mask).tolist()
+    before = batch._states.copy()
+    actions[6] = bad
+    with pytest.raises(kozyri.IllegalActionError, match="row 6"):
+        batch.step(actions)
+    assert np.array_equal(batch._states, before)
+
+
+def test_wrong_shape_and_step_before_reset_are_refused():
+    batch = kozyri.batch_env("kryt", num_envs=4)
+    with pytest.raises(kozyri.KozyriError, match="reset"):
+        batch.step([0] * 4)
+    batch.reset()
+    with pytest.raises(kozyri.IllegalActionError, match="expected 4 actions"):
+        batch.step([0] * 3)

@@ -1,0 +1,67 @@
+"""What several test files need."""
+
+import os
+import random
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+
+import kozyri
+
+ROOT = Path(__file__).parent.parent
+DATA = Path(__file__).parent / "data"
+TABLES = [("kryt", n) for n in range(2, 12)] + [("svoi", n) for n in (2, 3, 4)]
+COMMAND = [sys.executable, "-P", "-m", "kozyri"]
+
+# A config that trains in a moment.
+TINY = {
+    "game": "kryt",
+    "total_moves": 4000,
+    "checkpoint_every": 1000,
+    "device": "cpu",
+    "ppo": {"hidden": [16], "games": 32, "steps": 16, "minibatch": 256},
+    "sb3": {"hidden": [16], "games": 16, "steps": 16, "minibatch": 128, "epochs": 1},
+    "evaluation": {"points": 1, "deals": 2},
+    "rules": {"max_moves": 100},
+}
+
+
+def pick(legal, rng):
+    """Mostly a card and sometimes a take: uniform play would rarely finish a game."""
+    cards = [move for move in legal if move != "take"]
+    return rng.choice(cards if cards and rng.random() < 0.9 else legal)
+
+
+def positions(game, players, seed, **rules):
+    """A game before each move and at its end. It is the same object each time."""
+    table, rng = kozyri.Game(game, players, seed=seed, **rules), random.Random(seed)
+    yield table
+    while not table.over:
+        table.play(pick(table.legal_moves, rng))
+        yield table
+
+
+def first_legal(masks):
+    return np.asarray(masks).argmax(axis=-1)
+
+
+def run_python(code, cwd=None, **environment):
+    result = subprocess.run(
+        [sys.executable, "-P", "-c", code],
+        capture_output=True,
+        text=True,
+        cwd=cwd,
+        env={**os.environ, **environment},
+        timeout=240,
+    )
+    assert result.returncode == 0, result.stderr
+    return result.stdout.strip()
+
+
+def weights_of(run):
+    from kozyri.agents.checkpoint import Checkpoint
+
+    network = Checkpoint.load(kozyri.Run(run).checkpoints[-1]).network
+    return np.concatenate([weight.detach().numpy().ravel() for weight in network.parameters()])

@@ -1,0 +1,131 @@
+import numpy as np
+import pytest
+import torch
+from helpers import TINY
+
+import kozyri
+from kozyri.envs.tables import LEARNER
+from kozyri.train import collect
+from kozyri.train.advantages import seat_returns
+from kozyri.train.ppo import PpoLearner
+from kozyri.train.resolve import load_config
+from kozyri.train.team import Team
+
+A, B, C = range(3)
+
+
+def advantages(movers, values, ends_with=None, beyond=(9, 9, 9), gae_lambda=0.5):
+    steps = len(movers)
+    rewards, done = np.zeros((steps, 1, 3), np.float32), np.zeros((steps, 1), bool)
+    for step, reward in (ends_with or {}).items():
+        rewards[step], done[step] = reward, True
+    columns = np.array(movers)[:, None], np.array(values, np.float32)[:, None]
+    returns = seat_returns(*columns, rewards, done, np.array([beyond], np.float32), gae_lambda)
+    return returns[range(steps), 0, movers] - values
+
+
+def test_each_seat_is_credited_along_its_own_moves():
+    # A's errors are 0.2 - 0.1, 0.5 - 0.2 and 0.5 - 0.5. B and C are paid on A's move.
+    found = advantages([A, A, B, C, A], [0.1, 0.2, 0.3, 0.4, 0.5], {4: (0.5, -1, 0.5)})
+    assert found == pytest.approx(
+        [0.1 + 0.5 * 0.3, 0.3 + 0.5 * 0, -1 - 0.3, 0.5 - 0.4, 0], abs=1e-6
+    )
+
+
+def test_across_a_batch_boundary_each_seat_takes_its_own_value():
+    found = advantages([A, A, B], [0.1, 0.2, 0.3], beyond=(0.6, -0.8, 0.2))
+    assert found == pytest.approx([0.1 + 0.5 * 0.4, 0.6 - 0.2, -0.8 - 0.3], abs=1e-6)
+
+
+def test_nothing_leaks_from_the_next_game():
+    found = advantages([A, B, A, B], [0.1, 0.2, 0.3, 0.4], {1: (-1, 0.5, 0.5)}, beyond=(1, 1, 1))
+    assert found == pytest.approx([-1.1, 0.3, 0.7, 0.6], abs=1e-6)
+
+
+def learner_of(**overrides):
+    learner = PpoLearner(load_config(TINY, overrides), Team())
+    learner.deal()
+    return learner
+
+
+def test_collector_maps_values_and_returns_between_seats_and_slots():
+    """With a critic that reports each seat's hand size, every return can be checked."""
+    learner = learner_of(game="svoi", ppo={"steps": 1, "move_cost": 0}, rules={"ranks": 3})
+    tables, collector, real = learner.tables, learner.collector, learner.collector._look
+
+    def look(step):
+        view, seats, log_probabilities, _ = real(step)
+        sizes = np.bitwise_count(tables.states["hands"]).astype(np.float32)
+        looks.append((seats, sizes))
+        return view, seats, log_probabilities, np.take_along_axis(sizes, seats, axis=1)
+
+    collector._look = look
+    for _ in range(40):
+        looks = []
+        returns = collector.collect(learner.random).returns.numpy()
+        by_seat = np.where(tables.done[:, None], tables.rewards, looks[1][1][:, :4])
+        assert np.array_equal(returns, np.take_along_axis(by_seat, looks[0][0], axis=1))
+
+
+def test_hidden_cards_reach_the_critic_and_never_the_actor():
+    learner = learner_of()
+    inputs, traits, legal, secrets, *_ = learner.collector.collect(learner.random)
+    one, other = (learner.model(inputs, traits, legal, s) for s in (secrets, secrets.flip(0)))
+    assert torch.equal(one[0], other[0])
+    assert not torch.equal(one[1], other[1])
+
+
+def test_pool_shares_out_the_games_and_keeps_the_latest_snapshots():
+    pool = {"opponents": {"self": 2, "past": 1, "greedy": 1}, "snapshot_every": 1, "snapshots": 2}
+    learner = learner_of(pool=pool)
+    assert np.bincount(learner.tables.lineups[:, 1] - LEARNER).tolist() == [16, 8, 8]
+    for _ in range(3):
+        learner.train_batch(0)
+        assert (learner.tables.seating["learners"] >> learner.tables.states["mover"] & 1).all()
+    older, newer = (snapshot.head.weight for snapshot in learner.pool.snapshots)
+    assert torch.equal(newer, learner.network.head.weight)
+    assert not torch.equal(older, newer)
+
+
+def agreement_with_solver(run):
+    """The chance of a value-preserving move, where not all moves are, against two opponents."""
+    table = {"game": "svoi", "players": 2, "ranks": 2, "max_moves": 60}
+    policy, solver, random = (
+        kozyri.load_agent(s, seed=0, **table) for s in (run, "solver", "random")
+    )
+    chances = []
+    for seed in range(600):
+        game, opponent = kozyri.Game(seed=seed, **table), (solver, random)[seed // 2 % 2]
+        while not game.over:
+            seen, mine = game.observe(), game.mover == seed % 2
+            values = solver.action_values(seen)
+            if mine and np.nanmin(values) < np.nanmax(values):
+                chances.append(policy.assess(seen)[0][values == np.nanmax(values)].sum())
+            game.play((policy if mine else opponent).act(seen))
+    assert len(chances) > 300
+    return np.mean(chances)
+
+
+@pytest.mark.parametrize("wrong_seat", [False, True])
+def test_self_play_learns_the_solvers_moves_unless_credit_goes_astray(wrong_seat, monkeypatch):
+    def misdirected(movers, values, rewards, *rest):
+        return seat_returns(movers, values, np.roll(rewards, 1, axis=2), *rest)
+
+    if wrong_seat:
+        monkeypatch.setattr(collect, "seat_returns", misdirected)
+    run = kozyri.fit(
+        {"game": "svoi", "players": 2, "rules": {"ranks": 2, "max_moves": 60}},
+        total_moves=300_000,
+        ppo={"hidden": [64, 64], "games": 256, "steps": 16, "minibatch": 1024, "entropy": [0.1, 0]},
+        evaluation={"points": 1, "deals": 10},
+    )
+    agreement = agreement_with_solver(run)
+    print(f"value-preserving moves: {agreement:.1%}")
+    assert agreement < 0.7 if wrong_seat else agreement >= 0.95
+
+
+def test_exploit_finds_a_weakness_and_calls_it_a_lower_bound():
+    result = kozyri.exploit("greedy", "svoi", 2, ranks=3, moves=600_000, out="r.safetensors")
+    assert result.agent.low > 0.5 > result.response.high
+    assert "lower bound" in str(result)
+    assert kozyri.load_agent("r.safetensors", ranks=3).rules.game == "svoi"

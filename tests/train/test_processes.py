@@ -1,0 +1,106 @@
+"""Real processes, real signals, and ranks that talk over loopback alone."""
+
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import safetensors.numpy
+from helpers import TINY, weights_of
+
+import kozyri
+
+CONFIG = {**TINY, "pool": {"opponents": {"self": 1, "past": 1}, "snapshot_every": 700}}
+
+# The real command, except that it sends itself a signal at a chosen call.
+SCRIPT = """
+import os, sys
+import safetensors.torch
+from kozyri.cli.app import main
+from kozyri.train.learner import Learner
+
+where, call, number, rank = os.environ["MISHAP"].split()
+owner = {"fsync": os, "train_batch": Learner}[where]
+real, calls = getattr(owner, where), []
+
+def hooked(*arguments):
+    calls.append(where)
+    if len(calls) == int(call) and os.environ.get("RANK", "0") == rank:
+        os.kill(os.getpid(), int(number))
+    result = real(*arguments)
+    if "RANK" in os.environ:
+        safetensors.torch.save_file(arguments[0].model.state_dict(), f"rank-{os.environ['RANK']}")
+    return result
+
+setattr(owner, where, hooked)
+main()
+"""
+
+
+def start(mishap, *launcher, **environment):
+    Path("config.yaml").write_text(json.dumps(CONFIG))
+    Path("script.py").write_text(SCRIPT)
+    command = [sys.executable, *launcher, "script.py", "train", "config.yaml", "--out", "run"]
+    environment = {**os.environ, "MISHAP": mishap, "GLOO_SOCKET_IFNAME": loopback(), **environment}
+    return subprocess.Popen(
+        [*command, "--resume"], env=environment, stderr=subprocess.PIPE, text=True
+    )
+
+
+def finish(process):
+    try:
+        return process.communicate(timeout=200)[1], process.returncode
+    finally:
+        process.kill()
+
+
+def loopback():
+    return next(name for _, name in socket.if_nameindex() if name.startswith("lo"))
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return str(server.getsockname()[1])
+
+
+def test_run_that_is_killed_again_and_again_ends_with_the_same_weights():
+    def kill(where, call, number=signal.SIGKILL):
+        return finish(start(f"{where} {call} {number:d} 0"))
+
+    assert kill("fsync", 2)[1] == -signal.SIGKILL  # while the config is written
+    assert not kozyri.Run("run").checkpoints
+    assert kill("fsync", 7)[1] == -signal.SIGKILL  # while the second resume state is written
+    assert list(Path("run").glob(".resume.state.partial"))
+    for number in (signal.SIGTERM, signal.SIGINT):
+        before = Path("run/resume.state").read_bytes()
+        errors, status = kill("train_batch", 1, number)
+        assert status == 128 + number
+        assert "--resume" in errors
+        assert "Traceback" not in errors
+        assert Path("run/resume.state").read_bytes() != before
+
+    resumed, whole = kozyri.fit("run", resume=True), kozyri.fit(CONFIG, "whole")
+    assert np.array_equal(weights_of(resumed), weights_of(whole))
+    assert resumed.metrics().index.equals(whole.metrics().index)
+
+
+def test_killed_rank_ends_the_run_and_torchrun_resumes_it():
+    meeting = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": free_port(), "WORLD_SIZE": "2"}
+    ranks = [start(f"train_batch 3 {signal.SIGKILL:d} 1", RANK=r, **meeting) for r in "01"]
+    (errors, status), (_, killed) = map(finish, ranks)
+    assert (status, killed) == (2, -signal.SIGKILL)
+    assert "lost contact" in errors
+    assert len(kozyri.Run("run").checkpoints) == 2
+
+    torchrun = ["-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"]
+    errors, status = finish(start("train_batch 0 0 0", *torchrun, f"--master-port={free_port()}"))
+    assert status == 0, errors
+    assert kozyri.Run("run").metrics().index[-1] >= CONFIG["total_moves"]
+    first, second = (safetensors.numpy.load_file(f"rank-{rank}") for rank in "01")
+    assert all(np.array_equal(first[name], second[name]) for name in first)
+    state = safetensors.numpy.load_file("run/resume.state")
+    assert not np.array_equal(state["rank/0/games"], state["rank/1/games"])

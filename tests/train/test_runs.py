@@ -1,0 +1,142 @@
+import errno
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers import TINY, weights_of
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+import kozyri
+from kozyri.train import folder
+from kozyri.train.learner import Learner
+from kozyri.train.ppo import PpoLearner
+from kozyri.train.resolve import load_config
+
+POOL = {"opponents": {"self": 1, "past": 1, "random": 1}, "snapshot_every": 700}
+
+
+def contents(path):
+    return {file: file.read_bytes() for file in Path(path).rglob("*") if file.is_file()}
+
+
+def curves(run):
+    events = EventAccumulator(str(Path(run, "tensorboard"))).Reload()
+    return {tag: [point.step for point in events.Scalars(tag)] for tag in events.Tags()["scalars"]}
+
+
+def fail_after(monkeypatch, moves, action):
+    real = Learner.train_batch
+
+    def train_batch(learner, progress):
+        if learner.moves >= moves:
+            action(learner)
+        return real(learner, progress)
+
+    monkeypatch.setattr(Learner, "train_batch", train_batch)
+
+
+def test_run_folder_has_config_logs_and_checkpoints():
+    tiny_run = kozyri.fit(TINY)
+    assert tiny_run.config.ppo.hidden == (16,)
+    assert kozyri.__version__ in (tiny_run.path / "run.json").read_text()
+    assert len(tiny_run.checkpoints) == 4
+    assert set(curves(tiny_run)) == set(tiny_run.metrics().columns) - {"time"}
+    assert set(curves(tiny_run)) >= {
+        *("evaluation/loss_rate_vs_greedy", "games/draw_rate", "games/unfinished_rate"),
+        *("games/length", "ppo/approx_kl", "ppo/clip_fraction", "ppo/entropy"),
+        "ppo/explained_variance",
+    }
+
+
+def test_existing_folder_is_never_overwritten():
+    kozyri.fit(TINY, "run")
+    Path("notes").mkdir()
+    Path("notes/mine.txt").write_text("keep")
+    before = contents(".")
+    for out, resume in (
+        ("run", False),
+        ("notes", False),
+        ("notes", True),
+        ("notes/mine.txt", False),
+    ):
+        with pytest.raises(kozyri.KozyriError, match=r"already exists|not a folder"):
+            kozyri.fit(TINY, out, resume=resume)
+    with pytest.raises(kozyri.KozyriError, match=r"ppo\.games was 32 and is now 8"):
+        kozyri.fit(TINY, "run", resume=True, ppo={"games": 8})
+    assert contents(".") == before
+
+
+def test_mistake_found_at_the_start_leaves_no_folder():
+    for mistake in (
+        {"pool": {"opponents": {"gredy": 1}}},
+        {"start_from": "absent"},
+        {"device": "cuda:99"},
+    ):
+        with pytest.raises(kozyri.KozyriError):
+            kozyri.fit(TINY, "run", **mistake)
+        assert not Path("run").exists()
+
+
+def test_folder_in_use_is_refused():
+    with folder.claim(Path("run"), load_config(TINY), resume=False):  # noqa: SIM117
+        with pytest.raises(kozyri.KozyriError, match="another process"):
+            kozyri.fit(TINY, "run", resume=True)
+
+
+@pytest.mark.parametrize("algorithm", ["ppo", "sb3"])
+def test_resumed_run_equals_an_uninterrupted_one(algorithm, monkeypatch):
+    config = {**TINY, "algorithm": algorithm, "pool": POOL, "checkpoint_every": 1500}
+    whole = kozyri.fit(config, "whole")
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        fail_after(patch, 2600, lambda _: 1 / 0)
+        kozyri.fit(config, "broken")
+    resumed = kozyri.fit("broken", resume=True)
+    assert np.array_equal(weights_of(resumed), weights_of(whole))
+    assert curves(resumed)["ppo/entropy"] == curves(whole)["ppo/entropy"]
+    assert not np.array_equal(weights_of(kozyri.fit(config, seed=1)), weights_of(whole))
+
+
+@pytest.mark.parametrize("algorithm", ["ppo", "sb3"])
+def test_run_can_be_extended_and_started_from(algorithm):
+    first = weights_of(kozyri.fit(TINY, "run", algorithm=algorithm))
+    frozen = {"algorithm": algorithm, algorithm: {"learning_rate": 0}, "seed": 1}
+    assert np.array_equal(weights_of(kozyri.fit(TINY, start_from="run", **frozen)), first)
+    with pytest.raises(kozyri.KozyriError, match=r"start_from.*hidden=\(16,\)"):
+        kozyri.fit(TINY, start_from="run", **{"algorithm": algorithm, algorithm: {"hidden": [8]}})
+    longer = kozyri.fit("run", resume=True, total_moves=6000)
+    assert longer.metrics().index[-1] >= longer.config.total_moves == 6000
+
+
+def test_pruning_keeps_the_newest_and_spreads_the_rest():
+    kept = []
+    for moves in range(1, 101):
+        kept.append(moves)
+        kept = [number for number in kept if number not in folder.surplus(kept, 6)]
+    assert (len(kept), kept[-1]) == (6, 100)
+    assert np.diff([0, *kept]).max() < 35
+    assert len(kozyri.fit(TINY, keep_checkpoints=2).checkpoints) == 2
+
+
+def fill_disk(monkeypatch, _):
+    def fsync(_):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    monkeypatch.setattr(os, "fsync", fsync)
+
+
+def poison(_, learner: PpoLearner):
+    learner.network.head.bias.data[-1] = np.inf
+
+
+@pytest.mark.parametrize(
+    ("mishap", "message"), [(fill_disk, "No space left"), (poison, "not finite")]
+)
+def test_mishap_stops_the_run_and_leaves_the_last_good_checkpoint(mishap, message, monkeypatch):
+    with monkeypatch.context() as patch, pytest.raises(kozyri.KozyriError, match=message):
+        fail_after(patch, 2000, lambda learner: mishap(patch, learner))
+        kozyri.fit(TINY, "run")
+    assert len(kozyri.Run("run").checkpoints) == 2
+    assert np.isfinite(weights_of("run")).all()
+    assert not list(Path("run").rglob("*.partial"))
+    assert np.array_equal(weights_of(kozyri.fit("run", resume=True)), weights_of(kozyri.fit(TINY)))
