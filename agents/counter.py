@@ -9,9 +9,9 @@ import numpy as np
 from ..engine.bits import count, lowest, pack, whole_suit
 from ..engine.cards import RANKS, TAKE
 from ..engine.jit import jit
-from ..engine.moves import next_seat, take_size
+from ..engine.moves import take_size
 from ..engine.state import RESPOND, Array, State, blank_state
-from ..engine.view import deduce, read_view
+from ..engine.view import deduce, next_rival, read_view
 from .base import Agent
 from .features import chance_unbeaten
 from .simple import cheapest
@@ -44,7 +44,7 @@ def _score_card(view: State, sizes: Array, unseen: int, card: int) -> float:
     if (rest & whole_suit(card // RANKS)) >> card:
         score += SPARE_BONUS
     if view.phase != RESPOND:
-        score += STOPPER_BONUS * chance_unbeaten(view, sizes, unseen, next_seat(view, 0), card)
+        score += STOPPER_BONUS * chance_unbeaten(view, sizes, unseen, next_rival(view), card)
     elif view.stock_size:
         score -= LOAD_SHARE * _worth(cheapest(rest, trump), trump)
     return score
@@ -62,7 +62,7 @@ def _score_take(view: State, sizes: Array, unseen: int) -> float:
             score += TRUMP_GAIN * (view.pile[position] // RANKS == view.trumps[0])
     if left:
         uncovered = view.pile[left - 1]
-        score += UNCOVER_BONUS * chance_unbeaten(view, sizes, unseen, next_seat(view, 0), uncovered)
+        score += UNCOVER_BONUS * chance_unbeaten(view, sizes, unseen, next_rival(view), uncovered)
     return float(score)
 
 

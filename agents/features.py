@@ -13,7 +13,7 @@ from ..engine.cards import ACE, CARDS, RANKS, SUITS, TAKE
 from ..engine.jit import jit
 from ..engine.moves import beaters, next_seat, take_count, take_size
 from ..engine.state import OVER, Array, State
-from ..engine.view import deduce, read_view
+from ..engine.view import deduce, next_rival, read_view
 
 TRAITS = 16
 TRAIT_UNIT = 32  # traits are stored as int8 multiples of 1/32, to save memory traffic
@@ -40,28 +40,29 @@ def encode_cards(
     seats: Array,
 ) -> None:
     """Fill one row of each output, which must start as zeros, for each observation."""
-    view = blank.copy()[0:1]
+    views = blank.copy()
     sizes = np.zeros(seats.shape[1], np.int64)
     suits, places = np.zeros(SUITS, np.int64), np.zeros(SUITS, np.int64)
     card_traits = np.zeros(TRAITS, np.float32)
     for row in range(len(observations)):
-        unseen = deduce(view[0], sizes, read_view(observations[row], view[0], sizes))
-        _order_seats(view[0], seats[row])
-        _order_suits(view[0], seats[row], suits, places)
+        view = views[0]
+        unseen = deduce(view, sizes, read_view(observations[row], view, sizes))
+        _order_seats(view, seats[row])
+        _order_suits(view, seats[row], suits, places)
         for place in range(SUITS):
             for rank in range(RANKS):
                 actions[row, RANKS * place + rank] = RANKS * suits[place] + rank
         actions[row, TAKE] = TAKE
 
-        start = _describe_table(view[0], sizes, unseen, places, inputs[row])
+        start = _describe_table(view, sizes, unseen, places, inputs[row])
         for seat in seats[row]:
-            _describe_seat(view[0], sizes, seat, places, inputs[row, start:])
+            _describe_seat(view, sizes, seat, places, inputs[row, start:])
             start += _PER_SEAT
         cards = pack(masks[row, :CARDS])
         while cards:
             card = lowest(cards)
             cards &= cards - 1
-            _describe_card(view[0], sizes, unseen, card, card_traits)
+            _describe_card(view, sizes, unseen, card, card_traits)
             slot = _slot(card, places)
             for trait in range(TRAITS):
                 traits[row, slot, trait] = np.int32(card_traits[trait] * np.float32(TRAIT_UNIT))
@@ -125,11 +126,6 @@ def _reorder(cards: int, places: Array) -> int:
 
 
 @jit
-def _rival(view: State) -> int:
-    return next_seat(view, 0) % 64
-
-
-@jit
 def _describe_table(view: State, sizes: Array, unseen: int, places: Array, out: Array) -> int:
     taken = take_size(view)
     mark(out, 0, _reorder(unseen, places))
@@ -148,7 +144,7 @@ def _describe_table(view: State, sizes: Array, unseen: int, places: Array, out: 
             out[at + places[card // RANKS]] = 1
             out[at + SUITS] = card % RANKS / ACE
             out[at + SUITS + 1] = view.hands[0] & beaters(card, view.trumps[0]) == 0
-            out[at + SUITS + 2] = chance_unbeaten(view, sizes, unseen, _rival(view), card)
+            out[at + SUITS + 2] = chance_unbeaten(view, sizes, unseen, next_rival(view), card)
         at += _PER_PILE_CARD
 
     for step in range(_STEPS):
@@ -195,7 +191,7 @@ def _describe_seat(view: State, sizes: Array, seat: int, places: Array, out: Arr
 
 @jit
 def _describe_card(view: State, sizes: Array, unseen: int, card: int, out: Array) -> None:
-    rival, suit = _rival(view), card // RANKS
+    rival, suit = next_rival(view), card // RANKS
     same_suit = whole_suit(suit)
     above, below = same_suit & -(2 << card), same_suit & (1 << card) - 1
     hand, theirs = view.hands[0], view.hands[rival]

@@ -56,7 +56,7 @@ class SearchAgent(Agent):
         return visits / visits.sum(), None
 
     def _visits(self, observation: Array, mask: Array) -> Array:
-        visits = (mask != 0).astype(np.float64)
+        visits: Array = (mask != 0).astype(np.float64)
         if visits.sum() > 1:
             states = np.repeat(blank_state(self.rules), 2)
             states["random"] = self.random.integers(2**63)

@@ -16,7 +16,7 @@ from ..engine.rules import Rules
 from ..engine.state import Array, Seed
 from .base import Agent
 from .encoding import Encoded, Encoding, encode, sizes
-from .features import TRAIT_UNIT, TRAITS
+from .traits import weigh_traits
 
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "relu": torch.relu_,
@@ -62,61 +62,14 @@ class Network(nn.Module):
                 hidden = self.activation(layer(hidden))
             outputs = self.head(hidden)
         logits, weights, values = outputs.float().split(self.outputs, dim=1)
-        if traits.shape[2] and traits.is_cpu:
-            logits = logits + _WeighTraits.apply(traits, weights, legal)
-        elif traits.shape[2]:
-            logits = logits + torch.einsum("gat,gt->ga", traits / TRAIT_UNIT, weights)
+        if traits.shape[2]:
+            logits = logits + weigh_traits(traits, weights, legal)
         return logits.masked_fill(~legal, _ILLEGAL).log_softmax(dim=1), values, hidden
 
 
 def precision_of(inputs: Tensor) -> torch.autocast:
     """A context in which float32 layers compute in the precision of `inputs`."""
     return torch.autocast(inputs.device.type, torch.bfloat16, inputs.dtype == torch.bfloat16)
-
-
-class _WeighTraits(torch.autograd.Function):
-    """`einsum("gat,gt->ga")` over the legal actions alone, which on a CPU is far quicker."""
-
-    @staticmethod
-    def forward(context: Any, traits: Tensor, weights: Tensor, legal: Tensor) -> Tensor:
-        context.arrays = traits.numpy(), legal.numpy()
-        return torch.from_numpy(_weigh(*context.arrays, weights.contiguous().numpy()))
-
-    @staticmethod
-    def backward(context: Any, gradient: Tensor) -> tuple[None, Tensor, None]:
-        return (
-            None,
-            torch.from_numpy(_unweigh(*context.arrays, gradient.contiguous().numpy())),
-            None,
-        )
-
-
-@jit
-def _weigh(traits: Array, legal: Array, weights: Array) -> Array:
-    out = np.zeros(legal.shape, np.float32)
-    for row in range(len(legal)):
-        slots = pack(legal[row])
-        while slots:
-            slot, total = lowest(slots), np.float32(0)
-            for trait in range(TRAITS):
-                total += np.float32(traits[row, slot, trait]) * weights[row, trait]
-            out[row, slot] = total / TRAIT_UNIT
-            slots &= slots - 1
-    return out
-
-
-@jit
-def _unweigh(traits: Array, legal: Array, gradient: Array) -> Array:
-    out = np.zeros((len(legal), TRAITS), np.float32)
-    for row in range(len(legal)):
-        slots = pack(legal[row])
-        while slots:
-            slot = lowest(slots)
-            share = gradient[row, slot] / np.float32(TRAIT_UNIT)
-            for trait in range(TRAITS):
-                out[row, trait] += np.float32(traits[row, slot, trait]) * share
-            slots &= slots - 1
-    return out
 
 
 @jit

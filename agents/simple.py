@@ -31,9 +31,9 @@ def cheapest(legal: int, trump: int) -> int:
     """Non-trumps before trumps, then the lowest rank, then the lowest card; `take` comes last."""
     plain = legal & ~whole_suit(trump) & ~(1 << TAKE)
     if not plain:
-        return int(lowest(legal))
+        return lowest(legal)
     rank = lowest(plain | plain >> RANKS | plain >> 2 * RANKS | plain >> 3 * RANKS)
-    return int(lowest(plain & _SIXES << rank))
+    return lowest(plain & _SIXES << rank)
 
 
 @jit

@@ -2,6 +2,7 @@
 
 import io
 import warnings
+from typing import Any
 
 import matplotlib
 import numpy as np
@@ -40,7 +41,12 @@ def heat_map(report: Report) -> bytes:
         if not np.isnan(rate):
             ink = "white" if abs(rate - report.par) > 0.6 * reach else "black"
             axes.text(column + 0.5, row + 0.5, f"{rate:.1%}", ha="center", va="center", color=ink)
-    tilted = {"rotation": 30, "ha": "right", "rotation_mode": "anchor", "parse_math": False}
+    tilted: dict[str, Any] = {
+        "rotation": 30,
+        "ha": "right",
+        "rotation_mode": "anchor",
+        "parse_math": False,
+    }
     axes.set_xticks(np.arange(len(columns)) + 0.5, list(map(_label, columns)), **tilted)
     axes.set_yticks(np.arange(len(rows)) + 0.5, list(map(_label, rows)), parse_math=False)
     axes.invert_yaxis()

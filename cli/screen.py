@@ -23,7 +23,7 @@ class Screen:
     def card(self, name: str) -> str:
         if name == "take":
             return name
-        rank, suit = name
+        rank, suit = name[0], name[1]
         if self.unicode:
             name = rank.replace("T", "10") + SUIT_SIGNS[SUIT_NAMES.index(suit)]
         return typer.style(name, fg=_COLOURS[suit], bold=True) if self.colour else name

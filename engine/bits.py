@@ -1,5 +1,6 @@
 """Sets of cards, actions or seats as the bits of an int64, for compiled code."""
 
+from collections.abc import Callable
 from typing import Any
 
 from numba import types
@@ -8,14 +9,17 @@ from numba.extending import intrinsic
 from .cards import RANKS
 from .jit import jit
 
+# Each of these compiles to one instruction. Callers leave out the first argument.
+_instruction: Callable[[Any], Callable[[int], int]] = intrinsic
 
-@intrinsic  # type: ignore[untyped-decorator]
+
+@_instruction
 def count(typing_context: Any, bits: Any) -> Any:
     """The number of members."""
     return types.int64(types.int64), lambda context, builder, _, args: builder.ctpop(args[0])
 
 
-@intrinsic  # type: ignore[untyped-decorator]
+@_instruction
 def lowest(typing_context: Any, bits: Any) -> Any:
     """The lowest member, or 64 if there is none."""
 
@@ -25,7 +29,7 @@ def lowest(typing_context: Any, bits: Any) -> Any:
     return types.int64(types.int64), generate
 
 
-@intrinsic  # type: ignore[untyped-decorator]
+@_instruction
 def highest(typing_context: Any, bits: Any) -> Any:
     """The highest member, or -1 if there is none."""
 
@@ -46,7 +50,7 @@ def nth(bits: int, index: int) -> int:
     """The member that has `index` members below it."""
     for _ in range(index):
         bits &= bits - 1
-    return int(lowest(bits))
+    return lowest(bits)
 
 
 @jit

@@ -17,7 +17,7 @@ def jit(function: Function) -> Function:
     Numba checks its cache against the function's own file alone, and so misses a change in a
     function that it calls. The stamp that Numba compares is widened to both folders.
     """
-    compiled = numba.njit(nogil=True, error_model="numpy")(function)
+    compiled: Any = numba.njit(nogil=True, error_model="numpy")(function)
     if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
         return function
     folders = Path(__file__).parent, Path(function.__code__.co_filename).parent

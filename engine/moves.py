@@ -55,7 +55,7 @@ def legal_actions(state: State) -> int:
 def next_seat(state: State, seat: int) -> int:
     """The first seat clockwise from `seat` that is not out."""
     later = state.holding & -(2 << seat)
-    return int(lowest(later if later else state.holding))
+    return lowest(later if later else state.holding)
 
 
 @jit

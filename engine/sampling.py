@@ -32,7 +32,7 @@ def sample_game(
     flat = np.ascontiguousarray(flat_part(observation), np.float32)
     trumps = [SUIT_NAMES[row.argmax()] for row in layout(table.players).decode(flat)["trumps"]]
     if seat is None:
-        seat = table.trumps.index(trumps[0]) if trumps[0] in (table.trumps or ()) else 0
+        seat = table.trumps.index(trumps[0]) if table.trumps and trumps[0] in table.trumps else 0
     seat = whole("seat", seat, 0, table.players - 1)
 
     states = new_states(table, 1, seed)

@@ -20,6 +20,7 @@ PHASES = ("lead", "respond", "load", "over")
 RUNNING, LOSS, DRAW, UNFINISHED = range(4)
 OUTCOMES = (None, "loss", "draw", "unfinished")
 
+# A run's resume state stores these bytes, so a change here needs a migration there.
 STATE = np.dtype(
     [
         ("random", np.uint64),

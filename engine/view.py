@@ -8,6 +8,7 @@ from .bits import count, lowest, pack
 from .cards import CARDS, NO_CARD, SUITS
 from .deal import draw, shuffle
 from .jit import jit
+from .moves import next_seat
 from .observation import (
     HAND,
     KNOWN,
@@ -47,7 +48,7 @@ def read_view(observation: Array, view: State, sizes: Array) -> int:
     view.hands[0] = _flags(observation, HAND, CARDS)
     view.removed = _flags(observation, REMOVED, CARDS)
     view.phase = min(lowest(_flags(observation, PHASE, OVER)), OVER)
-    view.mover = lowest(_flags(observation, mover, view.players)) % 64
+    view.mover = lowest(_flags(observation, mover, view.players) or 1)
     view.moves = _clamp(float(observation[MOVES]) * view.max_moves, 0, view.max_moves)
     view.stock_size = _clamp(observation[STOCK_SIZE] * CARDS, 0, CARDS)
     turned = _flags(observation, TURNED, CARDS)
@@ -61,6 +62,12 @@ def read_view(observation: Array, view: State, sizes: Array) -> int:
         view.pile[view.pile_size - depth] = lowest(pile)
         pile &= pile - 1
     return int(view.deck & ~seen)
+
+
+@jit
+def next_rival(view: State) -> int:
+    """The seat that moves after the observer."""
+    return next_seat(view, 0) if view.holding else 0
 
 
 @jit

@@ -34,7 +34,7 @@ def env(
     return CardEnv(Rules.of(game, players, **rules), render_mode, render_seat, series)
 
 
-class CardEnv(AECEnv[str, dict[str, Array], int]):
+class CardEnv(AECEnv[str, Any, Any]):
     """It makes its own checks of order and legality, because each wrapper would cost speed."""
 
     def __init__(
@@ -96,7 +96,7 @@ class CardEnv(AECEnv[str, dict[str, Array], int]):
         self.terminations = dict.fromkeys(self.agents, False)
         self.truncations = dict.fromkeys(self.agents, False)
         self.infos = {agent: {} for agent in self.agents}
-        self._skip_agent_selection = None
+        vars(self).pop("_skip_agent_selection", None)  # PettingZoo's, from the last game
         self._over = False
         if self.render_mode == "human":
             self.render()

@@ -23,6 +23,7 @@ _NO_MOVE = -1
 _MAX_EMPTY_DEALS = 1000
 
 # One row for each table. The `last_` fields describe the game that ended most recently.
+# A run's resume state stores these bytes, so a change here needs a migration there.
 SEATING = np.dtype(
     [
         ("learners", np.int64),  # set: the seats of the learner

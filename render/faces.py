@@ -42,7 +42,7 @@ def face(card: str | None, marked: bool = False) -> Image.Image:
             for y in range(13, HEIGHT - 8, 10):
                 pen.regular_polygon((x * k, y * k, 3 * k), 4, rotation=45, fill="#7f97c9")
     else:
-        rank, suit = card
+        rank, suit = card[0], card[1]
         rank, size = ("10", 14) if rank == "T" else (rank, 18)
         pen.text((12 * k, 21 * k), rank, colour(suit), font(size * k, bold=True), "ms")
         pen.text((12 * k, 40 * k), sign(suit), colour(suit), font(19 * k), "ms")

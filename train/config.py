@@ -50,17 +50,17 @@ class Section(BaseModel):
 class LearnerConfig(Section):
     """What the two algorithms have in common."""
 
-    hidden: tuple[Count, ...] = Field((128, 128), min_length=1, max_length=16)
+    hidden: tuple[Count, ...] = Field(default=(128, 128), min_length=1, max_length=16)
     games: Count = 512
     steps: Count = 32
-    epochs: Count = Field(1, le=100)
-    minibatch: Count = Field(2048, ge=2)
+    epochs: Count = Field(default=1, le=100)
+    minibatch: Count = Field(default=2048, ge=2)
     learning_rate: Schedule = (6e-3, 0.0)
     entropy: Schedule = (0.05, 0.01)
     gae_lambda: Fraction = 0.9
-    clip: Fraction = Field(0.2, gt=0)
+    clip: Fraction = Field(default=0.2, gt=0)
     value_weight: Weight = 0.5
-    max_grad_norm: Weight = Field(0.5, gt=0)
+    max_grad_norm: Weight = Field(default=0.5, gt=0)
 
     @model_validator(mode="after")
     def _no_lone_sample(self) -> Self:
@@ -90,8 +90,8 @@ class PpoConfig(LearnerConfig):
 
 class Sb3Config(LearnerConfig):
     games: Count = 256
-    minibatch: Count = Field(1024, ge=2)
-    epochs: Count = Field(2, le=100)
+    minibatch: Count = Field(default=1024, ge=2)
+    epochs: Count = Field(default=2, le=100)
     learning_rate: Schedule = (1.5e-3, 0.0)
     entropy: Schedule = (0.02, 0.005)
 
@@ -99,7 +99,7 @@ class Sb3Config(LearnerConfig):
 class PoolConfig(Section):
     opponents: dict[str, Weight] = {SELF: 1.0}
     snapshot_every: Count = 2_000_000
-    snapshots: Count = Field(8, le=1000)
+    snapshots: Count = Field(default=8, le=1000)
 
     @field_validator("opponents")
     @classmethod
@@ -110,8 +110,8 @@ class PoolConfig(Section):
 
 
 class EvaluationConfig(Section):
-    points: Count = Field(20, le=10_000)
-    deals: Count = Field(250, le=10**6)
+    points: Count = Field(default=20, le=10_000)
+    deals: Count = Field(default=250, le=10**6)
 
 
 class Config(Section):
@@ -125,10 +125,10 @@ class Config(Section):
     seed: Whole = 0
     total_moves: Count = 10_000_000
     checkpoint_every: Count = 5_000_000
-    keep_checkpoints: Count = Field(10, ge=2)
+    keep_checkpoints: Count = Field(default=10, ge=2)
     start_from: str | None = None
-    threads: Count = Field(1, le=1024)
-    device: Annotated[str, AnyCase] = Field("auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
+    threads: Count = Field(default=1, le=1024)
+    device: Annotated[str, AnyCase] = Field(default="auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
     ppo: PpoConfig = PpoConfig()
     sb3: Sb3Config = Sb3Config()
     pool: PoolConfig = PoolConfig()

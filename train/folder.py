@@ -134,7 +134,7 @@ def _check_compatible(run: Run, config: Config) -> None:
 
 
 def _flatten(data: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in data.items():
         name = prefix + key
         flat |= _flatten(value, f"{name}.") if isinstance(value, dict) else {name: value}

@@ -64,7 +64,7 @@ class MaskableLearner(Learner):
     def start_from(self, network: Network) -> None:
         """A checkpoint holds the policy alone, so the critic starts afresh."""
         policy = self.algorithm.policy
-        targets = [*policy.mlp_extractor.policy_net[::2], policy.action_net]
+        targets = [*list(policy.mlp_extractor.policy_net)[::2], policy.action_net]
         for target, source in zip(targets, [*network.layers, network.head], strict=True):
             target.load_state_dict(source.state_dict())
 

@@ -98,9 +98,11 @@ class PpoLearner(Learner):
 
 def _optimizers(model: ActorCritic, config: PpoConfig) -> list[torch.optim.Optimizer]:
     """Muon is meant for the matrices of hidden layers. Adam takes whatever it does not."""
-    matrices = (
-        [layer.weight for layer in model.network.layers] if config.optimizer == "muon" else []
-    )
+    matrices = [
+        weight
+        for weight in model.network.layers.parameters()
+        if weight.dim() == 2 and config.optimizer == "muon"
+    ]
     rest = [p for p in model.parameters() if not any(p is matrix for matrix in matrices)]
     adam = torch.optim.Adam(rest, eps=1e-5, fused=True)
     if not matrices:

@@ -15,7 +15,8 @@ from stable_baselines3.common.torch_layers import FlattenExtractor
 import kozyri
 from kozyri.agents.checkpoint import Checkpoint
 from kozyri.agents.features import TRAIT_UNIT
-from kozyri.agents.network import Architecture, Network, NetworkAgent, _WeighTraits
+from kozyri.agents.network import Architecture, Network, NetworkAgent
+from kozyri.agents.traits import weigh_traits
 
 
 def test_trait_weighting_matches_einsum_forwards_and_backwards():
@@ -23,7 +24,7 @@ def test_trait_weighting_matches_einsum_forwards_and_backwards():
     legal = torch.rand(9, 37) < 0.3
     traits = torch.randint(-40, 90, (9, 37, 16), dtype=torch.int8)
     weights, upstream = torch.randn(9, 16, requires_grad=True), torch.randn(9, 37)
-    quick = _WeighTraits.apply(traits, weights, legal)
+    quick = weigh_traits(traits, weights, legal)
     plain = torch.einsum("gat,gt->ga", traits / TRAIT_UNIT, weights) * legal
     torch.testing.assert_close(quick, plain)
     torch.testing.assert_close(*(torch.autograd.grad(y, weights, upstream) for y in (quick, plain)))

@@ -1,0 +1,44 @@
+"""The cost of the arena, of search and of starting up."""
+
+import resource
+import time
+
+from timing import rate
+
+
+def first_move() -> float:
+    start = time.perf_counter()
+    import kozyri
+
+    env = kozyri.env("kryt")
+    env.reset(seed=0)
+    env.step(env.last()[0]["action_mask"].argmax())
+    return time.perf_counter() - start
+
+
+def arena(specs: list[str], games: int) -> tuple[float, float]:
+    """Seconds for this many games of two-player `kryt` after start-up, and peak memory in MB."""
+    import kozyri
+
+    kozyri.rank(specs, "kryt", 2, deals=1)
+    start = time.perf_counter()
+    kozyri.rank(specs, "kryt", 2, deals=games // 2)
+    return time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3
+
+
+def search_ms(name: str) -> float:
+    """Milliseconds for each move at which `ismcts:1000` has a choice, in games against itself."""
+    import kozyri
+
+    agent, game = kozyri.load_agent("ismcts", name, seed=0), kozyri.Game(name, seed=0)
+
+    def play() -> int:
+        nonlocal game
+        game, choices = game.next_game(), 0
+        while not game.over:
+            observation = game.observe()
+            choices += int(observation["action_mask"].sum() > 1)
+            game.play(agent.act(observation))
+        return choices
+
+    return 1000 / rate(play, 2)

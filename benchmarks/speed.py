@@ -1,0 +1,122 @@
+"""Speed, beside the peers in the same run: python benchmarks/speed.py [SECTION ...] [--rounds N]
+
+Each measurement has a fresh process on one core. Run nothing else meanwhile.
+"""
+
+import argparse
+import tempfile
+
+from timing import isolated, ratio, spread
+
+ENVIRONMENTS = {
+    "kozyri.env, kryt": ("kozyri_aec", "kryt"),
+    "PettingZoo, Leduc": ("pettingzoo_classic", "classic/leduc_holdem-v4"),
+    "kozyri.env, svoi": ("kozyri_aec", "svoi"),
+    "RLCard, Uno": ("rlcard_game", "uno"),
+    "OpenSpiel, Crazy Eights": ("open_spiel", "crazy_eights"),
+    "batch_env, kryt": ("kozyri_batch", "kryt", 1024),
+    "Pgx, Leduc": ("pgx_game", "leduc_holdem", 1024),
+    "batch_env, svoi": ("kozyri_batch", "svoi", 1024),
+}
+
+
+def peers(rounds: int) -> None:
+    rates: dict[str, list[float]] = {name: [] for name in ENVIRONMENTS}
+    sizes = {}
+    for _ in range(rounds):
+        for name, (function, *arguments) in ENVIRONMENTS.items():
+            speed, sizes[name] = isolated(f"environments.{function}", *arguments)
+            rates[name].append(speed)
+    for name in ENVIRONMENTS:
+        print(f"{name}: {spread(rates[name])} moves/s, {sizes[name]} values observed")
+    for ours, theirs, target in (
+        ("kozyri.env, kryt", "PettingZoo, Leduc", 15),
+        ("batch_env, kryt", "OpenSpiel, Crazy Eights", 40),
+        ("batch_env, kryt", "Pgx, Leduc", 3),
+    ):
+        ratio(f"{ours} / {theirs}", rates[ours], rates[theirs], target)
+
+
+def scaling(rounds: int) -> None:
+    from kozyri.engine.state import STATE
+    from kozyri.envs.batch import batch_env
+
+    cases = [(1000, 1), (10_000, 1), (100_000, 1), (100_000, 2)]
+    rates: list[list[float]] = [[] for _ in cases]
+    for _ in range(rounds):
+        for found, (games, threads) in zip(rates, cases, strict=True):
+            arguments = "kryt", games, threads, False
+            found.append(isolated("environments.kozyri_batch", *arguments, cores=threads)[0])
+    for found, (games, threads) in zip(rates, cases, strict=True):
+        print(f"{games:,} games, {threads} threads: {spread([1e9 / r for r in found])} ns a move")
+    ratio("two threads / one", rates[3], rates[2], 1.6)
+    arrays = sum(array.nbytes for array in batch_env("kryt", num_envs=1).reset())
+    print(f"bytes a game: {STATE.itemsize} of state, {arrays} of results")
+
+
+def training(rounds: int) -> None:
+    results = [
+        (
+            *isolated("trainers.built_in_rate", "auto"),
+            isolated("trainers.maskable_rate"),
+            isolated("trainers.built_in_rate", "float32")[0],
+        )
+        for _ in range(rounds)
+    ]
+    ours, share, theirs, plain = zip(*results, strict=True)
+    print(f"built-in: {spread(ours)} decisions/s, {spread(share, '.0%')} of the matmul rate")
+    print(f"built-in, float32: {spread(plain)} decisions/s")
+    print(f"MaskablePPO: {spread(theirs)} decisions/s")
+    ratio("built-in / MaskablePPO", ours, theirs, 4)
+
+
+def ranks(rounds: int) -> None:
+    results = [
+        (*isolated("trainers.command_rate", 1), isolated("trainers.command_rate", 2, cores=2)[0])
+        for _ in range(rounds)
+    ]
+    one, memory, two = zip(*results, strict=True)
+    print(f"kozyri train kryt: {spread(one)} moves/s (target 60,000), {max(memory):,.0f} MB")
+    ratio("two ranks / one", two, one, 1.6)
+    print(
+        "kozyri train svoi: {:,.0f} moves/s, {:,.0f} MB".format(
+            *isolated("trainers.command_rate", 1, "svoi")
+        )
+    )
+
+
+def learning(_: int) -> None:
+    for trainer in ("built-in", "MaskablePPO"):
+        seconds, loss_rate = isolated("trainers.seconds_to_quarter", trainer, 120)
+        print(f"{trainer}: {loss_rate:.1%} losses to greedy after {seconds:.0f} s")
+
+
+def arena(_: int) -> None:
+    for specs, games, target in (
+        (["greedy", "counter"], 10_000, "none"),
+        (["greedy", "counter"], 100_000, "5 s"),
+        (["champion", "champion"], 20_000, "30 s"),
+    ):
+        seconds, memory = isolated("rankings.arena", specs, games)
+        print(f"{games:,} games of {specs}: {seconds:.2f} s (target: {target}), {memory:,.0f} MB")
+    for game in ("kryt", "svoi"):
+        print(f"ismcts:1000, {game}: {isolated('rankings.search_ms', game):.2f} ms a choice")
+
+
+def startup(rounds: int) -> None:
+    with tempfile.TemporaryDirectory() as cache:
+        cold, *warm = (
+            isolated("rankings.first_move", NUMBA_CACHE_DIR=cache) for _ in range(rounds + 1)
+        )
+    print(f"import to first move: {spread(warm, '.2f')} s (target 1.5); cold {cold:.1f} s (30)")
+
+
+if __name__ == "__main__":
+    sections = {f.__name__: f for f in (peers, scaling, training, ranks, learning, arena, startup)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sections", nargs="*", help=f"default: {' '.join(sections)}")
+    parser.add_argument("--rounds", type=int, default=3)
+    options = parser.parse_args()
+    for section in options.sections or sections:
+        print(f"\n# {section}", flush=True)
+        sections[section](options.rounds)

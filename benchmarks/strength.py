@@ -1,0 +1,125 @@
+"""Loss rates against their targets: python benchmarks/strength.py [SECTION ...] [--workers N]
+
+The deals come from a seed that no training run or choice of checkpoint has used.
+"""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import kozyri
+from kozyri.agents.locate import champion_tables
+
+SEED = 2026
+BASELINES = Path(__file__).parent / "baselines"
+MAIN = (("kryt", 2), ("svoi", 4))
+workers = 1
+
+
+def against(agent: Any, opponent: Any, table: tuple[str, int], games: int, target: str) -> None:
+    options = {"deals": games // table[1], "seed": SEED, "workers": workers}
+    (row,) = kozyri.rank([agent], *table, vs=opponent, **options).ranking
+    print(
+        f"{table[0]}: {row.agent} against {Path(opponent).name}: {row.loss_rate:.1%} "
+        f"({row.low:.1%} to {row.high:.1%}), draws {row.draw_rate:.1%}, "
+        f"unfinished {row.unfinished_rate:.1%}, {row.games:,} games; target {target}",
+        flush=True,
+    )
+
+
+def bundled() -> None:
+    """Trains the five-minute configs into runs/, unless they are there already."""
+    for table, target in zip(MAIN, ("22%", "14%"), strict=True):
+        run = kozyri.fit(table[0], f"runs/benchmark-{table[0]}", resume=True)
+        against(run, "greedy", table, 10_000 * table[1], target)
+    run = kozyri.fit("kryt", "runs/benchmark-short", resume=True, total_moves=2_500_000)
+    against(run, "greedy", MAIN[0], 20_000, "33%")
+
+
+def ladder() -> None:
+    for table, targets in zip(MAIN, (("27%", "14%"), ("21%", "12%")), strict=True):
+        against("greedy", "greedy", table, 10_000 * table[1], "none")
+        against("counter", "greedy", table, 10_000 * table[1], targets[0])
+        against("ismcts:1000", "greedy", table, 2000, targets[1])
+
+
+def champions() -> None:
+    targets = ("15%", "12%", "33%", "2% unfinished"), ("9%", "10%", "15%", "1% unfinished")
+    for table, (greedy, search, baseline, itself) in zip(MAIN, targets, strict=True):
+        games = 10_000 * table[1]
+        against("champion", "greedy", table, games, greedy)
+        against("champion", "ismcts:1000", table, 2000, search)
+        against("champion", str(BASELINES / f"{table[0]}.safetensors"), table, games, baseline)
+        against("champion", "champion", table, 10_000, itself)
+
+
+def deep_search() -> None:
+    for table in MAIN:
+        against("champion", "ismcts:10000", table, 500, "none")
+
+
+def leaderboard() -> None:
+    specs = ["champion", "ismcts", "counter", "greedy", "random"]
+    print(f"| Table | {' | '.join(f'`{spec}`' for spec in specs)} |\n|{'---|' * (len(specs) + 1)}")
+    for game, players in champion_tables():
+        report = kozyri.rank(specs, game, players, deals=100, seed=SEED, workers=workers)
+        cells = {
+            r.agent: f"{r.loss_rate:.1%} ({r.low:.1%} to {r.high:.1%})" for r in report.ranking
+        }
+        print(f"| `{game}`, {players} | {' | '.join(cells[spec] for spec in specs)} |", flush=True)
+
+
+def habits() -> None:
+    """What a champion does in games against itself, beside what `greedy` would do there."""
+    for table in MAIN:
+        champion, greedy = (kozyri.load_agent(s, *table, seed=SEED) for s in ("champion", "greedy"))
+        batch = kozyri.batch_env(*table, num_envs=1024, seed=SEED)
+        step, rows, counts = batch.reset(), np.arange(1024), {}
+        for _ in range(400):
+            seen, choice = kozyri.decode(step.observation), step.action_mask.sum(axis=1) > 1
+            own, plain = (
+                a.act_batch(step.observation, step.action_mask) for a in (champion, greedy)
+            )
+            trump, stock = seen["trumps"][:, 0].argmax(axis=1), seen["stock_size"][:, 0] > 0
+            responds, loads = (choice & (seen["phase"][:, phase] == 1) for phase in (1, 2))
+            needs_trump = plain // 9 == trump
+            rival = (seen["hand_sizes"][:, 1:] > 0).argmax(axis=1) + 1
+            theirs = seen["trumps"][rows, rival].argmax(axis=1)
+            for name, (among, happens) in {
+                "takes though it could beat": (responds, own == 36),
+                "... with a plain card": (responds & ~needs_trump, own == 36),
+                "... only with a trump": (responds & needs_trump, own == 36),
+                "... only with a trump, while the stock lasts": (
+                    responds & needs_trump & stock,
+                    own == 36,
+                ),
+                "loads another card than its cheapest": (loads, own != plain),
+                "loads a trump while it has a plain card": (
+                    loads & ~needs_trump,
+                    own // 9 == trump,
+                ),
+                "loads the next player's trump": (loads, own // 9 == theirs),
+                "... where greedy would": (loads, plain // 9 == theirs),
+            }.items():
+                counts[name] = counts.get(name, 0) + np.array(
+                    [(among & happens).sum(), among.sum()]
+                )
+            step = batch.step(own)
+        for name, (times, chances) in counts.items():
+            print(f"{table[0]}: {name}: {times / max(chances, 1):.0%} of {chances:,}")
+
+
+if __name__ == "__main__":
+    sections = {
+        f.__name__: f for f in (bundled, ladder, champions, deep_search, leaderboard, habits)
+    }
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sections", nargs="*", help=f"default: {' '.join(sections)}")
+    parser.add_argument("--workers", type=int, default=1)
+    arguments = parser.parse_args()
+    workers = arguments.workers
+    for section in arguments.sections or sections:
+        print(f"\n# {section}", flush=True)
+        sections[section]()
