@@ -8,7 +8,7 @@ import numpy as np
 
 from ..engine.bits import count, lowest, pack, whole_suit
 from ..engine.cards import RANKS, TAKE
-from ..engine.jit import jit
+from ..engine.jit import jit, jit_allocating
 from ..engine.moves import take_size
 from ..engine.state import RESPOND, Array, State, blank_state
 from ..engine.view import deduce, next_rival, read_view
@@ -66,7 +66,7 @@ def _score_take(view: State, sizes: Array, unseen: int) -> float:
     return float(score)
 
 
-@jit
+@jit_allocating
 def _choose(blank: Array, observations: Array, masks: Array) -> Array:
     views, sizes = blank.copy(), np.zeros(blank[0].players, np.int64)
     actions = np.empty(len(masks), np.int64)

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from ..engine.cards import ACTIONS, CARDS, RANKS, SUITS, TAKE
-from ..engine.jit import jit
+from ..engine.jit import jit_allocating
 from ..engine.observation import layout
 from ..engine.rules import Rules
 from ..engine.state import Array, blank_state
@@ -67,7 +67,7 @@ def _rotations(players: int) -> tuple[Array, Array]:
     return inputs, actions
 
 
-@jit
+@jit_allocating
 def _gather(values: Array, orders: Array, choices: Array) -> Array:
     """Each row of `values` in the order that the row chooses."""
     out = np.empty_like(values)

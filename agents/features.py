@@ -10,7 +10,7 @@ import numpy as np
 
 from ..engine.bits import count, has, highest, lowest, mark, pack, whole_suit
 from ..engine.cards import ACE, CARDS, RANKS, SUITS, TAKE
-from ..engine.jit import jit
+from ..engine.jit import jit, jit_allocating
 from ..engine.moves import beaters, next_seat, take_count, take_size
 from ..engine.state import OVER, Array, State
 from ..engine.view import deduce, next_rival, read_view
@@ -29,7 +29,7 @@ def input_size(players: int) -> int:
     return -(-(_SHARED + players * _PER_SEAT) // 16) * 16
 
 
-@jit
+@jit_allocating
 def encode_cards(
     blank: Array,
     observations: Array,

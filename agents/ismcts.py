@@ -11,7 +11,7 @@ import numpy as np
 from ..engine.bits import count, has, lowest, nth, pack
 from ..engine.cards import ACTIONS
 from ..engine.errors import KozyriError, whole
-from ..engine.jit import jit
+from ..engine.jit import jit, jit_allocating
 from ..engine.moves import legal_actions, play, reward
 from ..engine.rules import Rules
 from ..engine.state import OVER, Array, Seed, State, blank_state, random_below
@@ -66,7 +66,7 @@ class SearchAgent(Agent):
         return visits
 
 
-@jit
+@jit_allocating
 def _search(observation: Array, mask: Array, states: Array, tree: Array, visits: Array) -> bool:
     """Fill `tree`, and give each action at its root a score that is led by its visits."""
     view, state = states[0], states[1]

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from ..engine.bits import lowest, pack
 from ..engine.cards import ACTIONS
-from ..engine.jit import jit
+from ..engine.jit import jit_allocating
 from ..engine.rules import Rules
 from ..engine.state import Array, Seed
 from .base import Agent
@@ -72,7 +72,7 @@ def precision_of(inputs: Tensor) -> torch.autocast:
     return torch.autocast(inputs.device.type, torch.bfloat16, inputs.dtype == torch.bfloat16)
 
 
-@jit
+@jit_allocating
 def sample_slots(log_probabilities: Array, legal: Array, draws: Array) -> Array:
     """A legal slot for each row, by its probability. `draws` are uniform on [0, 1)."""
     chosen = np.zeros(len(legal), np.int64)
@@ -93,9 +93,13 @@ class NetworkAgent(Agent):
         self.network = network
 
     def choose(self, observations: Array, masks: Array) -> Array:
-        batch, log_probabilities, _ = self._evaluate(observations, masks)
-        slots = sample_slots(log_probabilities, batch.legal, self.random.random(len(masks)))
-        return batch.actions[np.arange(len(slots)), slots]
+        actions: Array = masks.argmax(axis=1)
+        rows = np.flatnonzero(np.count_nonzero(masks, axis=1) > 1)
+        if len(rows):
+            batch, log_probabilities, _ = self._evaluate(observations[rows], masks[rows])
+            slots = sample_slots(log_probabilities, batch.legal, self.random.random(len(rows)))
+            actions[rows] = batch.actions[np.arange(len(rows)), slots]
+        return actions
 
     def assess(self, observation: dict[str, Any]) -> tuple[Array, float | None]:
         batch, log_probabilities, values = self._evaluate(*self._one(observation))

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..engine.bits import count, has, lowest
 from ..engine.cards import RANKS, SUITS
-from ..engine.jit import jit
+from ..engine.jit import jit, jit_allocating
 from ..engine.moves import legal_actions, play, reward
 from ..engine.state import OVER, RUNNING, Array, State
 
@@ -68,7 +68,7 @@ def find_slot(slots: Array, keys: Array, key: int) -> int:
     return int(slot)
 
 
-@jit
+@jit_allocating
 def explore(deals: Array, slots: Array, keys: Array, starts: Array, edges: Array) -> int:
     """List the positions that follow from `deals`, and their edges. -1 if there is no room."""
     size = 0
@@ -106,7 +106,7 @@ def _note(slots: Array, keys: Array, key: int, size: int) -> tuple[int, int]:
     return int(slots[slot]), size
 
 
-@jit
+@jit_allocating
 def solve(starts: Array, edges: Array) -> tuple[Array, Array]:
     """Each position's value for its mover, and the moves to the end where that is not 0.
 

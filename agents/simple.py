@@ -4,7 +4,7 @@ import numpy as np
 
 from ..engine.bits import count, lowest, nth, pack, whole_suit
 from ..engine.cards import RANKS, SUITS, TAKE
-from ..engine.jit import jit
+from ..engine.jit import jit, jit_allocating
 from ..engine.observation import seat_field_starts
 from ..engine.state import Array
 from .base import Agent
@@ -36,7 +36,7 @@ def cheapest(legal: int, trump: int) -> int:
     return lowest(plain & _SIXES << rank)
 
 
-@jit
+@jit_allocating
 def _uniform(masks: Array, draws: Array) -> Array:
     actions = np.empty(len(masks), np.int64)
     for row in range(len(masks)):
@@ -45,7 +45,7 @@ def _uniform(masks: Array, draws: Array) -> Array:
     return actions
 
 
-@jit
+@jit_allocating
 def _greedy(observations: Array, masks: Array, players: int) -> Array:
     start = seat_field_starts(players)[0]
     actions = np.empty(len(masks), np.int64)

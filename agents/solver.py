@@ -10,7 +10,7 @@ from ..engine.bits import lowest
 from ..engine.cards import ACTIONS
 from ..engine.deal import deal_exact
 from ..engine.errors import KozyriError
-from ..engine.jit import jit
+from ..engine.jit import jit_allocating
 from ..engine.moves import legal_actions, play, reward
 from ..engine.rules import MAX_MOVES, Rules, TakeCount
 from ..engine.state import OVER, Array, Seed, blank_state, new_states
@@ -87,7 +87,7 @@ def _solve(ranks: int, take: tuple[TakeCount, ...]) -> Solution:
     return Solution(slots, keys[:size], *solve(starts[: size + 1], edges))
 
 
-@jit
+@jit_allocating
 def _look_ahead(
     observations: Array, states: Array, solution: Solution, values: Array, lengths: Array
 ) -> bool:

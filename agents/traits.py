@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from ..engine.bits import lowest, pack
-from ..engine.jit import jit
+from ..engine.jit import jit_allocating
 from ..engine.state import Array
 from .features import TRAIT_UNIT, TRAITS
 
@@ -34,7 +34,7 @@ class _WeighTraits(torch.autograd.Function):
         return None, torch.from_numpy(_unweigh(traits, legal, gradient.contiguous().numpy())), None
 
 
-@jit
+@jit_allocating
 def _weigh(traits: Array, legal: Array, weights: Array) -> Array:
     out = np.zeros(legal.shape, np.float32)
     for row in range(len(legal)):
@@ -48,7 +48,7 @@ def _weigh(traits: Array, legal: Array, weights: Array) -> Array:
     return out
 
 
-@jit
+@jit_allocating
 def _unweigh(traits: Array, legal: Array, gradient: Array) -> Array:
     out = np.zeros((len(legal), TRAITS), np.float32)
     for row in range(len(legal)):

@@ -8,7 +8,7 @@ import numpy as np
 from .cards import ACTIONS, find_action, members, names
 from .deal import deal_exact, deal_shuffled, parse_deck
 from .errors import KozyriError, as_integer, whole
-from .jit import jit
+from .jit import jit, jit_allocating
 from .legality import is_legal, refusal, why_illegal
 from .moves import legal_actions, next_dealer, play, reward
 from .observation import layout, observe, write_mask
@@ -216,7 +216,7 @@ def _observe(states: Array, seat: int, observation: Array, mask: Array) -> None:
     write_mask(states[0], seat, mask)
 
 
-@jit
+@jit_allocating
 def _rewards(states: Array) -> Array:
     rewards = np.zeros(states[0].players)
     if states[0].phase == OVER:

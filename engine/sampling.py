@@ -7,7 +7,7 @@ import numpy as np
 from .cards import SUIT_NAMES
 from .errors import KozyriError, whole
 from .game import Game
-from .jit import jit
+from .jit import jit_allocating
 from .observation import flat_part, layout, players_of
 from .rules import Rules
 from .state import Array, new_states
@@ -50,7 +50,7 @@ def sample_game(
     raise KozyriError(f"this is not an observation of seat {seat} in {table}")
 
 
-@jit
+@jit_allocating
 def _sample(observation: Array, states: Array) -> bool:
     sizes = np.zeros(states[0].players, np.int64)
     unseen = read_view(observation, states[0], sizes)

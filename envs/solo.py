@@ -8,7 +8,7 @@ from ..agents.specs import build_agent
 from ..engine.cards import ACTIONS
 from ..engine.deal import parse_deck
 from ..engine.errors import KozyriError, whole
-from ..engine.jit import jit
+from ..engine.jit import jit, jit_allocating
 from ..engine.legality import checked_actions
 from ..engine.observation import new_buffers, observe, observe_movers, write_mask
 from ..engine.position import Position
@@ -90,7 +90,7 @@ def _observe(states: Array, row: int, seat: int, observation: Array) -> None:
     observe(states[row], seat, observation)
 
 
-@jit
+@jit_allocating
 def _masks(states: Array) -> Array:
     masks = np.empty((len(states), ACTIONS), np.bool_)
     for row in range(len(states)):

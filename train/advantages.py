@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from ..engine.jit import jit
+from ..engine.jit import jit_allocating
 from ..engine.state import Array
 
 
-@jit
+@jit_allocating
 def seat_returns(
     movers: Array, values: Array, rewards: Array, done: Array, beyond: Array, gae_lambda: float
 ) -> Array:

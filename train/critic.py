@@ -6,7 +6,7 @@ from torch import Tensor, nn
 
 from ..agents.network import Network, precision_of
 from ..engine.cards import CARDS
-from ..engine.jit import jit
+from ..engine.jit import jit_allocating
 from ..engine.state import Array
 
 _WIDTH = 128
@@ -48,7 +48,7 @@ class ActorCritic(nn.Module):
             return log_probabilities, blind + self.correction(mixed.relu_()), blind
 
 
-@jit
+@jit_allocating
 def secrets_of(states: Array, actions: Array, seats: Array, size: int) -> Array:
     """The next cards of the stock, then each rival's hand, in the network's slots."""
     secrets = np.zeros((len(states), size), np.float32)

@@ -1,0 +1,15 @@
+# The champion of kryt with 4 players, in about four minutes of CPU.
+game: kryt
+players: 4
+total_moves: 15_000_000
+checkpoint_every: 5_000_000
+
+ppo:
+  hidden: [192, 128]
+  games: 512
+  steps: 32
+  minibatch: 2048
+  learning_rate: [5e-3, 0]
+  entropy: [0.05, 0.005]
+  gae_lambda: 0.85
+  move_cost: 0.002
