@@ -25,6 +25,7 @@ COST_PER_CARD = 4
 STOCK_RELIEF = 1.3  # for each card in the stock: early on, there is time to shed again
 TRUMP_GAIN = 12  # for each trump picked up while the stock lasts
 UNCOVER_BONUS = 25  # for uncovering a card that the next player cannot beat
+PATIENCE = 200  # moves, after which it takes only when it must, so that games end
 
 
 class CounterAgent(Agent):
@@ -54,6 +55,8 @@ def _score_card(view: State, sizes: Array, unseen: int, card: int) -> float:
 def _score_take(view: State, sizes: Array, unseen: int) -> float:
     if sizes[0] <= 2 and not view.stock_size:
         return -np.inf  # to beat and load is to go out
+    if view.moves >= PATIENCE:
+        return -np.inf
     taken = take_size(view)
     left = view.pile_size - taken
     score = STOCK_RELIEF * view.stock_size - TAKE_COST - COST_PER_CARD * taken

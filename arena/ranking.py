@@ -1,6 +1,7 @@
 """Ranking agents by how often they lose."""
 
 import contextlib
+import sys
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -101,6 +102,8 @@ def _play(plan: Plan, workers: int, progress: bool) -> Scores:
                 show(total.samples * plan.series, "")
     except KeyboardInterrupt:
         if total is None:
+            if progress:
+                print("Interrupted before any deal was complete.", file=sys.stderr)
             raise
     assert total is not None
     return total

@@ -53,13 +53,10 @@ def test_game_page_has_the_options_and_the_observation(game):
     for option, default in {"players": rules.players, **rules.house}.items():
         assert parse_yaml(table[option][0], option) == default
     assert f"({layout(rules.players).size},)" in text(game)
-
-
-def test_observation_table():
-    table = rows("environments")
-    for name, field in layout(2).fields.items():
-        shape = " x ".join("n" if side == 2 else str(side) for side in field.shape)
-        assert table[name] == [shape, field.meaning.strip("`")]
+    for name, field in layout(rules.players).fields.items():
+        place, shape = f"{field.start} to {field.stop - 1}", " x ".join(map(str, field.shape))
+        assert table[name] == [place, shape, field.meaning.strip("`")]
+    assert layout(5).size == 185 + 42 * 5
 
 
 def test_every_config_key_is_listed_with_its_default():

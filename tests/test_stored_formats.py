@@ -27,6 +27,7 @@ def test_record_and_version_0_of_the_observation(game):
 
 
 @pytest.mark.parametrize("name", ["run", "rotated.safetensors", "raw.safetensors"])
+@pytest.mark.filterwarnings("ignore:.*other house rules")
 def test_checkpoint_of_each_encoding_plays_as_it_did(game, name):
     probabilities = kozyri.load_agent(SAMPLES / name).assess(game.observe())[0]
     assert probabilities == pytest.approx(EXPECTED[name], abs=1e-5)

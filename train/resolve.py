@@ -37,7 +37,7 @@ def load_config(source: Source, overrides: Mapping[str, Any] | None = None) -> C
         faults = dict.fromkeys(_explain(fault) for fault in error.errors()[:5])
         raise KozyriError("\n".join(f"{name}: {fault}" for fault in faults)) from None
     try:
-        house = {key: whole_floats(v) for key, v in config.rules.items() if v is not None}
+        house = {key: _as_count(v) for key, v in config.rules.items() if v is not None}
         rules = Rules.of(config.game, config.players, **house)
     except KozyriError as error:
         where = "" if str(error).startswith("players") else "rules: "
@@ -58,6 +58,11 @@ def load_for_training(source: Source, overrides: Mapping[str, Any] | None = None
 def dump_config(config: Config) -> str:
     unused = {"ppo", "sb3"} - {config.algorithm}
     return dump_yaml(config.model_dump(mode="json", exclude=unused))
+
+
+def _as_count(value: Any) -> Any:
+    """A quoted number means in the rules what it does under any other key."""
+    return int(value) if isinstance(value, str) and value.isdecimal() and len(value) < 20 else whole_floats(value)
 
 
 def _read(source: Source) -> tuple[str, dict[str, Any]]:

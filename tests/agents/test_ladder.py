@@ -59,6 +59,11 @@ def test_agent_loses_less_than_greedy(spec, game, deals):
     assert (gap.better, gap.distinct) == (spec, True)
 
 
+@pytest.mark.parametrize("opponent", ["random", "counter"])
+def test_counter_does_not_stall(opponent):
+    assert kozyri.rank(["counter"], vs=opponent, deals=100).ranking[0].unfinished_rate < 0.05
+
+
 @pytest.mark.parametrize("table", [(game, n) for game in ("kryt", "svoi") for n in (2, 3, 4)])
 def test_each_champion_is_small_and_beats_counter(table):
     assert find_champion(Rules.of(*table)).stat().st_size < 3_000_000

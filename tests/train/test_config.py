@@ -26,6 +26,7 @@ def load(content):
         CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("0.0003", "3e-4").replace("200000", "2e5").replace("500", "5e2"),
         CLEAN.replace("200000", "200_000"),
+        CLEAN.replace("200000", '"200000"').replace("500", '"500"'),
         CLEAN.replace(": ", ":\u00a0"),
         CLEAN + "pool:\nevaluation:\n  # nothing yet\n",
         f"---\n{CLEAN}---\n",
