@@ -1,5 +1,6 @@
 """The render modes that the environments share."""
 
+import warnings
 from typing import Any
 
 from ..engine.errors import KozyriError, brief, suggest
@@ -22,7 +23,8 @@ class Renderer:
 
     def render(self, position: Position) -> str | Array | None:
         if self.mode is None:
-            raise KozyriError(f"there is no render_mode; pass one of {MODES} to the environment")
+            warnings.warn(f"nothing is rendered without a render_mode: {MODES}", stacklevel=3)
+            return None
         if self.mode == "ansi":
             return describe(position)
         if self.mode == "rgb_array":

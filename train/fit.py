@@ -77,6 +77,8 @@ def train(config: Config, path: Path, resume: bool, progress: bool) -> Run:
                 state = folder.saved_state(path)
         signals = held.enter_context(deferred_signals())
         _begin(learner, safetensors.torch.load(team.share(safetensors.torch.save(state))), path)
+        if state:  # a kill may have come between the state and its checkpoint
+            _save_checkpoint(learner, path)
         if learner.moves < config.total_moves:
             _loop(learner, path, signals, progress and team.leads)
     return Run(path)
@@ -153,12 +155,17 @@ def _loop(learner: Learner, path: Path, signals: list[int], progress: bool) -> N
             if due(config.checkpoint_every):
                 state = learner.state()
                 if team.leads:
-                    checkpoint = Checkpoint(learner.policy(), learner.rules, learner.moves)
-                    folder.save(path, checkpoint, state, config.keep_checkpoints)
+                    folder.save_state(path, state)
+                    _save_checkpoint(learner, path)
             show(learner.moves, note)
             if stopping and learner.moves < total:
                 message = f"stopped after {learner.moves:,} moves and saved; go on with --resume"
                 raise Stopped(f"{message} --out {path}", signals[0] if signals else signal.SIGINT)
+
+
+def _save_checkpoint(learner: Learner, path: Path) -> None:
+    checkpoint = Checkpoint(learner.policy(), learner.rules, learner.moves)
+    folder.save_checkpoint(path, checkpoint, learner.config.keep_checkpoints)
 
 
 def _evaluate(learner: Learner) -> dict[str, float]:

@@ -76,10 +76,14 @@ def save_config(path: Path, config: Config) -> None:
     write_atomically(path / CONFIG_FILE, dump_config(config))
 
 
-def save(path: Path, checkpoint: Checkpoint, state: Tensors, keep: int) -> None:
-    """The checkpoint goes first: a kill between the two writes then only repeats some work."""
-    checkpoint.save(checkpoint_path(path, checkpoint.moves))
+def save_state(path: Path, state: Tensors) -> None:
     write_atomically(path / _STATE_FILE, pack_tensors(_STATE_FORMAT, _STATE_VERSION, state))
+
+
+def save_checkpoint(path: Path, checkpoint: Checkpoint, keep: int) -> None:
+    """Call it after `save_state`, from which a checkpoint lost to a kill can be made again."""
+    if not (file := checkpoint_path(path, checkpoint.moves)).exists():
+        checkpoint.save(file)
     saved = {int(file.stem): file for file in checkpoints_in(path)}
     for moves in surplus(sorted(saved), keep):
         saved[moves].unlink()
@@ -98,10 +102,10 @@ def has_state(path: Path) -> bool:
 
 
 def saved_state(path: Path) -> Tensors:
-    """What `save` wrote last; empty if the run ended before its first checkpoint."""
+    """What `save_state` wrote last; empty if the run ended before its first checkpoint."""
     if has_state(path):
         return read_tensors(path / _STATE_FILE, _STATE_FORMAT, _STATE_VERSION)[0]
-    if len(checkpoints_in(path)) > 1:
+    if checkpoints_in(path):
         raise KozyriError(
             f"{path} has checkpoints but no {_STATE_FILE}, so it cannot be resumed; "
             f"begin a new run from its weights with start_from={path}"

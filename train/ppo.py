@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import torch
 from torch import Tensor, nn
+from torch.optim import Optimizer
 
 from ..agents.base import Agent
 from ..agents.network import Architecture, Network
@@ -13,6 +14,7 @@ from .collect import Batch, Collector
 from .config import Config, PpoConfig
 from .critic import ActorCritic
 from .learner import WEIGHTS_STREAM, Learner
+from .muon import Muon
 from .pool import Pool, frozen
 from .team import Team
 
@@ -29,11 +31,12 @@ class PpoLearner(Learner):
         self.model = ActorCritic(self.network, self.rules.players, ppo.critic_sees_cards)
         self.model.initialise(derive_seed(config.seed, WEIGHTS_STREAM))
         self.model.to(self.device)
-        self.optimizers = _optimizers(self.model, ppo)
+        dtype = _dtype(ppo.precision, self.device)
+        self.optimizers = _optimizers(self.model, ppo, dtype)
         self.pool = Pool(config.pool, self.rules, self.policy(), prebuilt=opponents)
         lineups = self.pool.lineups(ppo.games)
         self.tables = Tables(self.rules, self.pool.agents, lineups, skip_forced=ppo.skip_forced)
-        self.collector = Collector(self.tables, self.model, ppo, _dtype(ppo.precision, self.device))
+        self.collector = Collector(self.tables, self.model, ppo, dtype)
 
     def policy(self) -> Network:
         return self.network if self.device.type == "cpu" else frozen(self.network)
@@ -96,23 +99,13 @@ class PpoLearner(Learner):
         }
 
 
-def _optimizers(model: ActorCritic, config: PpoConfig) -> list[torch.optim.Optimizer]:
+def _optimizers(model: ActorCritic, config: PpoConfig, dtype: torch.dtype) -> list[Optimizer]:
     """Muon is meant for the matrices of hidden layers. Adam takes whatever it does not."""
-    matrices = [
-        weight
-        for weight in model.network.layers.parameters()
-        if weight.dim() == 2 and config.optimizer == "muon"
-    ]
+    hidden = model.network.layers.parameters() if config.optimizer == "muon" else ()
+    matrices = [weight for weight in hidden if weight.dim() == 2]
     rest = [p for p in model.parameters() if not any(p is matrix for matrix in matrices)]
     adam = torch.optim.Adam(rest, eps=1e-5, fused=True)
-    if not matrices:
-        return [adam]
-    return [
-        adam,
-        torch.optim.Muon(
-            matrices, weight_decay=config.weight_decay, momentum=0.9, adjust_lr_fn="match_rms_adamw"
-        ),
-    ]
+    return [adam, Muon(matrices, config.weight_decay, dtype)] if matrices else [adam]
 
 
 def _dtype(precision: str, device: torch.device) -> torch.dtype:

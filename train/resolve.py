@@ -62,7 +62,11 @@ def dump_config(config: Config) -> str:
 
 def _as_count(value: Any) -> Any:
     """A quoted number means in the rules what it does under any other key."""
-    return int(value) if isinstance(value, str) and value.isdecimal() and len(value) < 20 else whole_floats(value)
+    return (
+        int(value)
+        if isinstance(value, str) and value.isdecimal() and len(value) < 20
+        else whole_floats(value)
+    )
 
 
 def _read(source: Source) -> tuple[str, dict[str, Any]]:

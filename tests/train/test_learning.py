@@ -7,6 +7,7 @@ import kozyri
 from kozyri.envs.tables import LEARNER
 from kozyri.train import collect
 from kozyri.train.advantages import seat_returns
+from kozyri.train.muon import Muon
 from kozyri.train.ppo import PpoLearner
 from kozyri.train.resolve import load_config
 from kozyri.train.team import Team
@@ -40,6 +41,23 @@ def test_across_a_batch_boundary_each_seat_takes_its_own_value():
 def test_nothing_leaks_from_the_next_game():
     found = advantages([A, B, A, B], [0.1, 0.2, 0.3, 0.4], {1: (-1, 0.5, 0.5)}, beyond=(1, 1, 1))
     assert found == pytest.approx([-1.1, 0.3, 0.7, 0.6], abs=1e-6)
+
+
+@pytest.mark.parametrize("shape", [(8, 24), (24, 8)])
+@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.bfloat16, 0), (torch.float32, 0.01)])
+def test_muon_steps_as_torchs_does(shape, dtype, tolerance):
+    torch.manual_seed(0)
+    ours, theirs = (torch.nn.Parameter(torch.ones(shape)) for _ in range(2))
+    optimizers = (
+        Muon([ours], 0.05, dtype),
+        torch.optim.Muon([theirs], weight_decay=0.05, momentum=0.9, adjust_lr_fn="match_rms_adamw"),
+    )
+    for _ in range(3):
+        ours.grad = theirs.grad = torch.randn(shape)
+        for optimizer in optimizers:
+            optimizer.param_groups[0]["lr"] = 0.1
+            optimizer.step()
+    torch.testing.assert_close(ours, theirs, atol=tolerance, rtol=0)
 
 
 def learner_of(**overrides):

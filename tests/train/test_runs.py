@@ -108,6 +108,16 @@ def test_run_can_be_extended_and_started_from(algorithm):
     assert longer.metrics().index[-1] >= longer.config.total_moves == 6000
 
 
+def test_lost_checkpoint_is_made_again_and_a_lost_state_is_never_trained_over():
+    run = kozyri.fit(TINY, "run", keep_checkpoints=2)
+    weights = weights_of(run)
+    run.checkpoints[-1].unlink()
+    assert np.array_equal(weights_of(kozyri.fit(run, resume=True)), weights)
+    Path("run/resume.state").unlink()
+    with pytest.raises(kozyri.KozyriError, match="start_from=run"):
+        kozyri.fit(run, resume=True)
+
+
 def test_pruning_keeps_the_newest_and_spreads_the_rest():
     kept = []
     for moves in range(1, 101):
