@@ -1,5 +1,6 @@
 """What every agent offers."""
 
+import warnings
 from abc import ABC, abstractmethod
 from typing import Any
 
@@ -27,6 +28,10 @@ class Agent(ABC):
     def reseed(self, seed: Seed) -> None:
         """Start the random stream afresh."""
         self.random = np.random.default_rng(seed_sequence(seed))
+
+    def restart(self, seed: int) -> None:
+        """Be as if newly built with this seed."""
+        self.reseed(seed)
 
     def act(self, observation: dict[str, Any]) -> int:
         """The action for one `{"observation", "action_mask"}` of the seat to move."""
@@ -66,3 +71,12 @@ class Agent(ABC):
         if not masks.any(axis=1).all():
             raise KozyriError("the action mask is empty: this seat is not the one to move")
         return observations, masks
+
+
+def check_table(name: str, made: str, own: Rules, rules: Rules) -> None:
+    """Refuse another game or table size than an agent's `own`, and warn of other house rules."""
+    if (rules.game, rules.players) != (own.game, own.players):
+        raise KozyriError(f"{name} was {made} for {own}, and cannot play {rules}")
+    if rules != own:
+        message = f"{name} was {made} under other house rules ({own}); it plays {rules}"
+        warnings.warn(message, stacklevel=2)

@@ -3,7 +3,6 @@
 import dataclasses
 import json
 import typing
-import warnings
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -77,14 +76,6 @@ class Checkpoint:
             raise KozyriError(f"{path} is damaged: its header lacks {error}") from None
         except (TypeError, ValueError, RuntimeError) as error:
             raise KozyriError(f"{path} cannot be used: {error}") from None
-
-    def check_fits(self, rules: Rules, name: str) -> None:
-        """Refuse another game or table size, and warn of other house rules."""
-        if (rules.game, rules.players) != (self.rules.game, self.rules.players):
-            raise KozyriError(f"{name} was trained for {self.rules}, and cannot play {rules}")
-        if rules != self.rules:
-            message = f"{name} was trained under other house rules ({self.rules}); it plays {rules}"
-            warnings.warn(message, stacklevel=2)
 
 
 def assemble(architecture: Architecture, players: int, weights: Mapping[str, Tensor]) -> Network:

@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from ..engine.errors import KozyriError, brief, suggest
+from ..engine.files import PathLike
 from ..engine.rules import Rules
 from ..engine.state import Seed
-from .base import Agent
+from .base import Agent, check_table
 from .catalogue import BUILT_IN
 from .counter import CounterAgent
 from .ismcts import SearchAgent
@@ -57,13 +58,11 @@ def rules_for(
 
 def build_agent(spec: Any, rules: Rules, seed: Seed = None) -> Agent:
     if not is_spec(spec):
-        if isinstance(spec, Agent) and (spec.rules.game, spec.rules.players) != (
-            rules.game,
-            rules.players,
-        ):
-            raise KozyriError(f"{spec_name(spec)} was loaded for {spec.rules}, not for {rules}")
+        if isinstance(spec, Agent):
+            check_table(spec_name(spec), "loaded", spec.rules, rules)
         return UserAgent(spec, spec_name(spec), rules, seed)
 
+    check_spec(spec)
     text = os.fspath(spec)
     if (path := saved_path(spec)) is not None:
         return _network_agent(path, text, rules, seed)
@@ -75,14 +74,29 @@ def build_agent(spec: Any, rules: Rules, seed: Seed = None) -> Agent:
         return _network_agent(find_champion(rules), name, rules, seed)
     if name in _WITHOUT_WEIGHTS and not colon:
         return _WITHOUT_WEIGHTS[name](rules, seed)
-    if _IMPORT.fullmatch(text):
-        return UserAgent(import_object(text), text, rules, seed)
-    if text.endswith(".py"):
+    return UserAgent(import_object(text), text, rules, seed)
+
+
+def check_spec(spec: PathLike) -> None:
+    """Refuse a spec that names nothing, without loading weights or running a user's code."""
+    text = os.fspath(spec)
+    if (path := saved_path(spec)) is not None:
+        find_checkpoint(path)
+    elif text.endswith(".py"):
         raise KozyriError(f"name the class or factory in the file, as in {text}:MyAgent")
-    raise KozyriError(
-        f"unknown agent {brief(text)}: no built-in agent, run folder or checkpoint has that name; "
-        f"{suggest(text, BUILT_IN)}"
-    )
+    elif not (
+        text.lower() in BUILT_IN or text.lower().startswith("ismcts:") or _IMPORT.fullmatch(text)
+    ):
+        raise KozyriError(
+            f"unknown agent {brief(text)}: no built-in agent, run folder or checkpoint has that "
+            f"name; {suggest(text, BUILT_IN)}"
+        )
+
+
+def pinned(spec: Any) -> Any:
+    """A run folder as its newest checkpoint, which stays the same while the run goes on."""
+    path = saved_path(spec)
+    return find_checkpoint(path) if path is not None and path.is_dir() else spec
 
 
 def with_every_checkpoint(specs: list[str]) -> list[str]:
@@ -90,7 +104,8 @@ def with_every_checkpoint(specs: list[str]) -> list[str]:
     expanded = []
     for spec in specs:
         path = saved_path(spec)
-        expanded += [str(file) for file in checkpoints_in(path)] or [spec] if path else [spec]
+        files = checkpoints_in(path) if path is not None else []
+        expanded += [str(file) for file in files] or [spec]
     return expanded
 
 
@@ -142,5 +157,5 @@ def _network_agent(path: Path, name: str, rules: Rules, seed: Seed) -> Agent:
     if path.suffix == ".zip":
         return NetworkAgent(load_zip(path, rules.players), rules, seed)
     checkpoint = Checkpoint.load(path)
-    checkpoint.check_fits(rules, name)
+    check_table(name, "trained", checkpoint.rules, rules)
     return NetworkAgent(checkpoint.network, rules, seed)

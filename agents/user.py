@@ -25,7 +25,7 @@ from .base import Agent
 class UserAgent(Agent):
     """Stands between the engine, which checks nothing, and any object that has `act`.
 
-    A class or factory is called again for each new seed, if it takes one.
+    A class or factory is called again on `restart`, and for each new seed if it takes one.
     """
 
     def __init__(self, source: Any, name: str, rules: Rules, seed: Seed = None) -> None:
@@ -51,6 +51,10 @@ class UserAgent(Agent):
                     self._agent = source(**accepted)
         if not callable(getattr(self._agent, "act", None)):
             raise KozyriError(f"agent {self.name} has no method act(observation)")
+
+    def restart(self, seed: int) -> None:
+        self._agent = None
+        self.reseed(seed)
 
     @property
     def slow(self) -> bool:
@@ -98,8 +102,8 @@ def import_object(spec: str) -> Any:
             path = Path(where).expanduser().resolve()
             module = _import_file(path, path.read_bytes())
         else:
-            with _searching(Path.cwd()):
-                module = importlib.import_module(where)
+            _search_in(Path.cwd())
+            module = importlib.import_module(where)
     try:
         return functools.reduce(getattr, name.split("."), module)
     except AttributeError:
@@ -114,18 +118,15 @@ def _import_file(path: Path, source: bytes) -> ModuleType:
     name = f"_kozyri_agent_{hashlib.sha256(bytes(path) + source).hexdigest()[:16]}"
     module = sys.modules[name] = ModuleType(name)
     module.__file__ = str(path)
-    with _searching(path.parent):
-        exec(compile(source, path, "exec"), vars(module))
+    _search_in(path.parent)
+    exec(compile(source, path, "exec"), vars(module))
     return module
 
 
-@contextlib.contextmanager
-def _searching(folder: Path) -> Iterator[None]:
-    sys.path.append(str(folder))
-    try:
-        yield
-    finally:
-        sys.path.remove(str(folder))
+def _search_in(folder: Path) -> None:
+    """For good, since an agent may import its neighbours late; and last, to shadow nothing."""
+    if str(folder) not in sys.path:
+        sys.path.append(str(folder))
 
 
 def _accepted(factory: Callable[..., Any], offer: dict[str, Any]) -> dict[str, Any]:

@@ -47,9 +47,13 @@ def html_fragment(report: Report) -> str:
 
 def command(report: Report) -> str:
     """The command line that gives this report."""
+
+    def exact(name: str) -> str:
+        return report.checkpoints.get(name, name)
+
     rules = report.rules
-    words = ["kozyri", "rank", *(row.agent for row in report.ranking)]
-    options = {"game": rules.game, "players": rules.players, "vs": report.vs}
+    words = ["kozyri", "rank", *(exact(row.agent) for row in report.ranking)]
+    options = {"game": rules.game, "players": rules.players, "vs": report.vs and exact(report.vs)}
     options |= {"deals": report.deals, "series": report.series, "seed": report.seed}
     for name, value in options.items():
         words += [] if value is None else [f"--{name}", str(value)]

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..agents.base import Agent
+from ..agents.randomness import seeded_globals
 from ..agents.specs import build_agent
 from ..engine.rules import Rules
 from ..engine.state import LOSS, Array, blank_state, derive_seed
@@ -17,7 +18,9 @@ from .match import Match
 from .schedule import games_per_deal, lineups_against, lineups_among
 from .scores import Scores, ScoreSheet
 
-_DEALS, _LINEUPS, _AGENTS = range(100, 103)  # streams of the seed, apart from any in training
+_DEALS, _LINEUPS, _AGENTS, _GLOBALS = range(
+    100, 104
+)  # streams of the seed, apart from any in training
 _CHUNK_GAMES, _SLOW_CHUNK_GAMES = 4096, 96
 
 
@@ -53,20 +56,24 @@ class Plan:
         deals["random"] = streams.random_raw(len(chunk))
 
         for lineups in self._lineups(chunk):
-            samples = np.repeat(np.arange(len(chunk)), lineups.shape[1])
-            lineups = lineups.reshape(-1, self.rules.players)
-            for index in np.unique(lineups):
-                name = zlib.crc32(ascii(self.labels[index]).encode())
-                agents[index].reseed(derive_seed(self.seed, _AGENTS, chunk.start, name))
-            numbers = (chunk.start + samples) * self.series
-            match = Match(self.rules, deals[samples], lineups, numbers)
-            for number in range(self.series):
-                match = match.next_in_series() if number else match
-                with _one_torch_thread():
-                    match.play(agents, keep_moves=self.keep_losses > 0)
-                sheet.add(samples, lineups, match.states)
-                self._keep_losses(match, sheet)
+            with _one_torch_thread(), seeded_globals(derive_seed(self.seed, _GLOBALS, chunk.start)):
+                self._play_block(agents, chunk, deals, lineups, sheet)
         return sheet.scores()
+
+    def _play_block(
+        self, agents: Sequence[Agent], chunk: range, deals: Array, lineups: Array, sheet: ScoreSheet
+    ) -> None:
+        samples = np.repeat(np.arange(len(chunk)), lineups.shape[1])
+        lineups = lineups.reshape(-1, self.rules.players)
+        for index in np.unique(lineups):
+            name = zlib.crc32(ascii(self.labels[index]).encode())
+            agents[index].restart(derive_seed(self.seed, _AGENTS, chunk.start, name))
+        match = Match(self.rules, deals[samples], lineups, (chunk.start + samples) * self.series)
+        for number in range(self.series):
+            match = match.next_in_series() if number else match
+            match.play(agents, keep_moves=self.keep_losses > 0)
+            sheet.add(samples, lineups, match.states)
+            self._keep_losses(match, sheet)
 
     def _lineups(self, chunk: range) -> Iterator[Array]:
         players = self.rules.players

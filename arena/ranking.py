@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from ..agents.specs import is_spec, rules_for, spec_name
+from ..agents.specs import is_spec, pinned, rules_for, spec_name
 from ..engine.errors import KozyriError, whole
 from ..render.progress import progress_bar
 from .plan import Plan
@@ -59,7 +59,7 @@ def rank(
     series = whole("series", series, 1)
     plan = Plan(
         table,
-        specs,
+        [pinned(spec) for spec in specs],
         _labels(names[: len(entrants)]) + [f"{name} (vs)" for name, _ in opponent],
         versus=vs is not None,
         samples=-(-whole("deals", deals, 1, 10**9) // series),

@@ -5,6 +5,7 @@ import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from importlib import metadata
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -70,6 +71,7 @@ class Report:
     series: int
     seed: int
     interrupted: bool
+    checkpoints: dict[str, str]  # the file that played, for each agent that names a run folder
     lost_games: dict[str, list[Record]] = field(compare=False)
 
     @classmethod
@@ -97,6 +99,11 @@ class Report:
             series=plan.series,
             seed=plan.seed,
             interrupted=scores.samples < plan.samples,
+            checkpoints={
+                name: str(spec)
+                for name, spec in zip(names, plan.specs, strict=True)
+                if isinstance(spec, Path) and spec != Path(name)
+            },
             lost_games={plan.labels[i]: scores.lost_games[i] for i in order},
         )
 
@@ -118,6 +125,7 @@ class Report:
             **self.rules.to_dict(),
             **{key: getattr(self, key) for key in ("par", "vs", "deals", "series", "seed")},
             "interrupted": self.interrupted,
+            "checkpoints": self.checkpoints,
             "versions": {"kozyri": __version__, "environment": observation.VERSION, **libraries},
         }
 

@@ -189,6 +189,9 @@ def replay(
         step_through(record, agent, seat, Screen(plain))
         return
 
+    if agent is not None:
+        raise KozyriError("--agent is for the terminal, and cannot be drawn in a --gif")
+
     from ..render.animation import save_gif
 
     save_gif(record, gif, seat)
@@ -220,6 +223,6 @@ def main() -> None:
     warnings.showwarning = lambda message, *_, **__: complain("warning", message)
     try:
         app(prog_name="kozyri")
-    except KozyriError as error:
+    except (KozyriError, OSError) as error:
         complain("error", error)
         sys.exit(2)

@@ -24,7 +24,7 @@ def train_and_report(
             runs = [train(config, path, resume, progress=True)]
     except Stopped as stop:
         if leads:
-            print(printable(str(stop)), file=sys.stderr)
+            print(printable(f"{stop}; go on with --resume --out {path}"), file=sys.stderr)
         raise typer.Exit(128 + stop.signal_number) from None
     if not leads:
         return

@@ -1,7 +1,7 @@
 # The champion of kryt with 2 players, in about an hour of CPU.
 game: kryt
 players: 2
-total_moves: 205_000_000
+total_moves: 184_000_000
 checkpoint_every: 5_000_000
 
 ppo:

@@ -1,7 +1,7 @@
 # The champion of svoi with 4 players, in about an hour of CPU.
 game: svoi
 players: 4
-total_moves: 165_000_000
+total_moves: 150_000_000
 checkpoint_every: 5_000_000
 
 ppo:

@@ -42,18 +42,19 @@ def read_text(path: Path, limit: int) -> str:
 def write_atomically(path: Path, content: bytes | str) -> None:
     """After a crash or a full disk, `path` holds either its old content or all of the new."""
     data = content.encode(errors="backslashreplace") if isinstance(content, str) else content
-    partial = path.with_name(f".{path.name}{PARTIAL}")
     try:
         if path.exists() and not path.is_file():  # a pipe or a device must not be replaced
             path.write_bytes(data)
             return
-        path.parent.mkdir(parents=True, exist_ok=True)
+        target = path.resolve()
+        partial = target.with_name(f".{target.name}{PARTIAL}")
+        target.parent.mkdir(parents=True, exist_ok=True)
         try:
             with partial.open("wb") as file:
                 file.write(data)
                 file.flush()
                 os.fsync(file.fileno())
-            partial.replace(path.resolve())
+            partial.replace(target)
         finally:
             partial.unlink(missing_ok=True)
     except OSError as error:

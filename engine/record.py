@@ -28,6 +28,8 @@ class Record:
     @classmethod
     def of(cls, game: Game, names: Sequence[str] = ()) -> "Record":
         """The record of a game so far."""
+        if len(names) not in (0, game.rules.players):
+            raise KozyriError("'names' must have one name for each seat")
         return cls(game.rules, game.deck, game.dealer, game.history, tuple(names))
 
     def game(self, moves: int | None = None) -> Game:
@@ -77,9 +79,9 @@ class Record:
         check_format(path, "game record", data.get("version"), FORMAT_VERSION)
         try:
             game = cls._parse({"rules": {}, "names": [], **data})
+            return cls.of(game, [str(name) for name in data.get("names", ())])
         except KozyriError as error:
             raise type(error)(f"{path}: {error}") from None
-        return cls.of(game, [str(name) for name in data.get("names", ())])
 
     @classmethod
     def _parse(cls, data: dict[str, Any]) -> Game:
@@ -89,8 +91,6 @@ class Record:
                 raise KozyriError(f"{key!r} is missing")
             if not isinstance(data[key], kind):
                 raise KozyriError(f"{key!r} must be of type {kind.__name__}: {brief(data[key])}")
-        if len(data["names"]) not in (0, data["players"]):
-            raise KozyriError("'names' must have one name for each seat")
         return cls(Rules.from_dict(data), data["deck"], data["dealer"], data["moves"]).game()
 
 

@@ -16,6 +16,8 @@ _MOVE_MS, _END_MS = 700, 3000
 
 def save_gif(record: Record, path: Path, seat: int | None = None) -> None:
     """One frame for each position, as `seat` knows it or with all hands open."""
+    if path.suffix.lower() != ".gif":
+        raise KozyriError(f"the animation's name must end in .gif, not {path}")
     check_writable(path)
     if len(record.moves) >= MAX_FRAMES:
         raise KozyriError(f"a GIF holds up to {MAX_FRAMES - 1:,} moves, not {len(record.moves):,}")

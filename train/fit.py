@@ -10,6 +10,7 @@ from typing import Any
 import safetensors.torch
 import torch
 
+from ..agents.base import check_table
 from ..agents.checkpoint import Checkpoint
 from ..agents.locate import find_champion, find_checkpoint
 from ..agents.network import NetworkAgent
@@ -75,6 +76,8 @@ def train(config: Config, path: Path, resume: bool, progress: bool) -> Run:
                     _start_from(learner, config.start_from)
                 held.enter_context(folder.claim(path, config, resume))
                 state = folder.saved_state(path)
+                if not state or state["moves"] < config.total_moves:
+                    folder.save_config(path, config)
         signals = held.enter_context(deferred_signals())
         _begin(learner, safetensors.torch.load(team.share(safetensors.torch.save(state))), path)
         if state:  # a kill may have come between the state and its checkpoint
@@ -105,7 +108,7 @@ def _build(config: Config, team: Team) -> Learner:
 def _start_from(learner: Learner, spec: str) -> None:
     path = find_champion(learner.rules) if spec == "champion" else find_checkpoint(Path(spec))
     checkpoint = Checkpoint.load(path)
-    checkpoint.check_fits(learner.rules, spec)
+    check_table(spec, "trained", checkpoint.rules, learner.rules)
     theirs, ours = checkpoint.network.architecture, learner.policy().architecture
     if theirs != ours:
         raise KozyriError(f"start_from: {spec} has {theirs}, but this config builds {ours}")
@@ -131,7 +134,6 @@ def _loop(learner: Learner, path: Path, signals: list[int], progress: bool) -> N
     log = None
     with team.together():
         if team.leads:
-            folder.save_config(path, config)
             log = MetricLog(path, learner.moves)
     meter = Meter(learner)
 
@@ -159,8 +161,8 @@ def _loop(learner: Learner, path: Path, signals: list[int], progress: bool) -> N
                     _save_checkpoint(learner, path)
             show(learner.moves, note)
             if stopping and learner.moves < total:
-                message = f"stopped after {learner.moves:,} moves and saved; go on with --resume"
-                raise Stopped(f"{message} --out {path}", signals[0] if signals else signal.SIGINT)
+                message = f"stopped after {learner.moves:,} moves, and saved in {path}"
+                raise Stopped(message, signals[0] if signals else signal.SIGINT)
 
 
 def _save_checkpoint(learner: Learner, path: Path) -> None:

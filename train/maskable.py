@@ -1,15 +1,12 @@
 """`algorithm: sb3`: sb3-contrib's MaskablePPO, in one seat against frozen snapshots of itself."""
 
-import contextlib
-from collections.abc import Iterator
-
-import numpy as np
 import torch
 from sb3_contrib import MaskablePPO
 from stable_baselines3.common.logger import Logger
 
 from ..agents.maskable import lift_policy
 from ..agents.network import Architecture, Network
+from ..agents.randomness import seeded_globals
 from ..engine.errors import KozyriError
 from ..engine.state import derive_seed
 from ..envs.sb3 import Sb3Env
@@ -39,7 +36,7 @@ class MaskableLearner(Learner):
         self.tables = Tables(self.rules, self.pool.agents, self.pool.lineups(options.games))
         self.env = Sb3Env(self.tables, seed=None)
         self.env.solo.started = True  # `deal` and `restore` do what `reset` would
-        with _global_seed(derive_seed(config.seed, WEIGHTS_STREAM)):
+        with seeded_globals(derive_seed(config.seed, WEIGHTS_STREAM)):
             self.algorithm = MaskablePPO(
                 "MlpPolicy",
                 self.env,
@@ -74,8 +71,8 @@ class MaskableLearner(Learner):
         algorithm.ent_coef = entropy_weight
         algorithm._last_obs = self.env.solo.observe()[0]
         algorithm._last_episode_starts = self.tables.done.copy()
-        try:
-            with _global_seed(int(self.random.integers(2**63))):
+        try:  # SB3 draws from the global generators; seeding each batch makes a resume exact
+            with seeded_globals(int(self.random.integers(2**63))):
                 algorithm.learn(options.games * options.steps, reset_num_timesteps=False)
         except ValueError as error:  # torch refuses to make a distribution of NaN
             if all(weight.isfinite().all() for weight in self.model.parameters()):
@@ -84,16 +81,3 @@ class MaskableLearner(Learner):
         logged = algorithm.logger.name_to_value
         metrics = {ours: float(logged[theirs]) for theirs, ours in _METRICS.items()}
         return {**metrics, "ppo/entropy": -float(logged["train/entropy_loss"])}
-
-
-@contextlib.contextmanager
-def _global_seed(seed: int) -> Iterator[None]:
-    """SB3 draws from the global generators. Seeding them for each batch makes a resume exact."""
-    before = np.random.get_state()
-    with torch.random.fork_rng():
-        torch.manual_seed(seed)
-        np.random.seed(seed % 2**32)
-        try:
-            yield
-        finally:
-            np.random.set_state(before)

@@ -9,11 +9,12 @@ from typing import Any, TypeAlias
 
 from pydantic import BaseModel, ValidationError
 
+from ..agents.specs import check_spec
 from ..configs import bundled
 from ..engine.errors import KozyriError, brief, suggest
 from ..engine.files import PathLike, read_text
 from ..engine.rules import Rules, game_name
-from .config import Config
+from .config import PAST, SELF, Config, PoolConfig
 from .memory import check_memory
 from .yaml_text import MAX_BYTES, dump_yaml, parse_yaml, whole_floats
 
@@ -36,6 +37,9 @@ def load_config(source: Source, overrides: Mapping[str, Any] | None = None) -> C
     except ValidationError as error:
         faults = dict.fromkeys(_explain(fault) for fault in error.errors()[:5])
         raise KozyriError("\n".join(f"{name}: {fault}" for fault in faults)) from None
+    for key in overrides or {}:
+        if key.partition(".")[0] in {"ppo", "sb3"} - {config.algorithm}:
+            raise KozyriError(f"{name}: {key} has no effect, since algorithm is {config.algorithm}")
     try:
         house = {key: _as_count(v) for key, v in config.rules.items() if v is not None}
         rules = Rules.of(config.game, config.players, **house)
@@ -48,10 +52,14 @@ def load_config(source: Source, overrides: Mapping[str, Any] | None = None) -> C
 def load_for_training(source: Source, overrides: Mapping[str, Any] | None = None) -> Config:
     """`load_config`, with the checks that concern this machine."""
     config = load_config(source, overrides)
+    key = config.algorithm
     try:
         check_memory(config)
+        key = "pool.opponents"
+        for spec in config.pool.opponents.keys() - {SELF, PAST}:
+            check_spec(spec)
     except KozyriError as error:
-        raise KozyriError(f"{_read(source)[0]}: {error}") from None
+        raise KozyriError(f"{_read(source)[0]}: {key}: {error}") from None
     return config
 
 
@@ -100,6 +108,7 @@ def _override(data: dict[str, Any], keys: list[str], value: Any) -> None:
     key, *rest = keys
     if key == "opponents" and rest:
         rest = [".".join(rest)]  # an agent's path may have dots in it
+        data[key] = data.get(key) or PoolConfig().opponents
     merges = isinstance(value, Mapping) and key != "opponents"
     if not rest and not merges:
         data[key] = value

@@ -9,7 +9,7 @@ from ..arena.report import Report
 from ..engine.errors import KozyriError
 from .config import Config
 from .fit import train
-from .run import Run
+from .run import RUN_FILE, Run
 from .team import join_team
 
 _DEALS = 2000
@@ -17,6 +17,8 @@ _DEALS = 2000
 
 def train_seeds(config: Config, path: Path, count: int, resume: bool) -> list[Run]:
     """Train `count` consecutive seeds, one after another, into `path/seed-N`."""
+    if (path / RUN_FILE).exists():
+        raise KozyriError(f"{path} is a single run; choose another --out for several seeds")
     folders = {seed: path / f"seed-{seed}" for seed in range(config.seed, config.seed + count)}
     if not resume and join_team().leads and (used := [f for f in folders.values() if f.exists()]):
         raise KozyriError(

@@ -44,7 +44,7 @@ def parse_yaml(text: str, source: str) -> Any:
         raise KozyriError(f"{source}, line {mark.line + 1}: {error.problem}{hint}") from None
     except KozyriError as error:
         raise KozyriError(f"{source}, {error}") from None
-    except (YAMLError, ValueError, TypeError, KeyError, AssertionError) as error:
+    except (YAMLError, ValueError, TypeError, LookupError, AssertionError) as error:
         raise KozyriError(f"{source} is not valid YAML: {error}") from None
     if len(documents) > 1:
         raise KozyriError(f"{source} holds {len(documents)} YAML documents, and must hold one")

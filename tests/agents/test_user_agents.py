@@ -90,3 +90,10 @@ def test_a_bug_stops_the_run_and_names_agent_deal_and_position(name, cause):
 def test_agent_that_cannot_be_loaded_says_why(spec, message):
     with pytest.raises(kozyri.KozyriError, match=message):
         kozyri.load_agent(spec)
+
+
+def test_loaded_agent_warns_under_other_house_rules():
+    with pytest.warns(
+        UserWarning, match=r"loaded under other house rules \(kryt, 2 players, ranks"
+    ):
+        kozyri.rank([kozyri.load_agent("counter", ranks=3)], deals=1)

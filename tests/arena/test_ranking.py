@@ -67,10 +67,27 @@ def test_order_of_arguments_does_not_matter_but_the_seed_does():
     assert kozyri.rank(specs, **options).ranking != kozyri.rank(specs, seed=1, **options).ranking
 
 
+DICE = """
+import random
+import numpy as np
+
+class Dice:  # it takes no seed, and draws from a stream of its own and from the global one
+    def __init__(self):
+        self.own = random.Random(0)
+
+    def act(self, observation):
+        legal = observation["action_mask"].nonzero()[0]
+        return self.own.choice([legal[0], np.random.choice(legal)])
+"""
+
+
 def test_workers_do_not_change_the_result(tiny_run):
-    specs, options = ["ismcts:2", "random", tiny_run], {"deals": 40, "keep_losses": 2}
+    Path("dice.py").write_text(DICE)
+    specs = ["ismcts:2", "dice.py:Dice", tiny_run]
+    options = {"deals": 40, "keep_losses": 2}
     alone, shared = (kozyri.rank(specs, workers=workers, **options) for workers in (1, 2))
     assert (alone, alone.lost_games) == (shared, shared.lost_games)
+    assert alone.checkpoints == {str(tiny_run): str(tiny_run.checkpoints[-1])}
 
 
 def test_ctrl_c_reports_the_deals_completed(monkeypatch):

@@ -41,7 +41,7 @@ def test_train_then_rank_with_the_table_from_the_checkpoint(cli):
     assert "Saved in runs/svoi" in cli("train", "tiny.yaml").out
     shown = cli("rank", "runs/svoi/", "greedy", "--vs", "counter", "--deals", 4, "--json", "r.json")
     assert "par is 33.3%" in shown.out
-    assert "warning: runs/svoi/ was trained under other house rules" in shown.err
+    assert ".safetensors was trained under other house rules" in shown.err
     ranking = json.loads(Path("r.json").read_text())["ranking"]
     assert [(row["agent"], row["games"]) for row in ranking] == [("greedy", 12), ("runs/svoi/", 12)]
     assert all(row["low"] <= row["loss_rate"] <= row["high"] for row in ranking)
@@ -75,6 +75,10 @@ def test_exploit(cli, tiny_run):
         ("train kryt seed", "KEY=VALUE"),
         ("train kryt --resume", "needs the run folder"),
         ("train kryt ppo.gmes=3", "did you mean 'games'"),
+        ("train kryt pool.opponents.gredy=1 --dry-run", "pool.opponents: unknown agent 'gredy'"),
+        ("train kryt-sb3 ppo.games=8", "algorithm is sb3"),
+        ("train kryt seed=!!int", "the value of seed"),
+        (f"train {'x' * 300}", "too long"),
         ("rank greedy --players 12", "from 2 to 11"),
         ("rank greedy --deals 0", "deals"),
         ("rank greedy --rule seed=1", "no house rule 'seed'"),

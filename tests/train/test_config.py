@@ -84,5 +84,5 @@ def test_overrides_merge_into_sections():
         "Svoi Kozyri", {"ppo": {"games": 8}, "pool.opponents.a.py:B": 1, "players": 2}
     )
     assert (config.ppo.games, config.ppo.steps) == (8, load_config("svoi").ppo.steps)
-    assert config.pool.opponents == {"a.py:B": 1}
+    assert config.pool.opponents == {"self": 1, "a.py:B": 1}
     assert config.rules["trumps"] == ["s", "d"]
