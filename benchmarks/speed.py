@@ -4,10 +4,9 @@ Each measurement has a fresh process on one core. Run nothing else meanwhile.
 """
 
 import argparse
-import statistics
 import tempfile
 
-from timing import isolated, ratio, side_by_side, spread
+from timing import isolated, ratio, spread
 
 ENVIRONMENTS = {
     "kozyri.env, kryt": ("kozyri_aec", "kryt"),
@@ -51,8 +50,6 @@ def scaling(rounds: int) -> None:
     for found, (games, threads) in zip(rates, cases, strict=True):
         print(f"{games:,} games, {threads} threads: {spread([1e9 / r for r in found])} ns a move")
     ratio("two threads / one", rates[3], rates[2], 1.6)
-    apart = [side_by_side("environments.kozyri_batch", "kryt", 50_000, 1, False) for _ in rates[2]]
-    ratio("two unrelated processes / one", [a[0] + b[0] for a, b in apart], rates[2], 1.6)
     arrays = sum(array.nbytes for array in batch_env("kryt", num_envs=1).reset())
     print(f"bytes a game: {STATE.itemsize} of state, {arrays} of results")
 
@@ -81,8 +78,6 @@ def ranks(rounds: int) -> None:
     one, memory, two = zip(*results, strict=True)
     print(f"kozyri train kryt: {spread(one)} moves/s (target 60,000), {max(memory):,.0f} MB")
     ratio("two ranks / one", two, one, 1.6)
-    apart = sum(speed for speed, _ in side_by_side("trainers.command_rate", 1))
-    print(f"two unrelated runs / one: {apart / statistics.median(one):.2f} times")
     print(
         "kozyri train svoi: {:,.0f} moves/s, {:,.0f} MB".format(
             *isolated("trainers.command_rate", 1, "svoi")

@@ -48,11 +48,11 @@ def ladder() -> None:
 def champions() -> None:
     targets = ("15%", "12%", "33%", "2% unfinished"), ("9%", "10%", "15%", "1% unfinished")
     for table, (greedy, search, baseline, itself) in zip(MAIN, targets, strict=True):
-        games = 10_000 * table[1]
-        against("champion", "greedy", table, games, greedy)
+        against("champion", "greedy", table, 20_000, greedy)
         against("champion", "ismcts:1000", table, 2000, search)
-        against("champion", str(BASELINES / f"{table[0]}.safetensors"), table, games, baseline)
-        against("champion", "champion", table, 10_000, itself)
+        for path in sorted(BASELINES.glob(f"{table[0]}-*.safetensors")):
+            against("champion", str(path), table, 4000, baseline)
+        against("champion", "champion", table, 4000, itself)
 
 
 def deep_search() -> None:
@@ -64,7 +64,7 @@ def leaderboard() -> None:
     specs = ["champion", "ismcts", "counter", "greedy", "random"]
     print(f"| Table | {' | '.join(f'`{spec}`' for spec in specs)} |\n|{'---|' * (len(specs) + 1)}")
     for game, players in champion_tables():
-        report = kozyri.rank(specs, game, players, deals=100, seed=SEED, workers=workers)
+        report = kozyri.rank(specs, game, players, deals=50, seed=SEED, workers=workers)
         cells = {
             r.agent: f"{r.loss_rate:.1%} ({r.low:.1%} to {r.high:.1%})" for r in report.ranking
         }

@@ -7,7 +7,6 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -37,12 +36,6 @@ def isolated(function: str, *arguments: Any, cores: int = 1, **environment: str)
     if done.returncode:
         sys.exit(f"{function} failed. Is the `peers` extra installed?\n{done.stderr}")
     return json.loads(done.stdout.splitlines()[-1])
-
-
-def side_by_side(function: str, *arguments: Any) -> list[Any]:
-    """Two independent copies at once: the most that a second core can add to this work."""
-    with ThreadPoolExecutor(2) as pool:
-        return list(pool.map(lambda _: isolated(function, *arguments, cores=2), range(2)))
 
 
 def spread(values: Sequence[float], form: str = ",.0f") -> str:

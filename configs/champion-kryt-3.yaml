@@ -1,4 +1,4 @@
-# The champion of kryt with 3 players, in about four minutes of CPU.
+# The champion of kryt with 3 players, in a few minutes of CPU.
 game: kryt
 players: 3
 total_moves: 16_000_000

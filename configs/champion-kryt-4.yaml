@@ -1,7 +1,7 @@
-# The champion of kryt with 4 players, in about four minutes of CPU.
+# The champion of kryt with 4 players, in a few minutes of CPU.
 game: kryt
 players: 4
-total_moves: 15_000_000
+total_moves: 10_000_000
 checkpoint_every: 5_000_000
 
 ppo:

@@ -1,7 +1,7 @@
-# The champion of svoi with 3 players, in about four minutes of CPU.
+# The champion of svoi with 3 players, in a few minutes of CPU.
 game: svoi
 players: 3
-total_moves: 15_000_000
+total_moves: 10_000_000
 checkpoint_every: 5_000_000
 
 ppo:

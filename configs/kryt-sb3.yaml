@@ -1,4 +1,4 @@
-# MaskablePPO on two-player kryt against its own snapshots, in about five minutes.
+# MaskablePPO on two-player kryt against its own snapshots.
 game: kryt
 algorithm: sb3
 total_moves: 20_000_000      # of all seats; the learner holds one

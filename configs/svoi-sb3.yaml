@@ -1,4 +1,4 @@
-# MaskablePPO on four-player svoi against its own snapshots, in about five minutes.
+# MaskablePPO on four-player svoi against its own snapshots.
 game: svoi
 algorithm: sb3
 total_moves: 30_000_000      # of all seats; the learner holds one

@@ -52,7 +52,7 @@ def load_config(source: Source, overrides: Mapping[str, Any] | None = None) -> C
 def load_for_training(source: Source, overrides: Mapping[str, Any] | None = None) -> Config:
     """`load_config`, with the checks that concern this machine."""
     config = load_config(source, overrides)
-    key = config.algorithm
+    key: str = config.algorithm
     try:
         check_memory(config)
         key = "pool.opponents"

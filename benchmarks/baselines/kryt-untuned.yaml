@@ -1,7 +1,7 @@
-# The plain five-minute learner that champions are measured against: PPO with Adam on the
-# observation itself, with none of the tuning behind today's defaults.
-game: svoi
-total_moves: 34_000_000
+# PPO with Adam on the observation itself, for about five minutes: none of the tuning behind
+# the defaults. It made the checkpoint beside it, which the champions are measured against.
+game: kryt
+total_moves: 40_000_000
 ppo:
   encoding: rotated
   hidden: [128, 128]
