@@ -25,9 +25,10 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", text(page), re.DOTALL)
 
 
-def rows(page):
-    """The cells of each table row, under its first cell."""
-    found = (line.split("|")[1:-1] for line in text(page).splitlines() if line.startswith("| `"))
+def rows(page, heading):
+    """The cells of each table row in a section, under its first cell."""
+    section = text(page).split(f"\n## {heading}\n")[1].split("\n## ")[0]
+    found = (line.split("|")[1:-1] for line in section.splitlines() if line.startswith("| `"))
     return {first.strip(" `"): [cell.strip(" `") for cell in rest] for first, *rest in found}
 
 
@@ -49,18 +50,18 @@ def test_links_and_configs(page):
 
 @pytest.mark.parametrize("game", GAMES)
 def test_game_page_has_the_options_and_the_observation(game):
-    rules, table = Rules.of(game), rows(game)
+    rules, options, fields = Rules.of(game), rows(game, "Options"), rows(game, "Observation")
     for option, default in {"players": rules.players, **rules.house}.items():
-        assert parse_yaml(table[option][0], option) == default
+        assert parse_yaml(options[option][0], option) == default
     assert f"({layout(rules.players).size},)" in text(game)
     for name, field in layout(rules.players).fields.items():
         place, shape = f"{field.start} to {field.stop - 1}", " x ".join(map(str, field.shape))
-        assert table[name] == [place, shape, field.meaning.strip("`")]
+        assert fields[name] == [place, shape, field.meaning.strip("`")]
     assert layout(5).size == 185 + 42 * 5
 
 
 def test_every_config_key_is_listed_with_its_default():
-    table, defaults = rows("training"), Config(game="kryt").model_dump(mode="json")
+    table, defaults = rows("training", "Config"), Config(game="kryt").model_dump(mode="json")
     for key, default in defaults.items():
         if key in ("ppo", "sb3"):
             for name, value in default.items():
