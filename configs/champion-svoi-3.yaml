@@ -1,15 +1,15 @@
-# The champion of svoi with 3 players, in a few minutes of CPU.
+# The champion of svoi with 3 players, in about a quarter of an hour of CPU.
 game: svoi
 players: 3
-total_moves: 10_000_000
-checkpoint_every: 5_000_000
+total_moves: 85_000_000
+checkpoint_every: 10_000_000
 
 ppo:
-  hidden: [192, 128]
-  games: 512
+  hidden: [256, 256]
+  games: 1024
   steps: 32
-  minibatch: 2048
-  learning_rate: [5e-3, 0]
+  minibatch: 4096
+  learning_rate: [4e-3, 0]
   entropy: [0.05, 0.005]
   gae_lambda: 0.85
   move_cost: 0.002
