@@ -22,11 +22,15 @@ def against(agent: Any, opponent: Any, table: tuple[str, int], games: int, targe
     options = {"deals": games // table[1], "seed": SEED, "workers": workers}
     (row,) = kozyri.rank([agent], *table, vs=opponent, **options).ranking
     print(
-        f"{table[0]}: {row.agent} against {Path(opponent).name}: {row.loss_rate:.1%} "
+        f"{table[0]}: {Path(row.agent).name} against {Path(opponent).name}: {row.loss_rate:.1%} "
         f"({row.low:.1%} to {row.high:.1%}), draws {row.draw_rate:.1%}, "
         f"unfinished {row.unfinished_rate:.1%}, {row.games:,} games; target {target}",
         flush=True,
     )
+
+
+def baselines(game: str) -> list[Path]:
+    return sorted(BASELINES.glob(f"{game}-*.safetensors"))
 
 
 def bundled() -> None:
@@ -45,13 +49,19 @@ def ladder() -> None:
         against("ismcts:1000", "greedy", table, 2000, targets[1])
 
 
+def yardsticks() -> None:
+    for table in MAIN:
+        for path in baselines(table[0]):
+            against(path, "greedy", table, 10_000 * table[1], "none")
+
+
 def champions() -> None:
     targets = ("15%", "12%", "33%", "2% unfinished"), ("9%", "10%", "15%", "1% unfinished")
     for table, (greedy, search, baseline, itself) in zip(MAIN, targets, strict=True):
-        against("champion", "greedy", table, 20_000, greedy)
+        against("champion", "greedy", table, 10_000 * table[1], greedy)
         against("champion", "ismcts:1000", table, 2000, search)
-        for path in sorted(BASELINES.glob(f"{table[0]}-*.safetensors")):
-            against("champion", str(path), table, 4000, baseline)
+        for path in baselines(table[0]):
+            against("champion", path, table, 4000, baseline)
         against("champion", "champion", table, 4000, itself)
 
 
@@ -112,9 +122,8 @@ def habits() -> None:
 
 
 if __name__ == "__main__":
-    sections = {
-        f.__name__: f for f in (bundled, ladder, champions, deep_search, leaderboard, habits)
-    }
+    every = bundled, ladder, yardsticks, champions, deep_search, leaderboard, habits
+    sections = {section.__name__: section for section in every}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sections", nargs="*", help=f"default: {' '.join(sections)}")
     parser.add_argument("--workers", type=int, default=1)
