@@ -74,7 +74,7 @@ def leaderboard() -> None:
     specs = ["champion", "ismcts", "counter", "greedy", "random"]
     print(f"| Table | {' | '.join(f'`{spec}`' for spec in specs)} |\n|{'---|' * (len(specs) + 1)}")
     for game, players in champion_tables():
-        report = kozyri.rank(specs, game, players, deals=50, seed=SEED, workers=workers)
+        report = kozyri.rank(specs, game, players, deals=100, seed=SEED, workers=workers)
         cells = {
             r.agent: f"{r.loss_rate:.1%} ({r.low:.1%} to {r.high:.1%})" for r in report.ranking
         }
@@ -118,7 +118,8 @@ def habits() -> None:
                 )
             step = batch.step(own)
         for name, (times, chances) in counts.items():
-            print(f"{table[0]}: {name}: {times / max(chances, 1):.0%} of {chances:,}")
+            if chances:
+                print(f"{table[0]}: {name}: {times / chances:.0%} of {chances:,}")
 
 
 if __name__ == "__main__":

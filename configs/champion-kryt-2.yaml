@@ -1,8 +1,8 @@
 # The champion of kryt with 2 players, in about an hour of CPU.
 game: kryt
 players: 2
-total_moves: 184_000_000
-checkpoint_every: 5_000_000
+total_moves: 290_000_000
+checkpoint_every: 10_000_000
 
 ppo:
   hidden: [256, 256, 256]

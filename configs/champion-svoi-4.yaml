@@ -1,8 +1,8 @@
 # The champion of svoi with 4 players, in about an hour of CPU.
 game: svoi
 players: 4
-total_moves: 150_000_000
-checkpoint_every: 5_000_000
+total_moves: 235_000_000
+checkpoint_every: 10_000_000
 
 ppo:
   hidden: [256, 256, 256]

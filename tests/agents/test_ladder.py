@@ -6,8 +6,10 @@ from helpers import TABLES, positions
 from reference import DECK, RANKS
 
 import kozyri
+from kozyri.agents.checkpoint import Checkpoint
 from kozyri.agents.locate import find_champion
 from kozyri.engine.rules import Rules
+from kozyri.train.resolve import load_config
 
 
 def live(*table, **options):
@@ -65,8 +67,12 @@ def test_counter_does_not_stall(opponent):
 
 
 @pytest.mark.parametrize("table", [(game, n) for game in ("kryt", "svoi") for n in (2, 3, 4)])
-def test_each_champion_is_small_and_beats_counter(table):
-    assert find_champion(Rules.of(*table)).stat().st_size < 3_000_000
+def test_each_champion_is_small_fits_its_config_and_beats_counter(table):
+    path = find_champion(Rules.of(*table))
+    assert path.stat().st_size < 3_000_000
+    checkpoint, config = Checkpoint.load(path), load_config(f"champion-{path.stem}")
+    assert checkpoint.network.architecture.hidden == config.ppo.hidden
+    assert checkpoint.moves == pytest.approx(config.total_moves, rel=1e-3)
     report = kozyri.rank(["champion"], *table, vs="counter", deals=60)
     assert report.ranking[0].high < report.par
 
