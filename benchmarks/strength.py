@@ -76,7 +76,8 @@ def leaderboard() -> None:
     for game, players in champion_tables():
         report = kozyri.rank(specs, game, players, deals=100, seed=SEED, workers=workers)
         cells = {
-            r.agent: f"{r.loss_rate:.1%} ({r.low:.1%} to {r.high:.1%})" for r in report.ranking
+            r.agent: f"{r.loss_rate:.1%} ({100 * r.low:.1f} to {100 * r.high:.1f})"
+            for r in report.ranking
         }
         print(f"| `{game}`, {players} | {' | '.join(cells[spec] for spec in specs)} |", flush=True)
 
