@@ -6,10 +6,11 @@ worth. The weights were fitted against `greedy` on both games, and rounded.
 
 import numpy as np
 
-from ..engine.bits import count, lowest, pack, whole_suit
+from ..engine.bits import count, lowest, whole_suit
 from ..engine.cards import RANKS, TAKE
 from ..engine.jit import jit, jit_allocating
 from ..engine.moves import take_size
+from ..engine.planes import read_mask
 from ..engine.state import RESPOND, Array, State, blank_state
 from ..engine.view import deduce, next_rival, read_view
 from .base import Agent
@@ -74,7 +75,7 @@ def _choose(blank: Array, observations: Array, masks: Array) -> Array:
     views, sizes = blank.copy(), np.zeros(blank[0].players, np.int64)
     actions = np.empty(len(masks), np.int64)
     for row in range(len(masks)):
-        legal = pack(masks[row])
+        legal = read_mask(masks[row])
         actions[row] = lowest(legal)
         if count(legal) == 1:
             continue

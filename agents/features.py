@@ -8,10 +8,11 @@ every value here: a change needs a new encoding beside this one.
 
 import numpy as np
 
-from ..engine.bits import count, has, highest, lowest, mark, pack, whole_suit
+from ..engine.bits import count, has, highest, lowest, whole_suit
 from ..engine.cards import ACE, CARDS, RANKS, SUITS, TAKE
 from ..engine.jit import jit, jit_allocating
 from ..engine.moves import beaters, next_seat, take_count, take_size
+from ..engine.planes import read_plane, write_plane
 from ..engine.state import OVER, Array, State
 from ..engine.view import deduce, next_rival, read_view
 
@@ -58,7 +59,7 @@ def encode_cards(
         for seat in seats[row]:
             _describe_seat(view, sizes, seat, places, inputs[row, start:])
             start += _PER_SEAT
-        cards = pack(masks[row, :CARDS])
+        cards = read_plane(masks[row], 0)
         while cards:
             card = lowest(cards)
             cards &= cards - 1
@@ -128,8 +129,8 @@ def _reorder(cards: int, places: Array) -> int:
 @jit
 def _describe_table(view: State, sizes: Array, unseen: int, places: Array, out: Array) -> int:
     taken = take_size(view)
-    mark(out, 0, _reorder(unseen, places))
-    mark(out, CARDS, _reorder(view.known & view.hands[0], places))
+    write_plane(out, 0, _reorder(unseen, places))
+    write_plane(out, CARDS, _reorder(view.known & view.hands[0], places))
     for depth in range(view.pile_size):
         slot = _slot(view.pile[view.pile_size - 1 - depth], places)
         out[2 * CARDS + slot] = 2 / (depth + 2)
@@ -166,7 +167,7 @@ def _describe_seat(view: State, sizes: Array, seat: int, places: Array, out: Arr
         return
     hand, trump = view.hands[seat], view.trumps[seat]
     ordered = _reorder(hand, places)
-    mark(out, 0, ordered)
+    write_plane(out, 0, ordered)
     for step in range(_STEPS):
         out[CARDS + step] = sizes[seat] > step
     at = CARDS + _STEPS

@@ -8,11 +8,12 @@ import math
 
 import numpy as np
 
-from ..engine.bits import count, has, lowest, nth, pack
+from ..engine.bits import count, has, lowest, nth
 from ..engine.cards import ACTIONS
 from ..engine.errors import KozyriError, whole
 from ..engine.jit import jit, jit_allocating
 from ..engine.moves import legal_actions, play, reward
+from ..engine.planes import read_mask
 from ..engine.rules import Rules
 from ..engine.state import OVER, Array, Seed, State, blank_state, random_below
 from ..engine.view import deal_unseen, is_consistent, read_view
@@ -72,7 +73,7 @@ def _search(observation: Array, mask: Array, states: Array, tree: Array, visits:
     view, state = states[0], states[1]
     sizes = np.zeros(view.players, np.int64)
     unseen = read_view(observation, view, sizes)
-    if not is_consistent(view, sizes, unseen) or legal_actions(view) != pack(mask):
+    if not is_consistent(view, sizes, unseen) or legal_actions(view) != read_mask(mask):
         return False
     view.max_moves = min(view.max_moves, view.moves + _HORIZON)
     _add(tree, 0, -1, 0)

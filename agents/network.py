@@ -9,9 +9,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ..engine.bits import lowest, pack
+from ..engine.bits import lowest
 from ..engine.cards import ACTIONS
 from ..engine.jit import jit_allocating
+from ..engine.planes import read_mask
 from ..engine.rules import Rules
 from ..engine.state import Array, Seed
 from .base import Agent
@@ -77,7 +78,7 @@ def sample_slots(log_probabilities: Array, legal: Array, draws: Array) -> Array:
     """A legal slot for each row, by its probability. `draws` are uniform on [0, 1)."""
     chosen = np.zeros(len(legal), np.int64)
     for row in range(len(legal)):
-        slots, left = pack(legal[row]), draws[row]
+        slots, left = read_mask(legal[row]), draws[row]
         while slots and left >= 0:
             chosen[row] = lowest(slots)
             left -= np.exp(log_probabilities[row, lowest(slots)])

@@ -6,6 +6,7 @@ from ..engine.bits import count, lowest, nth, pack, whole_suit
 from ..engine.cards import RANKS, SUITS, TAKE
 from ..engine.jit import jit, jit_allocating
 from ..engine.observation import seat_field_starts
+from ..engine.planes import read_mask
 from ..engine.state import Array
 from .base import Agent
 
@@ -40,7 +41,7 @@ def cheapest(legal: int, trump: int) -> int:
 def _uniform(masks: Array, draws: Array) -> Array:
     actions = np.empty(len(masks), np.int64)
     for row in range(len(masks)):
-        legal = pack(masks[row])
+        legal = read_mask(masks[row])
         actions[row] = nth(legal, int(draws[row] * count(legal)))
     return actions
 
@@ -51,5 +52,5 @@ def _greedy(observations: Array, masks: Array, players: int) -> Array:
     actions = np.empty(len(masks), np.int64)
     for row in range(len(masks)):
         trump = lowest(pack(observations[row, start : start + SUITS])) % SUITS
-        actions[row] = cheapest(pack(masks[row]), trump)
+        actions[row] = cheapest(read_mask(masks[row]), trump)
     return actions

@@ -6,8 +6,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..engine.bits import lowest, pack
+from ..engine.bits import lowest
 from ..engine.jit import jit_allocating
+from ..engine.planes import read_mask
 from ..engine.state import Array
 from .features import TRAIT_UNIT, TRAITS
 
@@ -38,7 +39,7 @@ class _WeighTraits(torch.autograd.Function):
 def _weigh(traits: Array, legal: Array, weights: Array) -> Array:
     out = np.zeros(legal.shape, np.float32)
     for row in range(len(legal)):
-        slots = pack(legal[row])
+        slots = read_mask(legal[row])
         while slots:
             slot, total = lowest(slots), np.float32(0)
             for trait in range(TRAITS):
@@ -52,7 +53,7 @@ def _weigh(traits: Array, legal: Array, weights: Array) -> Array:
 def _unweigh(traits: Array, legal: Array, gradient: Array) -> Array:
     out = np.zeros((len(legal), TRAITS), np.float32)
     for row in range(len(legal)):
-        slots = pack(legal[row])
+        slots = read_mask(legal[row])
         while slots:
             slot = lowest(slots)
             share = gradient[row, slot] / np.float32(TRAIT_UNIT)

@@ -65,11 +65,3 @@ def pack(flags: Any) -> int:
     for position in range(len(flags)):
         bits |= int(flags[position] != 0) << position
     return bits
-
-
-@jit
-def mark(flags: Any, start: int, bits: int) -> None:
-    """Set `flags[start + member]` to 1 for every member."""
-    while bits:
-        flags[start + lowest(bits)] = 1
-        bits &= bits - 1

@@ -11,11 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from .bits import count, mark
-from .cards import ACTIONS, CARDS, SUITS
+from .bits import count, has
+from .cards import ACTIONS, CARDS, SUITS, TAKE
 from .errors import KozyriError, as_integer, brief
 from .jit import jit
 from .moves import legal_actions, top_card
+from .planes import write_plane
 from .rules import MAX_PLAYERS, Rules
 from .state import OVER, Array, State
 
@@ -126,8 +127,8 @@ def observe(state: State, observer: int, out: Array) -> None:
     """Write what `observer` knows."""
     for index in range(len(out)):
         out[index] = 0
-    mark(out, HAND, state.hands[observer])
-    mark(out, REMOVED, state.removed)
+    write_plane(out, HAND, state.hands[observer])
+    write_plane(out, REMOVED, state.removed)
     for depth in range(state.pile_size):
         out[PILE + state.pile[state.pile_size - 1 - depth]] = _DEPTHS[depth]
     if state.pile_size:
@@ -142,7 +143,7 @@ def observe(state: State, observer: int, out: Array) -> None:
     trumps, hand_sizes, mover = seat_field_starts(state.players)
     seat = observer
     for offset in range(state.players):
-        mark(out, KNOWN + offset * CARDS, state.hands[seat] & state.known)
+        write_plane(out, KNOWN + offset * CARDS, state.hands[seat] & state.known)
         out[trumps + offset * SUITS + state.trumps[seat]] = 1
         out[hand_sizes + offset] = count(state.hands[seat]) / CARDS
         out[mover + offset] = seat == state.mover and state.phase != OVER
@@ -153,8 +154,8 @@ def observe(state: State, observer: int, out: Array) -> None:
 def write_mask(state: State, observer: int, out: Array) -> None:
     """Write the observer's legal actions: none unless it is the mover."""
     legal = legal_actions(state) if observer == state.mover else 0
-    for action in range(ACTIONS):
-        out[action] = (legal >> action) & 1
+    write_plane(out, 0, legal)
+    out[TAKE] = has(legal, TAKE)
 
 
 @jit

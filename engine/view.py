@@ -20,6 +20,7 @@ from .observation import (
     TURNED,
     seat_field_starts,
 )
+from .planes import read_plane
 from .state import OVER, RESPOND, Array, State
 
 
@@ -40,21 +41,21 @@ def read_view(observation: Array, view: State, sizes: Array) -> int:
     trumps, hand_sizes, mover = seat_field_starts(view.players)
     view.known = view.holding = 0
     for seat in range(view.players):
-        view.hands[seat] = _flags(observation, KNOWN + seat * CARDS, CARDS)
+        view.hands[seat] = read_plane(observation, KNOWN + seat * CARDS)
         view.known |= view.hands[seat]
         view.trumps[seat] = lowest(_flags(observation, trumps + seat * SUITS, SUITS)) % SUITS
         sizes[seat] = _clamp(observation[hand_sizes + seat] * CARDS, 0, CARDS)
         view.holding |= int(sizes[seat] > 0) << seat
-    view.hands[0] = _flags(observation, HAND, CARDS)
-    view.removed = _flags(observation, REMOVED, CARDS)
+    view.hands[0] = read_plane(observation, HAND)
+    view.removed = read_plane(observation, REMOVED)
     view.phase = min(lowest(_flags(observation, PHASE, OVER)), OVER)
     view.mover = lowest(_flags(observation, mover, view.players) or 1)
     view.moves = _clamp(float(observation[MOVES]) * view.max_moves, 0, view.max_moves)
     view.stock_size = _clamp(observation[STOCK_SIZE] * CARDS, 0, CARDS)
-    turned = _flags(observation, TURNED, CARDS)
+    turned = read_plane(observation, TURNED)
     view.turned = lowest(turned) if turned else NO_CARD
 
-    pile = _flags(observation, PILE, CARDS)
+    pile = read_plane(observation, PILE)
     seen = view.hands[0] | view.known | view.removed | pile | turned
     view.pile_size = count(pile)
     while pile:
