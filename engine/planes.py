@@ -11,10 +11,12 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from .cards import CARDS, TAKE
+from .cards import TAKE
 from .jit import jit
 
-_SET, _FLAGS = ir.IntType(CARDS), ir.VectorType(ir.IntType(1), CARDS)
+# First card and width. A vector of 36 makes LLVM abort on an x86 CPU without AVX-512.
+_PIECES = (0, 32), (32, 4)
+_SET = ir.IntType(64)
 
 # Callers leave out the first argument.
 _reader: Callable[[Any], Callable[[Any, int], int]] = intrinsic
@@ -26,10 +28,13 @@ def read_plane(typing_context: Any, values: Any, start: Any) -> Any:
     """The set of cards whose value is not zero."""
 
     def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        plane = builder.load(_address(context, builder, values, *args), align=1)
         compare = builder.fcmp_unordered if values.dtype == types.float32 else builder.icmp_signed
-        flags = compare("!=", plane, plane.type(None))
-        return builder.zext(builder.bitcast(flags, _SET), ir.IntType(64))
+        cards = _SET(0)
+        for first, width, address in _pieces(context, builder, values, *args):
+            piece = builder.load(address, align=1)
+            bits = builder.bitcast(compare("!=", piece, piece.type(None)), ir.IntType(width))
+            cards = builder.or_(cards, builder.shl(builder.zext(bits, _SET), first))
+        return cards
 
     return (types.int64(values, types.intp), generate) if values.is_c_contig else None
 
@@ -39,10 +44,11 @@ def write_plane(typing_context: Any, values: Any, start: Any, cards: Any) -> Any
     """Write 1 for each card of a set, and 0 for the others."""
 
     def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        address = _address(context, builder, values, *args[:2])
-        flags = builder.bitcast(builder.trunc(args[2], _SET), _FLAGS)
         convert = builder.uitofp if values.dtype == types.float32 else builder.zext
-        builder.store(convert(flags, address.type.pointee), address, align=1)
+        for first, width, address in _pieces(context, builder, values, *args[:2]):
+            bits = builder.trunc(builder.lshr(args[2], first), ir.IntType(width))
+            flags = builder.bitcast(bits, ir.VectorType(ir.IntType(1), width))
+            builder.store(convert(flags, address.type.pointee), address, align=1)
 
     return (types.none(values, types.intp, types.int64), generate) if values.is_c_contig else None
 
@@ -53,7 +59,10 @@ def read_mask(mask: Any) -> int:
     return read_plane(mask, 0) | int(mask[TAKE] != 0) << TAKE
 
 
-def _address(context: Any, builder: Any, array_type: Any, array: Any, start: Any) -> Any:
-    first = builder.gep(context.make_array(array_type)(context, builder, array).data, [start])
-    plane = ir.VectorType(context.get_data_type(array_type.dtype), CARDS)
-    return builder.bitcast(first, plane.as_pointer())
+def _pieces(context: Any, builder: Any, array_type: Any, array: Any, start: Any) -> Any:
+    """The first card, width and address of each vector of a plane."""
+    plane = builder.gep(context.make_array(array_type)(context, builder, array).data, [start])
+    for first, width in _PIECES:
+        vector = ir.VectorType(context.get_data_type(array_type.dtype), width)
+        address = builder.bitcast(builder.gep(plane, [_SET(first)]), vector.as_pointer())
+        yield _SET(first), width, address
