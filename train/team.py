@@ -3,6 +3,7 @@
 import atexit
 import contextlib
 import datetime
+import importlib
 import os
 from collections.abc import Iterator, Sequence
 
@@ -72,6 +73,9 @@ def join_team() -> Team:
     if "RANK" not in os.environ or os.environ.get("WORLD_SIZE", "1") == "1":
         return Team()
     if not distributed.is_initialized():
+        # Optimisers import this. Its default arguments would keep a group that exists by then
+        # alive past its destruction, and the group's threads can abort a process as it exits.
+        importlib.import_module("torch.distributed.nn.functional")
         with _contact():
             distributed.init_process_group("gloo", timeout=_PATIENCE)
         atexit.register(

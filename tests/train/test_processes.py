@@ -18,7 +18,7 @@ CONFIG = {**TINY, "pool": {"opponents": {"self": 1, "past": 1}, "snapshot_every"
 
 # The real command, except that it sends itself a signal at a chosen call.
 SCRIPT = """
-import os, sys
+import atexit, glob, os, sys
 import safetensors.torch
 from kozyri.cli.app import main
 from kozyri.train.learner import Learner
@@ -35,6 +35,10 @@ def hooked(*arguments):
     if "RANK" in os.environ:
         safetensors.torch.save_file(arguments[0].model.state_dict(), f"rank-{os.environ['RANK']}")
     return result
+
+@atexit.register
+def name_the_threads_left():
+    print([open(path).read() for path in glob.glob("/proc/self/task/*/comm")], file=sys.stderr)
 
 setattr(owner, where, hooked)
 main()
@@ -99,6 +103,7 @@ def test_killed_rank_ends_the_run_and_torchrun_resumes_it():
     torchrun = ["-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"]
     errors, status = finish(start("train_batch 0 0 0", *torchrun, f"--master-port={free_port()}"))
     assert status == 0, errors
+    assert "pt_gloo" not in errors, "a thread that outlives Python can abort the process"
     assert kozyri.Run("run").metrics().index[-1] >= CONFIG["total_moves"]
     first, second = (safetensors.numpy.load_file(f"rank-{rank}") for rank in "01")
     assert all(np.array_equal(first[name], second[name]) for name in first)
