@@ -20,7 +20,7 @@ def arena(specs: list[str], games: int) -> tuple[float, float]:
     """Seconds for this many games of two-player `kryt` after start-up, and peak memory in MB."""
     import kozyri
 
-    kozyri.rank(specs, "kryt", 2, deals=1)
+    kozyri.rank(specs, "kryt", 2, deals=50)
     start = time.perf_counter()
     kozyri.rank(specs, "kryt", 2, deals=games // 2)
     return time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3

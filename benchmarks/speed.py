@@ -87,7 +87,7 @@ def ranks(rounds: int) -> None:
 
 def learning(_: int) -> None:
     for trainer in ("built-in", "MaskablePPO"):
-        seconds, loss_rate = isolated("trainers.seconds_to_quarter", trainer, 120)
+        seconds, loss_rate = isolated("trainers.seconds_to_quarter", trainer, 900)
         print(f"{trainer}: {loss_rate:.1%} losses to greedy after {seconds:.0f} s")
 
 
@@ -95,6 +95,7 @@ def arena(_: int) -> None:
     for specs, games, target in (
         (["greedy", "counter"], 10_000, "none"),
         (["greedy", "counter"], 100_000, "5 s"),
+        (["baselines/kryt-five-minute.safetensors"] * 2, 20_000, "30 s"),
         (["champion", "champion"], 20_000, "30 s"),
     ):
         seconds, memory = isolated("rankings.arena", specs, games)

@@ -101,7 +101,7 @@ def command_rate(ranks: int, config: str = "kryt") -> tuple[float, float]:
     with tempfile.TemporaryDirectory() as out:
         options = [f"total_moves={600_000 * ranks}", "evaluation.points=1", "--out", out]
         command = [sys.executable, *launcher, "-m", "kozyri", "train", config, *options]
-        subprocess.run(command, check=True, capture_output=True)
+        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
         log = kozyri.Run(out).metrics().iloc[4:-1]
     speed = (log.index[-1] - log.index[0]) / (log["time"].iloc[-1] - log["time"].iloc[0])
     return speed, log["process/memory_mb"].max()
