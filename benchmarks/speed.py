@@ -8,6 +8,8 @@ import tempfile
 
 from timing import isolated, ratio, spread
 
+TWO_CORE_REPEATS = 3  # times the rounds: ratios across cores vary most
+
 ENVIRONMENTS = {
     "kozyri.env, kryt": ("kozyri_aec", "kryt"),
     "PettingZoo, Leduc": ("pettingzoo_classic", "classic/leduc_holdem-v4"),
@@ -43,7 +45,7 @@ def scaling(rounds: int) -> None:
 
     cases = [(1000, 1), (10_000, 1), (100_000, 1), (100_000, 2)]
     rates: list[list[float]] = [[] for _ in cases]
-    for _ in range(rounds):
+    for _ in range(rounds * TWO_CORE_REPEATS):
         for found, (games, threads) in zip(rates, cases, strict=True):
             arguments = "kryt", games, threads, False
             found.append(isolated("environments.kozyri_batch", *arguments, cores=threads)[0])
@@ -73,7 +75,7 @@ def training(rounds: int) -> None:
 def ranks(rounds: int) -> None:
     results = [
         (*isolated("trainers.command_rate", 1), isolated("trainers.command_rate", 2, cores=2)[0])
-        for _ in range(rounds)
+        for _ in range(rounds * TWO_CORE_REPEATS)
     ]
     one, memory, two = zip(*results, strict=True)
     print(f"kozyri train kryt: {spread(one)} moves/s (target 60,000), {max(memory):,.0f} MB")

@@ -40,10 +40,22 @@ class Team:
         if self.size > 1:
             flat = torch.cat([tensor.flatten() for tensor in tensors])
             with _contact():
-                distributed.all_reduce(flat)
+                self._add_up(flat)
             parts = flat.div_(self.size).split([tensor.numel() for tensor in tensors])
             for tensor, part in zip(tensors, parts, strict=True):
                 tensor.copy_(part.view_as(tensor))
+
+    def _add_up(self, values: Tensor) -> None:
+        """Gloo's ring takes many round trips, so of two ranks, the leader does the sum."""
+        if self.size > 2 or values.device.type != "cpu":
+            distributed.all_reduce(values)
+        elif self.leads:
+            theirs = torch.empty_like(values)
+            distributed.recv(theirs, 1)
+            distributed.send(values.add_(theirs), 1)
+        else:
+            distributed.send(values, 0)
+            distributed.recv(values, 0)
 
     def share(self, data: bytes, sender: int = 0) -> bytes:
         """The sender's bytes, on every rank."""

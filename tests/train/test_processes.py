@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pytest
 import safetensors.numpy
 from helpers import TINY, weights_of
 
@@ -109,3 +110,30 @@ def test_killed_rank_ends_the_run_and_torchrun_resumes_it():
     assert all(np.array_equal(first[name], second[name]) for name in first)
     state = safetensors.numpy.load_file("run/resume.state")
     assert not np.array_equal(state["rank/0/games"], state["rank/1/games"])
+
+
+AVERAGE = """
+import torch
+from kozyri.train.team import join_team
+
+team = join_team()
+values = torch.tensor([6.0 * team.rank, 1.0])
+team.average([values])
+print(values.tolist())
+"""
+
+
+@pytest.mark.parametrize(("size", "mean"), [(2, 3.0), (3, 6.0)])
+def test_every_rank_gets_the_mean(size, mean):
+    meeting = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": free_port(), "WORLD_SIZE": str(size)}
+    environment = {**os.environ, **meeting, "GLOO_SOCKET_IFNAME": loopback()}
+    command = [sys.executable, "-c", AVERAGE]
+    ranks = [
+        subprocess.Popen(command, env={**environment, "RANK": str(rank)}, stdout=subprocess.PIPE)
+        for rank in range(size)
+    ]
+    try:
+        assert [json.loads(r.communicate(timeout=200)[0]) for r in ranks] == [[mean, 1.0]] * size
+    finally:
+        for rank in ranks:
+            rank.kill()
