@@ -16,6 +16,8 @@ from ..engine.observation import check_version, new_buffers, observe, write_mask
 from ..engine.rules import Rules
 from ..engine.state import OVER, Array, new_states
 
+_SHARE = 6000  # rows that a thread takes at a time, so that a slow core holds up little
+
 
 class Step(NamedTuple):
     """One row for each game. The next call overwrites these arrays: copy what you keep."""
@@ -56,7 +58,9 @@ class BatchEnv:
             rewards=np.zeros((num_envs, rules.players), np.float32),
             done=np.zeros(num_envs, np.bool_),
         )
-        edges = np.linspace(0, num_envs, min(threads, num_envs) + 1).astype(int).tolist()
+        self._threads = min(threads, num_envs)
+        shares = self._threads * max(1, num_envs // (self._threads * _SHARE))
+        edges = np.linspace(0, num_envs, shares + 1).astype(int).tolist()
         self._shares = list(itertools.pairwise(edges))
         self._helpers: ThreadPoolExecutor | None = None
         self._started = False
@@ -88,13 +92,22 @@ class BatchEnv:
         return self._out
 
     def _share(self, work: Callable[[int, int], Any]) -> list[Any]:
-        """Run `work(start, stop)` on each thread's rows. Compiled code releases the GIL."""
-        first, *rest = self._shares
-        if not rest:
-            return [work(*first)]
-        self._helpers = self._helpers or ThreadPoolExecutor(len(rest))
-        others = [self._helpers.submit(work, *share) for share in rest]
-        return [work(*first), *(other.result() for other in others)]
+        """Run `work(start, stop)` on each share of the rows. Compiled code releases the GIL."""
+        if self._threads == 1:
+            return [work(*share) for share in self._shares]
+        results: list[Any] = [None] * len(self._shares)
+        unclaimed = enumerate(self._shares)
+
+        def drain() -> None:
+            for index, share in unclaimed:
+                results[index] = work(*share)
+
+        self._helpers = self._helpers or ThreadPoolExecutor(self._threads - 1)
+        others = [self._helpers.submit(drain) for _ in range(self._threads - 1)]
+        drain()
+        for other in others:
+            other.result()
+        return results
 
     def close(self) -> None:
         """Stop the helper threads."""

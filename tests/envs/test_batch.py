@@ -24,6 +24,12 @@ def test_a_game_depends_on_neither_batch_size_nor_threads():
     assert np.array_equal(small, course(num_envs=7, threads=3))
 
 
+def test_threads_that_take_several_shares_each_play_every_game_once(monkeypatch):
+    alone = course(num_envs=5)
+    monkeypatch.setattr("kozyri.envs.batch._SHARE", 1)
+    assert np.array_equal(alone, course(num_envs=5, threads=2))
+
+
 @pytest.mark.parametrize("threads", [1, 2])
 @pytest.mark.parametrize("bad", [36, -1, 64, 2**70, 1.5, None])
 def test_one_bad_action_names_its_row_and_changes_no_game(bad, threads):
