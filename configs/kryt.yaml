@@ -5,8 +5,8 @@ players: 2
 rules: {}                    # house rules, such as {take: [1, 3, all], ranks: 6}
 algorithm: ppo
 seed: 0
-total_moves: 30_000_000
-checkpoint_every: 3_000_000  # moves
+total_moves: 18_000_000
+checkpoint_every: 2_000_000  # moves
 threads: 1                   # one thread makes a run, and its resumption, exactly repeatable
 device: auto
 

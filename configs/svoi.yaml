@@ -5,8 +5,8 @@ players: 4
 rules: {}                    # house rules, such as {take: [3, 5, all], ranks: 6}
 algorithm: ppo
 seed: 0
-total_moves: 26_000_000
-checkpoint_every: 2_600_000  # moves
+total_moves: 16_000_000
+checkpoint_every: 2_000_000  # moves
 threads: 1                   # one thread makes a run, and its resumption, exactly repeatable
 device: auto
 
