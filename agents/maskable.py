@@ -1,15 +1,11 @@
 """Lifting the policy out of a MaskablePPO model, without SB3's `load`, which unpickles."""
 
-import io
 import json
-import pickle
 import re
-import zipfile
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import torch
 from torch import Tensor
 
 from ..engine.cards import ACTIONS
@@ -17,8 +13,8 @@ from ..engine.errors import KozyriError
 from ..engine.observation import layout
 from .checkpoint import assemble
 from .network import ACTIVATIONS, Architecture, Network
+from .state_dict import open_zip, read_state_dict
 
-_MAX_BYTES = 2**29
 _HIDDEN = re.compile(r"mlp_extractor\.policy_net\.(\d+)\.weight")
 _STANDARD = re.compile(
     r"(mlp_extractor\.(policy|value)_net\.\d+|(action|value)_net)\.(weight|bias)"
@@ -28,16 +24,10 @@ _STANDARD = re.compile(
 def load_zip(path: Path, players: int) -> Network:
     """The policy in a `.zip` from `MaskablePPO.save`."""
     try:
-        with zipfile.ZipFile(path) as archive:
-            if sum(entry.file_size for entry in archive.infolist()) > _MAX_BYTES:
-                raise ValueError(f"it unpacks to more than {_MAX_BYTES:,} bytes")
-            data = json.loads(archive.read("data"))
-            # With weights_only, torch reads tensors and refuses everything else.
-            stream = io.BytesIO(archive.read("policy.pth"))
-            weights = torch.load(stream, map_location="cpu", weights_only=True)
-        return lift_policy(weights, _activation(data), players)
-    except pickle.UnpicklingError:
-        raise KozyriError(f"{path} is refused: its policy.pth holds more than tensors") from None
+        with open_zip(path) as archive:
+            activation = _activation(json.loads(archive.read("data")))
+            weights = read_state_dict(archive.read("policy.pth"))
+        return lift_policy(weights, activation, players)
     except KozyriError as error:
         raise KozyriError(f"{path}: {error}") from None
     except Exception as error:  # zipfile, zlib, json and torch each fail in ways of their own

@@ -112,6 +112,7 @@ def test_maskable_zip_plays_as_sb3_does(policy, monkeypatch):
     model = saved_model(**policy)
     monkeypatch.setattr(pickle, "loads", None)
     monkeypatch.setattr("cloudpickle.loads", None)
+    monkeypatch.setattr(torch, "load", None)
     agent = kozyri.load_agent("model.zip", "kryt", 2)
     for game in itertools.islice(positions("kryt", 2, 0), 20):
         seen = game.observe()
@@ -143,8 +144,9 @@ def test_maskable_zip_that_cannot_be_rebuilt_says_why(policy):
 
 def test_maskable_zip_cannot_run_code():
     torch.save({"weight": Trap()}, "policy.pth")
+    data = {"policy_class": {"__module__": "sb3_contrib.common.maskable.policies"}}
     with zipfile.ZipFile("model.zip", "w") as archive:
-        archive.writestr("data", "{}")
+        archive.writestr("data", json.dumps(data))
         archive.write("policy.pth")
     with pytest.raises(kozyri.KozyriError, match="more than tensors"):
         kozyri.load_agent("model.zip")
