@@ -45,7 +45,7 @@ def pettingzoo_classic(name: str) -> Result:
 
 
 def kozyri_batch(game: str, games: int, threads: int = 1, timed_choice: bool = True) -> Result:
-    """Without `timed_choice`, the actions are recorded first, and only the steps are timed."""
+    """Without `timed_choice`, the actions are recorded first, and only their replay is timed."""
     import numba
 
     import kozyri

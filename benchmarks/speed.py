@@ -40,7 +40,6 @@ def peers(rounds: int) -> None:
 
 
 def scaling(rounds: int) -> None:
-    from kozyri.engine.state import STATE
     from kozyri.envs.batch import batch_env
 
     cases = [(1000, 1), (10_000, 1), (100_000, 1), (100_000, 2)]
@@ -52,8 +51,9 @@ def scaling(rounds: int) -> None:
     for found, (games, threads) in zip(rates, cases, strict=True):
         print(f"{games:,} games, {threads} threads: {spread([1e9 / r for r in found])} ns a move")
     ratio("two threads / one", rates[3], rates[2], 1.6)
-    arrays = sum(array.nbytes for array in batch_env("kryt", num_envs=1).reset())
-    print(f"bytes a game: {STATE.itemsize} of state, {arrays} of results")
+    batch = batch_env("kryt", num_envs=1)
+    state, results = batch._states.nbytes + batch._legal.nbytes, batch.reset()
+    print(f"bytes a game: {state} of state, {sum(array.nbytes for array in results)} of results")
 
 
 def training(rounds: int) -> None:

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from .bits import has
 from .cards import ACTION_NAMES, ACTIONS, RANKS, SUIT_WORDS, TAKE, members
 from .errors import IllegalActionError, as_integer, brief
 from .jit import jit
@@ -70,13 +71,27 @@ def checked_actions(states: Array, actions: Any) -> Array:
 
 
 @jit
+def _allows(legal: int, action: int) -> bool:
+    return 0 <= action < ACTIONS and has(legal, action)
+
+
+@jit
 def is_legal(state: State, action: int) -> bool:
-    return 0 <= action < ACTIONS and (legal_actions(state) >> action) & 1 == 1
+    return _allows(legal_actions(state), action)
 
 
 @jit
 def first_illegal(states: Array, actions: Array) -> int:
     for row in range(len(states)):
         if not is_legal(states[row], actions[row]):
+            return row
+    return -1
+
+
+@jit
+def first_outside(legal: Array, actions: Array) -> int:
+    """`first_illegal` for sets of legal actions that are known already."""
+    for row in range(len(legal)):
+        if not _allows(legal[row], actions[row]):
             return row
     return -1

@@ -1,7 +1,6 @@
 """Many games in one compiled call."""
 
 import itertools
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
@@ -10,13 +9,14 @@ import numpy as np
 from ..engine.deal import redeal
 from ..engine.errors import KozyriError, whole
 from ..engine.jit import jit
-from ..engine.legality import as_actions, first_illegal, refusal
+from ..engine.legality import as_actions, first_outside, refusal
 from ..engine.moves import play, reward
 from ..engine.observation import check_version, new_buffers, observe, write_mask
+from ..engine.planes import read_mask
 from ..engine.rules import Rules
 from ..engine.state import OVER, Array, new_states
 
-_SHARE = 6000  # rows that a thread takes at a time, so that a slow core holds up little
+_SHARE = 2000  # rows that a thread takes at a time, so that a slow core holds up little
 
 
 class Step(NamedTuple):
@@ -52,6 +52,7 @@ class BatchEnv:
     def __init__(self, rules: Rules, num_envs: int, seed: int | None, threads: int) -> None:
         self.rules, self.num_envs = rules, num_envs
         self._states = new_states(rules, num_envs, seed)
+        self._legal = np.zeros(num_envs, np.int64)  # the masks as sets, out of the caller's reach
         self._out = Step(
             *new_buffers(rules, num_envs),
             seat=np.zeros(num_envs, np.int64),
@@ -70,9 +71,7 @@ class BatchEnv:
         if seed is not None:
             self._states = new_states(self.rules, self.num_envs, seed)
         self._started = True
-        unused = np.zeros(self.num_envs, np.int64)
-        self._share(lambda a, b: _advance(self._states, unused, True, a, b, *self._out))
-        return self._out
+        return self._advance(np.zeros(self.num_envs, np.int64), reset=True)
 
     def step(self, actions: Any) -> Step:
         """Make one move in every game, and deal again where it ends the game.
@@ -82,32 +81,27 @@ class BatchEnv:
         """
         if not self._started:
             raise KozyriError("there are no games yet; call reset() first")
-        states, numbers = self._states, as_actions(actions, self.num_envs)
-        faults = self._share(lambda a, b: first_illegal(states[a:b], numbers[a:b]))
-        for (start, _), fault in zip(self._shares, faults, strict=True):
-            if fault >= 0:
-                row = start + fault
-                raise refusal(states[row], actions[row], f" in row {row}")
-        self._share(lambda a, b: _advance(states, numbers, False, a, b, *self._out))
-        return self._out
+        numbers = as_actions(actions, self.num_envs)
+        if (row := first_outside(self._legal, numbers)) >= 0:
+            raise refusal(self._states[row], actions[row], f" in row {row}")
+        return self._advance(numbers, reset=False)
 
-    def _share(self, work: Callable[[int, int], Any]) -> list[Any]:
-        """Run `work(start, stop)` on each share of the rows. Compiled code releases the GIL."""
-        if self._threads == 1:
-            return [work(*share) for share in self._shares]
-        results: list[Any] = [None] * len(self._shares)
-        unclaimed = enumerate(self._shares)
+    def _advance(self, actions: Array, reset: bool) -> Step:
+        """Threads claim shares of the rows until none is left. Compiled code releases the GIL."""
+        unclaimed = iter(self._shares)
 
         def drain() -> None:
-            for index, share in unclaimed:
-                results[index] = work(*share)
+            for start, stop in unclaimed:
+                _advance_rows(self._states, self._legal, actions, reset, start, stop, *self._out)
 
-        self._helpers = self._helpers or ThreadPoolExecutor(self._threads - 1)
-        others = [self._helpers.submit(drain) for _ in range(self._threads - 1)]
+        others = []
+        if self._threads > 1:
+            self._helpers = self._helpers or ThreadPoolExecutor(self._threads - 1)
+            others = [self._helpers.submit(drain) for _ in range(self._threads - 1)]
         drain()
         for other in others:
             other.result()
-        return results
+        return self._out
 
     def close(self) -> None:
         """Stop the helper threads."""
@@ -120,8 +114,9 @@ class BatchEnv:
 
 
 @jit
-def _advance(
+def _advance_rows(
     states: Array,
+    legal: Array,
     actions: Array,
     reset: bool,
     start: int,
@@ -144,3 +139,4 @@ def _advance(
         seats[row] = state.mover
         observe(state, state.mover, observations[row])
         write_mask(state, state.mover, masks[row])
+        legal[row] = read_mask(masks[row])

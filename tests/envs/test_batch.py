@@ -42,6 +42,17 @@ def test_one_bad_action_names_its_row_and_changes_no_game(bad, threads):
     assert np.array_equal(batch._states, before)
 
 
+def test_writing_to_the_returned_mask_does_not_change_what_is_legal():
+    batch = kozyri.batch_env("kryt", num_envs=8, seed=0)
+    step = batch.reset()
+    for _ in range(150):
+        legal, illegal = first_legal(step.action_mask), step.action_mask.argmin(axis=1)
+        step.action_mask[:] = 1 - step.action_mask
+        with pytest.raises(kozyri.IllegalActionError, match="row 7"):
+            batch.step([*legal[:7], illegal[7]])
+        step = batch.step(legal)
+
+
 def test_wrong_shape_and_step_before_reset_are_refused():
     batch = kozyri.batch_env("kryt", num_envs=4)
     with pytest.raises(kozyri.KozyriError, match="reset"):
