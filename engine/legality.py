@@ -7,7 +7,7 @@ import numpy as np
 from .bits import has
 from .cards import ACTION_NAMES, ACTIONS, RANKS, SUIT_WORDS, TAKE, members
 from .errors import IllegalActionError, as_integer, brief
-from .jit import jit
+from .jit import jit, jit_allocating
 from .moves import legal_actions, top_card
 from .state import OVER, PHASES, Array, State
 
@@ -61,10 +61,10 @@ def as_actions(actions: Any, games: int) -> Array:
     return np.array([n if n is not None and 0 <= n < ACTIONS else -1 for n in numbers], np.int64)
 
 
-def checked_actions(states: Array, actions: Any) -> Array:
-    """`actions` as int64, refused as a whole if any one is illegal."""
+def checked_actions(states: Array, legal: Array, actions: Any) -> Array:
+    """`actions` as int64, refused as a whole if any one is outside its game's set in `legal`."""
     numbers = as_actions(actions, len(states))
-    row = first_illegal(states, numbers)
+    row = _first_illegal(legal, numbers)
     if row >= 0:
         raise refusal(states[row], actions[row], f" in row {row}")
     return numbers
@@ -80,17 +80,13 @@ def is_legal(state: State, action: int) -> bool:
     return _allows(legal_actions(state), action)
 
 
-@jit
-def first_illegal(states: Array, actions: Array) -> int:
-    for row in range(len(states)):
-        if not is_legal(states[row], actions[row]):
-            return row
-    return -1
+@jit_allocating
+def legal_sets(states: Array) -> Array:
+    return np.array([legal_actions(state) for state in states], np.int64)
 
 
 @jit
-def first_outside(legal: Array, actions: Array) -> int:
-    """`first_illegal` for sets of legal actions that are known already."""
+def _first_illegal(legal: Array, actions: Array) -> int:
     for row in range(len(legal)):
         if not _allows(legal[row], actions[row]):
             return row

@@ -9,7 +9,7 @@ import numpy as np
 from ..engine.deal import redeal
 from ..engine.errors import KozyriError, whole
 from ..engine.jit import jit
-from ..engine.legality import as_actions, first_outside, refusal
+from ..engine.legality import checked_actions
 from ..engine.moves import play, reward
 from ..engine.observation import check_version, new_buffers, observe, write_mask
 from ..engine.planes import read_mask
@@ -81,10 +81,7 @@ class BatchEnv:
         """
         if not self._started:
             raise KozyriError("there are no games yet; call reset() first")
-        numbers = as_actions(actions, self.num_envs)
-        if (row := first_outside(self._legal, numbers)) >= 0:
-            raise refusal(self._states[row], actions[row], f" in row {row}")
-        return self._advance(numbers, reset=False)
+        return self._advance(checked_actions(self._states, self._legal, actions), reset=False)
 
     def _advance(self, actions: Array, reset: bool) -> Step:
         """Threads claim shares of the rows until none is left. Compiled code releases the GIL."""

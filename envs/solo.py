@@ -9,7 +9,7 @@ from ..engine.cards import ACTIONS
 from ..engine.deal import parse_deck
 from ..engine.errors import KozyriError, whole
 from ..engine.jit import jit, jit_allocating
-from ..engine.legality import checked_actions
+from ..engine.legality import checked_actions, legal_sets
 from ..engine.observation import new_buffers, observe, observe_movers, write_mask
 from ..engine.position import Position
 from ..engine.rules import Rules
@@ -55,7 +55,7 @@ class Solo:
     def step(self, actions: Any) -> tuple[Array, Array]:
         """The learner's reward in each game, and whether it is settled."""
         tables = self._live()
-        tables.step(checked_actions(tables.states, actions))
+        tables.step(checked_actions(tables.states, legal_sets(tables.states), actions))
         return tables.rewards[tables.rows, tables.seating["last_seat"]], tables.done.copy()
 
     def observe(self) -> tuple[Array, Array]:
