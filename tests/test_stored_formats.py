@@ -5,13 +5,16 @@ import shutil
 
 import numpy as np
 import pytest
-from helpers import DATA
+import torch
+from helpers import DATA, weights_of
+from traces import TRACES, digest
 
 import kozyri
 from kozyri.train.resolve import load_config
 
 SAMPLES = DATA / "format-1"
 EXPECTED = json.loads((SAMPLES / "expected.json").read_text())
+RESUMED = json.loads((SAMPLES / "resumed.json").read_text())
 
 
 @pytest.fixture
@@ -39,3 +42,26 @@ def test_config_and_run_folder():
     before = kozyri.Run("run").metrics()
     after = kozyri.fit("run", resume=True, total_moves=int(before.index[-1]) + 1).metrics()
     assert after.index[:-1].equals(before.index)
+
+
+@pytest.mark.parametrize("name", ["run", "run-sb3"])
+def test_resumed_run_goes_on_as_its_release_would_have(name):
+    shutil.copytree(SAMPLES / name, "run")
+    precision = kozyri.Run("run").config.ppo.precision if name == "run" else None
+    if precision == "auto" and torch.cpu._is_avx512_bf16_supported():
+        pytest.skip("the sample went on in float32, and this CPU would use bfloat16")
+    run = kozyri.fit("run", resume=True, total_moves=RESUMED[name]["total_moves"])
+    assert run.metrics().index.tolist() == RESUMED[name]["logged"]
+    assert np.abs(weights_of(run)).sum() == pytest.approx(RESUMED[name]["weights"], rel=1e-4)
+
+
+@pytest.mark.parametrize("name", ["run", "run-sb3"])
+def test_run_folder_is_ranked(name):
+    config = kozyri.Run(SAMPLES / name).config
+    report = kozyri.rank([SAMPLES / name], vs="greedy", deals=20, rules=config.rules)
+    assert report.ranking[0].by_seat == pytest.approx(RESUMED[name]["by_seat"])
+
+
+@pytest.mark.parametrize("name", TRACES)
+def test_seeded_play_is_what_it_was(name):
+    assert digest(TRACES[name]()) == json.loads((SAMPLES / "traces.json").read_text())[name]
