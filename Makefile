@@ -12,13 +12,14 @@ demo: $(READY)
 test: $(READY)
 	$(BIN)/pytest -n 2 --dist worksteal
 
-# mypy names a package after its folder, so it looks at the clone through a link called kozyri.
+# mypy and grimp name a package after its folder, so they look at the clone through a link called kozyri.
 lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	scratch=$$(mktemp -d) && trap 'rm -r "$$scratch"' EXIT && ln -s "$(CURDIR)" "$$scratch/kozyri" && \
 	cd "$$scratch" && "$(CURDIR)/$(BIN)/mypy" --config-file kozyri/pyproject.toml \
-		--cache-dir "$(CURDIR)/.mypy_cache" -p kozyri
+		--cache-dir "$(CURDIR)/.mypy_cache" -p kozyri && \
+	PYTHONPATH=. "$(CURDIR)/$(BIN)/python" kozyri/.ci/check_imports.py
 
 wheel: $(READY)
 	$(BIN)/python .ci/check_wheel.py

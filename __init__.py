@@ -10,9 +10,11 @@ from typing import TYPE_CHECKING, Any
 import gymnasium
 import pettingzoo
 
+from .engine import display as _display
 from .engine.cards import ACTION_NAMES
-from .engine.errors import AgentError, IllegalActionError, KozyriError
 from .engine.rules import GAMES as _GAMES
+from .support.errors import AgentError, IllegalActionError, KozyriError
+from .support.version import __version__
 
 if TYPE_CHECKING:
     from .agents.specs import load_agent
@@ -21,6 +23,8 @@ if TYPE_CHECKING:
     from .engine.observation import decode
     from .engine.record import Record
     from .engine.sampling import sample_game
+    from .engine.story import rules_text
+    from .engine.turn import Turn
     from .envs.aec import env
     from .envs.batch import batch_env
     from .envs.sb3 import sb3_env
@@ -28,8 +32,6 @@ if TYPE_CHECKING:
     from .train.exploit import exploit
     from .train.fit import fit
     from .train.run import Run
-
-__version__ = "0.1.0"
 
 __all__ = [
     "ACTION_NAMES",
@@ -39,6 +41,7 @@ __all__ = [
     "KozyriError",
     "Record",
     "Run",
+    "Turn",
     "__version__",
     "batch_env",
     "decode",
@@ -48,6 +51,7 @@ __all__ = [
     "fit",
     "load_agent",
     "rank",
+    "rules_text",
     "sample_game",
     "sb3_env",
 ]
@@ -56,6 +60,7 @@ _MODULES = {
     "Game": "engine.game",
     "Record": "engine.record",
     "Run": "train.run",
+    "Turn": "engine.turn",
     "batch_env": "envs.batch",
     "decode": "engine.observation",
     "draw": "render.picture",
@@ -64,6 +69,7 @@ _MODULES = {
     "fit": "train.fit",
     "load_agent": "agents.specs",
     "rank": "arena.ranking",
+    "rules_text": "engine.story",
     "sample_game": "engine.sampling",
     "sb3_env": "envs.sb3",
 }
@@ -81,11 +87,18 @@ def __dir__() -> list[str]:
     return __all__
 
 
+_display.to_png = lambda position: importlib.import_module(f"{__name__}.render.picture").png(
+    position
+)
+
 for _game in _GAMES:
     pettingzoo.register("aec", f"kozyri/{_game}-v0", "kozyri.envs.aec:env", kwargs={"game": _game})
     gymnasium.register(
         f"kozyri/{_game.title()}-v0",
         entry_point="kozyri.envs.gym:SoloEnv",
-        vector_entry_point="kozyri.envs.gym:SoloVectorEnv",
+        vector_entry_point="kozyri.envs.vector:SoloVectorEnv",
+        # With no wrapper around it, `action_masks` can be called. It checks the order itself.
+        order_enforce=False,
+        disable_env_checker=True,
         kwargs={"game": _game},
     )

@@ -8,7 +8,7 @@ import zipfile
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-FOLDERS = ("engine", "render", "agents", "envs", "arena", "train", "cli", "configs")
+FOLDERS = [path.parent.name for path in ROOT.glob("*/__init__.py")]
 
 USE = """
 import importlib, pkgutil, sys

@@ -7,14 +7,21 @@ from typing import Any
 import numpy as np
 
 from ..engine.cards import ACTIONS
-from ..engine.errors import KozyriError
 from ..engine.observation import layout
 from ..engine.rules import Rules
 from ..engine.state import Array, Seed, seed_sequence
+from ..engine.turn import Turn, Turns
+from ..support.errors import KozyriError, brief
 
 
 class Agent(ABC):
-    """Chooses legal actions from observations. It keeps no state but its random stream."""
+    """Chooses legal actions from observations, or from whole turns if it `needs_turns`.
+
+    It keeps no state but its random stream: what it remembers of a game is in the turn's memory.
+    """
+
+    needs_turns = False
+    illegal_moves = 0  # that were replaced by random ones, since `restart`
 
     def __init__(self, rules: Rules, seed: Seed = None) -> None:
         self.rules = rules
@@ -33,26 +40,47 @@ class Agent(ABC):
         """Be as if newly built with this seed."""
         self.reseed(seed)
 
+    def move(self, turn: Turn) -> int:
+        """The action for a turn from `Game.turn` or an environment's `turn`."""
+        return int(self._answer(self._batch_of(turn))[0])
+
     def act(self, observation: dict[str, Any]) -> int:
         """The action for one `{"observation", "action_mask"}` of the seat to move."""
-        return int(self.choose(*self._one(observation))[0])
+        return int(self._choose(*self._one(observation))[0])
 
     def act_batch(self, observations: Any, masks: Any) -> Array:
         """One int64 action for each row of `observations` (games, size) and `masks` (games, 37)."""
-        return self.choose(*self._checked(observations, masks))
+        return self._choose(*self._checked(observations, masks))
+
+    choose = act_batch
 
     @abstractmethod
-    def choose(self, observations: Array, masks: Array) -> Array:
+    def _choose(self, observations: Array, masks: Array) -> Array:
         """`act_batch` for contiguous float32 and int8 arrays that are known to be sound."""
 
-    def assess(self, observation: dict[str, Any]) -> tuple[Array, float | None]:
-        """The probability of each action, and the reward that the agent expects, if it can say.
+    def _answer(self, turns: Turns) -> Array:
+        """A legal action for each turn."""
+        return self._choose(turns.observations, turns.masks)
 
-        An agent with no probabilities of its own gives 1 to the action that it picks.
+    def assess(self, observation: dict[str, Any] | Turn) -> tuple[Array, float | None]:
+        """For a turn or an observation: each action's probability, and the expected reward.
+
+        An agent with no probabilities of its own gives 1 to its pick, and may give no reward.
         """
-        return np.eye(ACTIONS)[self.act(observation)], None
+        action = self.move(observation) if isinstance(observation, Turn) else self.act(observation)
+        return np.eye(ACTIONS)[action], None
 
-    def _one(self, observation: dict[str, Any]) -> tuple[Array, Array]:
+    def _batch_of(self, turn: Turn) -> Turns:
+        if not isinstance(turn, Turn):
+            raise KozyriError(f"move takes a turn, from game.turn() or env.turn(): {brief(turn)}")
+        if (turn.rules.game, turn.rules.players) != (self.rules.game, self.rules.players):
+            raise KozyriError(f"this agent plays {self.rules}, and the turn is from {turn.rules}")
+        return turn._batch()
+
+    def _one(self, observation: dict[str, Any] | Turn) -> tuple[Array, Array]:
+        if isinstance(observation, Turn):
+            turns = self._batch_of(observation)
+            return turns.observations, turns.masks
         try:
             flat, mask = observation["observation"], observation["action_mask"]
         except (KeyError, IndexError, TypeError):

@@ -8,3 +8,4 @@ BUILT_IN = {
     "solver": "exact play for two-player svoi with a small deck",
     "champion": "the bundled network for each game at 2, 3 and 4 players",
 }
+BUILT_IN_NETWORKS = ("mlp", "gru")

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from ..engine.errors import KozyriError
 from ..engine.rules import Rules
+from ..support.errors import KozyriError
 
 CHECKPOINTS = "checkpoints"
 SUFFIX = ".safetensors"

@@ -1,31 +1,29 @@
 """From an agent spec to an agent."""
 
+import contextlib
 import os
-import re
 from pathlib import Path
 from typing import Any
 
-from ..engine.errors import KozyriError, brief, suggest
-from ..engine.files import PathLike
 from ..engine.rules import Rules
 from ..engine.state import Seed
+from ..support.errors import AgentError, KozyriError, brief, suggest
+from ..support.files import PathLike
+from ..support.imports import CODE_SPEC, import_object
 from .base import Agent, check_table
 from .catalogue import BUILT_IN
-from .counter import CounterAgent
-from .ismcts import SearchAgent
 from .locate import checkpoints_in, find_champion, find_checkpoint
-from .simple import GreedyAgent, RandomAgent
-from .solver import SolverAgent
-from .user import UserAgent, import_object
+from .scripted import CounterAgent, GreedyAgent, RandomAgent, SolverAgent
+from .search import IsmctsAgent
+from .user import UserAgent
 
 _WITHOUT_WEIGHTS: dict[str, type[Agent]] = {
     "random": RandomAgent,
     "greedy": GreedyAgent,
     "counter": CounterAgent,
-    "ismcts": SearchAgent,
+    "ismcts": IsmctsAgent,
     "solver": SolverAgent,
 }
-_IMPORT = re.compile(r"(.+\.py|[\w.]+):[^\W\d][\w.]*")
 
 
 def load_agent(
@@ -34,15 +32,17 @@ def load_agent(
     players: int | None = None,
     *,
     seed: int | None = None,
+    trust_code: bool = False,
     **rules: Any,
 ) -> Agent:
-    """An agent with `act(observation)` and `act_batch(observations, masks)`.
+    """An agent with `move(turn)`, `act(observation)` and `act_batch(observations, masks)`.
 
     `spec` is a built-in name, the path of a run folder, checkpoint or MaskablePPO `.zip`, or
-    `package.module:Name` or `file.py:Name`, which alone run a user's code. House rules are
-    keywords. A checkpoint supplies the game and table size if they are not given.
+    `package.module:Name` or `file.py:Name`, which run a user's code. So does a checkpoint of a
+    user's network, with `trust_code` alone. House rules are keywords. A checkpoint supplies the
+    game and table size if they are not given.
     """
-    return build_agent(spec, rules_for([spec], game, players, rules), seed)
+    return build_agent(spec, rules_for([spec], game, players, rules), seed, trust_code)
 
 
 def rules_for(
@@ -56,7 +56,7 @@ def rules_for(
     return Rules.of("kryt" if game is None else game, players, **house)
 
 
-def build_agent(spec: Any, rules: Rules, seed: Seed = None) -> Agent:
+def build_agent(spec: Any, rules: Rules, seed: Seed = None, trust_code: bool = False) -> Agent:
     if not is_spec(spec):
         if isinstance(spec, Agent):
             check_table(spec_name(spec), "loaded", spec.rules, rules)
@@ -65,16 +65,15 @@ def build_agent(spec: Any, rules: Rules, seed: Seed = None) -> Agent:
     check_spec(spec)
     text = os.fspath(spec)
     if (path := saved_path(spec)) is not None:
-        return _network_agent(path, text, rules, seed)
-    name, colon, argument = text.lower().partition(":")
+        return _network_agent(path, text, rules, seed, trust_code)
+    name, colon, _ = text.lower().partition(":")
     if name == "ismcts" and colon:
-        digits = re.fullmatch(r"\d[\d_]{0,15}(?<!_)", argument)
-        return SearchAgent(rules, seed, int(argument.replace("_", "")) if digits else argument)
-    if name == "champion" and not colon:
-        return _network_agent(find_champion(rules), name, rules, seed)
+        return IsmctsAgent(rules, seed, text.partition(":")[2])
+    if (path := champion_path(text, rules)) is not None:
+        return _network_agent(path, text.lower(), rules, seed)
     if name in _WITHOUT_WEIGHTS and not colon:
         return _WITHOUT_WEIGHTS[name](rules, seed)
-    return UserAgent(import_object(text), text, rules, seed)
+    return UserAgent(import_object(text, "agent", AgentError), text, rules, seed)
 
 
 def check_spec(spec: PathLike) -> None:
@@ -85,12 +84,17 @@ def check_spec(spec: PathLike) -> None:
     elif text.endswith(".py"):
         raise KozyriError(f"name the class or factory in the file, as in {text}:MyAgent")
     elif not (
-        text.lower() in BUILT_IN or text.lower().startswith("ismcts:") or _IMPORT.fullmatch(text)
+        text.lower() in BUILT_IN or text.lower().startswith("ismcts:") or CODE_SPEC.fullmatch(text)
     ):
         raise KozyriError(
             f"unknown agent {brief(text)}: no built-in agent, run folder or checkpoint has that "
             f"name; {suggest(text, BUILT_IN)}"
         )
+
+
+def champion_path(spec: str, rules: Rules) -> Path | None:
+    """The bundled checkpoint that a spec names, if it names one."""
+    return find_champion(rules) if spec.lower() == "champion" else None
 
 
 def pinned(spec: Any) -> Any:
@@ -130,32 +134,40 @@ def saved_path(spec: Any) -> Path | None:
     path = Path(os.path.expanduser(spec))  # noqa: PTH111 (Path.expanduser raises for ~nobody)
     if path.suffix == ".py":
         return None
-    if os.path.exists(path):  # noqa: PTH110 (Path.exists raises for a name that is too long)
-        return path
+    for place in (path, Path(f"{path}.zip")):  # SB3 adds the suffix, in saving and in loading
+        if os.path.exists(place):  # noqa: PTH110 (Path.exists raises for a name that is too long)
+            return place
     is_path = len(path.parts) > 1 or path.suffix in (".safetensors", ".zip")
-    return path if is_path and not _IMPORT.fullmatch(os.fspath(spec)) else None
+    return path if is_path and not CODE_SPEC.fullmatch(os.fspath(spec)) else None
 
 
 def _own_rules(spec: Any) -> Rules | None:
     if isinstance(spec, Agent):
         return spec.rules
     path = saved_path(spec)
-    if path is None or path.suffix == ".zip":
+    if path is None or _is_zip(path):
         return None
-    from .checkpoint import Checkpoint
+    from .networks import Checkpoint
 
     return Checkpoint.load(find_checkpoint(path)).rules
 
 
-def _network_agent(path: Path, name: str, rules: Rules, seed: Seed) -> Agent:
+def _is_zip(path: Path) -> bool:
+    """By content, because SB3 adds no suffix to a name that has a dot."""
+    with contextlib.suppress(OSError), path.open("rb") as file:
+        return file.read(4) == b"PK\3\4" or path.suffix == ".zip"
+    return False
+
+
+def _network_agent(
+    path: Path, name: str, rules: Rules, seed: Seed, trust_code: bool = False
+) -> Agent:
     # Imported here because torch takes seconds to load, and the other agents do without it.
-    from .checkpoint import Checkpoint
-    from .maskable import load_zip
-    from .network import NetworkAgent
+    from .networks import Checkpoint, NetworkAgent, load_zip
 
     path = find_checkpoint(path)
-    if path.suffix == ".zip":
-        return NetworkAgent(load_zip(path, rules.players), rules, seed)
+    if _is_zip(path):
+        return NetworkAgent(load_zip(path, rules.players), rules, seed, name)
     checkpoint = Checkpoint.load(path)
     check_table(name, "trained", checkpoint.rules, rules)
-    return NetworkAgent(checkpoint.network, rules, seed)
+    return NetworkAgent(checkpoint.network(trust_code), rules, seed, name)

@@ -1,35 +1,33 @@
-"""Users' own agents: importing them, and catching their mistakes."""
+"""Users' own agents: calling them, and catching their mistakes."""
 
 import contextlib
-import functools
-import hashlib
-import importlib
 import inspect
-import sys
-import traceback
-from collections.abc import Callable, Iterator
-from pathlib import Path
-from types import ModuleType
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
 
-from ..engine.cards import ACTIONS
-from ..engine.errors import AgentError, KozyriError, as_integer, suggest
+from ..engine.cards import ACTIONS, as_action
 from ..engine.legality import as_actions, describe_action
 from ..engine.rules import Rules
 from ..engine.state import Array, Seed
+from ..engine.turn import Turn, Turns
+from ..support.errors import AgentError, KozyriError
+from ..support.imports import blaming
 from .base import Agent
 
 
 class UserAgent(Agent):
-    """Stands between the engine, which checks nothing, and any object that has `act`.
+    """Stands between the engine, which checks nothing, and any object that has `act` or `move`.
 
     A class or factory is called again on `restart`, and for each new seed if it takes one.
     """
 
+    forgiving = False  # an illegal move is counted and replaced by a random one
+
     def __init__(self, source: Any, name: str, rules: Rules, seed: Seed = None) -> None:
-        self.name, self._source = name, source
+        self.name = name
+        self._source: Any = source._source if isinstance(source, UserAgent) else source
         self._agent: Any = None
         super().__init__(rules, seed)
 
@@ -38,95 +36,91 @@ class UserAgent(Agent):
         source, rules = self._source, self.rules
         # Below 2**32, because NumPy's legacy generators accept no more.
         number = seed if isinstance(seed, int) and seed < 2**32 else self.random.integers(2**32)
-        if hasattr(source, "act") and not inspect.isclass(source):
+        if (_has(source, "act") or _has(source, "move")) and not inspect.isclass(source):
             self._agent = source
-            if callable(getattr(source, "reseed", None)):
-                with _blaming(self.name, "failed in reseed"):
+            if _has(source, "reseed"):
+                with self._blaming("failed in reseed"):
                     source.reseed(int(number))
         elif callable(source):
             offer = {**rules.to_dict(), "seed": int(number)}
-            with _blaming(self.name, "could not be built"):
+            with self._blaming("could not be built"):
                 accepted = _accepted(source, offer)
                 if self._agent is None or "seed" in accepted:
                     self._agent = source(**accepted)
-        if not callable(getattr(self._agent, "act", None)):
-            raise KozyriError(f"agent {self.name} has no method act(observation)")
+
+        agent = self._agent
+        self.needs_turns = agent.needs_turns if isinstance(agent, Agent) else not _has(agent, "act")
+        if self.needs_turns and not _has(agent, "move"):
+            raise KozyriError(f"agent {self.name} has no method act(observation) or move(turn)")
 
     def restart(self, seed: int) -> None:
-        self._agent = None
+        self._agent, self.illegal_moves = None, 0
         self.reseed(seed)
 
     @property
     def slow(self) -> bool:
         return bool(getattr(self._agent, "slow", not hasattr(self._agent, "act_batch")))
 
-    def choose(self, observations: Array, masks: Array) -> Array:
+    def _choose(self, observations: Array, masks: Array) -> Array:
+        if not _has(self._agent, "act"):
+            raise KozyriError(f"agent {self.name} has move(turn) alone: give it game.turn()")
         if not hasattr(self._agent, "act_batch"):
-            rows = range(len(masks))
-            return np.array([self._ask(observations[r], masks[r], r) for r in rows], np.int64)
-        with _blaming(self.name, "failed in act_batch"):
+            pairs = zip(observations.copy(), masks.copy(), strict=True)
+            seen = ({"observation": flat, "action_mask": mask} for flat, mask in pairs)
+            return self._ask_each(self._agent.act, seen, masks)
+        with self._blaming("failed in act_batch"):
             chosen = self._agent.act_batch(observations.copy(), masks.copy())
-            actions = as_actions(chosen, len(masks))
+            actions = as_actions(chosen, len(masks), by_name=True).copy()
         inside = actions.clip(0, ACTIONS - 1)
         for row in np.flatnonzero((inside != actions) | (masks[range(len(masks)), inside] == 0)):
-            raise self._illegal(chosen[row], masks[row], int(row))
+            actions[row] = self._legal(chosen[row], masks[row], int(row))
         return actions
 
-    def _ask(self, observation: Array, mask: Array, row: int) -> int:
-        with _blaming(self.name, "failed", row):
-            chosen = self._agent.act(
-                {"observation": observation.copy(), "action_mask": mask.copy()}
-            )
-        action = as_integer(chosen)
-        if action is None or not 0 <= action < ACTIONS or not mask[action]:
-            raise self._illegal(chosen, mask, row)
-        return action
+    def _answer(self, turns: Turns) -> Array:
+        if not self.needs_turns:
+            return super()._answer(turns)
+        if isinstance(self._agent, Agent):
+            return self._agent._answer(turns)
+        return self._ask_each(self._agent.move, turns, turns.masks)
 
-    def _illegal(self, action: object, mask: Array, row: int) -> AgentError:
+    def assess(self, observation: dict[str, Any] | Turn) -> tuple[Array, float | None]:
+        if isinstance(self._agent, Agent):
+            return self._agent.assess(observation)
+        return super().assess(observation)
+
+    def _ask_each(self, method: Callable[[Any], Any], asked: Iterable[Any], masks: Array) -> Array:
+        actions = np.empty(len(masks), np.int64)
+        for row, question in enumerate(asked):
+            try:
+                with self._blaming("failed"):
+                    chosen = method(question)
+            except AgentError as error:
+                error.row = row
+                raise
+            actions[row] = self._legal(chosen, masks[row], row)
+        return actions
+
+    def _legal(self, chosen: object, mask: Array, row: int) -> int:
+        action = as_action(chosen)
+        if action is not None and 0 <= action < ACTIONS and mask[action]:
+            return action
+        if self.forgiving:
+            self.illegal_moves += 1
+            return int(self.random.choice(np.flatnonzero(mask)))
         legal = ", ".join(map(describe_action, np.flatnonzero(mask)))
         error = AgentError(
-            f"agent {self.name} chose the illegal action {describe_action(action)}. "
-            f"Legal actions: {legal}"
+            f"agent {self.name} chose the illegal action "
+            f"{describe_action(chosen if action is None else action)}. Legal actions: {legal}"
         )
         error.row = row
-        return error
+        raise error
+
+    def _blaming(self, what: str) -> contextlib.AbstractContextManager[None]:
+        return blaming(f"agent {self.name} {what}", AgentError)
 
 
-def import_object(spec: str) -> Any:
-    """The object that `package.module:Name` or `file.py:Name` stands for. This runs its code."""
-    where, _, name = spec.rpartition(":")
-    if where.endswith(".py") and not Path(where).expanduser().is_file():
-        raise KozyriError(f"agent {spec}: there is no file {where}")
-    with _blaming(spec, "could not be imported"):
-        if where.endswith(".py"):
-            path = Path(where).expanduser().resolve()
-            module = _import_file(path, path.read_bytes())
-        else:
-            _search_in(Path.cwd())
-            module = importlib.import_module(where)
-    try:
-        return functools.reduce(getattr, name.split("."), module)
-    except AttributeError:
-        public = [key for key, v in vars(module).items() if callable(v) and key[0] != "_"]
-        hint = f"; {suggest(name, public)}" if public else ""
-        raise KozyriError(f"agent {spec}: {where} has no {name!r}{hint}") from None
-
-
-@functools.cache
-def _import_file(path: Path, source: bytes) -> ModuleType:
-    """Once for each content of the file, so that an edit shows up in a running notebook."""
-    name = f"_kozyri_agent_{hashlib.sha256(bytes(path) + source).hexdigest()[:16]}"
-    module = sys.modules[name] = ModuleType(name)
-    module.__file__ = str(path)
-    _search_in(path.parent)
-    exec(compile(source, path, "exec"), vars(module))
-    return module
-
-
-def _search_in(folder: Path) -> None:
-    """For good, since an agent may import its neighbours late; and last, to shadow nothing."""
-    if str(folder) not in sys.path:
-        sys.path.append(str(folder))
+def _has(agent: Any, method: str) -> bool:
+    return callable(getattr(agent, method, None))
 
 
 def _accepted(factory: Callable[..., Any], offer: dict[str, Any]) -> dict[str, Any]:
@@ -134,16 +128,3 @@ def _accepted(factory: Callable[..., Any], offer: dict[str, Any]) -> dict[str, A
     if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
         return offer
     return {key: value for key, value in offer.items() if key in parameters}
-
-
-@contextlib.contextmanager
-def _blaming(name: str, what: str, row: int | None = None) -> Iterator[None]:
-    try:
-        yield
-    except (Exception, SystemExit) as cause:
-        frame = traceback.extract_tb(cause.__traceback__)[-1]
-        ours = frame.filename == __file__ or frame.filename.startswith("<frozen")
-        place = "" if ours else f" ({frame.filename}, line {frame.lineno})"
-        error = AgentError(f"agent {name} {what}: {type(cause).__name__}: {cause}{place}")
-        error.row = row
-        raise error from cause

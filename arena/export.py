@@ -13,26 +13,50 @@ from typing import Any
 
 import jinja2
 
-from ..engine.files import PathLike, write_atomically
-from . import tables
-from .report import Report
+from ..support.files import PathLike
+from ..support.outputs import Kind, check_outputs, check_writable, write_output
+from . import text
+from .results import Results
+
+RANKING = Kind.json("ranking")
+_FILES = {
+    "ranking.json": RANKING,
+    "ranking.csv": Kind("ranking table", rb"\Aagent,loss_rate,low,high,draw_rate,"),
+    "cross_play.csv": Kind("cross-play table", rb"(?s)\Aagent,.*\r\n.*,([01]\.\d+)?\r\n"),
+    "index.html": Kind.page("ranking"),
+}
 
 
-def save_json(report: Report, path: Path) -> None:
-    write_atomically(path, json.dumps(report.to_dict(), indent=1) + "\n")
+def report_files(folder: Path | None) -> list[tuple[Path, Kind]]:
+    if folder is None:
+        return []
+    check_writable(folder, folder=True)
+    return [(folder / name, kind) for name, kind in _FILES.items()]
 
 
-def save_report(report: Report, folder: PathLike) -> None:
-    folder, frame = Path(folder), report.to_dataframe()
-    columns = list(next(iter(report.cross_play.values())))
+def save_json(report: Results, path: Path) -> None:
+    write_output(path, RANKING, _json(report))
+
+
+def save_report(report: Results, folder: PathLike) -> None:
+    check_outputs(files := report_files(Path(folder)))
+    frame, columns = report.to_dataframe(), list(next(iter(report.cross_play.values())))
     matrix = ([label, *rates.values()] for label, rates in report.cross_play.items())
-    save_json(report, folder / "ranking.json")
-    write_atomically(folder / "ranking.csv", _csv([frame.columns, *frame.itertuples(index=False)]))
-    write_atomically(folder / "cross_play.csv", _csv([["agent", *columns], *matrix]))
-    write_atomically(folder / "index.html", _html_page(report))
+    contents = (
+        _json(report),
+        _csv([frame.columns, *frame.itertuples(index=False)]),
+        _csv([["agent", *columns], *matrix]),
+        _html_page(report),
+    )
+    for (path, kind), content in zip(files, contents, strict=True):
+        write_output(path, kind, content)
 
 
-def save_losses(report: Report, folder: Path) -> None:
+def _json(report: Results) -> str:
+    return json.dumps(report.to_dict(), indent=1) + "\n"
+
+
+def save_losses(report: Results, folder: Path) -> None:
     """Records named after the loser, under numbers that no file there has yet."""
     for label, records in report.lost_games.items():
         stem = re.sub(r"[^\w]+", "-", label).strip("-")[-60:] or "agent"
@@ -41,11 +65,11 @@ def save_losses(report: Report, folder: Path) -> None:
             record.save(path)
 
 
-def html_fragment(report: Report) -> str:
+def html_fragment(report: Results) -> str:
     return _render(report, page=False)
 
 
-def command(report: Report) -> str:
+def command(report: Results) -> str:
     """The command line that gives this report."""
 
     def exact(name: str) -> str:
@@ -59,10 +83,12 @@ def command(report: Report) -> str:
         words += [] if value is None else [f"--{name}", str(value)]
     for key, value in rules.house.items():
         words += ["--rule", f"{key}={value}".replace("'", "").replace(" ", "")]
+    words += ["--on-illegal", "random"] * (report.on_illegal == "random")
+    words += ["--trust-code"] * report.trust_code
     return shlex.join(words)
 
 
-def _html_page(report: Report) -> str:
+def _html_page(report: Results) -> str:
     from .plots import heat_map, ranking_plot
 
     return _render(
@@ -70,19 +96,19 @@ def _html_page(report: Report) -> str:
         page=True,
         ranking_plot=base64.b64encode(ranking_plot(report)).decode(),
         heat_map=base64.b64encode(heat_map(report)).decode(),
-        cross_play=tables.cross_play(report),
-        by_seat=tables.by_seat(report),
+        cross_play=text.cross_play(report),
+        by_seat=text.by_seat(report),
         command=command(report),
         versions=report.to_dict()["versions"],
     )
 
 
-def _render(report: Report, **more: Any) -> str:
+def _render(report: Results, **more: Any) -> str:
     source = Path(__file__).with_name("report.html").read_text("utf-8")
     return jinja2.Template(source, autoescape=True).render(  # type: ignore[no-any-return]
-        headline=tables.headline(report),
-        standings=tables.standings(report),
-        verdicts=tables.verdicts(report),
+        headline=text.headline(report),
+        standings=text.standings(report),
+        verdicts=text.verdicts(report),
         warnings=report.warnings,
         **more,
     )

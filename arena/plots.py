@@ -9,11 +9,11 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from ..engine.errors import printable
-from .report import Report
+from ..support.errors import printable
+from .results import Results
 
 
-def ranking_plot(report: Report) -> bytes:
+def ranking_plot(report: Results) -> bytes:
     rows = report.ranking
     figure = Figure((8, 1.1 + 0.4 * len(rows)), layout="constrained")
     axes = figure.subplots()
@@ -30,7 +30,7 @@ def ranking_plot(report: Report) -> bytes:
     return _svg(figure)
 
 
-def heat_map(report: Report) -> bytes:
+def heat_map(report: Results) -> bytes:
     rows, columns = list(report.cross_play), list(next(iter(report.cross_play.values())))
     rates = np.array([list(row.values()) for row in report.cross_play.values()], float)
     figure = Figure((3.5 + 0.8 * len(columns), 1.6 + 0.5 * len(rows)), layout="constrained")

@@ -1,20 +1,29 @@
 """Ranking agents by how often they lose."""
 
 import contextlib
+import functools
 import sys
+import threading
+import time
+import uuid
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
+from ..agents.base import Agent
 from ..agents.specs import is_spec, pinned, rules_for, spec_name
-from ..engine.errors import KozyriError, whole
-from ..render.progress import progress_bar
+from ..support.counts import as_count
+from ..support.errors import KozyriError, one_of
+from ..support.imports import handed_in
+from ..support.progress import progress_bar
+from ..support.workers import in_workers
 from .plan import Plan
 from .report import Report
 from .scores import Scores
-from .workers import play_in_workers
 
-MAX_AGENTS = 100
+MAX_AGENTS, MAX_DEALS, MAX_SERIES = 100, 10**9, 10**6
+_INTERIM_SECONDS = 15.0
+_worker = threading.local()  # holds the agents of the plan that a worker last played
 
 
 def rank(
@@ -30,16 +39,22 @@ def rank(
     workers: int = 1,
     keep_losses: int = 0,
     progress: bool = False,
+    on_illegal: str = "stop",
+    trust_code: bool = False,
+    interim: Callable[[Report], object] | None = None,
     **house: Any,
 ) -> Report:
     """Rank agents by loss rate, best first.
 
-    agents: specs, classes or objects with `act`; a dict gives them names.
+    agents: specs, classes or objects with `move` or `act`; a dict gives them names.
     game, players: taken from a checkpoint if absent. House rules are keywords, or `rules`.
     vs: each agent sits alone against copies of this one. Otherwise the agents meet each other.
     series: deals are played in series of this length, in which the loser deals next.
     workers: processes to use, if all agents are given as specs. The result does not depend on it.
     keep_losses: how many lost games to keep for each agent, as `report.lost_games`.
+    on_illegal: `random` replaces an illegal move by a random one, and counts it.
+    trust_code: run the class that a checkpoint of a user's network names.
+    interim: called now and then with a report on the deals completed so far.
 
     Ctrl-C returns a report on the deals completed so far, with `interrupted` set.
     """
@@ -56,19 +71,27 @@ def rank(
 
     # In order of name, so that the order of the arguments has no effect.
     names, specs = zip(*sorted(entrants, key=lambda entrant: entrant[0]), *opponent, strict=True)
-    series = whole("series", series, 1)
+    series = as_count("series", series, 1, MAX_SERIES)
     plan = Plan(
         table,
         [pinned(spec) for spec in specs],
         _labels(names[: len(entrants)]) + [f"{name} (vs)" for name, _ in opponent],
         versus=vs is not None,
-        samples=-(-whole("deals", deals, 1, 10**9) // series),
+        samples=-(-as_count("deals", deals, 1, MAX_DEALS) // series),
         series=series,
-        seed=whole("seed", seed),
-        keep_losses=whole("keep_losses", keep_losses),
+        seed=as_count("seed", seed),
+        keep_losses=as_count("keep_losses", keep_losses),
+        on_illegal=one_of("on_illegal", on_illegal, ("stop", "random")),
+        trust_code=trust_code,
     )
-    workers = whole("workers", workers, 1, 1024) if all(map(is_spec, specs)) else 1
-    return Report.of(plan, names, _play(plan, workers, progress))
+    workers = as_count("workers", workers, 1, 1024)
+
+    def so_far(scores: Scores) -> None:
+        if interim is not None:
+            interim(Report.of(plan, names, scores))
+
+    scores = _play(plan, workers if all(map(is_spec, specs)) else 1, progress, so_far)
+    return Report.of(plan, names, scores)
 
 
 def _labels(names: Iterable[str]) -> list[str]:
@@ -83,15 +106,19 @@ def _labels(names: Iterable[str]) -> list[str]:
     return labels
 
 
-def _play(plan: Plan, workers: int, progress: bool) -> Scores:
+def _play(plan: Plan, workers: int, progress: bool, so_far: Callable[[Scores], None]) -> Scores:
     agents = plan.build_agents()
-    chunks = plan.chunks(agents)
-    if workers > 1 and len(chunks) > 1:
-        results = play_in_workers(plan, chunks, min(workers, len(chunks)))
+    size = plan.chunk_size(agents)
+    starts, wanted = range(0, plan.samples, size), [plan.keep_losses] * plan.entrants
+    tasks = ((range(at, min(at + size, plan.samples)), wanted.copy()) for at in starts)
+    if workers > 1 and len(starts) > 1:
+        work = functools.partial(_play_in_worker, plan, uuid.uuid4(), _classes_of(agents))
+        results = in_workers(work, tasks, min(workers, len(starts)))
     else:
-        results = (plan.play(agents, chunk) for chunk in chunks)
+        results = (plan.play(agents, *task) for task in tasks)
 
     total: Scores | None = None
+    reported = time.monotonic()
     try:
         with (
             contextlib.closing(results),
@@ -99,7 +126,11 @@ def _play(plan: Plan, workers: int, progress: bool) -> Scores:
         ):
             for scores in results:
                 total = scores if total is None else total.plus(scores, plan.keep_losses)
+                wanted[:] = [plan.keep_losses - len(g) for g in total.lost_games[: plan.entrants]]
                 show(total.samples * plan.series, "")
+                if time.monotonic() - reported > _INTERIM_SECONDS:
+                    so_far(total)
+                    reported = time.monotonic()
     except KeyboardInterrupt:
         if total is None:
             if progress:
@@ -107,3 +138,18 @@ def _play(plan: Plan, workers: int, progress: bool) -> Scores:
             raise
     assert total is not None
     return total
+
+
+def _classes_of(agents: Iterable[Agent]) -> dict[str, Any]:
+    """The networks' classes that a worker cannot import, such as a notebook's."""
+    specs = {agent.network.name for agent in agents if hasattr(agent, "network")}
+    return {spec: handed_in[spec] for spec in specs & handed_in.keys()}
+
+
+def _play_in_worker(
+    plan: Plan, token: object, classes: dict[str, Any], task: tuple[range, list[int]]
+) -> Scores:
+    if getattr(_worker, "token", None) != token:
+        handed_in.update(classes)
+        _worker.agents, _worker.token = plan.build_agents(), token
+    return plan.play(_worker.agents, *task)

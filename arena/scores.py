@@ -25,6 +25,7 @@ class Scores:
     products: Array  # (agents, agents): of each pair of agents' samples
     draws: Array
     unfinished: Array
+    illegal_moves: Array
     seat_games: Array  # (agents, players)
     seat_losses: Array
     after: Array  # (3, agents, agents): number, sum and squares of a's samples just after b
@@ -44,7 +45,7 @@ class ScoreSheet:
         self.players = players
         self.losses, self.games = np.zeros((2, samples, agents, agents))  # by who sat before
         self.seat_losses, self.seat_games = np.zeros((2, agents, players))
-        self.draws, self.unfinished = np.zeros((2, agents))
+        self.draws, self.unfinished, self.illegal_moves = np.zeros((3, agents))
         self.lost_games: list[list[Record]] = [[] for _ in range(agents)]
 
     def add(self, samples: Array, lineups: Array, states: Array) -> None:
@@ -67,6 +68,7 @@ class ScoreSheet:
             products=np.einsum("sa,sb->ab", means, means),
             draws=self.draws,
             unfinished=self.unfinished,
+            illegal_moves=self.illegal_moves,
             seat_games=self.seat_games,
             seat_losses=self.seat_losses,
             after=np.stack([self.games > 0, after, after**2]).sum(axis=1),

@@ -12,10 +12,10 @@ import torch
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
 import kozyri
-from kozyri.agents.network import NetworkAgent
-from kozyri.train.ppo import PpoLearner
-from kozyri.train.resolve import load_config
-from kozyri.train.team import Team
+from kozyri.agents.networks.network import NetworkAgent
+from kozyri.train.config.resolve import load_config
+from kozyri.train.learners.ppo import PpoLearner
+from kozyri.train.learners.team import Team
 
 YARDSTICK = Path(__file__).parent / "baselines" / "kryt-five-minute.safetensors"
 VARIANTS: dict[str, dict[str, Any]] = {

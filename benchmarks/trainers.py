@@ -12,11 +12,11 @@ import torch
 from timing import rate
 
 import kozyri
-from kozyri.agents.maskable import lift_policy
-from kozyri.agents.network import NetworkAgent
-from kozyri.train.ppo import PpoLearner
-from kozyri.train.resolve import load_config
-from kozyri.train.team import Team
+from kozyri.agents.networks.maskable import lift_policy
+from kozyri.agents.networks.network import NetworkAgent
+from kozyri.train.config.resolve import load_config
+from kozyri.train.learners.ppo import PpoLearner
+from kozyri.train.learners.team import Team
 
 CONFIG = load_config("kryt", {"device": "cpu"})
 

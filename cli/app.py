@@ -1,6 +1,6 @@
 """The `kozyri` command. Each command imports what it needs late, so that `--help` is instant."""
 
-import io
+import contextlib
 import signal
 import sys
 import warnings
@@ -10,8 +10,23 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from .. import __version__
-from ..engine.errors import KozyriError, printable
+from ..support.errors import KozyriError, printable
+from ..support.signals import interrupting_signals, stop_status
+from ..support.streams import dispensable_streams
+from ..support.version import __version__
+from .options import (
+    GameOption,
+    HouseRules,
+    JsonFile,
+    Plain,
+    Players,
+    SeedOption,
+    TrustCode,
+    count,
+    house,
+)
+
+_INTERRUPTED = 128 + signal.SIGINT  # the status with which Typer ends after KeyboardInterrupt
 
 app = typer.Typer(
     add_completion=False,
@@ -20,14 +35,6 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-
-GameOption = Annotated[str | None, Option(help="kryt or svoi. Default: a checkpoint's, or kryt.")]
-Players = Annotated[int | None, Option(help="Table size. Default: a checkpoint's, or the game's.")]
-HouseRules = Annotated[
-    list[str] | None, Option("--rule", metavar="KEY=VALUE", help="A house rule; the value is YAML.")
-]
-SeedOption = Annotated[int, Option(help="Seeds the deals and the agents.")]
-Plain = Annotated[bool, Option("--plain", help="No colour and no Unicode.")]
 
 
 def _show_version(asked: bool) -> None:
@@ -54,20 +61,25 @@ def train(
     out: Annotated[Path | None, Option(help="The run folder. Default: a new one in runs/.")] = None,
     resume: Annotated[bool, Option("--resume", help="Go on with the run in --out.")] = False,
     dry_run: Annotated[bool, Option("--dry-run", help="Print the resolved config.")] = False,
-    seeds: Annotated[int, Option(min=1, help="Train this many seeds; report their spread.")] = 1,
+    seeds: Annotated[int, count("Train this many seeds; report their spread.")] = 1,
+    seed: Annotated[int | None, count("The same as the override seed=N.")] = None,
+    trust_code: TrustCode = False,
 ) -> None:
     """Train an agent by self-play."""
-    from ..train.resolve import dump_config, load_for_training
-    from ..train.yaml_text import parse_assignments
+    from ..support.yaml_text import parse_assignments
+    from ..train.config import dump_config, load_for_training
 
-    resolved = load_for_training(config, parse_assignments(overrides or []))
+    changes = parse_assignments(overrides or [])
+    if seed is not None and changes.setdefault("seed", seed) != seed:
+        raise KozyriError(f"--seed {seed} and seed={changes['seed']} disagree; give one of them")
+    resolved = load_for_training(config, changes)
     if dry_run:
         print(dump_config(resolved), end="")
         return
 
     from .training import train_and_report
 
-    train_and_report(config, resolved, out, resume, seeds)
+    train_and_report(config, resolved, out, resume, seeds, trust_code)
 
 
 @app.command()
@@ -77,28 +89,41 @@ def rank(
     players: Players = None,
     rule: HouseRules = None,
     vs: Annotated[str | None, Option(help="Seat each agent alone against this one.")] = None,
-    deals: Annotated[int, Option(help="Each is played in every seating.")] = 1000,
+    deals: Annotated[int, count("Each is played in every seating.")] = 1000,
     seed: SeedOption = 0,
-    series: Annotated[int, Option(help="Play series of this many deals; the loser deals.")] = 1,
+    series: Annotated[int, count("Play series of this many deals; the loser deals.")] = 1,
     checkpoints: Annotated[
         bool, Option("--checkpoints", help="Enter every checkpoint of each run folder.")
     ] = False,
-    workers: Annotated[int, Option(help="Processes to use. The result is the same.")] = 1,
-    json: Annotated[Path | None, Option(help="Write the result to this file.")] = None,
+    workers: Annotated[int, count("Processes to use. The result is the same.")] = 1,
+    json: JsonFile = None,
     report: Annotated[Path | None, Option(help="Write CSV, JSON and HTML to this folder.")] = None,
     save_losses: Annotated[
         Path | None, Option(help="Write records of each agent's first losses to this folder.")
     ] = None,
-    max_losses: Annotated[int, Option(min=1, help="How many, for each agent.")] = 20,
+    max_losses: Annotated[int, count("How many, for each agent.")] = 20,
+    on_illegal: Annotated[
+        str, Option(help="stop, or random: play a random move instead, and count it.")
+    ] = "stop",
+    trust_code: TrustCode = False,
 ) -> None:
     """Rank agents by how often they lose."""
     from ..agents.specs import with_every_checkpoint
     from ..arena import export, ranking
-    from ..engine.files import check_writable
+    from ..arena.report import Report
+    from ..support.counts import as_count
+    from ..support.outputs import check_outputs, check_writable
 
-    for path, is_folder in ((json, False), (report, True), (save_losses, True)):
-        if path is not None:
-            check_writable(path, is_folder)
+    def save(result: Report, final: bool = False) -> None:
+        if json and (final or json.is_file() or not json.exists()):  # a pipe gets one result
+            export.save_json(result, json)
+        if report:
+            result.save(report)
+
+    max_losses = as_count("--max-losses", max_losses, 1)
+    check_outputs([(json, export.RANKING), *export.report_files(report)])
+    if save_losses:
+        check_writable(save_losses, folder=True)
     result = ranking.rank(
         with_every_checkpoint(agents) if checkpoints else agents,
         game,
@@ -106,21 +131,23 @@ def rank(
         vs=vs,
         deals=deals,
         seed=seed,
-        rules=_house(rule),
+        rules=house(rule),
         series=series,
         workers=workers,
         keep_losses=max_losses if save_losses else 0,
         progress=True,
+        on_illegal=on_illegal,
+        trust_code=trust_code,
+        interim=save,
     )
-    print(result)
-    if json:
-        export.save_json(result, json)
-    if report:
-        result.save(report)
-    if save_losses:
-        export.save_losses(result, save_losses)
+    try:
+        save(result, final=True)
+        if save_losses:
+            export.save_losses(result, save_losses)
+    finally:  # a full disk must not cost the result
+        print(result)
     if result.interrupted:
-        raise typer.Exit(128 + signal.SIGINT)
+        raise KeyboardInterrupt
 
 
 @app.command()
@@ -129,20 +156,28 @@ def exploit(
     game: GameOption = None,
     players: Players = None,
     rule: HouseRules = None,
-    moves: Annotated[int, Option(help="Moves to train for.")] = 5_000_000,
+    moves: Annotated[int, count("Moves to train for.")] = 5_000_000,
     minutes: Annotated[float | None, Option(help="Train for this long instead.")] = None,
-    deals: Annotated[int, Option(help="Fresh deals to measure on.")] = 2000,
+    deals: Annotated[int, count("Fresh deals to measure on.")] = 2000,
     seed: SeedOption = 0,
     out: Annotated[Path | None, Option(help="Save the response as this checkpoint.")] = None,
+    trust_code: TrustCode = False,
 ) -> None:
     """Train a best response to an agent, and see how often the agent loses to it."""
     from ..agents.specs import rules_for
     from ..train import exploit as module
 
-    table = rules_for([agent], game, players, _house(rule))
+    table = rules_for([agent], game, players, house(rule))
     effort: dict[str, Any] = {"moves": moves, "minutes": minutes, "deals": deals, "seed": seed}
     result = module.exploit(
-        agent, table.game, table.players, out=out, progress=True, **effort, **table.house
+        agent,
+        table.game,
+        table.players,
+        out=out,
+        progress=True,
+        trust_code=trust_code,
+        **effort,
+        **table.house,
     )
     print(printable(str(result), keep="\n"))
 
@@ -156,28 +191,30 @@ def play(
         list[str] | None,
         Option(help="The opponents, or one for each seat. Default: champion, or else counter."),
     ] = None,
-    seed: Annotated[int | None, Option(help="Seeds the deals and the agents.")] = None,
+    seed: Annotated[int | None, count("Seeds the deals and the agents.")] = None,
     record: Annotated[
         Path | None, Option(help="Save the game here, and later ones as NAME-2.json and so on.")
     ] = None,
     plain: Plain = False,
+    trust_code: TrustCode = False,
 ) -> None:
     """Play a series of games in the terminal."""
     from ..agents.specs import rules_for
     from .play import Session
     from .screen import Screen
 
-    table = rules_for(vs or [], game, players, _house(rule))
-    Session(table, vs or [], seed, record, Screen(plain)).run()
+    table = rules_for(vs or [], game, players, house(rule))
+    Session(table, vs or [], seed, record, Screen(plain), trust_code).run()
 
 
 @app.command()
 def replay(
     file: Annotated[Path, Argument(help="A game record.")],
     agent: Annotated[str | None, Option(help="Show this agent's probabilities and value.")] = None,
-    seat: Annotated[int | None, Option(help="Show only what this seat knows.")] = None,
+    seat: Annotated[int | None, count("Show only what this seat knows.")] = None,
     gif: Annotated[Path | None, Option(help="Write an animation instead.")] = None,
     plain: Plain = False,
+    trust_code: TrustCode = False,
 ) -> None:
     """Step through a game record."""
     from ..engine.record import Record
@@ -186,7 +223,7 @@ def replay(
 
     record = Record.load(file)
     if gif is None:
-        step_through(record, agent, seat, Screen(plain))
+        step_through(record, agent, seat, Screen(plain), trust_code)
         return
 
     if agent is not None:
@@ -206,23 +243,20 @@ def list_everything() -> None:
     print(listing())
 
 
-def _house(assignments: list[str] | None) -> dict[str, Any]:
-    from ..train.yaml_text import parse_assignments
-
-    return parse_assignments(assignments or [])
-
-
 def complain(label: str, message: object) -> None:
     print(f"{label}: {printable(str(message), keep=chr(10))}", file=sys.stderr)
 
 
 def main() -> None:
-    for stream in (sys.stdin, sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
     warnings.showwarning = lambda message, *_, **__: complain("warning", message)
     try:
-        app(prog_name="kozyri")
+        with dispensable_streams(), interrupting_signals():
+            app(prog_name="kozyri")
     except (KozyriError, OSError) as error:
-        complain("error", error)
+        with contextlib.suppress(OSError):
+            complain("error", error)
         sys.exit(2)
+    except (SystemExit, KeyboardInterrupt) as stop:
+        if getattr(stop, "code", _INTERRUPTED) != _INTERRUPTED:
+            raise
+        sys.exit(stop_status())

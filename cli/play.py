@@ -8,14 +8,15 @@ from ..agents.base import Agent
 from ..agents.locate import champion_tables
 from ..agents.specs import build_agent
 from ..engine.cards import ACTION_NAMES, find_action
-from ..engine.errors import KozyriError, brief, printable
-from ..engine.files import check_writable
 from ..engine.game import Game
 from ..engine.record import Record
 from ..engine.rules import Rules
 from ..engine.state import derive_seed
-from ..render.story import rules_summary, tell
-from ..render.text import describe
+from ..engine.story import explain, tell
+from ..engine.text import describe
+from ..support.counts import as_count
+from ..support.errors import KozyriError, brief, printable
+from ..support.outputs import Kind, check_outputs
 from .screen import Screen
 
 _YOU = 0
@@ -24,22 +25,28 @@ _HELP = "Type a card (10h, Th, th), take, hint, rules or quit."
 
 class Session:
     def __init__(
-        self, rules: Rules, specs: list[str], seed: int | None, record: Path | None, screen: Screen
+        self,
+        rules: Rules,
+        specs: list[str],
+        seed: int | None,
+        record: Path | None,
+        screen: Screen,
+        trust_code: bool = False,
     ) -> None:
         self.rules, self.record, self.screen = rules, record, screen
+        seed = None if seed is None else as_count("seed", seed)
         self.game = Game(rules.game, rules.players, seed=seed, **rules.house)
         self.best = "champion" if (rules.game, rules.players) in champion_tables() else "counter"
         others = rules.players - 1
         if len(specs) not in (0, 1, others):
             raise KozyriError(f"give --vs once, or once for each of the {others} other seats")
-        if record is not None:
-            check_writable(record)
-            if record.exists() and record.stat().st_size:
-                raise KozyriError(f"{record} already exists, and a record is never overwritten")
+        check_outputs([(record, Kind("record", None))])
 
         seated = dict(zip(range(1, rules.players), itertools.cycle(specs or [self.best])))
         self.agents = {
-            seat: build_agent(spec, rules, None if seed is None else derive_seed(seed, seat))
+            seat: build_agent(
+                spec, rules, None if seed is None else derive_seed(seed, seat), trust_code
+            )
             for seat, spec in seated.items()
         }
         labels = (spec if others == 1 else f"{spec} ({seat})" for seat, spec in seated.items())
@@ -68,7 +75,7 @@ class Session:
                 if seat == _YOU:
                     move = self._ask_move()
                 else:
-                    move = ACTION_NAMES[self.agents[seat].act(game.observe())]
+                    move = ACTION_NAMES[self.agents[seat].move(game.turn())]
                 game.play(move)
                 if seat != _YOU:
                     screen.say(f"{self.names[seat]} {tell(before, move, screen.card)}")
@@ -96,9 +103,9 @@ class Session:
                 raise EOFError
             elif answer in ("h", "hint"):
                 self._adviser = self._adviser or build_agent(self.best, self.rules, 0)
-                screen.say(f"{self.best}: {screen.opinion(self._adviser, self.game.observe())}")
+                screen.say(f"{self.best}: {screen.opinion(self._adviser, self.game.turn())}")
             elif answer in ("r", "rules"):
-                screen.say(rules_summary(self.rules))
+                screen.say(explain(self.rules))
             else:
                 screen.say(_HELP if answer in ("", "?", "help") else f"{brief(answer)}? {_HELP}")
 

@@ -3,12 +3,12 @@
 import os
 import sys
 from collections.abc import Iterable
-from typing import Any
 
 import typer
 
 from ..agents.base import Agent
 from ..engine.cards import ACTION_NAMES, SUIT_NAMES, SUIT_SIGNS
+from ..engine.turn import Turn
 
 # Four colours, none of them black or white, so that suits differ on any background.
 _COLOURS = {"c": "green", "d": "yellow", "h": "red", "s": "bright_blue"}
@@ -31,9 +31,9 @@ class Screen:
     def cards(self, names: Iterable[str]) -> str:
         return " ".join(map(self.card, names))
 
-    def opinion(self, agent: Agent, observation: dict[str, Any]) -> str:
+    def opinion(self, agent: Agent, turn: Turn) -> str:
         """An agent's likeliest moves, and the reward that it expects."""
-        probabilities, value = agent.assess(observation)
+        probabilities, value = agent.assess(turn)
         likely = [a for a in (-probabilities).argsort()[:6] if probabilities[a] >= 0.005]
         moves = ", ".join(f"{self.card(ACTION_NAMES[a])} {probabilities[a]:.0%}" for a in likely)
         return moves if value is None else f"{moves}; value {value:+.2f}"

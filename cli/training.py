@@ -3,29 +3,29 @@
 import sys
 from pathlib import Path
 
-import typer
-
-from ..engine.errors import printable
+from ..support.counts import as_count
+from ..support.errors import printable
+from ..support.signals import Stopped
 from ..train.config import Config
 from ..train.fit import run_path, train
-from ..train.seeds import compare, train_seeds
-from ..train.stopping import Stopped
-from ..train.team import join_team
+from ..train.learners import join_team
+from ..train.seeds import MAX_SEEDS, compare, train_seeds
 
 
 def train_and_report(
-    source: str, config: Config, out: Path | None, resume: bool, seeds: int
+    source: str, config: Config, out: Path | None, resume: bool, seeds: int, trust_code: bool
 ) -> None:
+    seeds = as_count("--seeds", seeds, 1, MAX_SEEDS)
     path, leads = run_path(source, config, out, resume), join_team().leads
     try:
         if seeds > 1:
-            runs = train_seeds(config, path, seeds, resume)
+            runs = train_seeds(config, path, seeds, resume, trust_code)
         else:
-            runs = [train(config, path, resume, progress=True)]
+            runs = [train(config, path, resume, progress=True, trust_code=trust_code)]
     except Stopped as stop:
         if leads:
             print(printable(f"{stop}; go on with --resume --out {path}"), file=sys.stderr)
-        raise typer.Exit(128 + stop.signal_number) from None
+        raise
     if not leads:
         return
     if seeds > 1:

@@ -6,8 +6,8 @@ from typing import Any
 from numba import types
 from numba.extending import intrinsic
 
+from ..support.jit import jit
 from .cards import RANKS
-from .jit import jit
 
 # Each of these compiles to one instruction. Callers leave out the first argument.
 _instruction: Callable[[Any], Callable[[int], int]] = intrinsic

@@ -5,7 +5,7 @@ A card's number is `9 * suit + rank`. Actions 0 to 35 play that card, and action
 
 from collections.abc import Iterable
 
-from .errors import KozyriError, as_integer, brief
+from ..support.errors import KozyriError, as_integer, brief
 
 RANK_NAMES = "6789TJQKA"
 SUIT_NAMES = "cdhs"
@@ -32,9 +32,14 @@ def find_action(name: str) -> int | None:
     return _NUMBERS.get(name.strip().lower().translate(_PLAIN).replace("10", "t"))
 
 
+def as_action(move: object) -> int | None:
+    """The number of a move that is given by name or by number, legal or not; None if neither."""
+    return find_action(move) if isinstance(move, str) else as_integer(move)
+
+
 def parse_card(card: object) -> int:
     """The number of a card that is given by name or by number."""
-    number = find_action(card) if isinstance(card, str) else as_integer(card)
+    number = as_action(card)
     if number is None or not 0 <= number < CARDS:
         raise KozyriError(f"unknown card {brief(card)}: write rank then suit, as in 6c, Td or As")
     return number

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from ..support.errors import KozyriError, brief
+from ..support.jit import jit
 from .bits import count, lowest
 from .cards import RANKS, names, parse_card
-from .errors import KozyriError, brief
-from .jit import jit
 from .rules import Rules
 from .state import LEAD, RUNNING, Array, State, random_below
 

@@ -1,20 +1,24 @@
 """One game, for people: named cards and moves over the compiled engine."""
 
+import contextlib
 import copy
 from typing import Any
 
 import numpy as np
 
-from .cards import ACTIONS, find_action, members, names
+from ..support.errors import KozyriError, as_integer, whole
+from ..support.jit import jit, jit_allocating
+from . import display
+from .cards import ACTIONS, as_action, members, names
 from .deal import deal_exact, deal_shuffled, parse_deck
-from .errors import KozyriError, as_integer, whole
-from .jit import jit, jit_allocating
 from .legality import is_legal, refusal, why_illegal
 from .moves import legal_actions, next_dealer, play, reward
 from .observation import layout, observe, write_mask
 from .position import Position
 from .rules import Rules
 from .state import LOSS, OVER, STATE, Array, new_states
+from .text import describe
+from .turn import Memory, Turn
 
 GAME_OVER, _REFUSED = -1, -2
 
@@ -69,20 +73,22 @@ class Game:
         self.rules = rules
         self._states = states
         self._deck = deck
-        self._history = bytearray()
+        self._log = bytearray()  # a seat and an action for each move
+        self._mover = int(states["mover"][0])
+        self._memories: dict[int, Memory] = {}
         self._size = layout(rules.players).size
 
     def play(self, move: str | int) -> None:
         """Make a move, by name (`"Td"`, `"take"`) or by action number."""
-        action = find_action(move) if isinstance(move, str) else None
+        action = as_action(move)
         self._step(move if action is None else action)
 
     def why_not(self, move: str | int) -> str | None:
         """The rule that forbids a move, or None if it is legal."""
-        action = find_action(move) if isinstance(move, str) else as_integer(move)
+        action = as_action(move)
         if action in members(legal_actions(self._states[0])):
             return None
-        return why_illegal(self._states[0], action)
+        return why_illegal(self._states[0], move if action is None else action)
 
     def _step(self, action: object) -> int:
         """Play an action number. Returns the next mover, or GAME_OVER."""
@@ -90,7 +96,9 @@ class Game:
         if number is not None and 0 <= number < ACTIONS:
             mover = _try_move(self._states, number)
             if mover != _REFUSED:
-                self._history.append(number)
+                self._log.append(self._mover)
+                self._log.append(number)
+                self._mover = mover
                 return mover
         raise refusal(self._states[0], action)
 
@@ -103,14 +111,29 @@ class Game:
         _observe(self._states, seat, observation, mask)
         return {"observation": observation, "action_mask": mask}
 
+    def turn(self) -> Turn:
+        """All that the mover knows, and nothing more, for an agent's `move`."""
+        if (seat := self.mover) is None:
+            raise KozyriError("the game is over, so nobody has a turn")
+        observation, mask = self._observe(seat).values()
+        memory = self._memories.setdefault(seat, {})
+        return Turn(self.rules, seat, observation, mask, bytes(self._log), memory)
+
     def position(self, seat: int | None = None) -> Position:
         """Everything on the table as `seat` knows it, or with all hands open."""
         return Position.of(self.rules, self._states[0], None if seat is None else self._seat(seat))
 
     def copy(self) -> "Game":
-        """An independent game in the same position."""
+        """An independent game in the same position, with copies of the seats' memories."""
         twin = copy.copy(self)
-        twin._states, twin._history = self._states.copy(), self._history.copy()
+        twin._states, twin._log = self._states.copy(), self._log.copy()
+        twin._memories = {seat: memory.copy() for seat, memory in self._memories.items()}
+        for memory in twin._memories.values():
+            for key, value in memory.items():
+                with contextlib.suppress(
+                    Exception
+                ):  # what cannot be copied, like a socket, is shared
+                    memory[key] = copy.deepcopy(value)
         return twin
 
     def next_game(self) -> "Game":
@@ -177,7 +200,7 @@ class Game:
     @property
     def history(self) -> tuple[str, ...]:
         """The moves made so far."""
-        return names(self._history)
+        return names(self._log[1::2])
 
     def _seat(self, seat: int) -> int:
         return whole("seat", seat, 0, self.rules.players - 1)
@@ -191,14 +214,10 @@ class Game:
         return f"<Game of {self.rules}: {status}>"
 
     def __str__(self) -> str:
-        from ..render.text import describe
-
         return describe(self.position())
 
     def _repr_png_(self) -> bytes:
-        from ..render.picture import png
-
-        return png(self.position())
+        return display.to_png(self.position())
 
 
 @jit

@@ -4,18 +4,21 @@ from typing import Any
 
 import numpy as np
 
+from ..support.errors import IllegalActionError, as_integer, brief
+from ..support.jit import jit, jit_allocating
 from .bits import has
-from .cards import ACTION_NAMES, ACTIONS, RANKS, SUIT_WORDS, TAKE, members
-from .errors import IllegalActionError, as_integer, brief
-from .jit import jit, jit_allocating
+from .cards import ACTION_NAMES, ACTIONS, RANKS, SUIT_WORDS, TAKE, as_action, members
 from .moves import legal_actions, top_card
 from .state import OVER, PHASES, Array, State
 
 
-def why_illegal(state: State, action: int | None) -> str:
-    """The rule that an illegal action breaks."""
+def why_illegal(state: State, move: object) -> str:
+    """The rule that an illegal move breaks."""
+    action = as_integer(move)
     if state["phase"] == OVER:
         return "the game is over"
+    if isinstance(move, str) and as_action(move) is None:
+        return f"{brief(move)} names no move: write rank then suit, as in 6c, Td or As, or take"
     if action is None or not 0 <= action < ACTIONS:
         return f"an action is a whole number from 0 to {TAKE}, which stands for a card or take"
     if action == TAKE:
@@ -41,11 +44,11 @@ def refusal(state: State, action: object, where: str = "") -> IllegalActionError
     legal = ", ".join(map(describe_action, members(legal_actions(state)))) or "none"
     return IllegalActionError(
         f"illegal action {describe_action(action)}{where} for seat {state['mover']}: "
-        f"{why_illegal(state, as_integer(action))}. Legal actions: {legal}"
+        f"{why_illegal(state, action)}. Legal actions: {legal}"
     )
 
 
-def as_actions(actions: Any, games: int) -> Array:
+def as_actions(actions: Any, games: int, by_name: bool = False) -> Array:
     """One int64 for each game. Anything that is no action becomes -1, which is never legal."""
     try:
         array = np.asarray(actions)
@@ -57,7 +60,7 @@ def as_actions(actions: Any, games: int) -> Array:
         )
     if array.dtype.kind in "iu":
         return np.ascontiguousarray(array, np.int64)
-    numbers = map(as_integer, actions)
+    numbers = map(as_action if by_name else as_integer, actions)
     return np.array([n if n is not None and 0 <= n < ACTIONS else -1 for n in numbers], np.int64)
 
 

@@ -4,10 +4,10 @@ The mover leads any card, or responds to the top of the pile: by beating it and 
 card, or by taking. The last seat that holds cards loses. Nothing here checks its arguments.
 """
 
+from ..support.jit import jit
 from .bits import count, has, lowest, whole_suit
 from .cards import ACE, RANKS, TAKE
 from .deal import draw
-from .jit import jit
 from .state import DRAW, LEAD, LOAD, LOSS, OVER, RESPOND, UNFINISHED, State
 
 

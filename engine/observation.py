@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
+from ..support.errors import KozyriError, as_integer, brief
+from ..support.jit import jit
 from .bits import count, has
 from .cards import ACTIONS, CARDS, SUITS, TAKE
-from .errors import KozyriError, as_integer, brief
-from .jit import jit
 from .moves import legal_actions, top_card
 from .planes import write_plane
 from .rules import MAX_PLAYERS, Rules

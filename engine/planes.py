@@ -11,8 +11,8 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
+from ..support.jit import jit
 from .cards import TAKE
-from .jit import jit
 
 # First card and width. A vector of 36 makes LLVM abort on an x86 CPU without AVX-512.
 _PIECES = (0, 32), (32, 4)

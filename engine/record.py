@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from .errors import IllegalActionError, KozyriError, brief
-from .files import PathLike, check_format, read_text, write_atomically
+from ..support.errors import IllegalActionError, KozyriError, brief
+from ..support.files import PathLike, check_format, read_text
+from ..support.outputs import Kind, write_output
 from .game import Game
 from .rules import Rules
 
@@ -41,6 +42,10 @@ class Record:
         """The game before the first move and after each one."""
         return (game.copy() for game in self._replay(self.moves))
 
+    def replay(self) -> Iterator[Game]:
+        """`positions` as one game that moves on, so that its seats keep their memories."""
+        return self._replay(self.moves)
+
     def _replay(self, moves: Sequence[str]) -> Iterator[Game]:
         rules = self.rules
         game = Game(rules.game, rules.players, deck=self.deck, dealer=self.dealer, **rules.house)
@@ -63,7 +68,7 @@ class Record:
             "moves": self.moves,
         }
         lines = (f' "{key}": {json.dumps(value)}' for key, value in fields.items())
-        write_atomically(Path(path), "{\n" + ",\n".join(lines) + "\n}\n")
+        write_output(Path(path), Kind.json("record"), "{\n" + ",\n".join(lines) + "\n}\n")
 
     @classmethod
     def load(cls, path: PathLike) -> "Record":

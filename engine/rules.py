@@ -5,8 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from ..support.counts import as_count, read_count
+from ..support.errors import KozyriError, as_integer, brief, suggest
 from .cards import CARDS, RANKS, SUIT_NAMES, SUIT_SIGNS, SUIT_WORDS, SUITS
-from .errors import KozyriError, as_integer, brief, suggest, whole
 
 MAX_PLAYERS = 11
 MAX_MOVES = 1_000_000  # a float32 observation holds every count up to here exactly
@@ -55,15 +56,16 @@ class Rules:
         variant = GAMES[game]
         if players is None:
             players = variant.default_players
-        players = whole(f"players in {game}", players, 2, variant.max_players)
+        players = as_count(f"players in {game}", players, 2, variant.max_players)
+        house = {key.lower(): value for key, value in house.items()}
         for key in house.keys() - variant.defaults.keys():
             owners = [name for name, other in GAMES.items() if key in other.defaults]
             hint = f"it belongs to {owners[0]}" if owners else suggest(key, variant.defaults)
             raise KozyriError(f"{game} has no house rule {brief(key)}; {hint}")
 
         chosen = {**variant.defaults, **house}
-        chosen["max_moves"] = whole("max_moves", chosen["max_moves"], 1, MAX_MOVES)
-        chosen["ranks"] = whole("ranks", chosen["ranks"], 2, RANKS)
+        chosen["max_moves"] = as_count("max_moves", chosen["max_moves"], 1, MAX_MOVES)
+        chosen["ranks"] = as_count("ranks", chosen["ranks"], 2, RANKS)
         chosen["old_pile"] = _old_pile(chosen["old_pile"])
         chosen["take"] = _take(chosen["take"])
         if "trumps" in chosen:
@@ -71,7 +73,7 @@ class Rules:
             if len(chosen["trumps"]) != players:
                 raise KozyriError(f"trumps must list one suit for each of the {players} seats")
         if "hand_size" in chosen:
-            size = chosen["hand_size"] = whole("hand_size", chosen["hand_size"], 2, CARDS)
+            size = chosen["hand_size"] = as_count("hand_size", chosen["hand_size"], 2, CARDS)
             if players * size >= SUITS * chosen["ranks"]:
                 raise KozyriError(
                     f"{players} players with hand_size {size} leave no card to turn "
@@ -126,7 +128,7 @@ def _take(value: object) -> tuple[TakeCount, ...]:
     def parse(item: object) -> TakeCount | None:
         if isinstance(item, str) and item.lower() == "all":
             return "all"
-        number = as_integer(item)
+        number = as_integer(read_count(item))
         return number if number is not None and number > 0 else None
 
     if isinstance(value, Sequence) and not isinstance(value, str) and len(value) == 3:

@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 
+from ..support.errors import KozyriError, whole
+from ..support.jit import jit_allocating
 from .cards import SUIT_NAMES
-from .errors import KozyriError, whole
 from .game import Game
-from .jit import jit_allocating
 from .observation import flat_part, layout, players_of
 from .rules import Rules
 from .state import Array, new_states
-from .view import deal_unseen, is_consistent, read_view
+from .view import deal_unseen, is_consistent, read_view, seat_view
 
 
 def sample_game(
@@ -37,10 +37,7 @@ def sample_game(
 
     states = new_states(table, 1, seed)
     if flat.ndim == 1 and _sample(flat, states):
-        for field in ("hands", "trumps"):
-            states[field][0, : table.players] = np.roll(states[field][0, : table.players], seat)
-        states["mover"] = (states["mover"] + seat) % table.players
-        states["holding"] = sum(1 << s for s, hand in enumerate(states["hands"][0]) if hand)
+        seat_view(states, seat)
         sampled = Game._at(table, states)
         if sampled.over:
             raise KozyriError("the game in this observation is over, so there is nothing to sample")

@@ -6,9 +6,9 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from ..support.counts import as_count
+from ..support.jit import jit
 from .cards import CARDS, NO_CARD, SUIT_NAMES
-from .errors import whole
-from .jit import jit
 from .rules import MAX_PLAYERS, Rules
 
 Array: TypeAlias = NDArray[Any]
@@ -20,7 +20,7 @@ PHASES = ("lead", "respond", "load", "over")
 RUNNING, LOSS, DRAW, UNFINISHED = range(4)
 OUTCOMES = (None, "loss", "draw", "unfinished")
 
-# A run's resume state stores these bytes, so a change here needs a migration there.
+# A resume state stores these by name. A new field keeps its dealt value when an old run resumes.
 STATE = np.dtype(
     [
         ("random", np.uint64),
@@ -79,7 +79,7 @@ def new_states(rules: Rules, size: int, seed: Seed = None) -> Array:
 def seed_sequence(seed: Seed) -> np.random.SeedSequence:
     if isinstance(seed, np.random.SeedSequence):
         return seed
-    return np.random.SeedSequence(None if seed is None else whole("seed", seed))
+    return np.random.SeedSequence(None if seed is None else as_count("seed", seed))
 
 
 def derive_seed(seed: int, *keys: int) -> int:

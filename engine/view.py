@@ -4,11 +4,13 @@ A *view* is a state in which the observer is seat 0, the other hands hold their 
 alone, and the stock has a size but no cards. `sizes` gives the true size of each hand.
 """
 
+import numpy as np
+
+from ..support.jit import jit
 from .bits import count, lowest, pack
-from .cards import CARDS, NO_CARD, SUITS
+from .cards import CARDS, NO_CARD, SUITS, members
 from .deal import draw, shuffle
-from .jit import jit
-from .moves import next_seat
+from .moves import beaters, next_seat
 from .observation import (
     HAND,
     KNOWN,
@@ -84,6 +86,19 @@ def deduce(view: State, sizes: Array, unseen: int) -> int:
 
 
 @jit
+def chance_unbeaten(view: State, sizes: Array, unseen: int, seat: int, card: int) -> float:
+    """The chance that `seat` cannot beat `card`, if its unknown cards are a random draw."""
+    answers = beaters(card, view.trumps[seat])
+    if view.hands[seat] & answers:
+        return 0.0
+    total, harmless = count(unseen), count(unseen & ~answers)
+    chance = 1.0
+    for drawn in range(min(sizes[seat] - count(view.hands[seat]), total)):
+        chance *= max(harmless - drawn, 0) / (total - drawn)
+    return chance
+
+
+@jit
 def deal_unseen(state: State, sizes: Array, unseen: int) -> None:
     """Turn a view into a full state, by dealing the unseen cards at random from its stream."""
     has_stock = state.stock_size > 0
@@ -119,3 +134,12 @@ def is_consistent(view: State, sizes: Array, unseen: int) -> bool:
     return bool(
         seen | unseen == view.deck and count(unseen) == hidden and places == count(view.deck)
     )
+
+
+def seat_view(states: Array, seat: int) -> None:
+    """Turn the table of one game, so that the observer moves from seat 0 to `seat`."""
+    players = states["players"][0]
+    for field in ("hands", "trumps"):
+        states[field][0, :players] = np.roll(states[field][0, :players], seat)
+    states["mover"] = (states["mover"] + seat) % players
+    states["holding"] = sum(1 << (s + seat) % int(players) for s in members(states["holding"][0]))

@@ -7,12 +7,14 @@ from gymnasium import spaces
 from pettingzoo import AECEnv
 
 from ..engine.cards import ACTIONS, CARDS, parse_card
-from ..engine.errors import IllegalActionError, KozyriError, brief, whole
 from ..engine.game import GAME_OVER, Game
+from ..engine.moves import next_dealer
 from ..engine.observation import check_version, layout
 from ..engine.rules import Rules
 from ..engine.state import Array, new_states
+from ..engine.turn import Turn
 from ..render.modes import FPS, MODES, Renderer
+from ..support.errors import IllegalActionError, KozyriError, brief, whole
 from .spaces import observation_box, unit_box
 
 
@@ -40,7 +42,8 @@ class CardEnv(AECEnv[str, Any, Any]):
     def __init__(
         self, rules: Rules, render_mode: str | None, render_seat: int | None, series: bool
     ) -> None:
-        self.rules, self.render_mode, self.series = rules, render_mode, series
+        self._renderer = Renderer(render_mode)
+        self.rules, self.render_mode, self.series = rules, self._renderer.mode, series
         self.metadata = {
             "name": f"{rules.game}_v0",
             "render_modes": MODES.copy(),
@@ -61,7 +64,6 @@ class CardEnv(AECEnv[str, Any, Any]):
         self.action_spaces = {agent: spaces.Discrete(ACTIONS) for agent in self.possible_agents}
         self.state_space = unit_box((rules.players + 1) * CARDS + layout(rules.players).size)
         self._seats = {agent: seat for seat, agent in enumerate(self.possible_agents)}
-        self._renderer = Renderer(render_mode)
         self._game: Game | None = None
 
     def observation_space(self, agent: str) -> spaces.Space[Any]:
@@ -75,6 +77,10 @@ class CardEnv(AECEnv[str, Any, Any]):
         """A copy of the game in progress, hidden cards and all."""
         return self._live().copy()
 
+    def turn(self) -> Turn:
+        """All that the seat to move knows, for an agent's `move`."""
+        return self._live().turn()
+
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
         """Deal a game. `options` may give an exact `deck` and a `dealer`; others are ignored."""
         options = options or {}
@@ -84,7 +90,7 @@ class CardEnv(AECEnv[str, Any, Any]):
         else:
             states = self._game._states.copy()
             if self.series:
-                dealer = self._game.next_game().dealer
+                dealer = next_dealer(states[0])
         if options.get("dealer") is not None:
             dealer = options["dealer"]
         self._game = Game._dealt(self.rules, states, options.get("deck"), dealer)

@@ -1,20 +1,23 @@
 """Many games in one compiled call."""
 
 import itertools
+import os
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..engine.deal import redeal
-from ..engine.errors import KozyriError, whole
-from ..engine.jit import jit
 from ..engine.legality import checked_actions
 from ..engine.moves import play, reward
 from ..engine.observation import check_version, new_buffers, observe, write_mask
 from ..engine.planes import read_mask
 from ..engine.rules import Rules
 from ..engine.state import OVER, Array, new_states
+from ..support.counts import as_count
+from ..support.errors import KozyriError
+from ..support.jit import jit
+from .spaces import checked_size
 
 _SHARE = 2000  # rows that a thread takes at a time, so that a slow core holds up little
 
@@ -45,7 +48,8 @@ def batch_env(
     """
     check_version(version)
     table = Rules.of(game, players, **rules)
-    return BatchEnv(table, whole("num_envs", num_envs, 1), seed, whole("threads", threads, 1, 1024))
+    games, threads = checked_size(num_envs, table.players), as_count("threads", threads, 1, 1024)
+    return BatchEnv(table, games, seed, threads)
 
 
 class BatchEnv:
@@ -63,7 +67,7 @@ class BatchEnv:
         shares = self._threads * max(1, num_envs // (self._threads * _SHARE))
         edges = np.linspace(0, num_envs, shares + 1).astype(int).tolist()
         self._shares = list(itertools.pairwise(edges))
-        self._helpers: ThreadPoolExecutor | None = None
+        self._helpers: dict[int, ThreadPoolExecutor] = {}  # by process: a fork has no threads
         self._started = False
 
     def reset(self, seed: int | None = None) -> Step:
@@ -93,21 +97,22 @@ class BatchEnv:
 
         others = []
         if self._threads > 1:
-            self._helpers = self._helpers or ThreadPoolExecutor(self._threads - 1)
-            others = [self._helpers.submit(drain) for _ in range(self._threads - 1)]
+            if (process := os.getpid()) not in self._helpers:
+                self._helpers = {process: ThreadPoolExecutor(self._threads - 1)}
+            others = [self._helpers[process].submit(drain) for _ in range(self._threads - 1)]
         drain()
         for other in others:
             other.result()
-        return self._out
+        # Views, so that a caller who reshapes them cannot mislead compiled code.
+        return Step(*[array[...] for array in self._out])
 
     def close(self) -> None:
         """Stop the helper threads."""
-        if self._helpers is not None:
-            self._helpers.shutdown()
-        self._helpers = None
+        if helpers := self._helpers.pop(os.getpid(), None):
+            helpers.shutdown()
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**self.__dict__, "_helpers": None}
+        return {**self.__dict__, "_helpers": {}}
 
 
 @jit

@@ -13,9 +13,8 @@ from ..engine.cards import ACTIONS
 from ..engine.observation import check_version
 from ..engine.rules import Rules
 from ..engine.state import Array, seed_sequence
-from .solo import Solo, solo_tables
-from .spaces import observation_box
-from .tables import Tables
+from ..render.modes import FPS, MODES, Renderer
+from .solo import Solo, seated
 
 
 def sb3_env(
@@ -27,21 +26,30 @@ def sb3_env(
     seat: int | None = None,
     seed: int | None = None,
     version: int = 0,
+    encoding: str = "raw",
+    render_mode: str | None = None,
+    trust_code: bool = False,
     **rules: Any,
 ) -> "Sb3Env":
-    """A `VecEnv` for MaskablePPO, in which the learner has one seat against `opponents`."""
+    """A `VecEnv` for MaskablePPO, in which the learner has one seat against `opponents`.
+
+    `encoding="cards"` gives it the built-in trainer's inputs and order of actions.
+    """
     check_version(version)
-    return Sb3Env(solo_tables(Rules.of(game, players, **rules), num_envs, opponents, seat), seed)
+    games = seated(Rules.of(game, players, **rules), num_envs, opponents, seat, trust_code)
+    return Sb3Env(Solo(games, encoding), seed, render_mode)
 
 
 class Sb3Env(VecEnv):
     """It reports episodes as `Monitor` does, so it needs no wrapper."""
 
-    def __init__(self, tables: Tables, seed: int | None) -> None:
-        self.render_mode = None
-        self.solo = Solo(tables)
-        space = observation_box(tables.rules.players)
-        super().__init__(len(tables.rows), space, spaces.Discrete(ACTIONS))
+    def __init__(self, solo: Solo, seed: int | None, render_mode: str | None = None) -> None:
+        self.solo, self._renderer = solo, Renderer(render_mode)
+        self.render_mode = self._renderer.mode
+        self._attributes: dict[tuple[int, str], Any] = {}  # from `set_attr`, by game and name
+        super().__init__(len(solo.games.rows), solo.space, spaces.Discrete(ACTIONS))
+        metadata: dict[str, Any] = {"render_modes": MODES, "render_fps": FPS}
+        self.metadata = metadata
         self.seed(seed)
         self._created = time.time()
 
@@ -53,7 +61,7 @@ class Sb3Env(VecEnv):
 
     def reset(self) -> Array:
         seed = int(self._random.integers(2**63)) if self._next_seed is None else self._next_seed
-        self.solo.reset(seed, self._options[0])
+        self.solo.reset(seed, self._options if any(self._options) else ())
         self._next_seed = None
         self._reset_options()
         return self.solo.observe()[0]
@@ -65,7 +73,7 @@ class Sb3Env(VecEnv):
         rewards, done = self.solo.step(self._actions)
         infos: list[dict[str, Any]] = [{} for _ in range(self.num_envs)]
         for row in np.flatnonzero(done).tolist():
-            length = int(self.solo.tables.seating["last_decisions"][row])
+            length = int(self.solo.games.seating["last_decisions"][row])
             infos[row] = {
                 "episode": {
                     "r": float(rewards[row]),
@@ -89,10 +97,26 @@ class Sb3Env(VecEnv):
         return list(self.action_masks()[list(self._get_indices(indices))])
 
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
-        return [getattr(self, attr_name) for _ in self._get_indices(indices)]
+        keys = ((index, attr_name) for index in self._indices(indices))
+        return [self._attributes[k] if k in self._attributes else getattr(self, k[1]) for k in keys]
 
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
-        setattr(self, attr_name, value)
+        self._attributes |= {(index, attr_name): value for index in self._indices(indices)}
+        if indices is None:
+            setattr(self, attr_name, value)
+
+    def _indices(self, indices: VecEnvIndices) -> list[int]:
+        return [range(self.num_envs)[index] for index in self._get_indices(indices)]
+
+    def get_images(self) -> list[Any]:
+        """Each game as the learner knows it."""
+        return [self._renderer.render(self.solo.position(row)) for row in range(self.num_envs)]
+
+    def render(self, mode: str | None = None) -> Any:
+        """All games as tiles of one picture, or else the first game alone."""
+        if self.render_mode == "rgb_array":
+            return super().render(mode)
+        return self._renderer.render(self.solo.position(0))
 
     def env_is_wrapped(
         self,
@@ -102,4 +126,4 @@ class Sb3Env(VecEnv):
         return [wrapper_class is Monitor for _ in self._get_indices(indices)]
 
     def close(self) -> None:
-        """There is nothing to release."""
+        self._renderer.close()

@@ -1,88 +1,144 @@
 """The learner in one seat against agents: what the Gymnasium and SB3 adapters share."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from gymnasium import spaces
 
+from ..agents.encodings import LARGEST_INPUT, encode, sizes
 from ..agents.specs import build_agent
 from ..engine.cards import ACTIONS
 from ..engine.deal import parse_deck
-from ..engine.errors import KozyriError, whole
-from ..engine.jit import jit, jit_allocating
-from ..engine.legality import checked_actions, legal_sets
+from ..engine.legality import as_actions, checked_actions, legal_sets
 from ..engine.observation import new_buffers, observe, observe_movers, write_mask
 from ..engine.position import Position
 from ..engine.rules import Rules
 from ..engine.state import Array, derive_seed
-from .tables import LEARNER, RANDOM_SEAT, Tables
+from ..runner import LEARNER, NO_MOVE, RANDOM_SEAT, Deal, Practice
+from ..support.counts import as_count
+from ..support.errors import KozyriError, one_of, whole
+from ..support.jit import jit, jit_allocating
+from .spaces import checked_size, observation_box
+
+Options = dict[str, Any] | None
 
 
-def solo_tables(rules: Rules, games: int, opponents: Any, seat: int | None) -> Tables:
+def seated(
+    rules: Rules, games: object, opponents: Any, seat: int | None, trust_code: bool
+) -> Practice:
     """`opponents` is one agent for all other seats, or a list, clockwise from the learner."""
     specs = list(opponents) if isinstance(opponents, list | tuple) else [opponents]
     others = rules.players - 1
     if len(specs) not in (1, others):
         raise KozyriError(f"opponents must be one agent or a list of {others}, not of {len(specs)}")
     lineup = [LEARNER, *(index % len(specs) for index in range(others))]
-    return Tables(
+    return Practice(
         rules,
-        [build_agent(spec, rules) for spec in specs],
-        np.tile(lineup, (whole("num_envs", games, 1), 1)),
+        [build_agent(spec, rules, trust_code=trust_code) for spec in specs],
+        np.tile(lineup, (checked_size(games, rules.players, copies=3), 1)),
         RANDOM_SEAT if seat is None else whole("seat", seat, 0, others),
     )
 
 
 class Solo:
-    """Checks the learner's actions, and hands out fresh arrays, which RL libraries keep."""
+    """Checks the learner's actions, and hands out fresh arrays, which RL libraries keep.
 
-    def __init__(self, tables: Tables) -> None:
-        self.tables = tables
-        self.started = False
+    Under an encoding other than `raw`, masks and actions are in that encoding's order.
+    """
 
-    def reset(self, seed: int, options: dict[str, Any] | None = None) -> None:
-        """Deal every game, and seed the opponents from the same seed."""
-        rules = self.tables.rules
-        deck, dealer = ((options or {}).get(key) for key in ("deck", "dealer"))
-        deck = None if deck is None else parse_deck(deck, rules)
-        dealer = None if dealer is None else whole("dealer", dealer, 0, rules.players - 1)
-        for index, opponent in enumerate(self.tables.opponents):
-            opponent.reseed(derive_seed(whole("seed", seed), index))
-        self.tables.reset(seed, deck, dealer)
-        if deck is not None and self.tables.seating["empty_deals"].any():
+    def __init__(self, games: Practice, encoding: str = "raw") -> None:
+        self.games, self.rules, self.started = games, games.rules, False
+        self.encoding: Any = one_of("encoding", encoding, ("raw", "cards", "rotated"))
+        self._shown: tuple[Array, Array, Array] | None = None  # inputs, masks, action in each slot
+
+    @property
+    def space(self) -> spaces.Box:
+        if self.encoding != "cards":
+            return observation_box(self.rules.players)
+        return spaces.Box(0.0, LARGEST_INPUT, sizes("cards", self.rules.players)[:1], np.float32)
+
+    def reset(
+        self, seed: int | Sequence[int], options: Sequence[Options] = (), rows: Array | None = None
+    ) -> None:
+        """Deal the games in `rows`, or all. A reset of all seeds the opponents too."""
+        games, deals = self.games, [self._deal(each or {}) for each in options]
+        listed = isinstance(seed, Sequence) and not isinstance(seed, str)
+        seeds = [as_count("seed", each) for each in (seed if listed else [seed])]  # type: ignore[union-attr]
+        if rows is None:
+            for index, opponent in enumerate(games.agents):
+                opponent.reseed(derive_seed(seeds[0], index))
+        else:
+            self._live()
+        self._shown = None
+        games.reset(seeds if listed else seeds[0], deals, rows)
+        skipped = games.seating["empty_deals"][games.rows if rows is None else rows]
+        if any(deck is not None and n for (deck, _), n in zip(deals, skipped, strict=False)):
             raise KozyriError("the game from this deck ended before the learner's first move")
         self.started = True
 
-    def step(self, actions: Any) -> tuple[Array, Array]:
-        """The learner's reward in each game, and whether it is settled."""
-        tables = self._live()
-        tables.step(checked_actions(tables.states, legal_sets(tables.states), actions))
-        return tables.rewards[tables.rows, tables.seating["last_seat"]], tables.done.copy()
+    def step(self, actions: Any, resting: Array | None = None) -> tuple[Array, Array]:
+        """The learner's reward in each game, and whether it is settled.
+
+        The actions of games where `resting` is set are ignored.
+        """
+        games = self._live()
+        legal = legal_sets(games.states)
+        if self.encoding != "raw":
+            slots = as_actions(actions, len(legal))
+            inside = slots.clip(0, ACTIONS - 1)
+            actions = np.where(slots == inside, self._show()[2][games.rows, inside], slots)
+        if resting is not None:
+            actions = np.where(resting, 0, as_actions(actions, len(legal)))
+            legal[resting] = 1
+        actions = checked_actions(games.states, legal, actions)
+        self._shown = None
+        games.step(actions if resting is None else np.where(resting, NO_MOVE, actions))
+        return games.rewards[games.rows, games.seating["last_seat"]], games.done.copy()
 
     def observe(self) -> tuple[Array, Array]:
-        tables = self._live()
-        observations, masks = new_buffers(tables.rules, len(tables.rows))
-        observe_movers(tables.states, tables.rows, observations, masks)
+        if self.encoding != "raw":
+            inputs, masks, _ = self._show()
+            return inputs.copy(), masks.astype(np.int8)
+        games = self._live()
+        observations, masks = new_buffers(self.rules, len(games.rows))
+        observe_movers(games.states, games.rows, observations, masks)
         return observations, masks
 
     def masks(self) -> Array:
-        return _masks(self._live().states)
+        return _masks(self._live().states) if self.encoding == "raw" else self._show()[1].copy()
 
     def last_observation(self, row: int) -> Array:
         """What the learner saw at the end of the game that just ended in `row`."""
-        observation = new_buffers(self.tables.rules, 1)[0][0]
-        _observe(self.tables.finished, row, self.tables.seating["last_seat"][row], observation)
-        return observation  # type: ignore[no-any-return]
+        observations, masks = new_buffers(self.rules, 1)
+        _observe(self.games.finished, row, self.games.seating["last_seat"][row], observations[0])
+        if self.encoding != "raw":
+            observations = encode(self.encoding, self.rules, observations, masks).inputs
+        return observations[0]  # type: ignore[no-any-return]
 
     def position(self, row: int, ended: bool = False) -> Position:
         """The learner's view of the game in `row`, or of the one that just ended there."""
-        tables = self._live()
-        states, seat = (tables.finished, "last_seat") if ended else (tables.states, "seat")
-        return Position.of(tables.rules, states[row], int(tables.seating[seat][row]))
+        games = self._live()
+        states, seat = (games.finished, "last_seat") if ended else (games.states, "seat")
+        return Position.of(self.rules, states[row], int(games.seating[seat][row]))
 
-    def _live(self) -> Tables:
+    def _show(self) -> tuple[Array, Array, Array]:
+        if self._shown is None:
+            view = encode(self.encoding, self.rules, *self._live().observe())
+            self._shown = view.inputs, view.legal, view.actions
+        return self._shown
+
+    def _deal(self, options: dict[str, Any]) -> Deal:
+        deck, dealer = options.get("deck"), options.get("dealer")
+        return (
+            None if deck is None else parse_deck(deck, self.rules),
+            None if dealer is None else whole("dealer", dealer, 0, self.rules.players - 1),
+        )
+
+    def _live(self) -> Practice:
         if not self.started:
             raise KozyriError("there is no game yet; call reset() first")
-        return self.tables
+        return self.games
 
 
 @jit

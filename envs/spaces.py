@@ -1,9 +1,14 @@
-"""The spaces that the adapters share."""
+"""The spaces and sizes that the adapters share."""
 
 import numpy as np
 from gymnasium import spaces
 
 from ..engine.observation import layout
+from ..engine.state import STATE
+from ..support.counts import as_count
+from ..support.machine import check_fits
+
+MAX_ENVS = 10**8
 
 
 def unit_box(size: int) -> spaces.Box:
@@ -12,3 +17,11 @@ def unit_box(size: int) -> spaces.Box:
 
 def observation_box(players: int) -> spaces.Box:
     return unit_box(layout(players).size)
+
+
+def checked_size(num_envs: object, players: int, copies: int = 1) -> int:
+    """The number of games in a batch that holds so many copies of each observation."""
+    games = as_count("num_envs", num_envs, 1, MAX_ENVS)
+    needed = games * copies * (4 * layout(players).size + 2 * STATE.itemsize)
+    check_fits(f"num_envs={games:,}", needed, "use fewer games")
+    return games

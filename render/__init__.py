@@ -1,1 +1,1 @@
-"""Text and pictures of a position."""
+"""Pictures of a position, and the environments' render modes."""

@@ -3,10 +3,10 @@
 import warnings
 from typing import Any
 
-from ..engine.errors import KozyriError, brief, suggest
 from ..engine.position import Position
 from ..engine.state import Array
-from .text import describe
+from ..engine.text import describe
+from ..support.errors import one_of
 
 MODES = ["ansi", "rgb_array", "human"]
 FPS = 2
@@ -16,9 +16,7 @@ class Renderer:
     """Shows positions in one mode. The drawing libraries load when they are first needed."""
 
     def __init__(self, mode: str | None) -> None:
-        if mode is not None and mode not in MODES:
-            raise KozyriError(f"unknown render_mode {brief(mode)}; {suggest(mode, MODES)}")
-        self.mode = mode
+        self.mode = None if mode is None else one_of("render_mode", mode, MODES)
         self._window: Any = None
 
     def render(self, position: Position) -> str | Array | None:

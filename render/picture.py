@@ -2,26 +2,23 @@
 
 import io
 from collections.abc import Collection, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 from PIL import Image, ImageDraw
 
+from ..engine.game import Game
 from ..engine.position import Position
 from ..engine.state import Array
+from ..engine.text import heading, seat_names, status
 from . import faces
 from .faces import GOLD, INK, font
-from .text import heading, seat_names, status
-
-if TYPE_CHECKING:
-    from ..engine.game import Game
 
 _WIDTH, _MARGIN, _CARDS_LEFT = 1056, 16, 212
 _HEADER, _ROW, _TABLE = 56, 96, 152
 _FELT, _PANEL, _ACTIVE, _MUTED = "#1f6b4a", "#f1f3f5", "#dff0e6", "#5c6673"
 
 
-def draw(game: "Game", seat: int | None = None, names: Sequence[str] = ()) -> Image.Image:
+def draw(game: Game, seat: int | None = None, names: Sequence[str] = ()) -> Image.Image:
     """A picture of a game as `seat` knows it, or with all hands open. `names` label the seats."""
     return picture(game.position(seat), names)
 

@@ -5,8 +5,8 @@ import time
 from typing import Any
 
 from ..engine.position import Position
+from ..engine.text import describe
 from .picture import picture, pixels
-from .text import describe
 
 
 class Window:

@@ -61,7 +61,7 @@ def run_python(code, cwd=None, **environment):
 
 
 def weights_of(run):
-    from kozyri.agents.checkpoint import Checkpoint
+    from kozyri.agents.networks import Checkpoint
 
-    network = Checkpoint.load(kozyri.Run(run).checkpoints[-1]).network
-    return np.concatenate([weight.detach().numpy().ravel() for weight in network.parameters()])
+    weights = Checkpoint.load(kozyri.Run(run).checkpoints[-1]).weights
+    return np.concatenate([weights[name].numpy().ravel() for name in sorted(weights)])

@@ -10,9 +10,9 @@ import kozyri
 from kozyri.cli.app import app
 from kozyri.engine.observation import layout
 from kozyri.engine.rules import GAMES, Rules
-from kozyri.train.config import Config
-from kozyri.train.resolve import load_config
-from kozyri.train.yaml_text import parse_yaml
+from kozyri.support.yaml_text import parse_yaml
+from kozyri.train.config.resolve import load_config
+from kozyri.train.config.schema import Config
 
 PAGES = {path.stem: path for path in (ROOT / "README.md", *(ROOT / "docs").glob("*.md"))}
 

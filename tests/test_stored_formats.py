@@ -10,7 +10,7 @@ from helpers import DATA, weights_of
 from traces import TRACES, digest
 
 import kozyri
-from kozyri.train.resolve import load_config
+from kozyri.train.config.resolve import load_config
 
 SAMPLES = DATA / "format-1"
 EXPECTED = json.loads((SAMPLES / "expected.json").read_text())
@@ -36,9 +36,10 @@ def test_checkpoint_of_each_encoding_plays_as_it_did(game, name):
     assert probabilities == pytest.approx(EXPECTED[name], abs=1e-5)
 
 
-def test_config_and_run_folder():
-    assert load_config(SAMPLES / "config.yaml") == kozyri.Run(SAMPLES / "run").config
-    shutil.copytree(SAMPLES / "run", "run")
+@pytest.mark.parametrize("samples", sorted(DATA.glob("format-*")), ids=lambda path: path.name)
+def test_config_and_run_folder(samples):
+    assert load_config(samples / "config.yaml") == kozyri.Run(samples / "run").config
+    shutil.copytree(samples / "run", "run")
     before = kozyri.Run("run").metrics()
     after = kozyri.fit("run", resume=True, total_moves=int(before.index[-1]) + 1).metrics()
     assert after.index[:-1].equals(before.index)
@@ -65,3 +66,14 @@ def test_run_folder_is_ranked(name):
 @pytest.mark.parametrize("name", TRACES)
 def test_seeded_play_is_what_it_was(name):
     assert digest(TRACES[name]()) == json.loads((SAMPLES / "traces.json").read_text())[name]
+
+
+@pytest.mark.parametrize("name", ["run", "gru.safetensors"])
+@pytest.mark.filterwarnings("ignore:.*other house rules")
+def test_checkpoint_of_version_2_plays_as_it_did(name):
+    folder, record = DATA / "format-2", kozyri.Record.load(SAMPLES / "record.json")
+    agent, moves = kozyri.load_agent(folder / name), range(EXPECTED["move"] + 1)
+    *_, last = (
+        agent.assess(game.turn())[0] for _, game in zip(moves, record.replay(), strict=False)
+    )
+    assert last == pytest.approx(json.loads((folder / "expected.json").read_text())[name], abs=1e-5)

@@ -90,7 +90,7 @@ def ranking(game, players, rules):
 
 
 def cards_encoding(game, players, rules):
-    from kozyri.agents.encoding import encode
+    from kozyri.agents.encodings.batch import encode
 
     for seed in range(4):
         for position in positions(game, players, seed, **rules):

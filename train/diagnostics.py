@@ -6,7 +6,7 @@ import numpy as np
 import psutil
 
 from ..engine.state import DRAW, UNFINISHED
-from .learner import Learner
+from .learners import Learner
 
 
 class Meter:
@@ -17,7 +17,7 @@ class Meter:
         self._last = self._counters()
 
     def _counters(self) -> dict[str, float]:
-        seating = self._learner.tables.seating
+        seating = self._learner.games.seating
         outcomes = np.sum(seating["outcomes"], axis=0)
         return {
             "time": time.monotonic(),

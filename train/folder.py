@@ -11,18 +11,18 @@ from typing import Any
 import filelock
 import torch
 
-from .. import __version__
-from ..agents.checkpoint import Checkpoint, pack_tensors, read_tensors
+from ..agents import networks
 from ..agents.locate import checkpoint_path, checkpoints_in
-from ..engine.errors import KozyriError
-from ..engine.files import PARTIAL, check_writable, write_atomically
-from .config import Config
-from .learner import Tensors
-from .resolve import CONFIG_FILE, dump_config
+from ..engine.rules import Rules
+from ..support.errors import KozyriError
+from ..support.files import PARTIAL, write_atomically
+from ..support.outputs import check_writable
+from ..support.version import __version__
+from .config import CONFIG_FILE, Config, dump_config
+from .resume import STATE_FILE, Saved, load_state
 from .run import FORMAT, FORMAT_VERSION, RUN_FILE, Run
 
 _LOCK_FILE = ".lock"
-_STATE_FILE, _STATE_FORMAT, _STATE_VERSION = "resume.state", "resume state", 1
 MAY_CHANGE = (
     "total_moves",
     "checkpoint_every",
@@ -40,7 +40,7 @@ def free_path(name: str) -> Path:
 
 
 @contextlib.contextmanager
-def claim(path: Path, config: Config, resume: bool) -> Iterator[None]:
+def claim(path: Path, resume: bool) -> Iterator[None]:
     """Hold the folder against other processes. The lock dies with this one, however it ends."""
     check_writable(path, folder=True)
     if not (path / RUN_FILE).exists():
@@ -63,8 +63,6 @@ def claim(path: Path, config: Config, resume: bool) -> Iterator[None]:
                 f"{path} already exists, and a run is never overwritten; "
                 "continue it with --resume, or choose another --out"
             )
-        elif (path / CONFIG_FILE).exists():
-            _check_compatible(Run(path), config)
         for leftover in path.rglob(f".*{PARTIAL}"):
             leftover.unlink()
         yield
@@ -76,17 +74,15 @@ def save_config(path: Path, config: Config) -> None:
     write_atomically(path / CONFIG_FILE, dump_config(config))
 
 
-def save_state(path: Path, state: Tensors) -> None:
-    write_atomically(path / _STATE_FILE, pack_tensors(_STATE_FORMAT, _STATE_VERSION, state))
-
-
-def save_checkpoint(path: Path, checkpoint: Checkpoint, keep: int) -> None:
+def save_checkpoint(
+    path: Path, network: networks.Network, rules: Rules, moves: int, keep: int
+) -> None:
     """Call it after `save_state`, from which a checkpoint lost to a kill can be made again."""
-    if not (file := checkpoint_path(path, checkpoint.moves)).exists():
-        checkpoint.save(file)
+    if not (file := checkpoint_path(path, moves)).exists():
+        networks.save_checkpoint(file, network, rules, moves)
     saved = {int(file.stem): file for file in checkpoints_in(path)}
-    for moves in surplus(sorted(saved), keep):
-        saved[moves].unlink()
+    for number in surplus(sorted(saved), keep):
+        saved[number].unlink()
 
 
 def surplus(moves: list[int], keep: int) -> list[int]:
@@ -94,23 +90,27 @@ def surplus(moves: list[int], keep: int) -> list[int]:
     kept = [0, *moves]
     while len(kept) > keep + 1:
         del kept[min(range(1, len(kept) - 1), key=lambda i: kept[i + 1] - kept[i - 1])]
-    return [number for number in moves if number not in kept]
+    return [number for number in moves if number not in kept[1:]]
 
 
 def has_state(path: Path) -> bool:
-    return (path / _STATE_FILE).exists()
+    return (path / STATE_FILE).exists()
 
 
-def saved_state(path: Path) -> Tensors:
-    """What `save_state` wrote last; empty if the run ended before its first checkpoint."""
-    if has_state(path):
-        return read_tensors(path / _STATE_FILE, _STATE_FORMAT, _STATE_VERSION)[0]
-    if checkpoints_in(path):
+def saved_state(path: Path, config: Config) -> Saved | None:
+    """What the run saved last, if `config` may go on from it. None if it saved nothing yet."""
+    saved = load_state(path) if has_state(path) else None
+    if saved is not None and saved.config is not None:  # config.yaml may have been edited since
+        Run(path).check()
+        _check_compatible(path, saved.config, config)
+    elif (path / CONFIG_FILE).exists():
+        _check_compatible(path, Run(path).config, config)
+    if saved is None and checkpoints_in(path):
         raise KozyriError(
-            f"{path} has checkpoints but no {_STATE_FILE}, so it cannot be resumed; "
+            f"{path} has checkpoints but no {STATE_FILE}, so it cannot be resumed; "
             f"begin a new run from its weights with start_from={path}"
         )
-    return {}
+    return saved
 
 
 def _check_unused(path: Path) -> None:
@@ -119,11 +119,10 @@ def _check_unused(path: Path) -> None:
         raise KozyriError(f"{path} already exists and holds other files; choose another --out")
 
 
-def _check_compatible(run: Run, config: Config) -> None:
-    unused = {"ppo", "sb3"} - {config.algorithm}
+def _check_compatible(path: Path, saved: Config, config: Config) -> None:
     before, now = (
-        _flatten(each.model_dump(mode="json", exclude={*MAY_CHANGE, *unused}))
-        for each in (run.config, config)
+        _flatten({k: v for k, v in each.as_data().items() if k not in ("version", *MAY_CHANGE)})
+        for each in (saved, config)
     )
     changes = [
         f"{key} was {before.get(key)} and is now {now.get(key)}"
@@ -132,7 +131,7 @@ def _check_compatible(run: Run, config: Config) -> None:
     ]
     if changes:
         raise KozyriError(
-            f"cannot resume {run.path} with this config: {'; '.join(changes)}. "
+            f"cannot resume {path} with this config: {'; '.join(changes)}. "
             f"Only {', '.join(MAY_CHANGE)} may change"
         )
 

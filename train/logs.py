@@ -6,11 +6,11 @@ import math
 import time
 from pathlib import Path
 
-from tensorboard.compat.proto.event_pb2 import Event
+from tensorboard.compat.proto.event_pb2 import Event, SessionLog
 from tensorboard.summary.writer.record_writer import RecordWriter
 
-from ..engine.errors import KozyriError
-from ..engine.files import write_atomically
+from ..support.errors import KozyriError
+from ..support.files import write_atomically
 
 METRICS_FILE = "metrics.jsonl"
 Row = dict[str, float]
@@ -34,21 +34,23 @@ class MetricLog:
         """Drop whatever was logged after `moves`, so that a resumed curve never overlaps."""
         rows = [row for row in read_metrics(run) if row["moves"] <= moves]
         self._lines = run / METRICS_FILE
-        # A new name, because a running TensorBoard would not notice that a file had shrunk.
-        self._events = run / "tensorboard" / f"events.out.tfevents.{time.time_ns()}.kozyri"
-        stale = list(self._events.parent.glob("events.out.tfevents.*.kozyri"))
+        folder = run / "tensorboard"
+        earlier = any(folder.glob("events.out.tfevents.*"))
+        self._events = folder / f"events.out.tfevents.{time.time_ns()}.kozyri"
         write_atomically(self._lines, "".join(json.dumps(row) + "\n" for row in rows))
         write_atomically(self._events, b"")
-        self._add_events([Event(wall_time=time.time(), file_version="brain.Event:2")])
-        self._add_events([_event(row) for row in rows])
-        for path in stale:
-            path.unlink()
+        # A running TensorBoard freezes if a file goes away, so old ones stay. A start makes it drop
+        # the points from that step on, but it ignores the first start that it meets.
+        start = Event(wall_time=time.time(), step=moves + 1, session_log=SessionLog(status="START"))
+        version = Event(wall_time=time.time(), file_version="brain.Event:2")
+        self._add_events([version, *([start, start] if earlier else map(_event, rows))])
 
-    def write(self, moves: int, metrics: Row) -> None:
+    def write(self, moves: int, metrics: Row) -> Row:
         finite = {name: value for name, value in metrics.items() if math.isfinite(value)}
         row = {"moves": moves, "time": time.time(), **finite}
         _append(self._lines, (json.dumps(row) + "\n").encode())
         self._add_events([_event(row)])
+        return row
 
     def _add_events(self, events: list[Event]) -> None:
         stream = io.BytesIO()

@@ -6,11 +6,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..agents.locate import checkpoints_in
-from ..engine.errors import KozyriError
-from ..engine.files import PathLike, check_format, read_text
-from .config import Config
+from ..support.errors import KozyriError
+from ..support.files import PathLike, check_format, read_text
+from .config import CONFIG_FILE, Config, load_config
 from .logs import read_metrics
-from .resolve import CONFIG_FILE, load_config
 
 if TYPE_CHECKING:
     import pandas
@@ -29,7 +28,8 @@ class Run:
     def __init__(self, path: PathLike) -> None:
         object.__setattr__(self, "path", Path(path))
 
-    def _check(self) -> None:
+    def check(self) -> None:
+        """Refuse a folder that is no run, or is from a later release."""
         file = self.path / RUN_FILE
         if not file.is_file():
             raise KozyriError(f"{self.path} is not a run folder: it has no {RUN_FILE}")
@@ -47,13 +47,13 @@ class Run:
 
     @property
     def config(self) -> Config:
-        self._check()
+        self.check()
         return load_config(self.path / CONFIG_FILE)
 
     @property
     def checkpoints(self) -> list[Path]:
         """Oldest first. Rank them to see whether training still helps."""
-        self._check()
+        self.check()
         return checkpoints_in(self.path)
 
     @property
@@ -66,6 +66,6 @@ class Run:
         """What TensorBoard shows, indexed by moves."""
         import pandas
 
-        self._check()
+        self.check()
         rows = read_metrics(self.path)
         return pandas.DataFrame(rows, columns=None if rows else ["moves"]).set_index("moves")

@@ -6,10 +6,10 @@ from helpers import TABLES, positions
 from reference import DECK, RANKS
 
 import kozyri
-from kozyri.agents.checkpoint import Checkpoint
 from kozyri.agents.locate import find_champion
+from kozyri.agents.networks.checkpoint import Checkpoint
 from kozyri.engine.rules import Rules
-from kozyri.train.resolve import load_config
+from kozyri.train.config.resolve import load_config
 
 
 def live(*table, **options):

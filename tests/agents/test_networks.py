@@ -13,10 +13,10 @@ from sb3_contrib import MaskablePPO
 from stable_baselines3.common.torch_layers import FlattenExtractor
 
 import kozyri
-from kozyri.agents.checkpoint import Checkpoint
-from kozyri.agents.features import TRAIT_UNIT
-from kozyri.agents.network import Architecture, Network, NetworkAgent
-from kozyri.agents.traits import weigh_traits
+from kozyri.agents.encodings import TRAIT_UNIT
+from kozyri.agents.networks import Architecture, Network, NetworkAgent
+from kozyri.agents.networks.checkpoint import Checkpoint
+from kozyri.agents.networks.traits import weigh_traits
 
 
 def test_trait_weighting_matches_einsum_forwards_and_backwards():
@@ -37,7 +37,11 @@ def test_renaming_the_suits_renames_the_moves_and_nothing_else(encoding):
     game = kozyri.Game("svoi", deck=played.deck)
     twin = kozyri.Game("svoi", deck=" ".join(game.deck).translate(renamed), trumps=list("chsd"))
     torch.manual_seed(0)
-    agent = NetworkAgent(Network(Architecture(encoding, (32,)), 4), game.rules)
+    agent = NetworkAgent(
+        Network(Architecture(encoding, args={"hidden": [32], "traits": encoding == "cards"}), 4),
+        game.rules,
+    )
+    torch.nn.init.normal_(agent.network.module.head.weight)
     for move in played.history:
         mine, theirs = (agent.assess(g.observe())[0] for g in (game, twin))
         assert np.roll(mine[:36], 9) == pytest.approx(theirs[:36], abs=1e-6)
@@ -73,10 +77,10 @@ def test_truncated_checkpoint_is_refused(tiny_run, keep):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"version": 2}, "format version 2"),
+        ({"version": 99}, "format version 99"),
         ({"observation_version": 1}, "unknown version 1"),
-        ({"architecture": {"encoding": "cards", "hidden": [10**9]}}, "size mismatch"),
-        ({"architecture": {"encoding": "os:system", "hidden": [16]}}, "unknown encoding"),
+        ({"architecture": {"encoding": "cards", "args": {"hidden": [10**9]}}}, "size mismatch"),
+        ({"architecture": {"encoding": "os:system"}}, "unknown encoding"),
         ({"format": "other"}, "not a kozyri checkpoint"),
     ],
 )
@@ -84,7 +88,7 @@ def test_checkpoint_with_a_strange_header_is_refused(tiny_run, change, message):
     source = tiny_run.checkpoints[-1]
     with safetensors.safe_open(source, "pt") as file:
         header = json.dumps(json.loads(file.metadata()["kozyri"]) | change)
-    weights = Checkpoint.load(source).network.state_dict()
+    weights = Checkpoint.load(source).weights
     safetensors.torch.save_file(weights, "odd.safetensors", {"kozyri": header})
     with pytest.raises(kozyri.KozyriError, match=message):
         kozyri.load_agent("odd.safetensors")

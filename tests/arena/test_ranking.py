@@ -93,10 +93,10 @@ def test_workers_do_not_change_the_result(tiny_run):
 def test_ctrl_c_reports_the_deals_completed(monkeypatch):
     real = Plan.play
 
-    def play(plan, agents, chunk):
+    def play(plan, agents, chunk, wanted):
         if chunk.start:
             raise KeyboardInterrupt
-        return real(plan, agents, chunk)
+        return real(plan, agents, chunk, wanted)
 
     monkeypatch.setattr(Plan, "play", play)
     report = kozyri.rank(["counter", "greedy"], deals=100_000, ranks=3)

@@ -64,8 +64,24 @@ def test_rank_enters_every_checkpoint_and_saves_losses(cli, tiny_run):
     assert record.names[record.game().loser].endswith(".safetensors")
 
 
+def test_counts_and_names_as_people_type_them(cli):
+    assert "seed: 42" in cli("train", "kryt", "--seed", 42, "--dry-run").out
+    assert "10 deals" in cli("rank", "ISMCTS:1e1", "--deals", "1e1", "--rule", "Ranks=3").out
+    start = "start_from=Champion", "ppo.hidden=[256, 256, 256]", "ppo.games=8", "evaluation.deals=1"
+    cli("train", "kryt", "total_moves=1", *start)
+
+
+@pytest.mark.parametrize(
+    ("environment", "message"), [({}, "MASTER_ADDR"), ({"MASTER_ADDR": "127.0.0.1"}, "MASTER_PORT")]
+)
+def test_half_a_team_is_explained(cli, monkeypatch, environment, message):
+    for name, value in {"RANK": "0", "WORLD_SIZE": "2", **environment}.items():
+        monkeypatch.setenv(name, value)
+    assert message in cli("train", "kryt", status=2).err
+
+
 def test_exploit(cli, tiny_run):
-    assert "lower bound" in cli("exploit", tiny_run, "--moves", 1, "--deals", 3).out
+    assert "lower bound" in cli("exploit", tiny_run, "--moves", "1e0", "--deals", 3).out
 
 
 @pytest.mark.parametrize(
@@ -81,6 +97,14 @@ def test_exploit(cli, tiny_run):
         (f"train {'x' * 300}", "too long"),
         ("rank greedy --players 12", "from 2 to 11"),
         ("rank greedy --deals 0", "deals"),
+        ("rank greedy --deals 1,000", "ambiguous"),
+        ("rank greedy --deals many", "deals must be a whole number"),
+        ("rank greedy --series 1000000000000", "series"),
+        ("rank greedy --on-illegal skip", "stop, random"),
+        ("train kryt --seeds 1000000000", "--seeds"),
+        ("train kryt --seed 1 seed=2", "disagree"),
+        ("train kryt evaluation.deals=2e9", "evaluation.deals"),
+        ("exploit greedy --deals 2000000000", "deals"),
         ("rank greedy --rule seed=1", "no house rule 'seed'"),
         ("rank greedy --rule take=[1", "the value of take"),
         ("rank greedy --json .", "is a folder"),

@@ -3,23 +3,29 @@ import pkgutil
 import shutil
 from pathlib import Path
 
+import pytest
 from helpers import ROOT, run_python
 from numba.core.dispatcher import Dispatcher
 
 import kozyri
+from kozyri.support import jit
+
+BEATERS = (
+    "from kozyri.engine.moves import beaters\n"
+    "print(beaters(7, 0), sum(beaters.stats.cache_hits.values()))"
+)
+
+
+def copy_of_engine(tmp_path):
+    package = tmp_path / "kozyri"
+    for folder in ("engine", "support"):
+        shutil.copytree(ROOT / folder, package / folder, ignore=shutil.ignore_patterns("*.nb?"))
+    (package / "__init__.py").touch()
+    return {"PYTHONPATH": str(tmp_path), "PYTHONDONTWRITEBYTECODE": "1"}
 
 
 def test_cache_is_used_and_notices_a_change_in_another_file(tmp_path):
-    package = tmp_path / "kozyri"
-    shutil.copytree(
-        ROOT / "engine", package / "engine", ignore=shutil.ignore_patterns("__pycache__")
-    )
-    (package / "__init__.py").touch()
-    code = (
-        "from kozyri.engine.moves import beaters\n"
-        "print(beaters(7, 0), sum(beaters.stats.cache_hits.values()))"
-    )
-    environment = {"PYTHONPATH": str(tmp_path), "PYTHONDONTWRITEBYTECODE": "1"}
+    code, environment, package = BEATERS, copy_of_engine(tmp_path), tmp_path / "kozyri"
     assert run_python(code, **environment) == "256 0"
     assert run_python(code, **environment) == "256 1"
     callee = package / "engine" / "bits.py"
@@ -27,17 +33,37 @@ def test_cache_is_used_and_notices_a_change_in_another_file(tmp_path):
     assert run_python(code, **environment) == "0 0"
 
 
+@pytest.mark.parametrize("suffix", [".nbi", ".nbc"])
+def test_truncated_cache_costs_one_compile(suffix, tmp_path):
+    assert run_python(BEATERS, NUMBA_CACHE_DIR=str(tmp_path)) == "256 0"
+    for file in tmp_path.rglob(f"*{suffix}"):
+        file.write_bytes(file.read_bytes()[:40])
+    assert [run_python(BEATERS, NUMBA_CACHE_DIR=str(tmp_path)) for _ in "12"] == ["256 0", "256 1"]
+
+
+def test_read_only_install_uses_its_warm_cache_and_needs_none(tmp_path):
+    environment = copy_of_engine(tmp_path)
+    # Permissions do not bind root, so the two calls with which Numba writes are made to fail.
+    read_only = (
+        "import os, tempfile\n"
+        "def refuse(*_, **__): raise OSError(30, 'Read-only file system')\n"
+        "tempfile.TemporaryFile = os.replace = refuse\n"
+    )
+    assert run_python(read_only + BEATERS, **environment) == "256 0"
+    assert run_python(BEATERS, **environment) == "256 0"
+    assert run_python(read_only + BEATERS, **environment) == "256 1"
+
+
 def test_compiled_code_calls_only_what_its_stamp_covers():
     checked = 0
-    for folder in ("engine", "agents", "envs", "arena", "train"):
-        for found in pkgutil.iter_modules([str(Path(kozyri.__file__).parent / folder)]):
-            names = vars(importlib.import_module(f"kozyri.{folder}.{found.name}"))
-            compiled = {name: f for name, f in names.items() if isinstance(f, Dispatcher)}
-            for function in compiled.values():
-                if function.py_func.__globals__ is names:
-                    for name in compiled.keys() & function.py_func.__code__.co_names:
-                        assert compiled[name].__module__.split(".")[1] in (folder, "engine")
-                        checked += 1
+    for found in pkgutil.walk_packages(kozyri.__path__, "kozyri."):
+        names = vars(importlib.import_module(found.name))
+        compiled = {name: f for name, f in names.items() if isinstance(f, Dispatcher)}
+        for function in (f.py_func for f in compiled.values() if f.py_func.__globals__ is names):
+            covered = jit._covered(Path(function.__code__.co_filename))
+            for name in compiled.keys() & function.__code__.co_names:
+                assert Path(compiled[name].py_func.__code__.co_filename) in covered
+                checked += 1
     assert checked > 50
 
 

@@ -1,4 +1,5 @@
 import itertools
+import pickle
 import random
 from collections import Counter
 
@@ -48,6 +49,18 @@ def test_hidden_cards_do_not_show(table):
         assert env.infos[agent] == {}
         changed += not np.array_equal(shown[0][2], shown[1][2])
     assert changed > 20
+
+
+@pytest.mark.parametrize("table", [("kryt", 2), ("kryt", 7), ("svoi", 3), ("svoi", 4)])
+def test_hidden_cards_are_nowhere_in_a_turn(table):
+    rng, changed = random.Random(0), 0
+    for game in itertools.takewhile(lambda g: not g.over, positions(*table, 1, max_moves=60)):
+        twin = redealt(game, game.mover, rng)
+        one, other = game.turn(), twin.turn()
+        assert (one.text, one.history, repr(one)) == (other.text, other.history, repr(other))
+        assert pickle.dumps(one) == pickle.dumps(other)
+        changed += game.hands != twin.hands
+    assert changed > 10
 
 
 def test_every_public_fact_shows():

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from helpers import positions
 
-from kozyri import KozyriError, Record
+from kozyri import Game, KozyriError, Record
 
 
 @pytest.fixture
@@ -50,4 +50,15 @@ def test_move_after_the_end_and_truncation_are_refused(record):
         Record.load("game.json")
     Path("game.json").write_text(text[:100])
     with pytest.raises(KozyriError, match="bad JSON"):
+        Record.load("game.json")
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [({"moves": ["Ax"]}, "'Ax' names no move"), ({"version": "1"}, "with no quotes")],
+)
+def test_message_blames_the_real_cause(change, message):
+    Record.of(Game("kryt", seed=0)).save("game.json")
+    Path("game.json").write_text(json.dumps(json.loads(Path("game.json").read_text()) | change))
+    with pytest.raises(KozyriError, match=message):
         Record.load("game.json")

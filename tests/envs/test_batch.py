@@ -1,3 +1,5 @@
+import multiprocessing
+
 import numpy as np
 import pytest
 from helpers import first_legal
@@ -60,3 +62,31 @@ def test_wrong_shape_and_step_before_reset_are_refused():
     batch.reset()
     with pytest.raises(kozyri.IllegalActionError, match="expected 4 actions"):
         batch.step([0] * 3)
+
+
+def test_reshaping_the_results_does_not_reach_compiled_code():
+    batch, twin = (kozyri.batch_env("kryt", num_envs=64, seed=0) for _ in range(2))
+    step, actions = batch.reset(), first_legal(twin.reset().action_mask)
+    for array in step:
+        array.shape = (1, -1)
+    assert all(map(np.array_equal, batch.step(actions), twin.step(actions)))
+    with pytest.raises(kozyri.KozyriError, match="shapes"):
+        kozyri.load_agent("counter").choose(np.zeros((1, 3)), np.ones((9999, 37)))
+
+
+@pytest.mark.filterwarnings("ignore:.*multi-threaded")
+def test_threads_work_in_a_forked_child():
+    batch = kozyri.batch_env("kryt", num_envs=8, seed=0, threads=2)
+    actions = first_legal(batch.reset().action_mask)
+    child = multiprocessing.get_context("fork").Process(target=batch.step, args=[actions])
+    child.start()
+    child.join(30)
+    child.kill()
+    assert child.exitcode == 0
+
+
+@pytest.mark.parametrize("make", [kozyri.batch_env, kozyri.sb3_env])
+def test_size_is_a_count_with_a_limit(make):
+    assert make("kryt", num_envs="1k").num_envs == make("kryt", num_envs=1e3).num_envs == 1000
+    with pytest.raises(kozyri.KozyriError, match="num_envs"):
+        make("kryt", num_envs=10**9)

@@ -2,10 +2,12 @@ import re
 from pathlib import Path
 
 import pytest
+from helpers import DATA
 
-from kozyri import KozyriError
+from kozyri import Game, KozyriError, Record
 from kozyri.configs import bundled
-from kozyri.train.resolve import dump_config, load_config, load_for_training
+from kozyri.train.config import Config
+from kozyri.train.config.resolve import dump_config, load_config, load_for_training
 
 CLEAN = "game: kryt\ntotal_moves: 200000\nrules:\n  max_moves: 500\nppo:\n  learning_rate: 0.0003\n"
 BOMB = "a0: &a0 [x, x, x, x]\n" + "".join(
@@ -28,6 +30,11 @@ def load(content):
         CLEAN.replace("200000", "200_000"),
         CLEAN.replace("200000", '"200000"').replace("500", '"500"'),
         CLEAN.replace(": ", ":\u00a0"),
+        *(CLEAN.replace("200000", n) for n in ("200k", "0.2M", "200 000", "200000.0")),
+        CLEAN.replace("\n", "\t# why\n\t# and why not\n\t\n").replace(": ", ":\t"),
+        CLEAN.replace("game", "Game").replace("max_moves", "MAX_MOVES"),
+        CLEAN + "pool: {opponents: {Self: 1}}\nalgorithm: PPO",
+        CLEAN + "  hidden: [128,128]\n  entropy: [0.05,0.01]\n  network: MLP",
         CLEAN + "pool:\nevaluation:\n  # nothing yet\n",
         f"---\n{CLEAN}---\n",
         *(
@@ -54,11 +61,23 @@ def test_file_as_people_save_it_equals_the_clean_one(content):
         (CLEAN + "threads: 1.5", "threads"),
         (CLEAN + "players: 12", "players in kryt"),
         (CLEAN + "pool: 3", "pool is a section"),
-        (CLEAN + "version: 2", "version"),
+        (CLEAN + "version: 99", "later release"),
         (CLEAN.replace("500", "0"), "rules: max_moves"),
         (CLEAN.replace("  max", "\tmax"), "spaces, not tabs"),
         (CLEAN + "  games: 1e9", r"about [\d,.]+ GB"),
         (CLEAN + "sb3: {games: 5, steps: 13, minibatch: 64}", "one sample left over"),
+        (CLEAN.replace("200000", "500.000"), "total_moves: 500.000 is ambiguous.*500_000"),
+        (CLEAN.replace("200000", "500,000"), "total_moves: 500,000 is ambiguous"),
+        (CLEAN.replace("500", "1.000"), "max_moves: 1.000 is ambiguous"),
+        (CLEAN + "  hidden: [1,024, 512]", "line 7: the comma in 1,024 is ambiguous.* 1024"),
+        (CLEAN + "  hidden: [1,536]", "the comma in 1,536"),
+        (CLEAN.replace("0.0003", "[0,001]"), r"the comma in 0,001.*write 0\.001"),
+        (CLEAN.replace("0.0003", "0,001"), r"has a comma.*0\.001"),
+        (CLEAN + "pool: {opponents: {self: 0,7}}", r"the comma in 0,7.*write 0\.7"),
+        (CLEAN + "gamma: 0.99", "no discount"),
+        (CLEAN + "  n_timesteps: 5", "called 'total_moves'"),
+        (CLEAN + "ent_coef: 0", "called 'ppo.entropy'"),
+        (CLEAN + "  seed: 0", "did you mean 'seed'"),
         ("", "the key 'game' is missing"),
         ("- kryt", "key: value"),
         ("#" * 70_000, "larger than the limit"),
@@ -86,3 +105,65 @@ def test_overrides_merge_into_sections():
     assert (config.ppo.games, config.ppo.steps) == (8, load_config("svoi").ppo.steps)
     assert config.pool.opponents == {"self": 1, "a.py:B": 1}
     assert config.rules["trumps"] == ["s", "d"]
+
+
+def bounds():
+    """Each bound that a field of the schema states: the key, and a value just past it."""
+    sections = {f"{n}.": type(f.default) for n, f in Config.model_fields.items()} | {"": Config}
+    for prefix, section in sections.items():
+        for name, field in getattr(section, "model_fields", {}).items():
+            for kind, step in (("ge", -1), ("le", 1), ("gt", 0)):
+                for limit in (getattr(m, kind) for m in field.metadata if hasattr(m, kind)):
+                    yield prefix + name, limit + step
+
+
+@pytest.mark.parametrize(("key", "bad"), list(bounds()))
+def test_every_stated_bound_holds(key, bad):
+    with pytest.raises(KozyriError, match=f"{key}[: ]"):
+        load_config("kryt-sb3" if key.startswith("sb3") else "kryt", {key: bad})
+
+
+def test_the_bounds_are_those_of_the_fields():
+    expected = {"ppo.epochs": 101, "threads": 1025, "ppo.minibatch": 1, "keep_checkpoints": 1}
+    assert {*expected.items(), ("evaluation.deals", 10**6 + 1)} <= set(bounds())
+
+
+def test_config_that_was_saved_out_of_bounds_still_opens():
+    saved = (DATA / "format-1/run/config.yaml").read_text()
+    saved = saved.replace("epochs: 1", "epochs: 200").replace("checkpoints: 10", "checkpoints: 1")
+    with pytest.warns(UserWarning, match="out of bounds"):
+        config = load(dump_config(load(saved)))
+        assert (config.ppo.epochs, config.keep_checkpoints) == (200, 1)
+    with pytest.raises(KozyriError, match=r"ppo\.epochs"):
+        load_config("my.yaml", {"ppo.epochs": 300})
+    with pytest.raises(KozyriError, match=r"ppo\.epochs"):
+        load(saved.replace("version: 1", "version: 2"))
+
+
+@pytest.mark.parametrize(
+    "count", ["1e6", "1M", "1000k", "1_000_000", "1,000,000", "1.000.000", 1e6]
+)
+def test_count_is_written_the_same_way_everywhere(count):
+    assert load(f"game: kryt\ntotal_moves: {count}").total_moves == 10**6
+    assert load_config("kryt", {"rules.max_moves": count}).rules["max_moves"] == 10**6
+    assert Game("kryt", max_moves=count).rules.max_moves == 10**6
+
+
+@pytest.mark.parametrize(
+    ("name", "encoding"),
+    [
+        *((name, "cp1251") for name in ("Иван", "Мария Петровна", "бот-2", "Пётр")),
+        *((name, "cp1252") for name in ("José", "Müller")),
+        *(
+            ("Иван", encoding)
+            for encoding in ("utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32")
+        ),
+    ],
+)
+def test_names_survive_the_encoding(name, encoding):
+    assert load(f"{CLEAN}start_from: runs/{name}\n".encode(encoding)).start_from == f"runs/{name}"
+    Record.of(Game("kryt", seed=0), ["NAME", "greedy"]).save("game.json")
+    Path("game.json").write_bytes(
+        Path("game.json").read_text().replace("NAME", name).encode(encoding)
+    )
+    assert Record.load("game.json").names == (name, "greedy")

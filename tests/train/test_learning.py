@@ -4,13 +4,13 @@ import torch
 from helpers import TINY
 
 import kozyri
-from kozyri.envs.tables import LEARNER
-from kozyri.train import collect
-from kozyri.train.advantages import seat_returns
-from kozyri.train.muon import Muon
-from kozyri.train.ppo import PpoLearner
-from kozyri.train.resolve import load_config
-from kozyri.train.team import Team
+from kozyri.runner.practice import LEARNER
+from kozyri.train.config.resolve import load_config
+from kozyri.train.learners import collect
+from kozyri.train.learners.advantages import seat_returns
+from kozyri.train.learners.muon import Muon
+from kozyri.train.learners.ppo import PpoLearner
+from kozyri.train.learners.team import Team
 
 A, B, C = range(3)
 
@@ -61,7 +61,9 @@ def test_muon_steps_as_torchs_does(shape, dtype, tolerance):
 
 
 def learner_of(**overrides):
-    learner = PpoLearner(load_config(TINY, overrides), Team())
+    learner = PpoLearner(
+        load_config(TINY, overrides), Team(), {"greedy": kozyri.load_agent("greedy")}
+    )
     learner.deal()
     return learner
 
@@ -69,13 +71,13 @@ def learner_of(**overrides):
 def test_collector_maps_values_and_returns_between_seats_and_slots():
     """With a critic that reports each seat's hand size, every return can be checked."""
     learner = learner_of(game="svoi", ppo={"steps": 1, "move_cost": 0}, rules={"ranks": 3})
-    tables, collector, real = learner.tables, learner.collector, learner.collector._look
+    tables, collector, real = learner.games, learner.collector, learner.collector._look
 
     def look(step):
-        view, seats, log_probabilities, _ = real(step)
+        view, seats, log_probabilities, _, memory = real(step)
         sizes = np.bitwise_count(tables.states["hands"]).astype(np.float32)
         looks.append((seats, sizes))
-        return view, seats, log_probabilities, np.take_along_axis(sizes, seats, axis=1)
+        return view, seats, log_probabilities, np.take_along_axis(sizes, seats, axis=1), memory
 
     collector._look = look
     for _ in range(40):
@@ -87,21 +89,23 @@ def test_collector_maps_values_and_returns_between_seats_and_slots():
 
 def test_hidden_cards_reach_the_critic_and_never_the_actor():
     learner = learner_of()
-    inputs, traits, legal, secrets, *_ = learner.collector.collect(learner.random)
-    one, other = (learner.model(inputs, traits, legal, s) for s in (secrets, secrets.flip(0)))
-    assert torch.equal(one[0], other[0])
+    inputs, traits, legal, secrets, memory, *_ = learner.collector.collect(learner.random)
+    one, other = (
+        learner.model(inputs, traits, legal, s, memory) for s in (secrets, secrets.flip(0))
+    )
+    assert torch.equal(one[0].log_probabilities, other[0].log_probabilities)
     assert not torch.equal(one[1], other[1])
 
 
 def test_pool_shares_out_the_games_and_keeps_the_latest_snapshots():
     pool = {"opponents": {"self": 2, "past": 1, "greedy": 1}, "snapshot_every": 1, "snapshots": 2}
     learner = learner_of(pool=pool)
-    assert np.bincount(learner.tables.lineups[:, 1] - LEARNER).tolist() == [16, 8, 8]
+    assert np.bincount(learner.games.lineups[:, 1] - LEARNER).tolist() == [16, 8, 8]
     for _ in range(3):
         learner.train_batch(0)
-        assert (learner.tables.seating["learners"] >> learner.tables.states["mover"] & 1).all()
-    older, newer = (snapshot.head.weight for snapshot in learner.pool.snapshots)
-    assert torch.equal(newer, learner.network.head.weight)
+        assert (learner.games.seating["learners"] >> learner.games.states["mover"] & 1).all()
+    older, newer = (snapshot.module.head.weight for snapshot in learner.pool.snapshots)
+    assert torch.equal(newer, learner.network.module.head.weight)
     assert not torch.equal(older, newer)
 
 

@@ -22,7 +22,7 @@ SCRIPT = """
 import atexit, glob, os, sys
 import safetensors.torch
 from kozyri.cli.app import main
-from kozyri.train.learner import Learner
+from kozyri.train.learners.base import Learner
 
 where, call, number, rank = os.environ["MISHAP"].split()
 owner = {"fsync": os, "train_batch": Learner}[where]
@@ -109,12 +109,12 @@ def test_killed_rank_ends_the_run_and_torchrun_resumes_it():
     first, second = (safetensors.numpy.load_file(f"rank-{rank}") for rank in "01")
     assert all(np.array_equal(first[name], second[name]) for name in first)
     state = safetensors.numpy.load_file("run/resume.state")
-    assert not np.array_equal(state["rank/0/games"], state["rank/1/games"])
+    assert not np.array_equal(state["rank/0/games/hands"], state["rank/1/games/hands"])
 
 
 AVERAGE = """
 import torch
-from kozyri.train.team import join_team
+from kozyri.train.learners.team import join_team
 
 team = join_team()
 values = torch.tensor([6.0 * team.rank, 1.0])

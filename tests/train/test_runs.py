@@ -9,9 +9,8 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import kozyri
 from kozyri.train import folder
-from kozyri.train.learner import Learner
-from kozyri.train.ppo import PpoLearner
-from kozyri.train.resolve import load_config
+from kozyri.train.learners.base import Learner
+from kozyri.train.learners.ppo import PpoLearner
 
 POOL = {"opponents": {"self": 1, "past": 1, "random": 1}, "snapshot_every": 700}
 
@@ -79,7 +78,7 @@ def test_mistake_found_at_the_start_leaves_no_folder():
 
 
 def test_folder_in_use_is_refused():
-    with folder.claim(Path("run"), load_config(TINY), resume=False):  # noqa: SIM117
+    with folder.claim(Path("run"), resume=False):  # noqa: SIM117
         with pytest.raises(kozyri.KozyriError, match="another process"):
             kozyri.fit(TINY, "run", resume=True)
 
@@ -102,7 +101,7 @@ def test_run_can_be_extended_and_started_from(algorithm):
     first = weights_of(kozyri.fit(TINY, "run", algorithm=algorithm))
     frozen = {"algorithm": algorithm, algorithm: {"learning_rate": 0}, "seed": 1}
     assert np.array_equal(weights_of(kozyri.fit(TINY, start_from="run", **frozen)), first)
-    with pytest.raises(kozyri.KozyriError, match=r"start_from.*hidden=\(16,\)"):
+    with pytest.raises(kozyri.KozyriError, match=r"start_from.*hidden=\[16\]"):
         kozyri.fit(TINY, start_from="run", **{"algorithm": algorithm, algorithm: {"hidden": [8]}})
     longer = kozyri.fit("run", resume=True, total_moves=6000)
     assert longer.metrics().index[-1] >= longer.config.total_moves == 6000
@@ -136,7 +135,7 @@ def fill_disk(monkeypatch, _):
 
 
 def poison(_, learner: PpoLearner):
-    learner.network.head.bias.data[-1] = np.inf
+    learner.network.module.head.bias.data[-1] = np.inf
 
 
 @pytest.mark.parametrize(

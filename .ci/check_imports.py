@@ -1,0 +1,32 @@
+"""Check the order of the folders, their doors, and that imports form no circle."""
+
+import graphlib
+import sys
+
+import grimp
+
+ORDER = ["support", "engine", "render", "configs", "agents", "runner", "envs", "arena", "train"]
+ORDER += ["cli"]
+DOORS = ["agents.encodings", "agents.networks", "agents.scripted", "agents.search", "runner"]
+DOORS += ["train.config", "train.learners"]
+
+graph = grimp.build_graph("kozyri", cache_dir=None)
+# The package itself only names what is public, for anyone but its own modules to import.
+modules = [name for name in graph.modules if name.count(".") and name.split(".")[1] in ORDER]
+imports = {name: graph.find_modules_directly_imported_by(name) for name in modules}
+
+faults = []
+for name, targets in imports.items():
+    for target in targets:
+        if target not in imports or ORDER.index(target.split(".")[1]) > ORDER.index(
+            name.split(".")[1]
+        ):
+            faults.append(f"{name} imports {target}, which is not in an earlier folder")
+        for door in (f"kozyri.{door}." for door in DOORS):
+            if target.startswith(door) and not f"{name}.".startswith(door):
+                faults.append(f"{name} imports {target}, and must go through {door[:-1]}")
+try:
+    graphlib.TopologicalSorter(imports).prepare()
+except graphlib.CycleError as error:
+    faults.append(f"an import circle: {' <- '.join(error.args[1])}")
+sys.exit("\n".join(faults) or 0)

@@ -1,0 +1,179 @@
+"""The one place that calls a module, built-in or a user's, and holds it to the contract.
+
+A module is built as `Module(inputs, players, **args)`, and `forward(x)` returns logits
+(batch, 37) and values (batch, players). These attributes extend that, and all are optional:
+
+    memory_size = n        `forward(x, memory)` also returns the next memory, (batch, n)
+    weighs_traits = True   16 more logits say how much each trait of a card counts here
+    critic_features = n    the last result is (batch, n), for the critic that sees the cards
+    hidden_matrices()      the weights that Muon should train
+"""
+
+import contextlib
+import copy
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from ...engine.cards import ACTIONS
+from ...support.errors import KozyriError, brief, whole
+from ...support.imports import blaming, import_object
+from ...support.randomness import seeded_globals
+from ..encodings import TRAITS, sizes
+from .architecture import Architecture
+from .modules import BUILT_IN
+from .traits import weigh_traits
+
+_ILLEGAL = -1e9  # finite, so that probability times log-probability is 0 and not NaN
+_NARROWEST_HIDDEN = 64  # wider than any head
+
+
+class Outputs(NamedTuple):
+    """Actions and seats are in the encoding's slots."""
+
+    log_probabilities: Tensor  # (rows, 37)
+    values: Tensor  # (rows, players)
+    memory: Tensor  # (rows, memory size), after each decision
+    features: Tensor  # (rows, feature size): the module's own, or else its inputs
+
+
+class Network(nn.Module):
+    """A module with its architecture. Building one from a user's class runs that class's code."""
+
+    def __init__(self, architecture: Architecture, players: int) -> None:
+        super().__init__()
+        self.architecture, self.players, self.name = architecture, players, architecture.network
+        self.input_size, self.trait_count = sizes(architecture.encoding, players)
+        kind = BUILT_IN.get(self.name) or import_object(self.name, "network")
+        values = players * architecture.critic
+        with blaming(f"network {self.name} could not be built"):
+            self.module = kind(self.input_size, values, **copy.deepcopy(architecture.args))
+        if not isinstance(self.module, nn.Module):
+            raise KozyriError(f"network {self.name} is not a torch.nn.Module")
+
+        self.weighs_traits = getattr(self.module, "weighs_traits", False)
+        if self.weighs_traits and not self.trait_count:
+            raise KozyriError(f"network {self.name} weighs traits, which need the cards encoding")
+        self.memory_size, shared = (
+            whole(f"{name} of network {self.name}", getattr(self.module, name, 0))
+            for name in ("memory_size", "critic_features")
+        )
+        self.feature_size = shared or self.input_size
+        self._widths = {"logits": ACTIONS + TRAITS * self.weighs_traits, "values": values}
+        self._widths |= {k: n for k, n in (("memory", self.memory_size), ("features", shared)) if n}
+        self.eval()
+
+    @classmethod
+    def around(
+        cls, architecture: Architecture, players: int, weights: Mapping[str, Tensor]
+    ) -> "Network":
+        """A network with weights from a file, which is trusted for nothing, its sizes included."""
+        if not architecture.built_in:
+            with seeded_globals(0):  # so that loading leaves the caller's generators alone
+                network = cls(architecture, players)
+                network.take(weights)
+            return network
+        with torch.device("meta"):
+            network = cls(architecture, players)
+        network.take({name: weight.float() for name, weight in weights.items()}, assign=True)
+        return network
+
+    def take(self, weights: Mapping[str, Tensor], assign: bool = False) -> None:
+        try:
+            self.module.load_state_dict(weights, assign=assign)
+        except RuntimeError as error:
+            fault = " ".join(str(error).split())[:400]
+            raise KozyriError(f"the weights do not fit network {self.name}: {fault}") from None
+        if not all(weight.isfinite().all() for weight in self.parameters()):
+            raise KozyriError("some weights are not finite")
+
+    def weights(self) -> dict[str, Tensor]:
+        return self.module.state_dict()
+
+    def frozen(self) -> "Network":
+        """A copy on the CPU that training does not touch."""
+        with self._blaming("cannot be copied"):
+            return copy.deepcopy(self).cpu().requires_grad_(False).eval()
+
+    def hidden_matrices(self) -> list[Tensor]:
+        if own := getattr(self.module, "hidden_matrices", None):
+            return list(own())
+        matrices = (p for p in self.parameters() if p.dim() == 2 and p.requires_grad)
+        return [matrix for matrix in matrices if min(matrix.shape) >= _NARROWEST_HIDDEN]
+
+    def forward(
+        self,
+        inputs: Tensor,
+        traits: Tensor,
+        legal: Tensor,
+        memory: Tensor | None = None,
+        widths: Sequence[int] | None = None,
+    ) -> Outputs:
+        """The outputs for each row. `memory` is blank if it is not given.
+
+        With `widths`, the rows are packed sequences: the first decisions of `widths[0]` sequences,
+        then the second ones of the first `widths[1]`, and so on. `memory` is then their start.
+        """
+        if memory is None:
+            memory = torch.zeros(len(inputs), self.memory_size, device=inputs.device)
+        if self.memory_size:
+            results = self._unroll(inputs, legal.sum(dim=1, keepdim=True) > 1, memory, widths)
+        else:
+            results = self._call(inputs)
+        logits = results["logits"].float()
+        if self.weighs_traits:
+            logits, weights = logits.split([ACTIONS, TRAITS], dim=1)
+            logits = logits + weigh_traits(traits, weights, legal)
+        return Outputs(
+            logits.masked_fill(~legal, _ILLEGAL).log_softmax(dim=1),
+            results["values"].float(),
+            results.get("memory", memory),
+            results.get("features", inputs),
+        )
+
+    def _unroll(
+        self, inputs: Tensor, has_choice: Tensor, memory: Tensor, widths: Sequence[int] | None
+    ) -> dict[str, Tensor]:
+        """An only move leaves the memory as it was, so it makes no difference who plays it."""
+        steps, widths = [], list(widths or [len(inputs)])
+        for x, choosing in zip(inputs.split(widths), has_choice.split(widths), strict=True):
+            before = memory[: len(x)]
+            step = self._call(x, before)
+            memory = step["memory"] = torch.where(choosing, step["memory"].float(), before)
+            steps.append(step)
+        return {name: torch.cat([step[name] for step in steps]) for name in self._widths}
+
+    def _call(self, *arguments: Tensor) -> dict[str, Tensor]:
+        if not self.architecture.built_in:  # a module may write into what it is given
+            arguments = tuple(argument.clone() for argument in arguments)
+        with self._blaming("failed"), precision_of(arguments[0]):
+            results = self.module(*arguments)
+        shapes = [(len(arguments[0]), width) for width in self._widths.values()]
+        if not isinstance(results, tuple | list) or [*map(_shape, results)] != shapes:
+            wanted = ", ".join(
+                f"{n} {shape}" for n, shape in zip(self._widths, shapes, strict=True)
+            )
+            found = (
+                [*map(_shape, results)] if isinstance(results, tuple | list) else _shape(results)
+            )
+            raise KozyriError(
+                f"network {self.name} has the wrong shapes: for inputs {_shape(arguments[0])}, "
+                f"forward must return {wanted}, and it returned {found}"
+            )
+        return dict(zip(self._widths, results, strict=True))
+
+    def _blaming(self, what: str) -> contextlib.AbstractContextManager[None]:
+        return blaming(f"network {self.name} {what}")
+
+
+def _shape(result: Any) -> Any:
+    return tuple(result.shape) if isinstance(result, Tensor) else brief(result)
+
+
+def precision_of(inputs: Tensor) -> contextlib.AbstractContextManager[Any]:
+    """A context in which float32 layers compute in the precision of `inputs`."""
+    if inputs.dtype == torch.bfloat16:
+        return torch.autocast(inputs.device.type, torch.bfloat16)
+    return contextlib.nullcontext()

@@ -1,0 +1,137 @@
+"""Retrograde analysis of two-player `svoi`: every reachable position, valued from the ends back.
+
+A position is known by a key in which the mover is seat 0, the mover's trump is suit 0 and the
+rival's is suit 1, so one table serves either seat and any choice of trumps.
+"""
+
+import numpy as np
+
+from ...engine.bits import count, has, lowest
+from ...engine.cards import RANKS, SUITS
+from ...engine.moves import legal_actions, play, reward
+from ...engine.state import OVER, RUNNING, Array, State
+from ...support.jit import jit, jit_allocating
+
+MAX_RANKS = 3  # a key has four bits for each card
+_HELD, _RIVALS = 14, 15  # in place of a card's position in the pile
+_PHASE_SHIFT = 4 * SUITS * MAX_RANKS
+
+# An edge is a child's index times two, plus one if the mover changes; or else a final result.
+_LOST, _DRAWN, _WON = -1, -2, -3
+
+
+@jit
+def position_key(state: State) -> int:
+    ranks, six = count(state.deck) // SUITS, lowest(state.deck)
+    own, rivals = state.trumps[state.mover], state.trumps[1 - state.mover]
+    places = 0
+    for suit in range(SUITS):
+        for rank in range(ranks):
+            held = has(state.hands[state.mover], RANKS * suit + six + rank)
+            places |= (_HELD if held else _RIVALS) << 4 * (MAX_RANKS * suit + rank)
+    for position in range(state.pile_size):
+        suit, rank = divmod(state.pile[position], RANKS)
+        places ^= (_RIVALS ^ position) << 4 * (MAX_RANKS * suit + rank - six)
+
+    width = 4 * MAX_RANKS
+    plain = ((1 << SUITS) - 1) & ~(1 << own | 1 << rivals)
+    one = places >> width * lowest(plain) & (1 << width) - 1
+    other = places >> width * lowest(plain & plain - 1) & (1 << width) - 1
+    key = max(one, other) << width | min(one, other)  # the two plain suits are interchangeable
+    key = key << width | places >> width * rivals & (1 << width) - 1
+    key = key << width | places >> width * own & (1 << width) - 1
+    return int(key | state.phase << _PHASE_SHIFT)
+
+
+@jit
+def _restore(state: State, key: int) -> None:
+    state.hands[0] = state.hands[1] = state.pile_size = state.moves = state.mover = 0
+    state.trumps[0], state.trumps[1] = 0, 1
+    state.holding, state.outcome, state.phase = 3, RUNNING, key >> _PHASE_SHIFT
+    for suit in range(SUITS):
+        for rank in range(count(state.deck) // SUITS):
+            card = RANKS * suit + lowest(state.deck) + rank
+            place = key >> 4 * (MAX_RANKS * suit + rank) & 15
+            if place >= _HELD:
+                state.hands[place - _HELD] |= 1 << card
+            else:
+                state.pile[place] = card
+                state.pile_size += 1
+
+
+@jit
+def find_slot(slots: Array, keys: Array, key: int) -> int:
+    """The slot of a hash table that holds the key's index in `keys`, or the free one for it."""
+    slot = (key * 0x2545F4914F6CDD1D >> 24) & len(slots) - 1
+    while slots[slot] >= 0 and keys[slots[slot]] != key:
+        slot = slot + 1 & len(slots) - 1
+    return int(slot)
+
+
+@jit_allocating
+def explore(deals: Array, slots: Array, keys: Array, starts: Array, edges: Array) -> int:
+    """List the positions that follow from `deals`, and their edges. -1 if there is no room."""
+    size = 0
+    for row in range(len(deals)):
+        size = _note(slots, keys, position_key(deals[row]), size)[1]
+    pair = deals[:2].copy()
+    parent, child = pair[0], pair[1]
+    index = edge = 0
+    while index < size:
+        _restore(parent, keys[index])
+        legal = legal_actions(parent)
+        if size + count(legal) > len(keys) or edge + count(legal) > len(edges):
+            return -1
+        while legal:
+            pair[1] = parent
+            play(child, lowest(legal))
+            legal &= legal - 1
+            if child.phase == OVER:
+                edges[edge] = _DRAWN - round(reward(child, 0))
+            else:
+                target, size = _note(slots, keys, position_key(child), size)
+                edges[edge] = 2 * target + child.mover
+            edge += 1
+        index += 1
+        starts[index] = edge
+    return size
+
+
+@jit
+def _note(slots: Array, keys: Array, key: int, size: int) -> tuple[int, int]:
+    slot = find_slot(slots, keys, key)
+    if slots[slot] < 0:
+        slots[slot], keys[size] = size, key
+        size += 1
+    return int(slots[slot]), size
+
+
+@jit_allocating
+def solve(starts: Array, edges: Array) -> tuple[Array, Array]:
+    """Each position's value for its mover, and the moves to the end where that is not 0.
+
+    Round k settles the positions that end in k moves. What no round settles is a draw or
+    endless play, since neither seat can force more, and is worth 0.
+    """
+    size = len(starts) - 1
+    values, lengths = np.zeros(size, np.int8), np.zeros(size, np.int16)
+    length = 0
+    while True:
+        length += 1
+        settled = 0
+        for index in range(size):
+            if values[index]:
+                continue
+            best = -1
+            for edge in edges[starts[index] : starts[index + 1]]:
+                if edge < 0:
+                    best = max(best, _DRAWN - edge)
+                elif lengths[edge >> 1] == length:
+                    best = max(best, 0)
+                else:
+                    best = max(best, -values[edge >> 1] if edge & 1 else values[edge >> 1])
+            if best:
+                values[index], lengths[index] = best, length
+                settled += 1
+        if not settled:
+            return values, lengths

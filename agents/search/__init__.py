@@ -1,0 +1,5 @@
+"""Agents that look ahead."""
+
+from .ismcts import IsmctsAgent
+
+__all__ = ["IsmctsAgent"]

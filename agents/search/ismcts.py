@@ -1,0 +1,142 @@
+"""Information-set Monte Carlo tree search, with one tree from the observer's side.
+
+Each iteration deals the unseen cards afresh, walks the tree by the actions that are legal in that
+deal, adds a node, and plays the game out with `greedy` in every seat.
+"""
+
+import math
+
+import numpy as np
+
+from ...engine.bits import count, has, lowest, nth
+from ...engine.cards import ACTIONS
+from ...engine.moves import legal_actions, play, reward
+from ...engine.planes import read_mask
+from ...engine.rules import Rules
+from ...engine.state import OVER, Array, Seed, State, blank_state, random_below
+from ...engine.turn import Turn
+from ...engine.view import deal_unseen, is_consistent, read_view
+from ...support.counts import as_count
+from ...support.errors import KozyriError
+from ...support.jit import jit, jit_allocating
+from ..base import Agent
+from ..scripted import cheapest
+
+MAX_ITERATIONS = 1_000_000
+_EXPLORATION = 0.7
+_HORIZON = 250  # moves; `greedy` can cycle, and a longer playout says nothing new
+
+_NODE = np.dtype(
+    [
+        ("tried", np.int64),  # set: actions that have a child
+        ("visits", np.float32),
+        ("chances", np.float32),  # times that its action was legal when its parent was visited
+        ("total", np.float32),  # of the rewards of the seat that moved here
+        ("mover", np.int32),
+        ("parent", np.int32),
+        ("children", np.int32, ACTIONS),
+    ],
+    align=True,
+)
+
+
+class IsmctsAgent(Agent):
+    def __init__(self, rules: Rules, seed: Seed = None, iterations: object = 1000) -> None:
+        super().__init__(rules, seed)
+        self.iterations = as_count("the iterations of ismcts", iterations, 1, MAX_ITERATIONS)
+
+    @property
+    def slow(self) -> bool:
+        return True
+
+    def _choose(self, observations: Array, masks: Array) -> Array:
+        visits = np.array([self._visits(*row) for row in zip(observations, masks, strict=True)])
+        return visits.reshape(masks.shape).argmax(axis=1)  # type: ignore[no-any-return]
+
+    def assess(self, observation: dict[str, Array] | Turn) -> tuple[Array, float | None]:
+        """The share of the search that each action got."""
+        visits = self._visits(*(batch[0] for batch in self._one(observation)))
+        return visits / visits.sum(), None
+
+    def _visits(self, observation: Array, mask: Array) -> Array:
+        visits: Array = (mask != 0).astype(np.float64)
+        if visits.sum() > 1:
+            states = np.repeat(blank_state(self.rules), 2)
+            states["random"] = self.random.integers(2**63)
+            tree = np.empty(self.iterations + 1, _NODE)
+            if not _search(observation, mask, states, tree, visits):
+                raise KozyriError(f"this is not the mover's observation in {self.rules}")
+        return visits
+
+
+@jit_allocating
+def _search(observation: Array, mask: Array, states: Array, tree: Array, visits: Array) -> bool:
+    """Fill `tree`, and give each action at its root a score that is led by its visits."""
+    view, state = states[0], states[1]
+    sizes = np.zeros(view.players, np.int64)
+    unseen = read_view(observation, view, sizes)
+    if not is_consistent(view, sizes, unseen) or legal_actions(view) != read_mask(mask):
+        return False
+    view.max_moves = min(view.max_moves, view.moves + _HORIZON)
+    _add(tree, 0, -1, 0)
+    size = 1
+    for _ in range(len(tree) - 1):
+        view.random = state.random
+        states[1] = view
+        deal_unseen(state, sizes, unseen)
+
+        node = 0
+        while state.phase != OVER:
+            legal = legal_actions(state)
+            if count(legal) == 1:
+                play(state, lowest(legal))
+                continue
+            untried = legal & ~tree[node].tried
+            if untried:
+                action = nth(untried, random_below(state, count(untried)))
+                tree[node].tried |= 1 << action
+                tree[node].children[action] = size
+                _add(tree, size, node, state.mover)
+                size += 1
+            else:
+                action = _select(tree, tree[node], legal)
+            node = tree[node].children[action]
+            play(state, action)
+            if untried:
+                break
+
+        while state.phase != OVER:
+            play(state, cheapest(legal_actions(state), state.trumps[state.mover]))
+        while node > 0:
+            tree[node].visits += 1
+            tree[node].total += reward(state, tree[node].mover)
+            node = tree[node].parent
+
+    for action in range(ACTIONS):
+        visits[action] = 0
+        if has(tree[0].tried, action):
+            child = tree[tree[0].children[action]]
+            visits[action] = child.visits + child.total / child.visits / 4
+    return True
+
+
+@jit
+def _add(tree: Array, index: int, parent: int, mover: int) -> None:
+    node = tree[index]
+    node.tried = node.visits = node.total = 0
+    node.chances, node.parent, node.mover = 1, parent, mover
+
+
+@jit
+def _select(tree: Array, node: State, legal: int) -> int:
+    """UCB1, in which an action's chances to be chosen stand in for its parent's visits."""
+    best, best_score = 0, -math.inf
+    while legal:
+        action = lowest(legal)
+        legal &= legal - 1
+        child = tree[node.children[action]]
+        child.chances += 1
+        bonus = _EXPLORATION * math.sqrt(math.log(child.chances) / child.visits)
+        if child.total / child.visits + bonus > best_score:
+            best, best_score = action, child.total / child.visits + bonus
+    return best

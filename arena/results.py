@@ -1,0 +1,192 @@
+"""The figures of a ranking."""
+
+import dataclasses
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from importlib import metadata
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from ..engine import observation
+from ..engine.record import Record
+from ..engine.rules import Rules
+from ..support.version import __version__
+from .plan import Plan
+from .scores import Scores
+from .statistics import cycles, difference_interval, rate_interval
+
+if TYPE_CHECKING:
+    import pandas
+
+FORMAT_VERSION = 1
+MANY_UNFINISHED = 0.05
+
+
+@dataclass(frozen=True)
+class Standing:
+    """One agent's result. `low` and `high` bound a 95% interval for its loss rate."""
+
+    agent: str
+    loss_rate: float
+    low: float
+    high: float
+    draw_rate: float
+    unfinished_rate: float
+    games: int
+    label: str  # `agent`, made distinct if it was entered twice
+    by_seat: tuple[float, ...]
+    illegal_moves: int = 0  # that were replaced by random ones
+
+
+@dataclass(frozen=True)
+class Gap:
+    """How much more often `worse` loses than `better`, its neighbour, on the same deals."""
+
+    better: str
+    worse: str
+    difference: float
+    low: float
+    high: float
+    distinct: bool
+
+
+@dataclass(frozen=True, repr=False)
+class Results:
+    """Agents by loss rate, best first.
+
+    `cross_play[a][b]` is a's loss rate when b sits just before it: with two players, against b.
+    """
+
+    ranking: tuple[Standing, ...]
+    gaps: tuple[Gap, ...]
+    cross_play: dict[str, dict[str, float | None]]
+    warnings: tuple[str, ...]
+    rules: Rules
+    vs: str | None
+    opponent: Standing | None  # of `vs`, over all its seats
+    deals: int
+    series: int
+    seed: int
+    interrupted: bool
+    checkpoints: dict[str, str]  # the file that played, for each agent that names a run folder
+    lost_games: dict[str, list[Record]] = field(compare=False)
+    on_illegal: str = "stop"
+    trust_code: bool = False
+
+    @classmethod
+    def of(cls, plan: Plan, names: Sequence[str], scores: Scores) -> Self:
+        # Sums that differ by rounding alone must not decide the order of equals.
+        order = np.argsort(scores.total[: plan.entrants].round(9), kind="stable").tolist()
+        ranking = tuple(_standing(scores, i, names[i], plan.labels[i]) for i in order)
+        columns = {names[-1]: plan.entrants} if plan.versus else {plan.labels[i]: i for i in order}
+        count, total, _ = scores.after
+        return cls(
+            ranking=ranking,
+            gaps=tuple(_gap(scores, plan.labels, *pair) for pair in itertools.pairwise(order)),
+            cross_play={
+                plan.labels[a]: {
+                    label: float(total[a, b] / count[a, b]) if count[a, b] else None
+                    for label, b in columns.items()
+                }
+                for a in order
+            },
+            warnings=tuple(_warnings(plan, scores, ranking)),
+            rules=plan.rules,
+            vs=names[-1] if plan.versus else None,
+            opponent=_standing(scores, -1, names[-1], names[-1]) if plan.versus else None,
+            deals=scores.samples * plan.series,
+            series=plan.series,
+            seed=plan.seed,
+            interrupted=scores.samples < plan.samples,
+            checkpoints={
+                name: str(spec)
+                for name, spec in zip(names, plan.specs, strict=True)
+                if isinstance(spec, Path) and spec != Path(name)
+            },
+            lost_games={plan.labels[i]: scores.lost_games[i] for i in order},
+            on_illegal=plan.on_illegal,
+            trust_code=plan.trust_code,
+        )
+
+    @property
+    def par(self) -> float:
+        """The blame of an average player."""
+        return 1 / self.rules.players
+
+    def to_dict(self) -> dict[str, Any]:
+        """The report as plain data, with all that is needed to reproduce it."""
+        libraries = {name: metadata.version(name) for name in ("numpy", "numba", "torch")}
+        return {
+            "format": "kozyri-ranking",
+            "version": FORMAT_VERSION,
+            "ranking": [{**vars(row), "by_seat": list(row.by_seat)} for row in self.ranking],
+            "gaps": [dataclasses.asdict(gap) for gap in self.gaps],
+            "cross_play": self.cross_play,
+            "warnings": list(self.warnings),
+            **self.rules.to_dict(),
+            **{key: getattr(self, key) for key in ("par", "vs", "deals", "series", "seed")},
+            "on_illegal": self.on_illegal,
+            "interrupted": self.interrupted,
+            "checkpoints": self.checkpoints,
+            "versions": {"kozyri": __version__, "environment": observation.VERSION, **libraries},
+        }
+
+    def to_dataframe(self) -> "pandas.DataFrame":
+        """One row for each agent, best first, with the loss rate in each seat."""
+        import pandas
+
+        rows = [
+            {**vars(row), **{f"seat_{seat}": rate for seat, rate in enumerate(row.by_seat)}}
+            for row in self.ranking
+        ]
+        return pandas.DataFrame(rows).drop(columns="by_seat")
+
+
+def _standing(scores: Scores, index: int, name: str, label: str) -> Standing:
+    total, games = scores.total[index], scores.seat_games[index].sum()
+    low, high = rate_interval(np.array(scores.samples), total, scores.products[index, index])
+    rate = float(total / scores.samples)
+    return Standing(
+        agent=name,
+        loss_rate=rate,
+        low=min(float(low), rate),
+        high=max(float(high), rate),
+        draw_rate=float(scores.draws[index] / games),
+        unfinished_rate=float(scores.unfinished[index] / games),
+        games=int(games),
+        label=label,
+        by_seat=tuple((scores.seat_losses[index] / scores.seat_games[index]).tolist()),
+        illegal_moves=int(scores.illegal_moves[index]),
+    )
+
+
+def _gap(scores: Scores, labels: Sequence[str], a: int, b: int) -> Gap:
+    total, products = scores.total[b] - scores.total[a], scores.products
+    squares = products[a, a] - 2 * products[a, b] + products[b, b]
+    low, high = map(float, difference_interval(np.array(scores.samples), total, squares))
+    return Gap(labels[a], labels[b], float(total / scores.samples), low, high, low > 0)
+
+
+def _warnings(plan: Plan, scores: Scores, ranking: Sequence[Standing]) -> list[str]:
+    found = []
+    if scores.samples < plan.samples:
+        done, planned = scores.samples * plan.series, plan.samples * plan.series
+        found.append(f"Interrupted: these results cover {done:,} of {planned:,} deals.")
+    low, high = rate_interval(*scores.after)
+    for group in [] if plan.versus else cycles(high < low.T):
+        members = ", ".join(plan.labels[index] for index in group)
+        found.append(f"Results form a cycle among {members}: their order depends on the field.")
+    if stalled := [row.label for row in ranking if row.unfinished_rate > MANY_UNFINISHED]:
+        found.append(
+            f"Over {MANY_UNFINISHED:.0%} of the games of {', '.join(stalled)} were unfinished, "
+            "so the move limit affects these loss rates."
+        )
+    for index in np.flatnonzero(scores.illegal_moves).tolist():
+        found.append(
+            f"{plan.labels[index]} chose {int(scores.illegal_moves[index]):,} illegal moves, and "
+            "random legal ones were played in their place."
+        )
+    return found

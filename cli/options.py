@@ -1,0 +1,41 @@
+"""The options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Option
+
+from ..support.counts import read_count
+from ..support.errors import KozyriError
+
+
+def count(help: str) -> Any:
+    """An option for a count. The function that gets it checks its bounds."""
+
+    def parse(text: str) -> object:
+        try:
+            return read_count(text)
+        except KozyriError as error:
+            raise typer.BadParameter(str(error)) from None
+
+    return Option(help=help, parser=parse, metavar="N")
+
+
+GameOption = Annotated[str | None, Option(help="kryt or svoi. Default: a checkpoint's, or kryt.")]
+Players = Annotated[int | None, count("Table size. Default: a checkpoint's, or the game's.")]
+HouseRules = Annotated[
+    list[str] | None, Option("--rule", metavar="KEY=VALUE", help="A house rule; the value is YAML.")
+]
+SeedOption = Annotated[int, count("Seeds the deals and the agents.")]
+Plain = Annotated[bool, Option("--plain", help="No colour and no Unicode.")]
+JsonFile = Annotated[Path | None, Option(help="Write the result to this file.")]
+TrustCode = Annotated[
+    bool, Option("--trust-code", help="Run the class that a checkpoint of a user's network names.")
+]
+
+
+def house(assignments: list[str] | None) -> dict[str, Any]:
+    from ..support.yaml_text import parse_assignments
+
+    return parse_assignments(assignments or [])

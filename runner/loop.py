@@ -1,0 +1,115 @@
+"""The loop: ask each seated agent for its moves in a batch, until no game waits for one."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..agents.base import Agent
+from ..engine.moves import play
+from ..engine.observation import new_buffers, observe_movers
+from ..engine.position import Position
+from ..engine.rules import Rules
+from ..engine.state import Array, State
+from ..engine.text import describe
+from ..engine.turn import Memory, Turns
+from ..support.errors import AgentError
+from ..support.jit import jit
+
+NOBODY = -1  # in place of an agent's index: the game is over, or waits for the caller
+
+# One move and the forced moves after it. Those take from a pile of at most 36 cards, or lead a
+# last card, so there cannot be this many in a row.
+_LONGEST_ADVANCE = 128
+
+
+class Runner(ABC):
+    """Games in the rows of `states`, each of which is `waiting_for` one of `agents` or `NOBODY`.
+
+    Moves are logged only for an agent that needs turns, or with `keep_moves`.
+    """
+
+    def __init__(
+        self, rules: Rules, agents: Sequence[Agent], states: Array, keep_moves: bool = False
+    ) -> None:
+        self.rules, self.agents, self.states = rules, list(agents), states
+        self.rows = np.arange(len(states))
+        self.waiting_for = np.full(len(states), NOBODY)
+        self.deals = np.zeros(len(states), np.int64)  # in each row so far
+        with_turns = any(agent.needs_turns for agent in agents)
+        # (games, moves, columns). The last column is the action, and turns need the seat before it.
+        self.log = np.zeros((len(states), 0, 2 if with_turns else int(keep_moves)), np.int8)
+        self._memories: dict[int, tuple[int, dict[int, Memory]]] = {}
+        self._buffers = new_buffers(rules, len(states))
+
+    def run(self) -> None:
+        """Play until no game waits for an agent."""
+        while self.agents and self.waiting_for.max() != NOBODY:
+            for index, agent in enumerate(self.agents):
+                rows = np.flatnonzero(self.waiting_for == index)
+                if len(rows):
+                    self.advance(rows, self._ask(agent, rows))
+
+    def advance(self, rows: Array, actions: Array) -> None:
+        """Play one legal action in each of these games."""
+        if self.log.shape[2]:
+            self.make_room(int(self.states["moves"][rows].max()))
+        self._play(rows, actions)
+
+    def make_room(self, moves: int) -> None:
+        """Let the log hold the next advance of a game that is this long."""
+        if (missing := moves + _LONGEST_ADVANCE - self.log.shape[1]) > 0:
+            self.log = np.pad(self.log, [(0, 0), (0, missing + moves // 2), (0, 0)])
+
+    def observe(self, rows: Array | None = None) -> tuple[Array, Array]:
+        """The movers' observations and masks, in arrays that the next call reuses."""
+        rows = self.rows if rows is None else rows
+        observations, masks = (buffer[: len(rows)] for buffer in self._buffers)
+        observe_movers(self.states, rows, observations, masks)
+        return observations, masks
+
+    def memories(self, row: int) -> dict[int, Memory]:
+        """By seat, for the game that is now in this row."""
+        if row not in self._memories or self._memories[row][0] != self.deals[row]:
+            self._memories[row] = int(self.deals[row]), {}
+        return self._memories[row][1]
+
+    def _ask(self, agent: Agent, rows: Array) -> Array:
+        try:
+            if agent.needs_turns:
+                return agent._answer(self._turns(rows))
+            return agent._choose(*self.observe(rows))
+        except AgentError as error:
+            raise self._located(error, rows) from error.__cause__
+
+    def _turns(self, rows: Array) -> Turns:
+        games, seats = rows.tolist(), self.states["mover"][rows].tolist()
+        moves = self.states["moves"][rows]
+        return Turns(
+            self.rules,
+            *self.observe(rows),
+            lambda at: (seats[at], self.log[games[at], : moves[at]].tobytes()),
+            lambda at: self.memories(games[at]).setdefault(seats[at], {}),
+        )
+
+    def _located(self, error: AgentError, rows: Array) -> AgentError:
+        """The error with the position in which it happened."""
+        row = rows[error.row or 0]
+        where = "It happened in" if error.row is not None else "The first game of the batch was"
+        position = describe(Position.of(self.rules, self.states[row]))
+        return AgentError(f"{error}\n{where} {self._name(row)}, in this position:\n{position}")
+
+    def _name(self, row: int) -> str:
+        return f"game {row}"
+
+    @abstractmethod
+    def _play(self, rows: Array, actions: Array) -> None:
+        """Make each move through `play_logged`, and update `waiting_for`."""
+
+
+@jit
+def play_logged(state: State, action: int, log: Array, row: int) -> None:
+    if log.shape[2]:
+        log[row, state.moves, 0] = state.mover
+        log[row, state.moves, -1] = action
+    play(state, action)

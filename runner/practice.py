@@ -1,0 +1,186 @@
+"""Many games in which a learner holds some seats and agents play the rest.
+
+The trainer and the Gymnasium and SB3 adapters all stand on this.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..agents.base import Agent
+from ..engine.bits import count, has, lowest
+from ..engine.deal import deal_exact, redeal
+from ..engine.moves import legal_actions, reward
+from ..engine.rules import Rules
+from ..engine.state import OUTCOMES, OVER, Array, Seed, State, new_states, random_below
+from ..support.errors import KozyriError
+from ..support.jit import jit
+from .loop import NOBODY, Runner, play_logged
+
+LEARNER = NOBODY  # in a line-up, in place of an opponent's index
+RANDOM_SEAT = -1
+NO_MOVE = -1  # in place of an action: the game stays as it is
+Deal = tuple[Array | None, int | None]  # an exact deck and a dealer, for one deal alone
+_MAX_EMPTY_DEALS = 1000
+
+# One row for each row of games. The `last_` fields describe the game that ended most recently.
+SEATING = np.dtype(
+    [
+        ("learners", np.int64),  # set: the seats of the learner
+        ("seat", np.int64),  # where the line-up starts
+        ("fixed_seat", np.int64),
+        ("decisions", np.int64),  # of the learner, in this game
+        ("empty_deals", np.int64),  # in a row, that ended before the learner could move
+        ("moves", np.int64),  # in all games of this row
+        ("outcomes", np.int64, len(OUTCOMES)),  # how many games were left in each way
+        ("lengths", np.int64),  # of those games
+        ("last_seat", np.int64),
+        ("last_decisions", np.int64),
+        ("done", np.bool_),
+    ],
+    align=True,
+)
+
+
+class Practice(Runner):
+    """Games that wait for the learner, and are dealt again once its rewards are settled.
+
+    `lineups` (games, players) says who plays each seat, clockwise from a seat that is drawn for
+    every deal unless `seat` fixes it. A deal that ends before the learner's first move is not
+    shown: it has nothing to teach. With `skip_forced`, nobody is asked for an only move.
+    """
+
+    def __init__(
+        self,
+        rules: Rules,
+        opponents: Sequence[Agent],
+        lineups: Array,
+        seat: int = RANDOM_SEAT,
+        skip_forced: bool = False,
+    ) -> None:
+        super().__init__(rules, opponents, new_states(rules, len(lineups)))
+        self.skip_forced = skip_forced
+        self.lineups = np.ascontiguousarray(lineups, np.int64)
+        self.finished = self.states.copy()  # the last position of each row's last game
+        self.seating = np.zeros(len(lineups), SEATING)
+        self.seating["fixed_seat"] = seat
+        self.rewards = np.zeros((len(lineups), rules.players), np.float32)
+
+    @property
+    def done(self) -> Array:
+        """Which games ended in the last step. Their `rewards`, by seat, are in place."""
+        return self.seating["done"]
+
+    def reset(
+        self,
+        seed: Seed | Sequence[int],
+        deals: Sequence[Deal] = (),
+        rows: Array | None = None,
+    ) -> None:
+        """Deal the games in `rows`, or all. `seed` may be a list, and `deals` is, one for each."""
+        rows = self.rows if rows is None else rows
+        if isinstance(seed, Sequence):
+            self.states[rows] = np.concatenate([new_states(self.rules, 1, each) for each in seed])
+        else:
+            self.states[rows] = new_states(self.rules, len(self.rows), seed)[rows]
+        self.seating["empty_deals"][rows] = 0
+        for row, (_, dealer) in zip(rows, deals, strict=False):
+            self.states["dealer"][row] = self.rules.players - 1 if dealer is None else dealer
+        _start_rows(self.states, self.seating, self.lineups, rows)
+        for row, (deck, _) in zip(rows, deals, strict=False):
+            if deck is not None:
+                deal_exact(self.states[row : row + 1], deck[None])
+        self.states["dealer"] = self.rules.players - 1
+        self.deals[rows] += 1
+        self.step(np.full(len(self.rows), NO_MOVE))
+
+    def step(self, actions: Array) -> None:
+        """Play the learner's legal actions, then the opponents until it is to move everywhere."""
+        self.seating["done"] = False
+        self.rewards[:] = 0
+        self.advance(self.rows, actions)
+        self.run()
+
+    def is_seated(self) -> bool:
+        """Whether `seating` fits the line-ups and the games, as it must after it was loaded."""
+        seating, players = self.seating, self.rules.players
+        seats = np.stack([seating["seat"], seating["last_seat"], seating["fixed_seat"].clip(0)])
+        places = (seating["seat"][:, None] + np.arange(players)) % players
+        learners = ((self.lineups == LEARNER) << places).sum(axis=1)
+        return bool(
+            0 <= seats.min() <= seats.max() < players
+            and (seating["fixed_seat"] >= RANDOM_SEAT).all()
+            and (seating["learners"] == learners).all()
+            and (learners >> self.states["mover"] & 1).all()
+        )
+
+    def _play(self, rows: Array, actions: Array) -> None:
+        games = self.states, self.finished, self.seating, self.lineups, self.rewards
+        notes = self.waiting_for, self.deals, self.log
+        if not _advance(*games, *notes, rows, actions, self.skip_forced):
+            raise KozyriError(
+                f"with {self.rules}, {_MAX_EMPTY_DEALS} games in a row ended before the learner "
+                "had a move to make; raise max_moves or choose another seat"
+            )
+
+
+@jit
+def _start(state: State, seating: State, lineup: Array) -> None:
+    redeal(state)
+    drawn = seating.fixed_seat == RANDOM_SEAT
+    seating.seat = random_below(state, state.players) if drawn else seating.fixed_seat
+    seating.decisions = seating.learners = 0
+    for offset in range(state.players):
+        if lineup[offset] == LEARNER:
+            seating.learners |= 1 << (seating.seat + offset) % state.players
+
+
+@jit
+def _start_rows(states: Array, seatings: Array, lineups: Array, rows: Array) -> None:
+    for row in rows:
+        _start(states[row], seatings[row], lineups[row])
+
+
+@jit
+def _advance(
+    states: Array,
+    finished: Array,
+    seatings: Array,
+    lineups: Array,
+    rewards: Array,
+    waiting_for: Array,
+    deals: Array,
+    log: Array,
+    rows: Array,
+    actions: Array,
+    skip_forced: bool,
+) -> bool:
+    """Play each action, and go on to the next decision. False if the learner never gets one."""
+    for index, row in enumerate(rows):
+        state, seating = states[row], seatings[row]
+        if actions[index] != NO_MOVE:
+            seating.decisions += has(seating.learners, state.mover)
+            seating.moves += 1
+            play_logged(state, actions[index], log, row)
+        while True:
+            if state.phase == OVER or not state.holding & seating.learners:
+                seating.empty_deals = 0 if seating.decisions else seating.empty_deals + 1
+                if seating.empty_deals >= _MAX_EMPTY_DEALS:
+                    return False
+                if seating.decisions:
+                    finished[row] = state
+                    seating.done = True
+                    seating.outcomes[state.outcome] += 1
+                    seating.lengths += state.moves
+                    seating.last_seat, seating.last_decisions = seating.seat, seating.decisions
+                    for seat in range(state.players):
+                        rewards[row, seat] = reward(state, seat)
+                _start(state, seating, lineups[row])
+                deals[row] += 1
+            elif skip_forced and count(legal_actions(state)) == 1:
+                seating.moves += 1
+                play_logged(state, lowest(legal_actions(state)), log, row)
+            else:
+                break
+        waiting_for[row] = lineups[row, (state.mover - seating.seat) % state.players]
+    return True

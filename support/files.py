@@ -1,0 +1,68 @@
+"""Reading the text files that people write, and writing files that are never left half done."""
+
+import os
+from pathlib import Path
+from typing import TypeAlias
+
+import charset_normalizer
+
+from .errors import KozyriError, as_integer, brief
+
+PathLike: TypeAlias = str | os.PathLike[str]
+PARTIAL = ".partial"
+
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1251", "cp1252"]
+
+
+def read_text(path: Path, limit: int) -> str:
+    """The text of a file of at most `limit` bytes, in any encoding that an editor may choose."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(limit + 1)
+    except OSError as error:
+        raise KozyriError(f"cannot read {path}: {error.strerror}") from error
+    if len(data) > limit:
+        raise KozyriError(f"{path} is larger than the limit of {limit:,} bytes")
+
+    decoded = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS).best()
+    if decoded is None:
+        raise KozyriError(f"{path} is not text that can be read; save it as UTF-8")
+    return str(decoded)
+
+
+def write_atomically(path: Path, content: bytes | str) -> None:
+    """After a crash or a full disk, `path` holds either its old content or all of the new."""
+    data = content.encode(errors="backslashreplace") if isinstance(content, str) else content
+    try:
+        if path.exists() and not path.is_file():  # a pipe or a device must not be replaced
+            path.write_bytes(data)
+            return
+        target = path.resolve()
+        partial = target.with_name(f".{target.name}{PARTIAL}")
+        target.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with partial.open("wb") as file:
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(target)
+        finally:
+            partial.unlink(missing_ok=True)
+    except OSError as error:
+        raise KozyriError(f"cannot write {path}: {error.strerror}") from error
+
+
+def check_format(path: Path, kind: str, version: object, latest: int) -> None:
+    """Refuse a format version that this release cannot read. It reads all up to `latest`."""
+    number = as_integer(version)
+    if number is None or number < 1:
+        found = "missing" if version is None else brief(version)
+        raise KozyriError(
+            f'{path}: the "version" of a {kind} is a number such as {latest}, with no quotes, '
+            f"and here it is {found}"
+        )
+    if number > latest:
+        raise KozyriError(
+            f"{path} is a {kind} of format version {brief(version)}, and this release reads up to "
+            f"version {latest}; a later release of kozyri may read it"
+        )

@@ -1,0 +1,87 @@
+"""Users' own code: importing it, naming it, and blaming it for its mistakes."""
+
+import contextlib
+import functools
+import hashlib
+import importlib
+import re
+import sys
+import traceback
+from collections.abc import Iterator
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from .errors import KozyriError, suggest
+
+CODE_SPEC = re.compile(r"(.+\.py|[\w.]+):[^\W\d][\w.<>]*")
+_FILE_MODULE = "_kozyri_file_"
+_LIBRARY = re.compile(r"^<frozen|[/\\](site|dist)-packages[/\\]")
+
+# The classes that this process was handed, by spec. A notebook's cannot be imported by name.
+handed_in: dict[str, Any] = {}
+
+
+def spec_of(cls: type) -> str:
+    """The spec under which `import_object` finds this class again."""
+    where = cls.__module__
+    if where.startswith(_FILE_MODULE):
+        return f"{sys.modules[where].__file__}:{cls.__qualname__}"
+    handed_in[spec := f"{where}:{cls.__qualname__}"] = cls
+    return spec
+
+
+def import_object(spec: str, what: str, error: type[KozyriError] = KozyriError) -> Any:
+    """The object that `package.module:Name` or `file.py:Name` stands for. This runs its code."""
+    if spec in handed_in:
+        return handed_in[spec]
+    where, _, name = spec.rpartition(":")
+    if where.endswith(".py") and not Path(where).expanduser().is_file():
+        raise KozyriError(f"{what} {spec}: there is no file {where}")
+    with blaming(f"{what} {spec} could not be imported", error):
+        if where.endswith(".py"):
+            path = Path(where).expanduser().resolve()
+            module = _import_file(path, path.read_bytes())
+        else:
+            _search_in(Path.cwd())
+            module = importlib.import_module(where)
+    try:
+        return functools.reduce(getattr, name.split("."), module)
+    except AttributeError:
+        public = [key for key, v in vars(module).items() if callable(v) and key[0] != "_"]
+        hint = f"; {suggest(name, public)}" if public else ""
+        if where == "__main__" or "<locals>" in name:
+            hint = "; it was defined in a notebook, script or function, and is known only there"
+        raise KozyriError(f"{what} {spec}: {where} has no {name!r}{hint}") from None
+
+
+@functools.cache
+def _import_file(path: Path, source: bytes) -> ModuleType:
+    """Once for each content of the file, so that an edit shows up in a running notebook."""
+    name = _FILE_MODULE + hashlib.sha256(bytes(path) + source).hexdigest()[:16]
+    module = sys.modules[name] = ModuleType(name)
+    module.__file__ = str(path)
+    _search_in(path.parent)
+    exec(compile(source, path, "exec"), vars(module))
+    return module
+
+
+def _search_in(folder: Path) -> None:
+    """For good, since the code may import its neighbours late; and last, to shadow nothing."""
+    if str(folder) not in sys.path:
+        sys.path.append(str(folder))
+
+
+@contextlib.contextmanager
+def blaming(culprit: str, error: type[KozyriError] = KozyriError) -> Iterator[None]:
+    """Turn any failure into `error`, with the last line of the user's code that it came through."""
+    try:
+        yield
+    except (Exception, SystemExit) as cause:
+        places = [
+            f" ({frame.f_code.co_filename}, line {line})"
+            for frame, line in traceback.walk_tb(cause.__traceback__)
+            if not frame.f_globals.get("__name__", "").startswith(("kozyri.", "importlib"))
+            and not _LIBRARY.search(frame.f_code.co_filename)
+        ]
+        raise error(f"{culprit}: {type(cause).__name__}: {cause}{''.join(places[-1:])}") from cause

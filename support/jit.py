@@ -1,0 +1,112 @@
+"""Numba compilation, with a disk cache that cannot go stale and whose faults cost only time."""
+
+import contextlib
+import functools
+import hashlib
+import re
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import caching
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+_IMPORT = re.compile(r"^from (\.+)([\w.]*) import (\w*)", re.MULTILINE)
+
+
+def jit(function: Function) -> Function:
+    """Compile a function that creates no arrays.
+
+    Reference counting is left out. It is atomic, so it would slow each call that passes an
+    array, and threads that share one would queue for its counter.
+    """
+    return _compile(function, _nrt=False)
+
+
+def jit_allocating(function: Function) -> Function:
+    """`jit` for a function that creates arrays."""
+    return _compile(function, _nrt=True)
+
+
+def _compile(function: Function, **options: Any) -> Function:
+    compiled: Any = numba.njit(nogil=True, error_model="numpy", **options)(function)
+    if compiled is not function:  # it is, under NUMBA_DISABLE_JIT
+        compiled._cache = _Cache(function)
+    return cast(Function, compiled)
+
+
+class _Cache(caching.NullCache):
+    """Reads the cache that Numba would choose, and then the one beside the source.
+
+    Numba passes over a folder that it cannot write to, however warm. It also checks its cache
+    against the function's own file alone, so the stamp is widened to all that the file imports.
+    """
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function = function
+        self._stamp = _stamp(Path(function.__code__.co_filename))  # of the code that is running
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        for place in self._places():
+            with contextlib.suppress(Exception):  # a damaged file fails in many ways
+                if found := place.load_overload(signature, context):
+                    return found
+        return None
+
+    def save_overload(self, signature: Any, result: Any) -> None:
+        with contextlib.suppress(Exception):
+            place = next(self._places())
+            try:
+                place.save_overload(signature, result)
+            except Exception:  # saving reads the index first, so start a new one
+                place.flush()
+                place.save_overload(signature, result)
+
+    def _places(self) -> Iterator[Any]:
+        chosen_by_user = numba.config.CACHE_DIR  # type: ignore[attr-defined]
+        for kind in [caching.FunctionCache] + [_InTreeCache] * (not chosen_by_user):
+            with contextlib.suppress(AttributeError, RuntimeError):  # other internals, or no folder
+                place: Any = kind(self._function)  # type: ignore[no-untyped-call]
+                place._cache_file._source_stamp = self._stamp
+                yield place
+
+
+class _InTreeLocator(caching.InTreeCacheLocator):
+    def ensure_cache_path(self) -> None:
+        """Reading needs no right to write."""
+
+
+class _InTreeImpl(caching.CompileResultCacheImpl):
+    _locator_classes = [_InTreeLocator]  # noqa: RUF012
+
+
+class _InTreeCache(caching.FunctionCache):
+    _impl_class = _InTreeImpl
+
+
+@functools.cache
+def _stamp(file: Path) -> str:
+    return hashlib.sha256(b"\0".join(map(_source, sorted(_covered(file))))).hexdigest()
+
+
+def _covered(file: Path) -> set[Path]:
+    found, unread = {file}, [file]
+    while unread:
+        new = _imported_by(unread.pop()) - found
+        found |= new
+        unread += new
+    return found
+
+
+@functools.cache
+def _imported_by(file: Path) -> set[Path]:
+    """The files behind a module's relative imports."""
+    found = set()
+    for dots, module, name in _IMPORT.findall(_source(file).decode()):
+        target = file.parents[len(dots) - 1].joinpath(*module.split("."))
+        found |= {target.with_suffix(".py"), target / "__init__.py", target / f"{name}.py"}
+    return {path for path in found if path.is_file()}
+
+
+_source = functools.cache(Path.read_bytes)

@@ -1,0 +1,65 @@
+"""The one rule for results: a file may replace an earlier one of its own kind, and nothing else."""
+
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+from .errors import KozyriError
+from .files import write_atomically
+
+
+class Kind(NamedTuple):
+    name: str
+    signature: bytes | None  # a pattern for its first bytes; None if it cannot be made again
+
+    @classmethod
+    def json(cls, name: str) -> "Kind":
+        """JSON whose first key is `"format": "kozyri-NAME"`."""
+        return cls(name, rb'\A\W*"format":\s*"kozyri-%b"' % name.encode())
+
+    @classmethod
+    def page(cls, name: str) -> "Kind":
+        return cls(f"{name} page", b"<title>Kozyri %b</title>" % name.encode())
+
+
+def check_outputs(outputs: Iterable[tuple[Path | None, Kind]]) -> None:
+    """Refuse the places for a job's results before the work is done, not after."""
+    taken: dict[Path, Kind] = {}
+    for path, kind in outputs:
+        if path is not None:
+            _check(path, kind)
+            place = path.resolve()
+            if any(other in place.parents or place in other.parents for other in taken) or (
+                taken.get(place, kind) != kind
+            ):
+                raise KozyriError(f"cannot write {path}: another result of this job goes there")
+            taken[place] = kind
+
+
+def write_output(path: Path, kind: Kind, content: bytes | str) -> None:
+    _check(path, kind)
+    write_atomically(path, content)
+
+
+def check_writable(path: Path, folder: bool = False) -> None:
+    if path.exists() and path.is_dir() != folder:
+        raise KozyriError(f"cannot write {path}: it is {'not ' if folder else ''}a folder")
+    nearest = next(place for place in (path, *path.absolute().parents) if place.exists())
+    if (nearest != path and not nearest.is_dir()) or not os.access(nearest, os.W_OK):
+        raise KozyriError(f"cannot write {path}: {nearest} is not a folder that can be written to")
+
+
+def _check(path: Path, kind: Kind) -> None:
+    check_writable(path)
+    if not path.is_file() or not path.stat().st_size:
+        return
+    if kind.signature is None:
+        raise KozyriError(f"{path} already exists, and a {kind.name} is never overwritten")
+    with path.open("rb") as file:
+        if not re.search(kind.signature, file.read(2**16)):
+            raise KozyriError(
+                f"{path} already exists and is not an earlier {kind.name} from kozyri, so it is "
+                "not replaced; choose another name"
+            )

@@ -1,0 +1,145 @@
+"""What users of Gymnasium and Stable-Baselines3 expect of any environment."""
+
+import gymnasium
+import numpy as np
+import pytest
+import torch
+from gymnasium.vector import AutoresetMode
+from helpers import first_legal
+from sb3_contrib import MaskablePPO
+from stable_baselines3.common.vec_env import VecNormalize
+
+import kozyri
+from kozyri.agents.encodings import encode
+from kozyri.engine.rules import Rules
+
+
+def vector(games=4, **options):
+    return gymnasium.make_vec("kozyri/Kryt-v0", games, **{"max_moves": 30, **options})
+
+
+def test_made_environment_has_action_masks():
+    env = gymnasium.make("kozyri/Kryt-v0")
+    with pytest.raises(gymnasium.error.ResetNeeded):
+        env.step(0)
+    info = env.reset(seed=0)[1]
+    assert np.array_equal(env.action_masks(), info["action_mask"])
+
+
+def test_reset_mask_deals_those_games_alone():
+    env = vector()
+    env.reset(seed=0)
+    before = env.step(first_legal(env.action_masks()))[0]
+    mask = np.array([True, False, False, True])
+    after = env.reset(options={"reset_mask": mask})[0]
+    assert (before != after).any(axis=1).tolist() == mask.tolist()
+    with pytest.raises(kozyri.KozyriError, match="4 booleans"):
+        env.reset(options={"reset_mask": np.array([True])})
+
+
+def test_list_of_seeds_deals_what_single_environments_would():
+    single = gymnasium.make("kozyri/Kryt-v0", max_moves=30)
+    expected = [single.reset(seed=seed)[0] for seed in (5, 9, 5)]
+    assert np.array_equal(vector(3).reset(seed=[5, 9, 5])[0], expected)
+    with pytest.raises(kozyri.KozyriError, match="needs 3"):
+        vector(3).reset(seed=[1])
+
+
+@pytest.mark.parametrize("encoding", ["raw", "cards"])
+@pytest.mark.parametrize("mode", [AutoresetMode.NEXT_STEP, "Disabled"])
+def test_other_autoreset_modes_show_the_last_observation(mode, encoding):
+    usual, env = (vector(1, encoding=encoding, **m) for m in ({}, {"autoreset_mode": mode}))
+    for each in (usual, env):
+        each.reset(seed=0)
+    done = [False]
+    while not done[0]:
+        actions = first_legal(usual.action_masks())
+        fresh, expected, done, _, info = usual.step(actions)
+        seen, rewards, ended, *_ = env.step(actions)
+        assert (rewards, ended) == (expected, done)
+    assert np.array_equal(seen[0], info["final_obs"][0])
+    if mode == "Disabled":
+        with pytest.raises(kozyri.KozyriError, match="reset_mask"):
+            env.step([0])
+        assert not np.array_equal(env.reset(options={"reset_mask": ended})[0], seen)
+    else:
+        seen, rewards, ended, *_ = env.step([0])
+        assert np.array_equal(seen, fresh)
+        assert (rewards, ended) == (0, False)
+
+
+def test_observation_wrappers_take_the_next_step_mode():
+    env = gymnasium.wrappers.vector.NormalizeObservation(vector(autoreset_mode="next_step"))
+    info, ended = env.reset(seed=0)[1], 0
+    for _ in range(60):
+        *_, done, _, info = env.step(first_legal(info["action_mask"]))
+        ended += done.sum()
+    assert ended > 4
+
+
+def test_sb3_options_attributes_and_pictures_are_each_games_own():
+    env = kozyri.sb3_env("kryt", num_envs=3, seat=0, render_mode="rgb_array")
+    games = [kozyri.Game("kryt", seed=seed) for seed in range(2)]
+    env.set_options([{"deck": games[0].deck}, {}, {"deck": games[1].deck}])
+    first, middle, last = env.reset()
+    assert np.array_equal([first, last], [game.observe()["observation"] for game in games])
+    assert not np.array_equal(first, middle)
+    env.set_attr("tag", "all")
+    env.set_attr("tag", "one", indices=[1])
+    assert env.get_attr("tag") == ["all", "one", "all"]
+    assert env.render().shape[0] == 2 * env.get_images()[0].shape[0]
+
+
+@pytest.mark.parametrize("table", [("kryt", 2), ("svoi", 4)])
+def test_cards_encoding_is_the_same_game_in_the_trainers_terms(table):
+    raw, cards = (kozyri.sb3_env(*table, num_envs=8, seed=0, encoding=e) for e in ("raw", "Cards"))
+    plain, seen = raw.reset(), cards.reset()
+    for _ in range(120):
+        view = encode("cards", Rules.of(*table), plain, raw.action_masks().astype(np.int8))
+        assert np.array_equal(seen, view.inputs)
+        assert np.array_equal(cards.action_masks(), view.legal)
+        slots = first_legal(view.legal)
+        plain, expected, *_ = raw.step(view.actions[range(8), slots])
+        seen, rewards, _, infos = cards.step(slots)
+        assert np.array_equal(rewards, expected)
+        endings = [info["terminal_observation"] for info in infos if info]
+        assert all(map(cards.observation_space.contains, [*seen, *endings]))
+
+
+def assert_plays_as(agent, model, env, raw):
+    seen, plain = env.reset(), raw.reset()
+    distribution = model.policy.get_distribution(torch.tensor(seen), env.action_masks())
+    for row, theirs in enumerate(distribution.distribution.probs.detach().numpy()):
+        ours = agent.assess({"observation": plain[row], "action_mask": raw.action_masks()[row]})[0]
+        assert np.sort(ours) == pytest.approx(np.sort(theirs), abs=1e-4)
+
+
+def trained(env):
+    model = MaskablePPO("MlpPolicy", env, n_steps=16, n_epochs=1, seed=0).learn(256)
+    with torch.no_grad():
+        model.policy.action_net.weight *= 100  # far from uniform, so that a mistake shows
+    env.seed(1)
+    return model
+
+
+@pytest.mark.parametrize("name", ["mine", "ppo_lr0.001"])
+def test_model_on_cards_is_loaded_by_the_name_it_was_saved_under(name):
+    env = kozyri.sb3_env("kryt", num_envs=8, encoding="cards")
+    model = trained(env)
+    model.save(name)
+    assert_plays_as(kozyri.load_agent(name), model, env, kozyri.sb3_env("kryt", num_envs=8, seed=1))
+
+
+def test_normalised_model_gets_its_own_statistics_or_a_warning(recwarn):
+    env, other = (VecNormalize(kozyri.sb3_env("kryt", num_envs=8), clip_obs=4.0) for _ in range(2))
+    model = trained(env)
+    model.save("model.zip")
+    other.reset()
+    other.save("another.pkl")
+    with pytest.warns(UserWarning, match=r"model\.zip was trained under VecNormalize"):
+        kozyri.load_agent("model.zip")
+    env.save("stats.pkl")
+    env.training = False
+    agent = kozyri.load_agent("model.zip")
+    assert_plays_as(agent, model, env, kozyri.sb3_env("kryt", num_envs=8, seed=1))
+    assert not [warning for warning in recwarn if "VecNormalize" in str(warning.message)]

@@ -1,0 +1,87 @@
+"""What is wrong with a config, and what to write instead."""
+
+from typing import Any
+
+from pydantic import BaseModel
+
+from ...engine.rules import Rules
+from ...support.errors import brief, suggest
+from .schema import LEARNERS, VERSION, Config
+
+# Names from SB3, RL Zoo and CleanRL. A `*` stands for the algorithm's section.
+_ELSEWHERE = {
+    "total_moves": "n_timesteps total_timesteps timesteps total_steps",
+    "game": "env env_id env_name gym_id",
+    "algorithm": "algo",
+    "device": "cuda",
+    "threads": "num_threads",
+    "checkpoint_every": "save_freq",
+    "start_from": "trained_agent",
+    "evaluation.points": "eval_freq",
+    "evaluation.deals": "eval_episodes n_eval_episodes",
+    "*.games": "n_envs num_envs",
+    "*.steps": "n_steps num_steps",
+    "*.epochs": "n_epochs update_epochs",
+    "*.minibatch": "batch_size minibatch_size num_minibatches",
+    "*.learning_rate": "lr anneal_lr",
+    "*.entropy": "ent_coef entropy_coef",
+    "*.clip": "clip_range clip_coef",
+    "*.value_weight": "vf_coef",
+    "*.gae_lambda": "lam lambda",
+    "*.hidden": "net_arch policy_kwargs hidden_sizes",
+    "ppo.network": "policy",
+}
+_ABSENT = {
+    "there is no discount here, since it would pay a losing player to stall; remove the key, or "
+    "see ppo.move_cost": "gamma discount",
+    "inputs are scaled already, and advantages are always normalised; remove the key": (
+        "normalize normalize_advantage norm_adv"
+    ),
+    "this trainer has no such setting; remove the key": (
+        "target_kl clip_range_vf clip_vloss use_sde sde_sample_freq torch_deterministic"
+    ),
+    "a run is named and logged by its folder, which --out gives": "exp_name tensorboard_log",
+}
+
+
+def explain(fault: Any, algorithm: object) -> str:
+    place = [str(part) for part in fault["loc"] if isinstance(part, str)]
+    key = ".".join(place)
+    if fault["type"] == "extra_forbidden":
+        return f"unknown key {key!r}; {_nearest_key(place, algorithm)}"
+    if fault["type"] == "missing":
+        return (
+            f"{key} needs a start and an end" if len(place) > 1 else f"the key {key!r} is missing"
+        )
+    if key == "version" and fault["type"] == "less_than_equal":
+        return f"version {fault['input']} is from a later release; this one reads up to {VERSION}"
+    if fault["type"] == "value_error":
+        return f"{key}: {fault['ctx']['error']}"
+    if fault["type"] == "model_type":
+        return f"{key} is a section of `key: value` lines, not {brief(fault['input'])}"
+    message = fault["msg"].replace("Input should", "should").replace("valid tuple", "list")
+    return f"{key}: {message}, not {brief(fault['input'])}"
+
+
+def _nearest_key(place: list[str], algorithm: object) -> str:
+    """Suggest a key of the same section, or the section in which this key belongs."""
+    word = place[-1].replace("-", "_") if place else ""
+    own = str(algorithm).lower() if str(algorithm).lower() in LEARNERS else "ppo"
+    for ours, theirs in _ELSEWHERE.items():
+        if word in theirs.split():
+            return f"here it is called {ours.replace('*', own)!r}"
+    for reason, theirs in _ABSENT.items():
+        if word in theirs.split():
+            return reason
+
+    sections = {
+        name: list(type(field.default).model_fields)
+        for name, field in Config.model_fields.items()
+        if isinstance(field.default, BaseModel) and (name == own or name not in LEARNERS)
+    }
+    sections["rules"] = list({**Rules.of("kryt").house, **Rules.of("svoi").house})
+    for section, keys in {**sections, "": list(Config.model_fields)}.items():
+        if word in keys:
+            return f"did you mean {f'{section}.{word}'.lstrip('.')!r}?"
+    known = type(Config.model_fields[place[0]].default) if len(place) > 1 else Config
+    return suggest(word, known.model_fields)

@@ -1,0 +1,29 @@
+"""How much memory a config needs."""
+
+import itertools
+
+from ...agents.encodings import sizes
+from ...engine.cards import ACTIONS
+from ...support.machine import check_fits
+from .schema import PAST, Config
+
+_LIBRARIES = 600 * 2**20
+
+
+def estimate_bytes(config: Config) -> int:
+    learner, players = config.learner, config.table.players
+    inputs, traits = sizes(learner.reads, players)
+    decision = 4 * (inputs + players * ACTIONS) + ACTIONS * (traits + 4) + 32 * (players + 1)
+    widths = (inputs, *learner.hidden, ACTIONS + traits + players)
+    weights = 4 * sum(a * b for a, b in itertools.pairwise(widths))
+    snapshots = config.pool.snapshots if config.pool.opponents.get(PAST) else 0
+    batch = learner.games * learner.steps
+    in_flight = max(learner.games, min(learner.minibatch, batch))
+    return _LIBRARIES + learner.networks * (
+        batch * decision + in_flight * (2 * decision + 12 * sum(widths)) + weights * (8 + snapshots)
+    )
+
+
+def check_memory(config: Config) -> None:
+    keys = ", ".join(f"{config.algorithm}.{key}" for key in ("games", "steps", "hidden"))
+    check_fits("training", estimate_bytes(config), f"lower one of {keys}")

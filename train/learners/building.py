@@ -1,0 +1,73 @@
+"""From a config's keys to a network that is known to train, and its optimisers."""
+
+import copy
+from pathlib import Path
+
+import torch
+from torch import nn
+from torch.optim import Optimizer
+
+from ...agents.catalogue import BUILT_IN_NETWORKS
+from ...agents.networks import Architecture, Network
+from ...engine.cards import ACTIONS
+from ...support.errors import KozyriError
+from ...support.imports import blaming
+from ..config import PpoConfig
+from .muon import Muon
+
+
+def architecture_of(config: PpoConfig) -> Architecture:
+    name, args = config.network, config.network_args
+    if name in BUILT_IN_NETWORKS:
+        traits = config.encoding == "cards"
+        args = {"hidden": list(config.hidden), "activation": "relu", "traits": traits, **args}
+    where, _, kind = name.rpartition(":")
+    if where.endswith(".py"):  # so that a checkpoint finds it from any folder
+        name = f"{Path(where).expanduser().resolve()}:{kind}"
+    return Architecture(config.encoding, name, args)
+
+
+def try_out(network: Network, dtype: torch.dtype) -> None:
+    """Play and learn on made-up inputs, so that a module's mistakes show before a run begins."""
+
+    def outputs(rows: int, subject: Network) -> list[torch.Tensor]:
+        inputs = torch.rand(rows, network.input_size).to(dtype)
+        traits = torch.zeros(rows, ACTIONS, network.trait_count, dtype=torch.int8)
+        return list(subject(inputs, traits, torch.ones(rows, ACTIONS, dtype=torch.bool))[:2])
+
+    with torch.no_grad():  # this also gives lazy layers their sizes
+        played = outputs(3, network) + outputs(1, network)
+    if not all(tensor.isfinite().all() for tensor in played):
+        raise KozyriError(f"network {network.name} gives logits or values that are not finite")
+    if not any(weight.requires_grad for weight in network.parameters()):
+        raise KozyriError(f"network {network.name} has no parameters to train")
+    with blaming(f"network {network.name} cannot be copied"):
+        twin = copy.deepcopy(network).train()
+    log_probabilities, values = outputs(5, twin)
+    with blaming(f"network {network.name} cannot be trained"):
+        (log_probabilities.mean() + values.mean()).backward()
+
+
+def optimizers_of(
+    model: nn.Module, network: Network, config: PpoConfig, dtype: torch.dtype
+) -> list[Optimizer]:
+    """Muon is meant for the matrices of hidden layers. Adam takes whatever it does not."""
+    matrices = network.hidden_matrices() if config.optimizer == "muon" else []
+    rest = [p for p in model.parameters() if not any(p is matrix for matrix in matrices)]
+    optimizers: list[Optimizer] = [torch.optim.Adam(rest, eps=1e-5, fused=True)] if rest else []
+    return [*optimizers, Muon(matrices, config.weight_decay, dtype)] if matrices else optimizers
+
+
+def dtype_of(config: PpoConfig, device: torch.device) -> torch.dtype:
+    """bfloat16 multiplies several times faster where the hardware has it, and slower elsewhere.
+
+    A user's module may not be written for it, so it has to be asked for there.
+    """
+    if config.precision != "auto" or config.network not in BUILT_IN_NETWORKS:
+        native = config.precision == "bfloat16"
+    elif device.type == "cuda":
+        with torch.cuda.device(device):
+            native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        native = torch.cpu._is_avx512_bf16_supported()
+    return torch.bfloat16 if native else torch.float32

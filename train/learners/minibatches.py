@@ -1,0 +1,27 @@
+"""Cutting a batch into minibatches: of single decisions, or of whole sequences."""
+
+import numpy as np
+
+from ...engine.state import Array
+
+Minibatches = list[tuple[Array, list[int] | None]]  # rows, and their widths if they are packed
+
+
+def shuffled(decisions: int, size: int, random: np.random.Generator) -> Minibatches:
+    order = random.permutation(decisions)
+    return [(order[start : start + size], None) for start in range(0, decisions, size)]
+
+
+def packed(sequences: Array, number: int, random: np.random.Generator) -> Minibatches:
+    """So many minibatches of whole sequences, packed as `Network.forward` takes them.
+
+    `sequences` names the sequence of each decision, in order of time.
+    """
+    _, owner, lengths = np.unique(sequences, return_inverse=True, return_counts=True)
+    depth = np.empty_like(owner)
+    firsts = np.repeat(np.cumsum(lengths) - lengths, lengths)
+    depth[np.argsort(owner, kind="stable")] = np.arange(len(owner)) - firsts
+    minibatch = (random.permutation(len(lengths)) % number)[owner]
+    order = np.lexsort((owner, -lengths[owner], depth, minibatch))
+    parts = np.split(order, np.cumsum(np.bincount(minibatch))[:-1])
+    return [(rows, np.bincount(depth[rows]).tolist()) for rows in parts]

@@ -1,0 +1,47 @@
+"""The Muon optimiser: momentum, with each update made nearly orthogonal.
+
+`torch.optim.Muon` always computes in bfloat16. On a CPU that has to emulate it, one step then
+takes as long as the rest of a minibatch, so this one computes in the precision of the run.
+"""
+
+import math
+from collections.abc import Iterable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+MOMENTUM = 0.9
+_QUINTIC = 3.4445, -4.7750, 2.0315  # Keller Jordan's coefficients for the Newton-Schulz iteration
+_ITERATIONS = 5
+
+
+class Muon(torch.optim.Optimizer):
+    """Steps are scaled to the size of Adam's, so that the two can share a learning rate."""
+
+    def __init__(self, matrices: Iterable[Tensor], weight_decay: float, dtype: torch.dtype) -> None:
+        super().__init__(matrices, {"lr": 0.0})
+        self.weight_decay, self.dtype = weight_decay, dtype
+
+    @torch.no_grad()
+    def step(self, closure: Any = None) -> Any:
+        (group,) = self.param_groups
+        for matrix in (matrix for matrix in group["params"] if matrix.grad is not None):
+            velocity = self.state[matrix].setdefault("momentum_buffer", torch.zeros_like(matrix))
+            velocity.lerp_(matrix.grad, 1 - MOMENTUM)
+            direction = _orthogonalised(matrix.grad.lerp(velocity, MOMENTUM).to(self.dtype))
+            matrix.mul_(1 - group["lr"] * self.weight_decay)
+            matrix.add_(direction, alpha=-group["lr"] * (0.2 * math.sqrt(max(matrix.shape))))
+
+
+def _orthogonalised(matrix: Tensor) -> Tensor:
+    """The matrix with all its singular values brought near 1."""
+    if matrix.shape[0] > matrix.shape[1]:
+        return _orthogonalised(matrix.T).T
+    linear, cubic, quintic = _QUINTIC
+    matrix = matrix / matrix.norm().clamp(min=1e-7)
+    for _ in range(_ITERATIONS):
+        square = matrix @ matrix.T
+        factor = square.addmm(square, square, beta=cubic, alpha=quintic)
+        matrix = matrix.addmm(factor, matrix, beta=linear)
+    return matrix
