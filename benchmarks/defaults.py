@@ -12,7 +12,7 @@ import torch
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
 import kozyri
-from kozyri.agents.networks.network import NetworkAgent
+from kozyri.agents.networks import NetworkAgent
 from kozyri.train.config.resolve import load_config
 from kozyri.train.learners.ppo import PpoLearner
 from kozyri.train.learners.team import Team
@@ -37,7 +37,7 @@ VARIANTS: dict[str, dict[str, Any]] = {
 def train(changes: dict[str, Any], seed: int, seconds: float) -> tuple[int, Any, Any]:
     """The moves made, the final policy, and one that averages the last 20 or so batches."""
     config = load_config("kryt", {**changes, "seed": seed, "device": "cpu"})
-    learner = PpoLearner(config, Team())
+    learner = PpoLearner(config, Team(), {})
     learner.deal()
     learner.train_batch(0)  # loads compiled code
     average = AveragedModel(learner.network, multi_avg_fn=get_ema_multi_avg_fn(0.95))

@@ -42,6 +42,39 @@ def bundled() -> None:
     against(run, "greedy", MAIN[0], 20_000, "33%")
 
 
+def outside() -> None:
+    """MaskablePPO with its own defaults, but for the discount and a batch of the usual size."""
+    import torch
+    from sb3_contrib import MaskablePPO
+
+    torch.set_num_threads(1)
+    for seed in range(3):
+        env = kozyri.sb3_env("kryt", num_envs=64, encoding="cards", seed=seed)
+        model = MaskablePPO("MlpPolicy", env, gamma=1.0, n_steps=128, batch_size=1024, seed=seed)
+        model.learn(1_200_000).save(f"runs/benchmark-outside-{seed}.zip")
+        against(f"runs/benchmark-outside-{seed}.zip", "greedy", MAIN[0], 10_000, "28%")
+
+
+def memory() -> None:
+    """`gru` against `mlp` of the same seed, after the same number of moves."""
+    for table in MAIN:
+        for seed in range(3):
+            gru, mlp = (
+                kozyri.fit(
+                    table[0],
+                    f"runs/benchmark-{table[0]}-{network}-{seed}",
+                    resume=True,
+                    seed=seed,
+                    total_moves=3_000_000,
+                    ppo={"network": network},
+                    evaluation={"points": 1},
+                )
+                for network in ("gru", "mlp")
+            )
+            against(gru, mlp, table, 8000, "none")
+            against(mlp, gru, table, 8000, "none")
+
+
 def ladder() -> None:
     for table, targets in zip(MAIN, (("27%", "14%"), ("21%", "12%")), strict=True):
         against("greedy", "greedy", table, 10_000 * table[1], "none")
@@ -124,7 +157,17 @@ def habits() -> None:
 
 
 if __name__ == "__main__":
-    every = bundled, ladder, yardsticks, champions, deep_search, leaderboard, habits
+    every = (
+        bundled,
+        outside,
+        memory,
+        ladder,
+        yardsticks,
+        champions,
+        deep_search,
+        leaderboard,
+        habits,
+    )
     sections = {section.__name__: section for section in every}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sections", nargs="*", help=f"default: {' '.join(sections)}")

@@ -12,8 +12,7 @@ import torch
 from timing import rate
 
 import kozyri
-from kozyri.agents.networks.maskable import lift_policy
-from kozyri.agents.networks.network import NetworkAgent
+from kozyri.agents.networks import NetworkAgent, lift_policy
 from kozyri.train.config.resolve import load_config
 from kozyri.train.learners.ppo import PpoLearner
 from kozyri.train.learners.team import Team
@@ -22,7 +21,7 @@ CONFIG = load_config("kryt", {"device": "cpu"})
 
 
 def _built_in(**ppo: Any) -> tuple[Callable[[], int], Callable[[], Any], PpoLearner]:
-    learner = PpoLearner(load_config(CONFIG, {"ppo": ppo}), Team())
+    learner = PpoLearner(load_config(CONFIG, {"ppo": ppo}), Team(), {})
     learner.deal()
 
     def batch() -> int:
@@ -67,7 +66,7 @@ def built_in_rate(precision: str) -> tuple[float, float]:
     layers = [m for m in learner.model.modules() if isinstance(m, torch.nn.Linear)]
     # A forward pass to play, then a forward and a backward one, which costs two, to learn.
     # Layers that read the input need no gradient for it.
-    reading = learner.network.layers[0], learner.model.from_secrets
+    reading = learner.network.module.layers[0], learner.model.from_secrets
     flops = sum(2 * m.weight.numel() * (3 if m in reading else 4) for m in layers)
     matrix = torch.randn(1024, 1024).to(learner.collector.collect(learner.random).inputs.dtype)
     peak = rate(lambda: 2 * (matrix @ matrix).numel() * 1024, 0.5)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from ..support.counts import as_count, read_count
-from ..support.errors import KozyriError, as_integer, brief, suggest
+from ..support.errors import KozyriError, as_integer, brief, suggest, whole
 from .cards import CARDS, RANKS, SUIT_NAMES, SUIT_SIGNS, SUIT_WORDS, SUITS
 
 MAX_PLAYERS = 11
@@ -56,7 +56,7 @@ class Rules:
         variant = GAMES[game]
         if players is None:
             players = variant.default_players
-        players = as_count(f"players in {game}", players, 2, variant.max_players)
+        players = whole(f"players in {game}", players, 2, variant.max_players)
         house = {key.lower(): value for key, value in house.items()}
         for key in house.keys() - variant.defaults.keys():
             owners = [name for name, other in GAMES.items() if key in other.defaults]

@@ -1,6 +1,7 @@
 """Reading the text files that people write, and writing files that are never left half done."""
 
 import os
+import re
 from pathlib import Path
 from typing import TypeAlias
 
@@ -11,7 +12,10 @@ from .errors import KozyriError, as_integer, brief
 PathLike: TypeAlias = str | os.PathLike[str]
 PARTIAL = ".partial"
 
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1251", "cp1252"]
+# The library's ranking misreads a short name in a long file, so these come first, in this order.
+_LIKELIEST = ["utf_8", "cp1251", "cp1252"]
+_ENCODINGS = [*_LIKELIEST, "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
+_MIXED_WORD = re.compile(r"(?<!\\)[a-z][\u0430-\u045f]", re.IGNORECASE)  # José, read as cp1251
 
 
 def read_text(path: Path, limit: int) -> str:
@@ -24,10 +28,17 @@ def read_text(path: Path, limit: int) -> str:
     if len(data) > limit:
         raise KozyriError(f"{path} is larger than the limit of {limit:,} bytes")
 
-    decoded = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS).best()
-    if decoded is None:
+    readings = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=1)
+    if not readings:
         raise KozyriError(f"{path} is not text that can be read; save it as UTF-8")
-    return str(decoded)
+    return str(min(readings, key=_doubt)).strip("\ufeff\x1a")
+
+
+def _doubt(reading: charset_normalizer.CharsetMatch) -> int:
+    text, encoding = str(reading), reading.encoding
+    if "\0" in text or (encoding == "cp1251" and _MIXED_WORD.search(text)):
+        return len(_LIKELIEST) + 1
+    return _LIKELIEST.index(encoding) if encoding in _LIKELIEST else len(_LIKELIEST)
 
 
 def write_atomically(path: Path, content: bytes | str) -> None:

@@ -71,7 +71,7 @@ def test_each_champion_is_small_fits_its_config_and_beats_counter(table):
     path = find_champion(Rules.of(*table))
     assert path.stat().st_size < 3_000_000
     checkpoint, config = Checkpoint.load(path), load_config(f"champion-{path.stem}")
-    assert checkpoint.network.architecture.hidden == config.ppo.hidden
+    assert tuple(checkpoint.architecture.args["hidden"]) == config.ppo.hidden
     assert checkpoint.moves == pytest.approx(config.total_moves, rel=1e-3)
     report = kozyri.rank(["champion"], *table, vs="counter", deals=60)
     assert report.ranking[0].high < report.par

@@ -152,7 +152,7 @@ def test_count_is_written_the_same_way_everywhere(count):
 @pytest.mark.parametrize(
     ("name", "encoding"),
     [
-        *((name, "cp1251") for name in ("Иван", "Мария Петровна", "бот-2", "Пётр")),
+        *((name, "cp1251") for name in ("Иван", "Мария Петровна", "бот-2", "Пётр", "Ян")),
         *((name, "cp1252") for name in ("José", "Müller")),
         *(
             ("Иван", encoding)
