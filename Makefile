@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: demo test lint wheel
+.PHONY: demo test lint wheel lowest
 
 # Train for about a minute, then rank. A second call finds the run finished, and only ranks.
 demo: $(READY)
@@ -24,7 +24,10 @@ lint: $(READY)
 wheel: $(READY)
 	$(BIN)/python .ci/check_wheel.py
 
+lowest:
+	$(PYTHON) .ci/lowest.py
+
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev,openspiel]'
 	touch $@

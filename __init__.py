@@ -17,7 +17,10 @@ from .support.errors import AgentError, IllegalActionError, KozyriError
 from .support.version import __version__
 
 if TYPE_CHECKING:
-    from .agents.specs import load_agent
+    from .agents.loading import load_agent
+    from .agents.search import Analysis
+    from .analysis.exploit import exploit
+    from .analysis.review import review
     from .arena.ranking import rank
     from .engine.game import Game
     from .engine.observation import decode
@@ -27,15 +30,16 @@ if TYPE_CHECKING:
     from .engine.turn import Turn
     from .envs.aec import env
     from .envs.batch import batch_env
+    from .envs.extras import openspiel_game
     from .envs.sb3 import sb3_env
     from .render.picture import draw
-    from .train.exploit import exploit
     from .train.fit import fit
     from .train.run import Run
 
 __all__ = [
     "ACTION_NAMES",
     "AgentError",
+    "Analysis",
     "Game",
     "IllegalActionError",
     "KozyriError",
@@ -50,13 +54,16 @@ __all__ = [
     "exploit",
     "fit",
     "load_agent",
+    "openspiel_game",
     "rank",
+    "review",
     "rules_text",
     "sample_game",
     "sb3_env",
 ]
 
 _MODULES = {
+    "Analysis": "agents.search",
     "Game": "engine.game",
     "Record": "engine.record",
     "Run": "train.run",
@@ -65,10 +72,12 @@ _MODULES = {
     "decode": "engine.observation",
     "draw": "render.picture",
     "env": "envs.aec",
-    "exploit": "train.exploit",
+    "exploit": "analysis.exploit",
     "fit": "train.fit",
-    "load_agent": "agents.specs",
+    "load_agent": "agents.loading",
+    "openspiel_game": "envs.extras",
     "rank": "arena.ranking",
+    "review": "analysis.review",
     "rules_text": "engine.story",
     "sample_game": "engine.sampling",
     "sb3_env": "envs.sb3",

@@ -62,11 +62,23 @@ class Agent(ABC):
         """A legal action for each turn."""
         return self._choose(turns.observations, turns.masks)
 
+    def probabilities(self, observations: Array, masks: Array) -> Array | None:
+        """Of each action in each row, if the agent samples its moves from known ones."""
+        return None
+
     def assess(self, observation: dict[str, Any] | Turn) -> tuple[Array, float | None]:
         """For a turn or an observation: each action's probability, and the expected reward.
 
         An agent with no probabilities of its own gives 1 to its pick, and may give no reward.
         """
+        if (
+            not self.needs_turns
+            and (own := self.probabilities(*self._one(observation))) is not None
+        ):
+            return own[0], None
+        return self._assess_by_its_move(observation)
+
+    def _assess_by_its_move(self, observation: dict[str, Any] | Turn) -> tuple[Array, None]:
         action = self.move(observation) if isinstance(observation, Turn) else self.act(observation)
         return np.eye(ACTIONS)[action], None
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from ..engine.rules import Rules
-from ..support.errors import KozyriError
+from ..support.errors import KozyriError, brief
 
 CHECKPOINTS = "checkpoints"
 SUFFIX = ".safetensors"
@@ -31,16 +31,26 @@ def find_checkpoint(path: Path) -> Path:
     return saved[-1]
 
 
-def champion_tables() -> list[tuple[str, int]]:
+def generations() -> list[str]:
+    """The generations of champions, oldest first. None of them ever changes."""
+    return sorted((folder.name for folder in _CHAMPIONS.glob("[0-9]*")), key=int)
+
+
+def champion_tables(generation: str = "*") -> list[tuple[str, int]]:
     """The games and table sizes that have a champion."""
-    stems = (path.stem.split("-") for path in _CHAMPIONS.glob(f"*{SUFFIX}"))
-    return sorted((game, int(players)) for game, players in stems)
+    stems = (path.stem.split("-") for path in _CHAMPIONS.glob(f"{generation}/*{SUFFIX}"))
+    return sorted({(game, int(players)) for game, players in stems})
 
 
-def find_champion(rules: Rules) -> Path:
-    if (rules.game, rules.players) not in champion_tables():
-        tables = ", ".join(f"{game} with {players}" for game, players in champion_tables())
-        raise KozyriError(
-            f"there is no champion for {rules.game} with {rules.players} players, only for {tables}"
-        )
-    return _CHAMPIONS / f"{rules.game}-{rules.players}{SUFFIX}"
+def find_champion(rules: Rules, generation: str | None = None) -> Path:
+    """The champion of a generation, or else the latest one for this table."""
+    if generation is not None and generation not in generations():
+        known = ", ".join(f"champion:{number}" for number in generations())
+        raise KozyriError(f"there is no champion of generation {brief(generation)}, only {known}")
+    for number in [generation] if generation else reversed(generations()):
+        if (path := _CHAMPIONS / number / f"{rules.game}-{rules.players}{SUFFIX}").exists():
+            return path
+    tables = ", ".join(f"{game} with {n}" for game, n in champion_tables(generation or "*"))
+    raise KozyriError(
+        f"there is no champion for {rules.game} with {rules.players} players, only for {tables}"
+    )

@@ -83,10 +83,24 @@ class UserAgent(Agent):
             return self._agent._answer(turns)
         return self._ask_each(self._agent.move, turns, turns.masks)
 
+    def probabilities(self, observations: Array, masks: Array) -> Array | None:
+        if not _has(self._agent, "probabilities"):
+            return None
+        with self._blaming("failed in probabilities"):
+            given = self._agent.probabilities(observations.copy(), masks.copy())
+            if given is None:
+                return None
+            found = np.asarray(given, np.float64).reshape(masks.shape)
+            if (found < 0).any() or not np.allclose(
+                [found.sum(1), (found * masks).sum(1)], 1, 1e-3
+            ):
+                raise ValueError("each row must sum to 1 over the legal actions")
+        return found
+
     def assess(self, observation: dict[str, Any] | Turn) -> tuple[Array, float | None]:
         if isinstance(self._agent, Agent):
             return self._agent.assess(observation)
-        return super().assess(observation)
+        return self._assess_by_its_move(observation)
 
     def _ask_each(self, method: Callable[[Any], Any], asked: Iterable[Any], masks: Array) -> Array:
         actions = np.empty(len(masks), np.int64)

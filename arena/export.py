@@ -1,6 +1,5 @@
 """Writing a report as JSON, CSV and HTML. Agents' names are users' text, and stay text."""
 
-import base64
 import csv
 import io
 import itertools
@@ -11,8 +10,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-import jinja2
-
+from ..render.pages import data_url, render_page
 from ..support.files import PathLike
 from ..support.outputs import Kind, check_outputs, check_writable, write_output
 from . import text
@@ -94,8 +92,8 @@ def _html_page(report: Results) -> str:
     return _render(
         report,
         page=True,
-        ranking_plot=base64.b64encode(ranking_plot(report)).decode(),
-        heat_map=base64.b64encode(heat_map(report)).decode(),
+        ranking_plot=data_url("svg+xml", ranking_plot(report)),
+        heat_map=data_url("svg+xml", heat_map(report)),
         cross_play=text.cross_play(report),
         by_seat=text.by_seat(report),
         command=command(report),
@@ -104,8 +102,8 @@ def _html_page(report: Results) -> str:
 
 
 def _render(report: Results, **more: Any) -> str:
-    source = Path(__file__).with_name("report.html").read_text("utf-8")
-    return jinja2.Template(source, autoescape=True).render(  # type: ignore[no-any-return]
+    return render_page(
+        Path(__file__).with_name("report.html"),
         headline=text.headline(report),
         standings=text.standings(report),
         verdicts=text.verdicts(report),

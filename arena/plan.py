@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..agents.base import Agent
-from ..agents.specs import build_agent
+from ..agents.loading import build_agent
 from ..agents.user import UserAgent
 from ..engine.rules import Rules
 from ..engine.state import LOSS, Array, blank_state, derive_seed

@@ -1,15 +1,12 @@
 """The two plots of a report, as SVG."""
 
-import io
-import warnings
 from typing import Any
 
-import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from ..support.errors import printable
+from ..render.pages import plot_label, svg
 from .results import Results
 
 
@@ -21,13 +18,13 @@ def ranking_plot(report: Results) -> bytes:
     places = range(len(rows))
     axes.errorbar(rates, places, xerr=(rates - lows, highs - rates), fmt="o", capsize=4, ms=4)
     axes.axvline(report.par, color="gray", linestyle="--", label=f"par, {report.par:.1%}")
-    axes.set_yticks(places, [_label(row.label) for row in rows], parse_math=False)
+    axes.set_yticks(places, [plot_label(row.label) for row in rows], parse_math=False)
     axes.set(ylim=(len(rows) - 0.5, -0.5), xlim=(0, None), xlabel="loss rate, with 95% interval")
     axes.xaxis.set_major_formatter(PercentFormatter(1))
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(axis="x", alpha=0.25)
     axes.legend(loc="upper right", frameon=False)
-    return _svg(figure)
+    return svg(figure)
 
 
 def heat_map(report: Results) -> bytes:
@@ -47,24 +44,7 @@ def heat_map(report: Results) -> bytes:
         "rotation_mode": "anchor",
         "parse_math": False,
     }
-    axes.set_xticks(np.arange(len(columns)) + 0.5, list(map(_label, columns)), **tilted)
-    axes.set_yticks(np.arange(len(rows)) + 0.5, list(map(_label, rows)), parse_math=False)
+    axes.set_xticks(np.arange(len(columns)) + 0.5, list(map(plot_label, columns)), **tilted)
+    axes.set_yticks(np.arange(len(rows)) + 0.5, list(map(plot_label, rows)), parse_math=False)
     axes.invert_yaxis()
-    return _svg(figure)
-
-
-def _label(name: str) -> str:
-    name = printable(name)
-    return name if len(name) <= 32 else "…" + name[-31:]
-
-
-def _svg(figure: Figure) -> bytes:
-    stream = io.BytesIO()
-    # Text stays text, so the browser supplies any glyph that Matplotlib's font lacks.
-    with (
-        matplotlib.rc_context({"svg.hashsalt": "kozyri", "svg.fonttype": "none"}),
-        warnings.catch_warnings(),
-    ):
-        warnings.filterwarnings("ignore", "Glyph")
-        figure.savefig(stream, format="svg", metadata={"Date": None, "Creator": None})
-    return stream.getvalue()
+    return svg(figure)

@@ -11,7 +11,8 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from ..agents.base import Agent
-from ..agents.specs import is_spec, pinned, rules_for, spec_name
+from ..agents.loading import rules_for
+from ..agents.specs import is_spec, pinned, spec_name
 from ..support.counts import as_count
 from ..support.errors import KozyriError, one_of
 from ..support.imports import handed_in

@@ -10,9 +10,11 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from ..agents.specs import search_parts
 from ..engine import observation
 from ..engine.record import Record
 from ..engine.rules import Rules
+from ..engine.state import Array
 from ..support.version import __version__
 from .plan import Plan
 from .scores import Scores
@@ -75,6 +77,7 @@ class Results:
     lost_games: dict[str, list[Record]] = field(compare=False)
     on_illegal: str = "stop"
     trust_code: bool = False
+    blame: dict[str, tuple[float, float, float]] = field(default_factory=dict)  # mean, low, high
 
     @classmethod
     def of(cls, plan: Plan, names: Sequence[str], scores: Scores) -> Self:
@@ -104,11 +107,12 @@ class Results:
             checkpoints={
                 name: str(spec)
                 for name, spec in zip(names, plan.specs, strict=True)
-                if isinstance(spec, Path) and spec != Path(name)
+                if (isinstance(spec, Path) or search_parts(spec)) and Path(spec) != Path(name)
             },
             lost_games={plan.labels[i]: scores.lost_games[i] for i in order},
             on_illegal=plan.on_illegal,
             trust_code=plan.trust_code,
+            blame={plan.labels[i]: _mean(scores.samples, *scores.blame[:, i]) for i in order},
         )
 
     @property
@@ -145,15 +149,20 @@ class Results:
         return pandas.DataFrame(rows).drop(columns="by_seat")
 
 
+def _mean(samples: int, total: Array, squares: Array) -> tuple[float, float, float]:
+    """With the ends of its interval."""
+    mean, (low, high) = float(total / samples), rate_interval(np.array(samples), total, squares)
+    return mean, min(float(low), mean), max(float(high), mean)
+
+
 def _standing(scores: Scores, index: int, name: str, label: str) -> Standing:
-    total, games = scores.total[index], scores.seat_games[index].sum()
-    low, high = rate_interval(np.array(scores.samples), total, scores.products[index, index])
-    rate = float(total / scores.samples)
+    games = scores.seat_games[index].sum()
+    rate, low, high = _mean(scores.samples, scores.total[index], scores.products[index, index])
     return Standing(
         agent=name,
         loss_rate=rate,
-        low=min(float(low), rate),
-        high=max(float(high), rate),
+        low=low,
+        high=high,
         draw_rate=float(scores.draws[index] / games),
         unfinished_rate=float(scores.unfinished[index] / games),
         games=int(games),

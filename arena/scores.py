@@ -8,12 +8,15 @@ from ..engine.record import Record
 from ..engine.state import DRAW, UNFINISHED, Array
 
 
-def losses(states: Array, players: int) -> Array:
-    """Each seat's loss in each finished game: its share of the blame, but 0 in a draw."""
+def blames(states: Array, players: int) -> Array:
+    """Each seat's share of the blame in each finished game."""
     blamed = states["blamed"][:, None] >> np.arange(players) & 1
-    shares: Array = blamed / blamed.sum(axis=1, keepdims=True)
-    shares[states["outcome"] == DRAW] = 0
-    return shares
+    return blamed / blamed.sum(axis=1, keepdims=True)  # type: ignore[no-any-return]
+
+
+def losses(states: Array, players: int) -> Array:
+    """The blames, but 0 in a draw."""
+    return blames(states, players) * (states["outcome"] != DRAW)[:, None]  # type: ignore[no-any-return]
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,7 @@ class Scores:
     samples: int
     total: Array  # of the samples
     products: Array  # (agents, agents): of each pair of agents' samples
+    blame: Array  # (2, agents): the sum and squares of the samples, were draws to count
     draws: Array
     unfinished: Array
     illegal_moves: Array
@@ -44,6 +48,7 @@ class ScoreSheet:
     def __init__(self, samples: int, agents: int, players: int) -> None:
         self.players = players
         self.losses, self.games = np.zeros((2, samples, agents, agents))  # by who sat before
+        self.blames = np.zeros((samples, agents))
         self.seat_losses, self.seat_games = np.zeros((2, agents, players))
         self.draws, self.unfinished, self.illegal_moves = np.zeros((3, agents))
         self.lost_games: list[list[Record]] = [[] for _ in range(agents)]
@@ -53,6 +58,7 @@ class ScoreSheet:
         pairs = samples[:, None], lineups, np.roll(lineups, 1, axis=1)
         seats = lineups, np.arange(self.players)
         np.add.at(self.losses, pairs, lost)
+        np.add.at(self.blames, pairs[:2], blames(states, self.players))
         np.add.at(self.games, pairs, 1)
         np.add.at(self.seat_losses, seats, lost)
         np.add.at(self.seat_games, seats, 1)
@@ -61,11 +67,13 @@ class ScoreSheet:
 
     def scores(self) -> Scores:
         means = self.losses.sum(axis=2) / self.games.sum(axis=2).clip(1)
+        blame = self.blames / self.games.sum(axis=2).clip(1)
         after = self.losses / self.games.clip(1)
         return Scores(
             samples=len(means),
             total=means.sum(axis=0),
             products=np.einsum("sa,sb->ab", means, means),
+            blame=np.stack([blame, blame**2]).sum(axis=1),
             draws=self.draws,
             unfinished=self.unfinished,
             illegal_moves=self.illegal_moves,

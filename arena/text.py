@@ -81,15 +81,15 @@ def as_text(report: Results) -> str:
         details.insert(0, cross_play(report))
     blocks = [
         [headline(report)],
-        _aligned(standings(report)),
+        aligned(standings(report)),
         verdicts(report),
-        *([table.title, *_aligned(table)] for table in details),
+        *([table.title, *aligned(table)] for table in details),
         [f"Warning: {warning}" for warning in report.warnings],
     ]
     return "\n\n".join("\n".join(map(printable, block)) for block in blocks if block)
 
 
-def _aligned(table: Table) -> list[str]:
+def aligned(table: Table) -> list[str]:
     rows = [[printable(cell) for cell in row] for row in (table.header, *table.rows)]
     first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
     return ["  ".join([name.ljust(first), *map(str.rjust, cells, widths)]) for name, *cells in rows]

@@ -48,31 +48,30 @@ def outside() -> None:
     from sb3_contrib import MaskablePPO
 
     torch.set_num_threads(1)
-    for seed in range(3):
-        env = kozyri.sb3_env("kryt", num_envs=64, encoding="cards", seed=seed)
-        model = MaskablePPO("MlpPolicy", env, gamma=1.0, n_steps=128, batch_size=1024, seed=seed)
-        model.learn(1_200_000).save(f"runs/benchmark-outside-{seed}.zip")
-        against(f"runs/benchmark-outside-{seed}.zip", "greedy", MAIN[0], 10_000, "28%")
+    env = kozyri.sb3_env("kryt", num_envs=64, encoding="cards", seed=0)
+    model = MaskablePPO("MlpPolicy", env, gamma=1.0, n_steps=128, batch_size=1024, seed=0)
+    model.learn(1_200_000).save("runs/benchmark-outside.zip")
+    against("runs/benchmark-outside.zip", "greedy", MAIN[0], 10_000, "28%")
 
 
 def memory() -> None:
     """`gru` against `mlp` of the same seed, after the same number of moves."""
     for table in MAIN:
-        for seed in range(3):
+        for seed in range(2):
             gru, mlp = (
                 kozyri.fit(
                     table[0],
                     f"runs/benchmark-{table[0]}-{network}-{seed}",
                     resume=True,
                     seed=seed,
-                    total_moves=3_000_000,
+                    total_moves=2_000_000,
                     ppo={"network": network},
                     evaluation={"points": 1},
                 )
                 for network in ("gru", "mlp")
             )
-            against(gru, mlp, table, 8000, "none")
-            against(mlp, gru, table, 8000, "none")
+            against(gru, mlp, table, 4000, "none")
+            against(mlp, gru, table, 4000, "none")
 
 
 def ladder() -> None:

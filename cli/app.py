@@ -4,6 +4,7 @@ import contextlib
 import signal
 import sys
 import warnings
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -140,14 +141,10 @@ def rank(
         trust_code=trust_code,
         interim=save,
     )
-    try:
+    with _shown_after(result):
         save(result, final=True)
         if save_losses:
             export.save_losses(result, save_losses)
-    finally:  # a full disk must not cost the result
-        print(result)
-    if result.interrupted:
-        raise KeyboardInterrupt
 
 
 @app.command()
@@ -156,30 +153,70 @@ def exploit(
     game: GameOption = None,
     players: Players = None,
     rule: HouseRules = None,
+    method: Annotated[str, Option(help="train, search, or exact for a tiny table.")] = "train",
     moves: Annotated[int, count("Moves to train for.")] = 5_000_000,
     minutes: Annotated[float | None, Option(help="Train for this long instead.")] = None,
-    deals: Annotated[int, count("Fresh deals to measure on.")] = 2000,
+    budget: Annotated[int, count("Evaluations for a decision of the search.")] = 1500,
+    network: Annotated[
+        str | None, Option(help="The network to search on. Default: the agent's, or champion.")
+    ] = None,
+    deals: Annotated[int | None, count("To measure on. Default: 2000, or 200 for search.")] = None,
     seed: SeedOption = 0,
-    out: Annotated[Path | None, Option(help="Save the response as this checkpoint.")] = None,
+    out: Annotated[Path | None, Option(help="Save a trained response as this checkpoint.")] = None,
+    json: JsonFile = None,
     trust_code: TrustCode = False,
 ) -> None:
-    """Train a best response to an agent, and see how often the agent loses to it."""
-    from ..agents.specs import rules_for
-    from ..train import exploit as module
+    """Find a best response to an agent, and see how little of the blame it takes."""
+    from ..agents.loading import rules_for
+    from ..analysis import exploit as module
+    from ..support.outputs import Kind, check_outputs
 
+    check_outputs([(json, module.EXPLOIT), (out, Kind("checkpoint", None))])
     table = rules_for([agent], game, players, house(rule))
-    effort: dict[str, Any] = {"moves": moves, "minutes": minutes, "deals": deals, "seed": seed}
     result = module.exploit(
         agent,
         table.game,
         table.players,
+        method=method,
+        moves=moves,
+        minutes=minutes,
+        budget=budget,
+        network=network,
+        deals=deals,
+        seed=seed,
         out=out,
         progress=True,
         trust_code=trust_code,
-        **effort,
         **table.house,
     )
-    print(printable(str(result), keep="\n"))
+    with _shown_after(result):
+        if json:
+            result.save(json)
+
+
+@app.command()
+def review(
+    record: Annotated[Path, Argument(help="A game record, or a folder of them.")],
+    seat: Annotated[int | None, Option(help="Review the moves of this seat alone.")] = None,
+    agent: Annotated[str, Option(help="search:N, a network to search on, or solver.")] = "search",
+    seed: Annotated[int, count("Seeds the search.")] = 0,
+    json: JsonFile = None,
+    report: Annotated[Path | None, Option(help="Write JSON and HTML to this folder.")] = None,
+    trust_code: TrustCode = False,
+) -> None:
+    """Find where a game was lost."""
+    from ..analysis import review as module
+    from ..support.outputs import check_outputs
+
+    check_outputs([(json, module.REVIEW), *module.report_files(report)])
+    result = module.review(
+        record, seat=seat, agent=agent, seed=seed, progress=True, trust_code=trust_code
+    )
+    with _shown_after(result):
+        if json:
+            result.save_json(json)
+        if report:
+            result.save(report)
 
 
 @app.command()
@@ -199,7 +236,7 @@ def play(
     trust_code: TrustCode = False,
 ) -> None:
     """Play a series of games in the terminal."""
-    from ..agents.specs import rules_for
+    from ..agents.loading import rules_for
     from .play import Session
     from .screen import Screen
 
@@ -241,6 +278,17 @@ def list_everything() -> None:
     from .listing import listing
 
     print(listing())
+
+
+@contextlib.contextmanager
+def _shown_after(result: Any) -> Iterator[None]:
+    """Files come first, but a full disk must not cost the result."""
+    try:
+        yield
+    finally:
+        print(result)
+    if result.interrupted:
+        raise KeyboardInterrupt
 
 
 def complain(label: str, message: object) -> None:

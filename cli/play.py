@@ -5,8 +5,8 @@ from collections import Counter
 from pathlib import Path
 
 from ..agents.base import Agent
+from ..agents.loading import build_agent
 from ..agents.locate import champion_tables
-from ..agents.specs import build_agent
 from ..engine.cards import ACTION_NAMES, find_action
 from ..engine.game import Game
 from ..engine.record import Record
@@ -102,12 +102,16 @@ class Session:
             elif answer in ("q", "quit", "exit"):
                 raise EOFError
             elif answer in ("h", "hint"):
-                self._adviser = self._adviser or build_agent(self.best, self.rules, 0)
-                screen.say(f"{self.best}: {screen.opinion(self._adviser, self.game.turn())}")
+                screen.say(self._hint())
             elif answer in ("r", "rules"):
                 screen.say(explain(self.rules))
             else:
                 screen.say(_HELP if answer in ("", "?", "help") else f"{brief(answer)}? {_HELP}")
+
+    def _hint(self) -> str:
+        spec = "search" if self.best == "champion" else self.best
+        self._adviser = self._adviser or build_agent(spec, self.rules, 0)
+        return f"{spec}: {self.screen.opinion(self._adviser, self.game.turn())}"
 
     def _wants_more(self) -> bool:
         while True:

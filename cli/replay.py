@@ -2,7 +2,7 @@
 
 import sys
 
-from ..agents.specs import build_agent
+from ..agents.loading import build_agent
 from ..engine.record import Record
 from ..engine.story import tell
 from ..engine.text import describe, seat_names

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 import typer
 
 from ..agents.base import Agent
+from ..agents.search import SearchAgent
 from ..engine.cards import ACTION_NAMES, SUIT_NAMES, SUIT_SIGNS
 from ..engine.turn import Turn
 
@@ -32,7 +33,11 @@ class Screen:
         return " ".join(map(self.card, names))
 
     def opinion(self, agent: Agent, turn: Turn) -> str:
-        """An agent's likeliest moves, and the reward that it expects."""
+        """An agent's best or likeliest moves, and the reward that it expects."""
+        if isinstance(agent, SearchAgent):
+            best, *others = (m for m in agent.analyse(turn).moves if m.value is not None)
+            rest = "".join(f", {self.card(m.move)} {m.value:+.2f}" for m in others[:3])
+            return f"{self.card(best.move)}, with the value {best.value:+.2f}{rest}"
         probabilities, value = agent.assess(turn)
         likely = [a for a in (-probabilities).argsort()[:6] if probabilities[a] >= 0.005]
         moves = ", ".join(f"{self.card(ACTION_NAMES[a])} {probabilities[a]:.0%}" for a in likely)

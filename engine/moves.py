@@ -83,6 +83,14 @@ def play(state: State, action: int) -> None:
 
 
 @jit
+def play_to_choice(state: State, action: int) -> None:
+    """Make one legal move, and then every move that is forced."""
+    play(state, action)
+    while count(legal_actions(state)) == 1:
+        play(state, lowest(legal_actions(state)))
+
+
+@jit
 def _lift(state: State, size: int) -> int:
     cards = 0
     for _ in range(size):
@@ -128,8 +136,12 @@ def _finish(state: State, outcome: int, blamed: int) -> None:
 @jit
 def reward(state: State, seat: int) -> float:
     """What a seat is paid, given that the game is over or that the seat is out."""
-    blame = 1 / count(state.blamed) if has(state.blamed, seat) else 0.0
-    return float((1 - state.players * blame) / (state.players - 1))
+    return float((1 - state.players * blame(state, seat)) / (state.players - 1))
+
+
+@jit
+def blame(state: State, seat: int) -> float:
+    return 1 / count(state.blamed) if has(state.blamed, seat) else 0.0
 
 
 @jit

@@ -7,7 +7,7 @@ import numpy as np
 from gymnasium import spaces
 
 from ..agents.encodings import LARGEST_INPUT, encode, sizes
-from ..agents.specs import build_agent
+from ..agents.loading import build_agent
 from ..engine.cards import ACTIONS
 from ..engine.deal import parse_deck
 from ..engine.legality import as_actions, checked_actions, legal_sets

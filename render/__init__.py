@@ -1,1 +1,1 @@
-"""Pictures of a position, and the environments' render modes."""
+"""Pictures of a position, the environments' render modes, and the frame of HTML reports."""

@@ -27,9 +27,9 @@ def pixels(position: Position) -> Array:
     return np.array(picture(position))
 
 
-def png(position: Position) -> bytes:
+def png(position: Position, names: Sequence[str] = ()) -> bytes:
     stream = io.BytesIO()
-    picture(position).save(stream, "PNG")
+    picture(position, names).save(stream, "PNG")
     return stream.getvalue()
 
 

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import hashlib
 import importlib
+import importlib.machinery
 import re
 import sys
 import traceback
@@ -53,6 +54,13 @@ def import_object(spec: str, what: str, error: type[KozyriError] = KozyriError) 
         if where == "__main__" or "<locals>" in name:
             hint = "; it was defined in a notebook, script or function, and is known only there"
         raise KozyriError(f"{what} {spec}: {where} has no {name!r}{hint}") from None
+
+
+def is_importable(module: str) -> bool:
+    """Whether `import_object` would find a top-level module. This runs none of its code."""
+    if found := importlib.machinery.PathFinder.find_spec(module, [*sys.path, str(Path.cwd())]):
+        return found.loader is not None  # a bare folder has none
+    return module in sys.modules
 
 
 @functools.cache

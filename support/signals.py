@@ -55,7 +55,7 @@ class Deferral:
 
     def __init__(self) -> None:
         self.received: list[int] = []
-        self._overdue = self._may_abandon = False
+        self.overdue = self._may_abandon = False
         self._timer = threading.Timer(GRACE, self._insist)
 
     @contextlib.contextmanager
@@ -63,7 +63,7 @@ class Deferral:
         """A block that raises KeyboardInterrupt if a signal has waited too long for its end."""
         self._may_abandon = True
         try:
-            if self._overdue:
+            if self.overdue:
                 raise KeyboardInterrupt
             yield
         finally:
@@ -74,13 +74,13 @@ class Deferral:
         if len(self.received) == 1:
             self._timer.start()
         # Not the second Ctrl-C: torchrun passes on the one that the terminal has sent already.
-        self._overdue |= self.received.count(signal.SIGINT) > 2
-        if self._overdue and self._may_abandon:
+        self.overdue |= self.received.count(signal.SIGINT) > 2
+        if self.overdue and self._may_abandon:
             self._may_abandon = False
             raise KeyboardInterrupt
 
     def _insist(self) -> None:
-        self._overdue = True
+        self.overdue = True
         signal.pthread_kill(threading.main_thread().ident or 0, self.received[0])
 
 

@@ -1,5 +1,6 @@
 """What several test files need."""
 
+import itertools
 import os
 import random
 import subprocess
@@ -65,3 +66,22 @@ def weights_of(run):
 
     weights = Checkpoint.load(kozyri.Run(run).checkpoints[-1]).weights
     return np.concatenate([weights[name].numpy().ravel() for name in sorted(weights)])
+
+
+def redealt(game, seat, rng):
+    """A copy in which the cards hidden from `seat` have changed places, without the sampler."""
+    twin = game.copy()
+    state = twin._states[0]
+    hidden = {
+        other: [c for c in range(36) if (state["hands"][other] & ~state["known"]) >> c & 1]
+        for other in range(state["players"])
+        if other != seat
+    }
+    stock = slice(1, max(state["stock_size"], 1))
+    cards = [*itertools.chain(*hidden.values()), *state["stock"][stock].tolist()]
+    rng.shuffle(cards)
+    for other, held in hidden.items():
+        state["hands"][other] &= state["known"]
+        state["hands"][other] |= sum(1 << cards.pop() for _ in held)
+    state["stock"][stock] = cards
+    return twin

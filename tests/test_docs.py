@@ -50,14 +50,14 @@ def test_links_and_configs(page):
 
 @pytest.mark.parametrize("game", GAMES)
 def test_game_page_has_the_options_and_the_observation(game):
-    rules, options, fields = Rules.of(game), rows(game, "Options"), rows(game, "Observation")
+    rules, options = Rules.of(game), rows("games", "Options")
     for option, default in {"players": rules.players, **rules.house}.items():
-        assert parse_yaml(options[option][0], option) == default
-    assert f"({layout(rules.players).size},)" in text(game)
-    for name, field in layout(rules.players).fields.items():
+        assert parse_yaml(options[option][game == "svoi"], option) == default
+    fields = rows("games", "Observation")
+    for name, field in layout(2).fields.items():
         place, shape = f"{field.start} to {field.stop - 1}", " x ".join(map(str, field.shape))
         assert fields[name] == [place, shape, field.meaning.strip("`")]
-    assert layout(5).size == 185 + 42 * 5
+    assert layout(rules.players).size == 185 + 42 * rules.players
 
 
 def test_every_config_key_is_listed_with_its_default():
@@ -77,7 +77,8 @@ def test_every_option_and_public_name_is_documented():
     sections = dict(
         re.findall(r"## `kozyri (\w+)(.*?)(?=\n## |\Z)", text("command-line"), re.DOTALL)
     )
+    shared = text("command-line").partition("\n## ")[0]
     for name, command in typer.main.get_command(app).commands.items():
         options = {flag for p in command.params for flag in p.opts if flag.startswith("--")}
-        assert options <= set(re.findall(r"--[\w-]+", sections[name])), name
+        assert options <= set(re.findall(r"--[\w-]+", shared + sections[name])), name
     assert all(f"`{name}" in text("architecture") for name in kozyri.__all__)

@@ -10,6 +10,7 @@ def test_notebook_runs_from_another_folder_and_draws(path, monkeypatch):
     notebook = nbformat.read(path, as_version=4)
     for cell in notebook.cells:  # train for a moment instead of a minute
         cell.source = cell.source.replace("MOVES = 4_000_000", "MOVES = 400_000")
+        cell.source = cell.source.replace("MOVES = 2_000_000", "MOVES = 20_000")
     NotebookClient(notebook, timeout=300).execute()
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", ())]
     assert sum("image/png" in output.get("data", ()) for output in outputs) >= 2

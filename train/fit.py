@@ -8,9 +8,10 @@ from typing import Any
 import safetensors.torch
 
 from ..agents.base import check_table
+from ..agents.loading import build_agent
 from ..agents.locate import find_checkpoint
 from ..agents.networks import Checkpoint
-from ..agents.specs import build_agent, champion_path
+from ..agents.specs import champion_path
 from ..support.errors import KozyriError
 from ..support.files import PathLike
 from ..support.randomness import torch_threads

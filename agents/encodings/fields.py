@@ -4,6 +4,8 @@ The inputs are one `TABLE`, `DEPTH + 1` of `PILE_CARD`, one `PROGRESS`, and a `S
 A *plane* has a value for each card, with the suits in the standard order.
 """
 
+import functools
+
 import numpy as np
 
 from ...engine.cards import CARDS, SUITS
@@ -65,12 +67,14 @@ TRAIT = _floats(
 TRAITS = TRAIT.itemsize // 4
 
 
+@functools.cache
 def _parts(players: int) -> list[tuple[np.dtype[np.void], int]]:
     """Each kind of record, and the inputs that its run fills."""
     runs = (TABLE, 1), (PILE_CARD, DEPTH + 1), (PROGRESS, 1), (SEAT, players)
     return [(kind, number * kind.itemsize // 4) for kind, number in runs]
 
 
+@functools.cache
 def input_size(players: int) -> int:
     """Rounded up to a size that suits vector instructions."""
     return -(-sum(size for _, size in _parts(players)) // 16) * 16

@@ -1,6 +1,7 @@
 """The agent that plays from a network."""
 
 import warnings
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +17,9 @@ from ...support.errors import AgentError
 from ...support.jit import jit_allocating
 from ..base import Agent
 from ..encodings import Encoded, encode
+from .modules import Mlp
 from .network import Network
+from .sparse import SparseMlp
 
 
 class Opinion(NamedTuple):
@@ -59,6 +62,30 @@ class NetworkAgent(Agent):
         probabilities = np.zeros(ACTIONS)
         probabilities[view.actions[0]] = np.exp(log_probabilities[0])
         return probabilities, float(values[0, 0]) if values.size else None
+
+    def probabilities(self, observations: Array, masks: Array) -> Array:
+        self._warn_of_forgetting()
+        opinion = consult(self.network, self.rules, *self._checked(observations, masks))
+        return np.exp(_unslot(opinion.log_probabilities, opinion.view.actions))  # type: ignore[no-any-return]
+
+    def judge(self) -> Callable[[Array, Array], tuple[Array, Array]]:
+        """A function from sound observations and masks to log-probabilities by action, and to
+        values clockwise from the mover. It is for a network that does not change meanwhile.
+        """
+        network, rules, shape = self.network, self.rules, self.network.architecture
+        layers = network.module.relu_layers() if isinstance(network.module, Mlp) else None
+        sparse = layers and SparseMlp(layers, rules.players * shape.critic)
+
+        def judge(observations: Array, masks: Array) -> tuple[Array, Array]:
+            if sparse:
+                view = encode(shape.encoding, rules, observations, masks)
+                log_probabilities, values = sparse(view)
+            else:
+                view, log_probabilities, values, _ = consult(network, rules, observations, masks)
+            values = _unslot(values, view.seats) if shape.critic else np.zeros(view.seats.shape)
+            return _unslot(log_probabilities, view.actions), values
+
+        return judge
 
     def _sample(self, observations: Array, masks: Array, turns: Turns | None) -> Array:
         actions: Array = masks.argmax(axis=1)
@@ -103,6 +130,15 @@ def consult(
     if np.isnan(log_probabilities[:, 0]).any():
         raise AgentError(f"network {network.name} gave logits that are not finite")
     return Opinion(view, log_probabilities, values, after)
+
+
+@jit_allocating
+def _unslot(by_slot: Array, places: Array) -> Array:
+    out = np.empty(by_slot.shape, np.float32)
+    for row in range(len(out)):
+        for slot in range(out.shape[1]):
+            out[row, places[row, slot]] = by_slot[row, slot]
+    return out
 
 
 @jit_allocating

@@ -65,6 +65,13 @@ class Mlp(_Layered):
         features = self._hidden(x)
         return *self.head(features).split(self.outputs, dim=1), features
 
+    def relu_layers(self) -> list[tuple[Tensor, Tensor]] | None:
+        """The weights and biases, if a ReLU between them is all else that this module does."""
+        if self.activation is not torch.relu_ or self._forward_pre_hooks:
+            return None
+        layers = (layer for layer in self.modules() if isinstance(layer, nn.Linear))
+        return [(layer.weight, layer.bias) for layer in layers]
+
 
 class Gru(_Layered):
     """The head reads the memory beside the last layer, so the present never has to pass a gate."""

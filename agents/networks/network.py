@@ -26,7 +26,7 @@ from .architecture import Architecture
 from .modules import BUILT_IN
 from .traits import weigh_traits
 
-_ILLEGAL = -1e9  # finite, so that probability times log-probability is 0 and not NaN
+ILLEGAL = -1e9  # finite, so that probability times log-probability is 0 and not NaN
 _NARROWEST_HIDDEN = 64  # wider than any head
 
 
@@ -127,7 +127,7 @@ class Network(nn.Module):
             logits, weights = logits.split([ACTIONS, TRAITS], dim=1)
             logits = logits + weigh_traits(traits, weights, legal)
         return Outputs(
-            logits.masked_fill(~legal, _ILLEGAL).log_softmax(dim=1),
+            logits.masked_fill(~legal, ILLEGAL).log_softmax(dim=1),
             results["values"].float(),
             results.get("memory", memory),
             results.get("features", inputs),

@@ -27,7 +27,7 @@ class _WeighTraits(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, traits: Tensor, weights: Tensor, legal: Tensor) -> Tensor:
         context.arrays = traits.numpy(), legal.numpy()
-        return torch.from_numpy(_weigh(traits.numpy(), legal.numpy(), weights.contiguous().numpy()))
+        return torch.from_numpy(weigh(traits.numpy(), legal.numpy(), weights.contiguous().numpy()))
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[None, Tensor, None]:
@@ -36,7 +36,7 @@ class _WeighTraits(torch.autograd.Function):
 
 
 @jit_allocating
-def _weigh(traits: Array, legal: Array, weights: Array) -> Array:
+def weigh(traits: Array, legal: Array, weights: Array) -> Array:
     out = np.zeros(legal.shape, np.float32)
     for row in range(len(legal)):
         slots = read_mask(legal[row])

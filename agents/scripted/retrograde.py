@@ -8,6 +8,7 @@ import numpy as np
 
 from ...engine.bits import count, has, lowest
 from ...engine.cards import RANKS, SUITS
+from ...engine.keys import find_slot
 from ...engine.moves import legal_actions, play, reward
 from ...engine.state import OVER, RUNNING, Array, State
 from ...support.jit import jit, jit_allocating
@@ -57,15 +58,6 @@ def _restore(state: State, key: int) -> None:
             else:
                 state.pile[place] = card
                 state.pile_size += 1
-
-
-@jit
-def find_slot(slots: Array, keys: Array, key: int) -> int:
-    """The slot of a hash table that holds the key's index in `keys`, or the free one for it."""
-    slot = (key * 0x2545F4914F6CDD1D >> 24) & len(slots) - 1
-    while slots[slot] >= 0 and keys[slots[slot]] != key:
-        slot = slot + 1 & len(slots) - 1
-    return int(slot)
 
 
 @jit_allocating

@@ -19,6 +19,9 @@ class RandomAgent(Agent):
     def _choose(self, observations: Array, masks: Array) -> Array:
         return _uniform(masks, self.random.random(len(masks)))
 
+    def probabilities(self, observations: Array, masks: Array) -> Array:
+        return (masks != 0) / np.count_nonzero(masks, axis=1, keepdims=True)  # type: ignore[no-any-return]
+
 
 class GreedyAgent(Agent):
     """Plays its cheapest legal card, and takes only when it cannot beat. It never changes."""

@@ -9,6 +9,7 @@ import numpy as np
 from ...engine.bits import lowest
 from ...engine.cards import ACTIONS
 from ...engine.deal import deal_exact
+from ...engine.keys import find_slot
 from ...engine.moves import legal_actions, play, reward
 from ...engine.rules import MAX_MOVES, Rules, TakeCount
 from ...engine.state import OVER, Array, Seed, blank_state, new_states
@@ -17,7 +18,7 @@ from ...engine.view import deduce, is_consistent, read_view
 from ...support.errors import KozyriError
 from ...support.jit import jit_allocating
 from ..base import Agent
-from .retrograde import MAX_RANKS, explore, find_slot, position_key, solve
+from .retrograde import MAX_RANKS, explore, position_key, solve
 
 _SLOTS = {2: 2**20, 3: 2**25}  # by ranks; the table is kept at most 3/4 full
 

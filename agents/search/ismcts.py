@@ -11,16 +11,16 @@ import numpy as np
 from ...engine.bits import count, has, lowest, nth
 from ...engine.cards import ACTIONS
 from ...engine.moves import legal_actions, play, reward
-from ...engine.planes import read_mask
 from ...engine.rules import Rules
-from ...engine.state import OVER, Array, Seed, State, blank_state, random_below
+from ...engine.state import OVER, Array, Seed, State, random_below
 from ...engine.turn import Turn
-from ...engine.view import deal_unseen, is_consistent, read_view
+from ...engine.view import deal_unseen
 from ...support.counts import as_count
 from ...support.errors import KozyriError
 from ...support.jit import jit, jit_allocating
 from ..base import Agent
 from ..scripted import cheapest
+from .worlds import Knowledge
 
 MAX_ITERATIONS = 1_000_000
 _EXPLORATION = 0.7
@@ -58,25 +58,26 @@ class IsmctsAgent(Agent):
         visits = self._visits(*(batch[0] for batch in self._one(observation)))
         return visits / visits.sum(), None
 
+    def probabilities(self, observations: Array, masks: Array) -> Array:
+        raise KozyriError(
+            "the policy of ismcts cannot be read: it depends on the deals that it draws"
+        )
+
     def _visits(self, observation: Array, mask: Array) -> Array:
         visits: Array = (mask != 0).astype(np.float64)
         if visits.sum() > 1:
-            states = np.repeat(blank_state(self.rules), 2)
+            known = Knowledge.of(self.rules, observation[None], mask[None])
+            states = np.repeat(known.views, 2)
             states["random"] = self.random.integers(2**63)
             tree = np.empty(self.iterations + 1, _NODE)
-            if not _search(observation, mask, states, tree, visits):
-                raise KozyriError(f"this is not the mover's observation in {self.rules}")
+            _search(states, known.sizes[0], known.unseen[0], tree, visits)
         return visits
 
 
 @jit_allocating
-def _search(observation: Array, mask: Array, states: Array, tree: Array, visits: Array) -> bool:
+def _search(states: Array, sizes: Array, unseen: int, tree: Array, visits: Array) -> None:
     """Fill `tree`, and give each action at its root a score that is led by its visits."""
     view, state = states[0], states[1]
-    sizes = np.zeros(view.players, np.int64)
-    unseen = read_view(observation, view, sizes)
-    if not is_consistent(view, sizes, unseen) or legal_actions(view) != read_mask(mask):
-        return False
     view.max_moves = min(view.max_moves, view.moves + _HORIZON)
     _add(tree, 0, -1, 0)
     size = 1
@@ -117,7 +118,6 @@ def _search(observation: Array, mask: Array, states: Array, tree: Array, visits:
         if has(tree[0].tried, action):
             child = tree[tree[0].children[action]]
             visits[action] = child.visits + child.total / child.visits / 4
-    return True
 
 
 @jit

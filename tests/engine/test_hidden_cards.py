@@ -5,7 +5,7 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from helpers import TABLES, positions
+from helpers import TABLES, positions, redealt
 from reference import DECK
 
 import kozyri
@@ -13,25 +13,6 @@ import kozyri
 
 def same(one, other):
     return all(np.array_equal(one[key], other[key]) for key in one)
-
-
-def redealt(game, seat, rng):
-    """A copy in which the cards hidden from `seat` have changed places, without the sampler."""
-    twin = game.copy()
-    state = twin._states[0]
-    hidden = {
-        other: [c for c in range(36) if (state["hands"][other] & ~state["known"]) >> c & 1]
-        for other in range(state["players"])
-        if other != seat
-    }
-    stock = slice(1, max(state["stock_size"], 1))
-    cards = [*itertools.chain(*hidden.values()), *state["stock"][stock].tolist()]
-    rng.shuffle(cards)
-    for other, held in hidden.items():
-        state["hands"][other] &= state["known"]
-        state["hands"][other] |= sum(1 << cards.pop() for _ in held)
-    state["stock"][stock] = cards
-    return twin
 
 
 @pytest.mark.parametrize("table", [("kryt", 2), ("kryt", 7), ("svoi", 3), ("svoi", 4)])

@@ -1,0 +1,134 @@
+"""From an agent spec to an agent."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ..engine.rules import Rules
+from ..engine.state import Seed
+from ..support.errors import AgentError, KozyriError
+from ..support.imports import import_object
+from .base import Agent, check_table
+from .locate import find_checkpoint
+from .scripted import CounterAgent, GreedyAgent, RandomAgent, SolverAgent
+from .search import IsmctsAgent, SearchAgent
+from .specs import (
+    arguments_of,
+    champion_path,
+    check_spec,
+    is_spec,
+    is_zip,
+    saved_path,
+    search_parts,
+    spec_name,
+)
+from .user import UserAgent
+
+if TYPE_CHECKING:
+    from .networks import NetworkAgent
+
+_WITHOUT_WEIGHTS: dict[str, type[Agent]] = {
+    "random": RandomAgent,
+    "greedy": GreedyAgent,
+    "counter": CounterAgent,
+    "ismcts": IsmctsAgent,
+    "solver": SolverAgent,
+}
+
+
+def load_agent(
+    spec: Any,
+    game: str | None = None,
+    players: int | None = None,
+    *,
+    seed: int | None = None,
+    trust_code: bool = False,
+    **rules: Any,
+) -> Agent:
+    """An agent with `move(turn)`, `act(observation)` and `act_batch(observations, masks)`.
+
+    `spec` is a built-in name, the path of a run folder, checkpoint or MaskablePPO `.zip`, or
+    `package.module:Name` or `file.py:Name`, which run a user's code. So does a checkpoint of a
+    user's network, with `trust_code` alone. House rules are keywords. A checkpoint supplies the
+    game and table size if they are not given.
+    """
+    return build_agent(spec, rules_for([spec], game, players, rules), seed, trust_code)
+
+
+def rules_for(
+    specs: list[Any], game: str | None, players: int | None, house: dict[str, Any]
+) -> Rules:
+    """The table: as given, else that of the first agent that has one, else the default `kryt`."""
+    if game is None or players is None:
+        for own in filter(None, map(_own_rules, specs)):
+            if game is None or Rules.of(game).game == own.game:
+                return Rules.of(own.game, own.players if players is None else players, **house)
+    return Rules.of("kryt" if game is None else game, players, **house)
+
+
+def build_agent(spec: Any, rules: Rules, seed: Seed = None, trust_code: bool = False) -> Agent:
+    if not is_spec(spec):
+        if isinstance(spec, Agent):
+            check_table(spec_name(spec), "loaded", spec.rules, rules)
+        return UserAgent(spec, spec_name(spec), rules, seed)
+
+    check_spec(spec)
+    text = os.fspath(spec)
+    if parts := search_parts(spec):
+        return SearchAgent(network_agent(parts[1], rules, trust_code), parts[0], seed)
+    if (path := saved_path(spec)) is not None:
+        return _network_agent(path, text, rules, seed, trust_code)
+    name, colon, _ = text.lower().partition(":")
+    if name == "ismcts" and colon:
+        return IsmctsAgent(rules, seed, text.partition(":")[2])
+    if (path := champion_path(text, rules)) is not None:
+        return _network_agent(path, text.lower(), rules, seed)
+    if name in _WITHOUT_WEIGHTS and not colon:
+        return _WITHOUT_WEIGHTS[name](rules, seed)
+    return UserAgent(import_object(text, "agent", AgentError), text, rules, seed)
+
+
+def network_agent(spec: Any, rules: Rules, trust_code: bool) -> "NetworkAgent":
+    """The agent of a spec that must be a network. A user's agent is refused without running it."""
+    from .networks import NetworkAgent
+
+    agent = spec
+    if is_spec(spec) and not search_parts(spec):
+        check_spec(spec)
+        if saved_path(spec) or arguments_of(spec, "champion") is not None:
+            agent = build_agent(spec, rules, 0, trust_code)
+    elif isinstance(spec, Agent):
+        check_table(spec_name(spec), "loaded", spec.rules, rules)
+    if not isinstance(agent, NetworkAgent):
+        raise KozyriError(
+            f"search needs a network, and {spec_name(spec)} is not one; give champion, a run "
+            "folder, a checkpoint or a MaskablePPO model"
+        )
+    return NetworkAgent(agent.network, rules)
+
+
+def _own_rules(spec: Any) -> Rules | None:
+    if isinstance(spec, Agent):
+        return spec.rules
+    if parts := search_parts(spec):
+        return _own_rules(parts[1])
+    path = saved_path(spec)
+    if path is None or is_zip(path):
+        return None
+    from .networks import Checkpoint
+
+    return Checkpoint.load(find_checkpoint(path)).rules
+
+
+def _network_agent(
+    path: Path, name: str, rules: Rules, seed: Seed, trust_code: bool = False
+) -> Agent:
+    # Imported here because torch takes seconds to load, and the other agents do without it.
+    from .networks import Checkpoint, NetworkAgent, load_zip
+
+    path = find_checkpoint(path)
+    if is_zip(path):
+        return NetworkAgent(load_zip(path, rules.players), rules, seed, name)
+    checkpoint = Checkpoint.load(path)
+    check_table(name, "trained", checkpoint.rules, rules)
+    return NetworkAgent(checkpoint.network(trust_code), rules, seed, name)

@@ -1,0 +1,125 @@
+"""`search`: a network, improved by looking ahead."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ...engine.cards import ACTION_NAMES, ACTIONS
+from ...engine.state import Array, Seed
+from ...engine.turn import Turn
+from ...support.counts import as_count
+from ...support.errors import KozyriError
+from ..base import Agent
+from .evaluator import Evaluator
+from .findings import Analysis, Findings
+from .race import race, try_moves
+from .rollouts import Rollouts
+from .tally import Tally
+from .worlds import Knowledge
+
+if TYPE_CHECKING:
+    from ..networks import NetworkAgent
+
+DEFAULT_BUDGET, MAX_BUDGET = 1500, 100_000
+DEPTH = 1.5
+_TO_THE_END = 300  # decisions in a rollout of a network that has no values
+_TOGETHER = 200_000  # the budgets of the games that are searched at once, which bounds memory
+
+
+def as_budget(budget: object) -> int:
+    return as_count("the budget of search", budget, 1, MAX_BUDGET)
+
+
+class SearchAgent(Agent):
+    """Its move depends on its seed and on the mover's observation, and on nothing else.
+
+    It takes the other seats to play as its network would, unless `rivals` says who plays them.
+    """
+
+    def __init__(
+        self, base: "NetworkAgent", budget: object, seed: Seed = None, rivals: Agent | None = None
+    ) -> None:
+        if base.needs_turns:
+            raise KozyriError(
+                f"search cannot use the recurrent network {base.network.name}: in each world that "
+                "it imagines, it would need the memories of rivals whose past it has not seen"
+            )
+        self.network, self.budget, self.rivals = base.network, as_budget(budget), rivals
+        self._judge = base.judge()
+        super().__init__(base.rules, seed)
+
+    @property
+    def slow(self) -> bool:
+        return True
+
+    def reseed(self, seed: Seed) -> None:
+        super().reseed(seed)
+        self._seed, self.decisions, self.evaluations = int(self.random.integers(2**62)), 0, 0
+        if self.rivals is not None:
+            self.rivals.reseed(self._seed)
+
+    def analyse(self, turn: Turn | dict[str, Any]) -> Analysis:
+        """Each legal move's value, with its standard error and the network's prior."""
+        observations, masks = self._one(turn)
+        return self.search(observations, masks).analysis(0, masks[0])
+
+    def assess(self, observation: dict[str, Any] | Turn) -> tuple[Array, float | None]:
+        analysis = self.analyse(observation)
+        return np.eye(ACTIONS)[ACTION_NAMES.index(analysis.best)], analysis.value
+
+    def probabilities(self, observations: Array, masks: Array) -> Array:
+        raise KozyriError(
+            "the policy of search cannot be read: it would take a search for each position"
+        )
+
+    def _choose(self, observations: Array, masks: Array) -> Array:
+        actions: Array = masks.argmax(axis=1)
+        rows = np.flatnonzero(np.count_nonzero(masks, axis=1) > 1)
+        actions[rows] = self.search(observations[rows], masks[rows]).best
+        return actions
+
+    def search(self, observations: Array, masks: Array) -> Findings:
+        """Search a batch of games, whose evaluations go through the network together."""
+        observations, masks = self._checked(observations, masks)
+        known, found = Knowledge.of(self.rules, observations, masks), Findings.blank(len(masks))
+        known.settle(self._seed)
+        for games in self._groups(np.arange(len(masks))):
+            rollouts, log_priors = (
+                self._rollouts(games),
+                self._judge(observations[games], masks[games])[0],
+            )
+            found.put(games, race(rollouts, known.select(games), log_priors, self.budget))
+            found.priors[games] = np.exp(log_priors)
+            found.evaluations[games] = rollouts.evaluator.spent + 1
+        self.decisions += len(masks)
+        self.evaluations += int(found.evaluations.sum())
+        return found
+
+    def compare(self, observations: Array, masks: Array, pairs: Array) -> tuple[Array, Array]:
+        """By how much the first action of each pair is better, and the standard error of that.
+
+        The worlds are not those of `search`, so a move that it chose by luck gains nothing here.
+        """
+        known = Knowledge.of(self.rules, *self._checked(observations, masks))
+        if not np.take_along_axis(masks, pairs, axis=1).all():
+            raise KozyriError("only legal moves can be compared")
+        known.settle(self._seed + 1)
+        tally, both = Tally(len(pairs), 2), np.ones(pairs.shape, np.bool_)
+        for games in self._groups(np.arange(len(pairs))):
+            rollouts = self._rollouts(pairs)
+            widths = np.full(len(games), max(self.budget // rollouts.depth, 16))
+            try_moves(rollouts, known, pairs, both, games, widths, tally)
+        errors = tally.gap_errors(np.zeros(len(pairs), np.int64))
+        return tally.means[:, 0] - tally.means[:, 1], errors[:, 1]
+
+    def _groups(self, games: Array) -> list[Array]:
+        size = max(_TOGETHER // self.budget, 1)
+        return [games[start : start + size] for start in range(0, len(games), size)]
+
+    def _rollouts(self, games: Array) -> Rollouts:
+        """A larger budget buys both longer rollouts and more of them."""
+        has_values = self.network.architecture.critic
+        depth = max(round(DEPTH * self.budget**0.5), 1) if has_values else _TO_THE_END
+        return Rollouts(
+            Evaluator(self.rules, self._judge, len(games)), depth, has_values, self.rivals
+        )

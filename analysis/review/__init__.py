@@ -1,0 +1,6 @@
+"""Where a game was lost: what each move gave away, judged on what its mover knew."""
+
+from .records import review
+from .result import REVIEW, Review, report_files
+
+__all__ = ["REVIEW", "Review", "report_files", "review"]

@@ -1,0 +1,73 @@
+"""The result of a review."""
+
+import dataclasses
+import json
+from pathlib import Path
+from typing import Any
+
+from ...arena.text import aligned
+from ...support.errors import printable
+from ...support.files import PathLike
+from ...support.outputs import Kind, check_outputs, check_writable, write_output
+from .game import GameReview
+from .judging import Verdict
+from .summary import tables
+
+REVIEW = Kind.json("review")
+
+
+def report_files(folder: Path | None) -> list[tuple[Path, Kind]]:
+    if folder is None:
+        return []
+    check_writable(folder, folder=True)
+    return [(folder / "review.json", REVIEW), (folder / "index.html", Kind.page("review"))]
+
+
+@dataclasses.dataclass(frozen=True, repr=False)
+class Review:
+    """Verdicts on the moves of one game, or of a folder. It shows itself in a notebook."""
+
+    games: tuple[GameReview, ...]
+    agent: str
+    seat: int | None
+    interrupted: bool
+
+    @property
+    def moves(self) -> list[Verdict]:
+        """In the order of play, game after game."""
+        return [move for game in self.games for move in game.moves]
+
+    def to_dict(self) -> dict[str, Any]:
+        games = [game.to_dict() for game in self.games]
+        moves = [{**move, "record": g["record"]} for g in games for move in g.pop("moves")]
+        about = {"agent": self.agent, "seat": self.seat, "interrupted": self.interrupted}
+        return {"format": "kozyri-review", "version": 1, **about, "games": games, "moves": moves}
+
+    def save_json(self, path: PathLike) -> None:
+        write_output(Path(path), REVIEW, json.dumps(self.to_dict(), indent=1) + "\n")
+
+    def save(self, folder: PathLike) -> None:
+        """Write JSON and one self-contained HTML page into a folder."""
+        from .page import render
+
+        check_outputs(files := report_files(Path(folder)))
+        self.save_json(files[0][0])
+        write_output(*files[1], render(self.games, self._headline(), page=True))
+
+    def _headline(self) -> list[str]:
+        game, many = self.games[0], len(self.games) > 1
+        what = f"{game.name}: {game.record.rules}; {len(game.record.moves):,} moves. {game.ending}"
+        return [
+            f"{len(self.games):,} games" if many else what,
+            f"Judged by {self.agent}. A cost is the expected blame that a move gave away.",
+            *["Interrupted: later moves were not reviewed."] * self.interrupted,
+        ]
+
+    def __repr__(self) -> str:
+        blocks = [[table.title, *aligned(table)] for table in tables(self.games) if table.rows]
+        return "\n\n".join("\n".join(map(printable, b)) for b in [self._headline(), *blocks])
+
+    def _repr_html_(self) -> str:
+        from .page import render
+
+        return render(self.games, self._headline(), page=False)

@@ -1,0 +1,64 @@
+import pickle
+import random
+
+import numpy as np
+import pytest
+from helpers import pick
+
+import kozyri
+
+pyspiel = pytest.importorskip("pyspiel")
+
+
+@pytest.mark.parametrize(
+    ("table", "rules"),
+    [
+        (("kryt", 2), {}),
+        (("kryt", 5), {"hand_size": 2, "take": [2, 3, "all"], "old_pile": "removed"}),
+        (("svoi", 3), {"ranks": 4, "trumps": ["c", "s", "d"]}),
+        (("svoi", 4), {}),
+    ],
+)
+def test_openspiels_own_checks_pass(table, rules):
+    game = kozyri.openspiel_game(*table, max_moves=40, **rules)
+    assert game.rules == kozyri.Game(*table, max_moves=40, **rules).rules
+    assert (
+        pickle.loads(pickle.dumps(game)).rules == pyspiel.load_game(str(game)).rules == game.rules
+    )
+    pyspiel.random_sim_test(game, num_sims=2, serialize=True, verbose=False)
+
+
+@pytest.mark.parametrize("table", [("kryt", 3), ("svoi", 4)])
+def test_resampling_keeps_what_a_seat_knows_and_shuffles_the_rest(table):
+    state, rng = kozyri.openspiel_game(*table, max_moves=30).new_initial_state(), random.Random(0)
+    while state.is_chance_node():
+        state.apply_action(*rng.choices(*zip(*state.chance_outcomes(), strict=True)))
+    changed = 0
+    while not state.is_terminal():
+        seat, before = rng.randrange(table[1]), str(state)
+        twin = state.resample_from_infostate(seat, rng.random)
+        assert twin.information_state_string(seat) == state.information_state_string(seat)
+        assert twin.observation_tensor(seat) == state.game.observe(seat)["observation"].tolist()
+        changed += twin.game.hands != state.game.hands
+        child = state.child(kozyri.ACTION_NAMES.index(pick(state.turn().legal_moves, rng)))
+        assert str(state) == before
+        state = child
+    assert changed > 15
+
+
+def test_exact_best_response_agrees_with_openspiels():
+    from open_spiel.python import policy
+    from open_spiel.python.algorithms.best_response import BestResponsePolicy
+
+    rules = {"ranks": 2, "hand_size": 3, "max_moves": 5}
+    game, greedy = kozyri.openspiel_game("kryt", **rules), kozyri.load_agent("greedy", **rules)
+
+    class Greedy(policy.Policy):
+        def action_probabilities(self, state, player_id=None):
+            return {greedy.move(state.turn()): 1.0}
+
+    root = game.new_initial_state()
+    values = [BestResponsePolicy(game, seat, Greedy(game, [0, 1])).value(root) for seat in (0, 1)]
+    found = kozyri.exploit("greedy", method="exact", **rules).response_blame
+    assert found == pytest.approx((1 - np.mean(values)) / 2)
+    assert found < 0.499
