@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: demo test lint wheel lowest
+.PHONY: demo test lint lint-page wheel lowest
 
 # Train for about a minute, then rank. A second call finds the run finished, and only ranks.
 demo: $(READY)
@@ -20,6 +20,11 @@ lint: $(READY)
 	cd "$$scratch" && "$(CURDIR)/$(BIN)/mypy" --config-file kozyri/pyproject.toml \
 		--cache-dir "$(CURDIR)/.mypy_cache" -p kozyri && \
 	PYTHONPATH=. "$(CURDIR)/$(BIN)/python" kozyri/.ci/check_imports.py
+
+lint-page:
+	npm install --prefix .ci/page --no-package-lock --silent
+	.ci/page/node_modules/.bin/tsc --project .ci/page
+	cd web && ../.ci/page/node_modules/.bin/biome ci --error-on-warnings
 
 wheel: $(READY)
 	$(BIN)/python .ci/check_wheel.py

@@ -6,7 +6,7 @@ import sys
 import grimp
 
 ORDER = ["support", "engine", "render", "configs", "agents", "runner", "envs", "arena", "train"]
-ORDER += ["analysis", "cli"]
+ORDER += ["analysis", "person", "web", "cli"]
 DOORS = ["agents.encodings", "agents.networks", "agents.scripted", "agents.search", "runner"]
 DOORS += ["train.config", "train.learners", "analysis.exploit", "analysis.review"]
 

@@ -34,6 +34,7 @@ with tempfile.TemporaryDirectory() as scratch:
         shipped = set(wheel.namelist())
 
     sources = (path for name in FOLDERS for path in (ROOT / name).rglob("*.*"))
+    sources = (path for path in sources if path.name != "biome.json")
     expected = {f"kozyri/{p.relative_to(ROOT)}" for p in sources if "__pycache__" not in p.parts}
     if missing := expected - shipped:
         sys.exit(f"missing from the wheel: {sorted(missing)}")

@@ -60,7 +60,7 @@ def rules_for(
 ) -> Rules:
     """The table: as given, else that of the first agent that has one, else the default `kryt`."""
     if game is None or players is None:
-        for own in filter(None, map(_own_rules, specs)):
+        for own in filter(None, map(own_rules, specs)):
             if game is None or Rules.of(game).game == own.game:
                 return Rules.of(own.game, own.players if players is None else players, **house)
     return Rules.of("kryt" if game is None else game, players, **house)
@@ -107,11 +107,12 @@ def network_agent(spec: Any, rules: Rules, trust_code: bool) -> "NetworkAgent":
     return NetworkAgent(agent.network, rules)
 
 
-def _own_rules(spec: Any) -> Rules | None:
+def own_rules(spec: Any) -> Rules | None:
+    """The table that an agent was made for, if it says."""
     if isinstance(spec, Agent):
         return spec.rules
     if parts := search_parts(spec):
-        return _own_rules(parts[1])
+        return own_rules(parts[1])
     path = saved_path(spec)
     if path is None or is_zip(path):
         return None

@@ -103,7 +103,7 @@ def arguments_of(spec: Any, name: str) -> list[str] | None:
     if name == "search" or rest:  # these names came later than some users' folders and modules
         if os.path.isfile(spec) or os.path.isfile(f"{spec}.zip") or _is_run(spec):  # noqa: PTH113
             return None
-        if CODE_SPEC.fullmatch(spec) and is_importable(first):
+        if len(rest) == 1 and CODE_SPEC.fullmatch(spec) and is_importable(first):
             return None
     return rest
 

@@ -272,6 +272,21 @@ def replay(
     print(f"Wrote {printable(str(gif))}")
 
 
+@app.command()
+def web(
+    agents: Annotated[list[str] | None, Argument(help="More agents to offer.")] = None,
+    port: Annotated[int, Option(help="On 127.0.0.1; 0 takes a free one.")] = 8636,
+    no_browser: Annotated[bool, Option("--no-browser", help="Do not open the page.")] = False,
+    games: Annotated[Path | None, Option(help="The folder in which games are kept.")] = None,
+    trust_code: TrustCode = False,
+) -> None:
+    """Play and study in the browser."""
+    from ..web.server import serve
+
+    with contextlib.suppress(KeyboardInterrupt):
+        serve(agents or [], port, not no_browser, games, trust_code)
+
+
 @app.command("list")
 def list_everything() -> None:
     """Show the games, agents and bundled configs."""

@@ -1,19 +1,14 @@
 """`kozyri play`: a person in seat 0, for a series of games."""
 
 import itertools
-from collections import Counter
 from pathlib import Path
 
-from ..agents.base import Agent
-from ..agents.loading import build_agent
-from ..agents.locate import champion_tables
 from ..engine.cards import ACTION_NAMES, find_action
 from ..engine.game import Game
-from ..engine.record import Record
 from ..engine.rules import Rules
-from ..engine.state import derive_seed
 from ..engine.story import explain, tell
 from ..engine.text import describe
+from ..person.series import Series, adviser, default_opponent
 from ..support.counts import as_count
 from ..support.errors import KozyriError, brief, printable
 from ..support.outputs import Kind, check_outputs
@@ -35,24 +30,16 @@ class Session:
     ) -> None:
         self.rules, self.record, self.screen = rules, record, screen
         seed = None if seed is None else as_count("seed", seed)
-        self.game = Game(rules.game, rules.players, seed=seed, **rules.house)
-        self.best = "champion" if (rules.game, rules.players) in champion_tables() else "counter"
         others = rules.players - 1
         if len(specs) not in (0, 1, others):
             raise KozyriError(f"give --vs once, or once for each of the {others} other seats")
         check_outputs([(record, Kind("record", None))])
 
-        seated = dict(zip(range(1, rules.players), itertools.cycle(specs or [self.best])))
-        self.agents = {
-            seat: build_agent(
-                spec, rules, None if seed is None else derive_seed(seed, seat), trust_code
-            )
-            for seat, spec in seated.items()
-        }
-        labels = (spec if others == 1 else f"{spec} ({seat})" for seat, spec in seated.items())
-        self.names = ["you", *map(printable, labels)]
-        self.results: Counter[int | str | None] = Counter()
-        self._adviser: Agent | None = None
+        game = Game(rules.game, rules.players, seed=seed, **rules.house)
+        opponents = itertools.islice(itertools.cycle(specs or [default_opponent(rules)]), others)
+        self.series = Series(game, [None, *opponents], seed, trust_code)
+        self.series.seat_agents()
+        self.names = self.series.names
 
     def run(self) -> None:
         """Play until the person quits. Ctrl-C and the end of input are ways to quit."""
@@ -62,30 +49,28 @@ class Session:
                 self._play_game()
                 if not self._wants_more():
                     break
-                self.game = self.game.next_game()
+                self.series.next_game()
         except (KeyboardInterrupt, EOFError):
             self.screen.say(f"\n{self._tally()}")
 
     def _play_game(self) -> None:
-        game, screen = self.game, self.screen
-        screen.say(f"\nGame {self.results.total() + 1}. Dealer: {self.names[game.dealer]}")
+        game, screen = self.series.game, self.screen
+        screen.say(f"\nGame {len(self.series.results) + 1}. Dealer: {self.names[game.dealer]}")
         try:
             while (seat := game.mover) is not None:
                 before = game.position(_YOU)
                 if seat == _YOU:
-                    move = self._ask_move()
+                    self.series.play(self._ask_move())
                 else:
-                    move = ACTION_NAMES[self.agents[seat].move(game.turn())]
-                game.play(move)
-                if seat != _YOU:
-                    screen.say(f"{self.names[seat]} {tell(before, move, screen.card)}")
+                    screen.say(
+                        f"{self.names[seat]} {tell(before, self.series.step(), screen.card)}"
+                    )
         finally:
             self._save()
-        self.results[game.outcome if game.loser is None else game.loser] += 1
         screen.say(f"\n{describe(game.position(), self.names, screen.card)}\n{self._tally()}")
 
     def _ask_move(self) -> str:
-        screen, position = self.screen, self.game.position(_YOU)
+        screen, position = self.screen, self.series.game.position(_YOU)
         hand = position.hands[_YOU]
         marked = (f"[{screen.card(c)}]" if c in position.legal else screen.card(c) for c in hand)
         screen.say(f"\n{describe(position, self.names, screen.card)}")
@@ -98,7 +83,7 @@ class Session:
             if action is not None and ACTION_NAMES[action] in position.legal:
                 return ACTION_NAMES[action]
             if action is not None:
-                screen.say(f"Not allowed: {self.game.why_not(action)}.")
+                screen.say(f"Not allowed: {self.series.game.why_not(action)}.")
             elif answer in ("q", "quit", "exit"):
                 raise EOFError
             elif answer in ("h", "hint"):
@@ -109,9 +94,8 @@ class Session:
                 screen.say(_HELP if answer in ("", "?", "help") else f"{brief(answer)}? {_HELP}")
 
     def _hint(self) -> str:
-        spec = "search" if self.best == "champion" else self.best
-        self._adviser = self._adviser or build_agent(spec, self.rules, 0)
-        return f"{spec}: {self.screen.opinion(self._adviser, self.game.turn())}"
+        opinion = self.screen.opinion(self.series.adviser(), self.series.game.turn())
+        return f"{adviser(self.rules)}: {opinion}"
 
     def _wants_more(self) -> bool:
         while True:
@@ -120,15 +104,15 @@ class Session:
                 return answer in ("", "y", "yes")
 
     def _save(self) -> None:
-        first, played = self.record, self.results.total()
-        if first is None or (played and not self.game.history):
+        first, played = self.record, len(self.series.results)
+        if first is None or (played and not self.series.game.history):
             return
         later = (first.with_stem(f"{first.stem}-{n}") for n in itertools.count(played + 1))
         path = next(path for path in later if not path.exists()) if played else first
-        Record.of(self.game, self.names).save(path)
+        self.series.record.save(path)
         self.screen.say(f"\nSaved {printable(str(path))}")
 
     def _tally(self) -> str:
-        losses = ", ".join(f"{name} {self.results[seat]}" for seat, name in enumerate(self.names))
-        draws, unfinished = self.results["draw"], self.results["unfinished"]
+        counts, draws, unfinished = self.series.score
+        losses = ", ".join(f"{name} {n}" for name, n in zip(self.names, counts, strict=True))
         return f"Losses: {losses}. Draws: {draws}. Unfinished: {unfinished}."

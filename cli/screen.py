@@ -36,8 +36,8 @@ class Screen:
         """An agent's best or likeliest moves, and the reward that it expects."""
         if isinstance(agent, SearchAgent):
             best, *others = (m for m in agent.analyse(turn).moves if m.value is not None)
-            rest = "".join(f", {self.card(m.move)} {m.value:+.2f}" for m in others[:3])
-            return f"{self.card(best.move)}, with the value {best.value:+.2f}{rest}"
+            rest = "".join(f", against {m.value:+.2f} for {self.card(m.move)}" for m in others[:2])
+            return f"{self.card(best.move)}; value {best.value:+.2f}{rest}"
         probabilities, value = agent.assess(turn)
         likely = [a for a in (-probabilities).argsort()[:6] if probabilities[a] >= 0.005]
         moves = ", ".join(f"{self.card(ACTION_NAMES[a])} {probabilities[a]:.0%}" for a in likely)

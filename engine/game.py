@@ -202,6 +202,11 @@ class Game:
         """The moves made so far."""
         return names(self._log[1::2])
 
+    @property
+    def movers(self) -> tuple[int, ...]:
+        """The seat that made each move of `history`."""
+        return tuple(self._log[::2])
+
     def _seat(self, seat: int) -> int:
         return whole("seat", seat, 0, self.rules.players - 1)
 

@@ -57,8 +57,8 @@ class Record:
                 raise IllegalActionError(f"move {number}: {error}") from None
             yield game
 
-    def save(self, path: PathLike) -> None:
-        fields = {
+    def to_dict(self) -> dict[str, Any]:
+        return {
             "format": FORMAT,
             "version": FORMAT_VERSION,
             **self.rules.to_dict(),
@@ -67,14 +67,22 @@ class Record:
             "deck": self.deck,
             "moves": self.moves,
         }
-        lines = (f' "{key}": {json.dumps(value)}' for key, value in fields.items())
-        write_output(Path(path), Kind.json("record"), "{\n" + ",\n".join(lines) + "\n}\n")
+
+    def to_json(self) -> str:
+        lines = (f' "{key}": {json.dumps(value)}' for key, value in self.to_dict().items())
+        return "{\n" + ",\n".join(lines) + "\n}\n"
+
+    def save(self, path: PathLike) -> None:
+        write_output(Path(path), Kind.json("record"), self.to_json())
 
     @classmethod
     def load(cls, path: PathLike) -> "Record":
         """Read a record, and check it by playing it through."""
-        path = Path(path)
-        text = read_text(path, MAX_BYTES)
+        return cls.from_json(read_text(Path(path), MAX_BYTES), Path(path))
+
+    @classmethod
+    def from_json(cls, text: str, path: object) -> "Record":
+        """`path` names the text in messages."""
         try:
             data = json.loads(text, object_pairs_hook=_without_duplicates)
         except (ValueError, RecursionError) as error:

@@ -27,10 +27,13 @@ def read_text(path: Path, limit: int) -> str:
         raise KozyriError(f"cannot read {path}: {error.strerror}") from error
     if len(data) > limit:
         raise KozyriError(f"{path} is larger than the limit of {limit:,} bytes")
+    return as_text(data, path)
 
+
+def as_text(data: bytes, source: object) -> str:
     readings = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=1)
     if not readings:
-        raise KozyriError(f"{path} is not text that can be read; save it as UTF-8")
+        raise KozyriError(f"{source} is not text that can be read; save it as UTF-8")
     return str(min(readings, key=_doubt)).strip("\ufeff\x1a")
 
 
@@ -63,7 +66,7 @@ def write_atomically(path: Path, content: bytes | str) -> None:
         raise KozyriError(f"cannot write {path}: {error.strerror}") from error
 
 
-def check_format(path: Path, kind: str, version: object, latest: int) -> None:
+def check_format(path: object, kind: str, version: object, latest: int) -> None:
     """Refuse a format version that this release cannot read. It reads all up to `latest`."""
     number = as_integer(version)
     if number is None or number < 1:

@@ -85,3 +85,9 @@ def redealt(game, seat, rng):
         state["hands"][other] |= sum(1 << cards.pop() for _ in held)
     state["stock"][stock] = cards
     return twin
+
+
+def deal_only(monkeypatch, decks, **rules):
+    """Make the exact best response deal these decks of two-player kryt, and no others."""
+    states = np.concatenate([kozyri.Game("kryt", deck=deck, **rules)._states for deck in decks])
+    monkeypatch.setattr("kozyri.analysis.exploit.exact._all_deals", lambda _: states)

@@ -66,7 +66,7 @@ class NetworkAgent(Agent):
     def probabilities(self, observations: Array, masks: Array) -> Array:
         self._warn_of_forgetting()
         opinion = consult(self.network, self.rules, *self._checked(observations, masks))
-        return np.exp(_unslot(opinion.log_probabilities, opinion.view.actions))  # type: ignore[no-any-return]
+        return np.exp(_unslot(opinion.log_probabilities, opinion.view.actions))
 
     def judge(self) -> Callable[[Array, Array], tuple[Array, Array]]:
         """A function from sound observations and masks to log-probabilities by action, and to
@@ -122,7 +122,7 @@ def consult(
     network: Network, rules: Rules, observations: Array, masks: Array, memory: Array | None = None
 ) -> Opinion:
     view = encode(network.architecture.encoding, rules, observations, masks)
-    arrays = view.inputs, view.traits, view.legal, *([] if memory is None else [memory])
+    arrays = [view.inputs, view.traits, view.legal, *([] if memory is None else [memory])]
     with torch.no_grad():
         log_probabilities, values, after = (
             tensor.numpy() for tensor in network(*map(torch.from_numpy, arrays))[:3]
@@ -134,9 +134,9 @@ def consult(
 
 @jit_allocating
 def _unslot(by_slot: Array, places: Array) -> Array:
-    out = np.empty(by_slot.shape, np.float32)
+    out = np.empty_like(by_slot)
     for row in range(len(out)):
-        for slot in range(out.shape[1]):
+        for slot in range(by_slot.shape[1]):
             out[row, places[row, slot]] = by_slot[row, slot]
     return out
 

@@ -15,9 +15,9 @@ from .worlds import Knowledge
 CANDIDATES = 4
 UNLIKELY = -7.0  # a move whose log-probability is this far below the best is not tried
 PULL = 0.3  # of a move's log-probability, in rewards; it fades as worlds are added
-CAUTION = 1.5  # standard errors by which a move may trail, and stay in the race
+CAUTION = 2.0  # standard errors by which a move may trail, and stay in the race
 INDIFFERENCE = 0.25  # over the root of the budget: the gap in reward that is not worth resolving
-MOST = 2.0  # times the budget, for the closest decisions
+MOST = 3.0  # times the budget, for the closest decisions
 FIRST = 8
 
 

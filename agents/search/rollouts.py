@@ -16,6 +16,7 @@ from .evaluator import Evaluator
 
 OWN_TEMPERATURE = 0.3  # the searcher will play better than its network, and so more sharply
 RAMP = 0.0
+CENTRE, POWER = 1.0, 1.0
 _SUMS = np.dtype([("total", np.float64), ("weight", np.float64)])
 
 
@@ -40,7 +41,9 @@ class Rollouts(NamedTuple):
                 break
             places = evaluator(states, rows, games)
             judged = evaluator.log_probabilities, evaluator.values, places
-            rows = rows[: _step(states, rows, *judged, sums, weights[step], OWN_TEMPERATURE)]
+            rows = rows[
+                : _step(states, rows, *judged, sums, weights[step], OWN_TEMPERATURE, CENTRE, POWER)
+            ]
         whole = weights.sum() or 1.0
         _close(states, sums, whole)
         return sums["total"] / whole  # type: ignore[no-any-return]
@@ -81,11 +84,17 @@ def _step(
     sums: Array,
     weight: float,
     own_temperature: float,
+    centre: float,
+    power: float,
 ) -> int:
     """Note seat 0's value in each row, and `_play` a sampled move. This uses up `places`."""
     for index, row in enumerate(rows):
         state, place = states[row], places[index]
-        sums[row].total += weight * values[place, -state.mover]
+        value = values[place, -state.mover] - centre * values[place].mean()
+        if power != 1:
+            n = state.players
+            value = (1 - n * min(max((1 - (n - 1) * value) / n, 0.0), 1.0) ** power) / (n - 1)
+        sums[row].total += weight * value
         sums[row].weight += weight
         places[index] = _sample(
             state, log_probabilities[place], 1.0 if state.mover else own_temperature

@@ -8,6 +8,7 @@ import numpy as np
 from ...agents.scripted import SolverAgent
 from ...agents.search import SearchAgent
 from ...engine.cards import ACTION_NAMES
+from ...engine.rules import as_blame
 from ...engine.state import Array
 from ...engine.turn import Turn
 
@@ -52,7 +53,7 @@ def judge(
             yield Verdict(*which, move, 0.0, 0.0, False, None)
             continue
         best, value, gap, error = next(figures)
-        cost, blame = (min(max(x, 0.0), 1.0) for x in (scale * gap, 1 - scale * (1 + value)))
+        cost, blame = min(max(scale * gap, 0.0), 1.0), as_blame(value, agent.rules)
         blunder = cost >= _SERIOUS and gap > _SURE * error
         name = ACTION_NAMES[best] if cost else move
         yield Verdict(*which, name, cost, scale * error, blunder, blame)

@@ -89,7 +89,7 @@ def _records(source: Any) -> dict[str, Record]:
 
 
 def _records_in(folder: Path) -> dict[str, Record]:
-    records = {}
+    records: dict[str, Record] = {}
     for path in sorted(path for path in folder.iterdir() if path.suffix.lower() == ".json"):
         try:
             records |= _records(path)

@@ -3,7 +3,7 @@ import random
 
 import numpy as np
 import pytest
-from helpers import pick
+from helpers import deal_only, pick
 
 import kozyri
 
@@ -46,19 +46,34 @@ def test_resampling_keeps_what_a_seat_knows_and_shuffles_the_rest(table):
     assert changed > 15
 
 
-def test_exact_best_response_agrees_with_openspiels():
+def deals_from(state):
+    if not state.is_chance_node():
+        return [state.game.deck]
+    return [deck for card, _ in state.chance_outcomes() for deck in deals_from(state.child(card))]
+
+
+@pytest.mark.parametrize(
+    ("name", "rules", "dealt"),
+    [("svoi", {"max_moves": 6}, ""), ("kryt", {"hand_size": 2, "max_moves": 9}, "Kc Ad Ah")],
+)
+def test_exact_best_response_agrees_with_openspiels(name, rules, dealt, monkeypatch):
+    """All of a table that hides nothing, and the 48 deals that begin alike of one that does."""
     from open_spiel.python import policy
     from open_spiel.python.algorithms.best_response import BestResponsePolicy
 
-    rules = {"ranks": 2, "hand_size": 3, "max_moves": 5}
-    game, greedy = kozyri.openspiel_game("kryt", **rules), kozyri.load_agent("greedy", **rules)
+    table = {"game": name, "players": 2, "ranks": 2, **rules}
+    game, greedy = kozyri.openspiel_game(**table), kozyri.load_agent("greedy", **table)
 
     class Greedy(policy.Policy):
         def action_probabilities(self, state, player_id=None):
             return {greedy.move(state.turn()): 1.0}
 
     root = game.new_initial_state()
-    values = [BestResponsePolicy(game, seat, Greedy(game, [0, 1])).value(root) for seat in (0, 1)]
-    found = kozyri.exploit("greedy", method="exact", **rules).response_blame
+    for card in dealt.split():
+        root.apply_action(kozyri.ACTION_NAMES.index(card))
+    if dealt:
+        deal_only(monkeypatch, deals_from(root), ranks=2, **rules)
+    values = [BestResponsePolicy(game, s, Greedy(game, [0, 1]), root).value(root) for s in (0, 1)]
+    found = kozyri.exploit("greedy", method="exact", **table).response_blame
     assert found == pytest.approx((1 - np.mean(values)) / 2)
     assert found < 0.499

@@ -1,0 +1,1 @@
+"""A person at the table: the one model behind `kozyri play` and `kozyri web`."""
