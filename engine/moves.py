@@ -136,7 +136,19 @@ def _finish(state: State, outcome: int, blamed: int) -> None:
 @jit
 def reward(state: State, seat: int) -> float:
     """What a seat is paid, given that the game is over or that the seat is out."""
-    return float((1 - state.players * blame(state, seat)) / (state.players - 1))
+    return reward_for(blame(state, seat), state.players)
+
+
+@jit
+def reward_for(share: float, players: int) -> float:
+    """The reward for a share of the blame."""
+    return (1 - players * share) / (players - 1)
+
+
+@jit
+def blame_for(value: float, players: int) -> float:
+    """The share of the blame that an expected reward stands for. A network's may overshoot."""
+    return min(max((1 - (players - 1) * value) / players, 0.0), 1.0)
 
 
 @jit

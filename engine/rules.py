@@ -106,11 +106,6 @@ class Rules:
         return ", ".join([self.game, f"{self.players} players", *changes])
 
 
-def as_blame(reward: float, rules: Rules) -> float:
-    """The expected blame that an expected reward stands for. A network's may overshoot."""
-    return min(max((1 - (rules.players - 1) * reward) / rules.players, 0.0), 1.0)
-
-
 def game_name(name: object) -> str:
     """The short name of a game that is given short or in full, in any case."""
 

@@ -5,7 +5,8 @@ from typing import Any
 from ..agents.search import SearchAgent
 from ..engine.cards import ACTION_NAMES
 from ..engine.game import Game
-from ..engine.rules import GAMES, Rules, as_blame
+from ..engine.moves import blame_for
+from ..engine.rules import GAMES, Rules
 from ..engine.story import tell
 from ..person.series import Series, adviser
 from ..support.errors import KozyriError, whole
@@ -84,4 +85,8 @@ def hint(roster: Roster, entry: Entry) -> Json:
     except KozyriError:
         return {"by": adviser(series.rules), "best": ACTION_NAMES[series.adviser().move(turn)]}
     analysis = agent.analyse(turn)
-    return {"by": "search", "best": analysis.best, "blame": as_blame(analysis.value, series.rules)}
+    return {
+        "by": "search",
+        "best": analysis.best,
+        "blame": blame_for(analysis.value, series.rules.players),
+    }

@@ -6,8 +6,8 @@ import itertools
 from ..analysis.review import judge
 from ..engine.cards import ACTION_NAMES
 from ..engine.game import Game
+from ..engine.moves import blame_for
 from ..engine.record import Record
-from ..engine.rules import as_blame
 from ..person.series import Series
 from ..support.errors import KozyriError, whole
 from ..support.files import as_text
@@ -75,7 +75,10 @@ def opinion(roster: Roster, entry: Entry, asked: Json) -> Json:
         rows[each.move] = rows.pop(each.move)  # in the order of the search
         if each.value is not None and each.error is not None:
             error = each.error * (1 - 1 / record.rules.players)
-            rows[each.move] |= {"blame": as_blame(each.value, record.rules), "error": error}
+            rows[each.move] |= {
+                "blame": blame_for(each.value, record.rules.players),
+                "error": error,
+            }
     chances = dict(zip(ACTION_NAMES, probabilities.tolist(), strict=True))
     return {"moves": [{**row, "probability": chances[move]} for move, row in rows.items()]}
 

@@ -12,16 +12,15 @@ from ...support.errors import KozyriError
 from ..base import Agent
 from .evaluator import Evaluator
 from .findings import Analysis, Findings
-from .race import race, try_moves
+from .race import Race, search
 from .rollouts import Rollouts
-from .tally import Tally
 from .worlds import Knowledge
 
 if TYPE_CHECKING:
     from ..networks import NetworkAgent
 
 DEFAULT_BUDGET, MAX_BUDGET = 1500, 100_000
-DEPTH = 1.5
+_DEPTH = 1.5  # decisions in a rollout, over the root of the budget
 _TO_THE_END = 300  # decisions in a rollout of a network that has no values
 _TOGETHER = 200_000  # the budgets of the games that are searched at once, which bounds memory
 
@@ -54,7 +53,7 @@ class SearchAgent(Agent):
 
     def reseed(self, seed: Seed) -> None:
         super().reseed(seed)
-        self._seed, self.decisions, self.evaluations = int(self.random.integers(2**62)), 0, 0
+        self._seed = int(self.random.integers(2**62))
         if self.rivals is not None:
             self.rivals.reseed(self._seed)
 
@@ -88,11 +87,9 @@ class SearchAgent(Agent):
                 self._rollouts(games),
                 self._judge(observations[games], masks[games])[0],
             )
-            found.put(games, race(rollouts, known.select(games), log_priors, self.budget))
+            found.put(games, search(rollouts, known.select(games), log_priors, self.budget))
             found.priors[games] = np.exp(log_priors)
             found.evaluations[games] = rollouts.evaluator.spent + 1
-        self.decisions += len(masks)
-        self.evaluations += int(found.evaluations.sum())
         return found
 
     def compare(self, observations: Array, masks: Array, pairs: Array) -> tuple[Array, Array]:
@@ -104,13 +101,15 @@ class SearchAgent(Agent):
         if not np.take_along_axis(masks, pairs, axis=1).all():
             raise KozyriError("only legal moves can be compared")
         known.settle(self._seed + 1)
-        tally, both = Tally(len(pairs), 2), np.ones(pairs.shape, np.bool_)
+        gaps, errors = np.zeros((2, len(pairs)))
         for games in self._groups(np.arange(len(pairs))):
-            rollouts = self._rollouts(pairs)
-            widths = np.full(len(games), max(self.budget // rollouts.depth, 16))
-            try_moves(rollouts, known, pairs, both, games, widths, tally)
-        errors = tally.gap_errors(np.zeros(len(pairs), np.int64))
-        return tally.means[:, 0] - tally.means[:, 1], errors[:, 1]
+            rollouts, both = self._rollouts(games), np.ones((len(games), 2), np.bool_)
+            race = Race(rollouts, known.select(games), pairs[games], both)
+            worlds = max(self.budget // rollouts.depth, 16)
+            race.run(np.arange(len(games)), np.full(len(games), worlds))
+            gaps[games] = race.values.means[:, 0] - race.values.means[:, 1]
+            errors[games] = race.values.gap_errors(np.zeros_like(games))[:, 1]
+        return gaps, errors
 
     def _groups(self, games: Array) -> list[Array]:
         size = max(_TOGETHER // self.budget, 1)
@@ -119,7 +118,7 @@ class SearchAgent(Agent):
     def _rollouts(self, games: Array) -> Rollouts:
         """A larger budget buys both longer rollouts and more of them."""
         has_values = self.network.architecture.critic
-        depth = max(round(DEPTH * self.budget**0.5), 1) if has_values else _TO_THE_END
+        depth = max(round(_DEPTH * self.budget**0.5), 1) if has_values else _TO_THE_END
         return Rollouts(
             Evaluator(self.rules, self._judge, len(games)), depth, has_values, self.rivals
         )

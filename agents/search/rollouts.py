@@ -7,17 +7,26 @@ import numpy as np
 
 from ...engine.bits import has, lowest
 from ...engine.keys import mix
-from ...engine.moves import legal_actions, play_to_choice, reward
+from ...engine.moves import blame, blame_for, legal_actions, play_to_choice, reward_for
 from ...engine.observation import new_buffers, observe_movers
 from ...engine.state import OVER, Array, State
 from ...support.jit import jit
 from ..base import Agent
 from .evaluator import Evaluator
 
-OWN_TEMPERATURE = 0.3  # the searcher will play better than its network, and so more sharply
-RAMP = 0.0
-CENTRE, POWER = 1.0, 1.0
-_SUMS = np.dtype([("total", np.float64), ("weight", np.float64)])
+# The searcher will play better than its network: more sharply, and with its odds of losing cut.
+_OWN_TEMPERATURE = 0.3
+_EDGE = 4.0
+_HOPELESS = -12.0  # a log-probability, below which no noise is drawn
+
+_SUMS = np.dtype([("value", np.float64), ("utility", np.float64), ("steps", np.int64)])
+
+
+class Returns(NamedTuple):
+    """The means along each rollout. Each value has an error of its own, so a mean is steadier."""
+
+    values: Array  # seat 0's reward, if it played on as the network does
+    utilities: Array  # what that is worth to the better player, who would rather not gamble
 
 
 class Rollouts(NamedTuple):
@@ -26,27 +35,20 @@ class Rollouts(NamedTuple):
     has_values: bool  # without them, only a rollout that reaches the end says anything
     rivals: Agent | None = None  # plays the other seats, in place of the evaluator's policy
 
-    def returns(self, states: Array, first: Array, games: Array) -> Array:
-        """Play `first` in each state, which serves a decision in `games`, and roll it out.
-
-        A return is the mean of seat 0's value along the way, and of its reward from the end on.
-        Each value has an error of its own, so their mean is steadier than the last one.
-        """
+    def returns(self, states: Array, first: Array, games: Array) -> Returns:
+        """Play `first` in each state, which serves a decision in `games`, and roll it out."""
         evaluator, sums, rows = self.evaluator, np.zeros(len(states), _SUMS), np.arange(len(states))
         rows = rows[: _play(states, rows, first)]
-        weights = np.arange(1, self.depth + 1) ** RAMP * self.has_values
-        for step in range(self.depth):
+        for _ in range(self.depth):
             rows = self._after_rivals(states, rows)
             if not len(rows):
                 break
             places = evaluator(states, rows, games)
-            judged = evaluator.log_probabilities, evaluator.values, places
-            rows = rows[
-                : _step(states, rows, *judged, sums, weights[step], OWN_TEMPERATURE, CENTRE, POWER)
-            ]
-        whole = weights.sum() or 1.0
-        _close(states, sums, whole)
-        return sums["total"] / whole  # type: ignore[no-any-return]
+            if self.has_values:
+                _note_values(states, rows, evaluator.values, places, sums)
+            rows = rows[: _play_sampled(states, rows, evaluator.log_probabilities, places)]
+        _note_endings(states, sums, self.depth)
+        return Returns(sums["value"] / self.depth, sums["utility"] / self.depth)
 
     def _after_rivals(self, states: Array, rows: Array) -> Array:
         while self.rivals is not None and (theirs := states["mover"][rows] != 0).any():
@@ -75,50 +77,53 @@ def _play(states: Array, rows: Array, actions: Array) -> int:
 
 
 @jit
-def _step(
-    states: Array,
-    rows: Array,
-    log_probabilities: Array,
-    values: Array,
-    places: Array,
-    sums: Array,
-    weight: float,
-    own_temperature: float,
-    centre: float,
-    power: float,
-) -> int:
-    """Note seat 0's value in each row, and `_play` a sampled move. This uses up `places`."""
+def _play_sampled(states: Array, rows: Array, log_probabilities: Array, places: Array) -> int:
+    """`_play` a sampled move in each row. The moves overwrite `places`."""
     for index, row in enumerate(rows):
-        state, place = states[row], places[index]
-        value = values[place, -state.mover] - centre * values[place].mean()
-        if power != 1:
-            n = state.players
-            value = (1 - n * min(max((1 - (n - 1) * value) / n, 0.0), 1.0) ** power) / (n - 1)
-        sums[row].total += weight * value
-        sums[row].weight += weight
-        places[index] = _sample(
-            state, log_probabilities[place], 1.0 if state.mover else own_temperature
-        )
+        places[index] = _sample(states[row], log_probabilities[places[index]])
     return _play(states, rows, places)
 
 
 @jit
-def _sample(state: State, log_probabilities: Array, temperature: float) -> int:
+def _sample(state: State, log_probabilities: Array) -> int:
     """Gumbel noise from the world's stream and the card, so that luck is the same for each move."""
     state.random = mix(state.random, 0)
-    legal, best, best_score = legal_actions(state), lowest(legal_actions(state)), -math.inf
+    legal, temperature = legal_actions(state), 1.0 if state.mover else _OWN_TEMPERATURE
+    best, best_score = lowest(legal), -math.inf
     while legal:
         action = lowest(legal)
         legal &= legal - 1
-        uniform = ((mix(state.random, action) & 0xFFFFFF) + 0.5) / 0x1000000
-        score = log_probabilities[action] - temperature * math.log(-math.log(uniform))
-        if score > best_score:
-            best, best_score = action, score
+        if log_probabilities[action] > _HOPELESS * temperature:
+            uniform = ((mix(state.random, action) & 0xFFFFFF) + 0.5) / 0x1000000
+            score = log_probabilities[action] - temperature * math.log(-math.log(uniform))
+            if score > best_score:
+                best, best_score = action, score
     return best
 
 
 @jit
-def _close(states: Array, sums: Array, whole: float) -> None:
+def _note_values(states: Array, rows: Array, values: Array, places: Array, sums: Array) -> None:
+    """Rewards sum to 0, so the mean of a network's values is its move cost and its error."""
+    for index, row in enumerate(rows):
+        players, clockwise = states[row].players, values[places[index]]
+        value = clockwise[-states[row].mover] - clockwise.sum() / players
+        expected = blame_for(value, players)
+        _note(sums[row], players, expected, expected / (_EDGE - (_EDGE - 1) * expected), 1)
+
+
+@jit
+def _note_endings(states: Array, sums: Array, depth: int) -> None:
+    """A result stands for each step that is left. A game with neither counts as par."""
     for row in range(len(states)):
-        if _settled(states[row]):
-            sums[row].total += (whole - sums[row].weight) * reward(states[row], 0)
+        state = states[row]
+        share = blame(state, 0) if _settled(state) else 1 / state.players
+        _note(sums[row], state.players, share, share, depth - sums[row].steps)
+
+
+@jit
+def _note(sums: State, players: int, expected: float, with_edge: float, steps: int) -> None:
+    """Utility is scaled to change as the reward does, in a position that is at par."""
+    slope = _EDGE / (_EDGE - (_EDGE - 1) / players) ** 2
+    sums.value += steps * reward_for(expected, players)
+    sums.utility += steps * reward_for(with_edge, players) / slope
+    sums.steps += steps

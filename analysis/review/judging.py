@@ -8,7 +8,7 @@ import numpy as np
 from ...agents.scripted import SolverAgent
 from ...agents.search import SearchAgent
 from ...engine.cards import ACTION_NAMES
-from ...engine.rules import as_blame
+from ...engine.moves import blame_for
 from ...engine.state import Array
 from ...engine.turn import Turn
 
@@ -53,7 +53,7 @@ def judge(
             yield Verdict(*which, move, 0.0, 0.0, False, None)
             continue
         best, value, gap, error = next(figures)
-        cost, blame = min(max(scale * gap, 0.0), 1.0), as_blame(value, agent.rules)
+        cost, blame = min(max(scale * gap, 0.0), 1.0), blame_for(value, agent.rules.players)
         blunder = cost >= _SERIOUS and gap > _SURE * error
         name = ACTION_NAMES[best] if cost else move
         yield Verdict(*which, name, cost, scale * error, blunder, blame)
