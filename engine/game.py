@@ -12,13 +12,13 @@ from . import display
 from .cards import ACTIONS, as_action, members, names
 from .deal import deal_exact, deal_shuffled, parse_deck
 from .legality import is_legal, refusal, why_illegal
-from .moves import legal_actions, next_dealer, play, reward
+from .moves import faced_card, legal_actions, next_dealer, play, reward
 from .observation import layout, observe, write_mask
 from .position import Position
 from .rules import Rules
 from .state import LOSS, OVER, STATE, Array, new_states
 from .text import describe
-from .turn import Memory, Turn
+from .turn import ACTION, LOG_WIDTH, SEAT, Memory, Turn
 
 GAME_OVER, _REFUSED = -1, -2
 
@@ -73,8 +73,7 @@ class Game:
         self.rules = rules
         self._states = states
         self._deck = deck
-        self._log = bytearray()  # a seat and an action for each move
-        self._mover = int(states["mover"][0])
+        self._log = bytearray()
         self._memories: dict[int, Memory] = {}
         self._size = layout(rules.players).size
 
@@ -94,11 +93,9 @@ class Game:
         """Play an action number. Returns the next mover, or GAME_OVER."""
         number = as_integer(action)
         if number is not None and 0 <= number < ACTIONS:
-            mover = _try_move(self._states, number)
+            mover, seat, faced = _try_move(self._states, number)
             if mover != _REFUSED:
-                self._log.append(self._mover)
-                self._log.append(number)
-                self._mover = mover
+                self._log.extend((seat, faced + 1, number))
                 return mover
         raise refusal(self._states[0], action)
 
@@ -200,12 +197,12 @@ class Game:
     @property
     def history(self) -> tuple[str, ...]:
         """The moves made so far."""
-        return names(self._log[1::2])
+        return names(self._log[ACTION::LOG_WIDTH])
 
     @property
     def movers(self) -> tuple[int, ...]:
         """The seat that made each move of `history`."""
-        return tuple(self._log[::2])
+        return tuple(self._log[SEAT::LOG_WIDTH])
 
     def _seat(self, seat: int) -> int:
         return whole("seat", seat, 0, self.rules.players - 1)
@@ -226,12 +223,14 @@ class Game:
 
 
 @jit
-def _try_move(states: Array, action: int) -> int:
+def _try_move(states: Array, action: int) -> tuple[int, int, int]:
+    """The next mover, and for the log, this one and the card that it faced."""
     state = states[0]
+    seat, faced = int(state.mover), faced_card(state)
     if not is_legal(state, action):
-        return _REFUSED
+        return _REFUSED, seat, faced
     play(state, action)
-    return GAME_OVER if state.phase == OVER else int(state.mover)
+    return GAME_OVER if state.phase == OVER else int(state.mover), seat, faced
 
 
 @jit

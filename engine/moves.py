@@ -6,7 +6,7 @@ card, or by taking. The last seat that holds cards loses. Nothing here checks it
 
 from ..support.jit import jit
 from .bits import count, has, lowest, whole_suit
-from .cards import ACE, RANKS, TAKE
+from .cards import ACE, NO_CARD, RANKS, TAKE
 from .deal import draw
 from .state import DRAW, LEAD, LOAD, LOSS, OVER, RESPOND, UNFINISHED, State
 
@@ -22,6 +22,12 @@ def beaters(top: int, trump: int) -> int:
 @jit
 def top_card(state: State) -> int:
     return int(state.pile[state.pile_size - 1])
+
+
+@jit
+def faced_card(state: State) -> int:
+    """The card that the mover is to beat or take, or NO_CARD if it is not to respond."""
+    return top_card(state) if state.phase == RESPOND else NO_CARD
 
 
 @jit

@@ -19,6 +19,9 @@ from .view import read_view, seat_view
 
 Memory: TypeAlias = dict[Any, Any]
 
+# The bytes of a move in a log. The faced card is counted from 1, so that 0 is none.
+SEAT, FACED, ACTION, LOG_WIDTH = range(4)
+
 
 class Turn:
     """All that the seat to move knows, and a `memory` of its own that lasts for the game."""
@@ -29,7 +32,7 @@ class Turn:
         self.rules, self.seat, self.memory = rules, seat, memory
         self.observation, self.action_mask = observation.copy(), mask.copy()
         self._seen = observation.tobytes(), mask.tobytes()  # an agent may change its arrays
-        self._log = log  # a seat and an action for each move
+        self._log = log
 
     @functools.cached_property
     def legal_moves(self) -> tuple[str, ...]:
@@ -38,7 +41,14 @@ class Turn:
     @functools.cached_property
     def history(self) -> tuple[tuple[int, str], ...]:
         """Each move of the game so far with the seat that made it, forced moves included."""
-        return tuple(zip(self._log[::2], names(self._log[1::2]), strict=True))
+        return tuple(
+            zip(self._log[SEAT::LOG_WIDTH], names(self._log[ACTION::LOG_WIDTH]), strict=True)
+        )
+
+    @functools.cached_property
+    def faced(self) -> tuple[str | None, ...]:
+        """For each move of `history`, the card that was beaten or taken; None for a lead or load."""
+        return tuple(ACTION_NAMES[n - 1] if n else None for n in self._log[FACED::LOG_WIDTH])
 
     @functools.cached_property
     def position(self) -> Position:

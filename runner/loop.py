@@ -6,13 +6,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..agents.base import Agent
-from ..engine.moves import play
+from ..engine.moves import faced_card, play
 from ..engine.observation import new_buffers, observe_movers
 from ..engine.position import Position
 from ..engine.rules import Rules
 from ..engine.state import Array, State
 from ..engine.text import describe
-from ..engine.turn import Memory, Turns
+from ..engine.turn import FACED, LOG_WIDTH, SEAT, Memory, Turns
 from ..support.errors import AgentError
 from ..support.jit import jit
 
@@ -37,8 +37,8 @@ class Runner(ABC):
         self.waiting_for = np.full(len(states), NOBODY)
         self.deals = np.zeros(len(states), np.int64)  # in each row so far
         with_turns = any(agent.needs_turns for agent in agents)
-        # (games, moves, columns). The last column is the action, and turns need the seat before it.
-        self.log = np.zeros((len(states), 0, 2 if with_turns else int(keep_moves)), np.int8)
+        # (games, moves, columns). A record needs only the last column, the action.
+        self.log = np.zeros((len(states), 0, LOG_WIDTH if with_turns else int(keep_moves)), np.int8)
         self._memories: dict[int, tuple[int, dict[int, Memory]]] = {}
         self._buffers = new_buffers(rules, len(states))
 
@@ -109,7 +109,9 @@ class Runner(ABC):
 
 @jit
 def play_logged(state: State, action: int, log: Array, row: int) -> None:
+    if log.shape[2] == LOG_WIDTH:
+        log[row, state.moves, SEAT] = state.mover
+        log[row, state.moves, FACED] = faced_card(state) + 1
     if log.shape[2]:
-        log[row, state.moves, 0] = state.mover
         log[row, state.moves, -1] = action
     play(state, action)

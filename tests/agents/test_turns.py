@@ -18,6 +18,7 @@ class Auditor:
     def move(self, turn):
         memory, history = turn.memory, turn.history
         assert len(history) == turn.position.moves
+        assert all(card for (_, move), card in zip(history, turn.faced) if move == "take")
         assert memory.setdefault("seat", turn.seat) == turn.seat
         asked = memory.setdefault("asked", [])
         assert history[: len(memory.get("history", ()))] == memory.get("history", ())
@@ -57,7 +58,7 @@ def source():
 
 @pytest.mark.parametrize("table", TABLES)
 def test_turn_is_what_the_mover_knows(table):
-    history = []
+    history, faced = [], []
     for game in positions(*table, seed=0, old_pile="removed", max_moves=150):
         if history:
             history[-1] = history[-1], game.history[-1]
@@ -69,7 +70,9 @@ def test_turn_is_what_the_mover_knows(table):
         turn.observation[:] = turn.action_mask[:] = 0
         assert turn.position == game.position(game.mover)
         assert turn.history == tuple(history)
+        assert turn.faced == tuple(faced)
         history.append(game.mover)
+        faced.append(game.pile[-1] if game.phase == "respond" else None)
     with pytest.raises(kozyri.KozyriError, match="over"):
         game.turn()
 

@@ -14,6 +14,8 @@ from kozyri.web.roster import Roster
 from kozyri.web.shelf import Entry, Shelf
 from kozyri.web.views import move_views
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*other house rules")
+
 
 def new_game(server, *opponents, game="kryt", **more):
     name = server.ask("games", {"game": game, "seats": [None, *opponents], **more})["id"]
