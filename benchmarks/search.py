@@ -57,7 +57,7 @@ def strength(*games: str) -> None:
 
 
 def budgets() -> None:
-    sizes = {100: 1000, 300: 800, 1000: 400, 3000: 240, 10_000: 120}
+    sizes = {100: 600, 300: 400, 1000: 300, 3000: 160, 10_000: 80}
     rows = [against(budget, "champion:1", ("svoi", 2), games) for budget, games in sizes.items()]
     rates, lows, highs = np.array([(row.loss_rate, row.low, row.high) for row in rows]).T
     axes = plot("evaluations for a decision", "loss rate against champion:1")

@@ -47,7 +47,7 @@ class Turn:
 
     @functools.cached_property
     def faced(self) -> tuple[str | None, ...]:
-        """For each move of `history`, the card that was beaten or taken; None for a lead or load."""
+        """For each move of `history`, the card that was beaten or taken, or else None."""
         return tuple(ACTION_NAMES[n - 1] if n else None for n in self._log[FACED::LOG_WIDTH])
 
     @functools.cached_property
