@@ -9,15 +9,16 @@ import venv
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
+VENV = ROOT / "build" / "lowest"  # kept, since torch takes long to install
 project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
 bounds = (re.match(r"([\w.-]+)>=([\w.]+)", line).groups() for line in project["dependencies"])
 pins = [f"{name}=={version}" for name, version in bounds]
 
 with tempfile.TemporaryDirectory() as scratch:
-    venv.create(Path(scratch, "venv"), with_pip=True)
+    venv.create(VENV, with_pip=True)
 
     def run(program, *arguments, status=0):
-        command = [Path(scratch, "venv", "bin", program), *arguments]
+        command = [VENV / "bin" / program, *arguments]
         done = subprocess.run(command, cwd=scratch, stderr=subprocess.PIPE, text=True)
         if done.returncode != status or "Traceback" in done.stderr:
             sys.exit(f"{program} {' '.join(map(str, arguments))} failed:\n{done.stderr}")

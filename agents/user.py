@@ -42,6 +42,10 @@ class UserAgent(Agent):
                 with self._blaming("failed in reseed"):
                     source.reseed(int(number))
         elif callable(source):
+            if _has(source, "state_dict") and not (_has(source, "act") or _has(source, "move")):
+                raise KozyriError(
+                    f"{self.name} is a network: train it with ppo.network={self.name}"
+                )
             offer = {**rules.to_dict(), "seed": int(number)}
             with self._blaming("could not be built"):
                 accepted = _accepted(source, offer)

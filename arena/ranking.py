@@ -119,7 +119,7 @@ def _play(plan: Plan, workers: int, progress: bool, so_far: Callable[[Scores], N
         results = (plan.play(agents, *task) for task in tasks)
 
     total: Scores | None = None
-    reported = time.monotonic()
+    due = time.monotonic() + _INTERIM_SECONDS
     try:
         with (
             contextlib.closing(results),
@@ -129,9 +129,9 @@ def _play(plan: Plan, workers: int, progress: bool, so_far: Callable[[Scores], N
                 total = scores if total is None else total.plus(scores, plan.keep_losses)
                 wanted[:] = [plan.keep_losses - len(g) for g in total.lost_games[: plan.entrants]]
                 show(total.samples * plan.series, "")
-                if time.monotonic() - reported > _INTERIM_SECONDS:
+                if (began := time.monotonic()) > due:
                     so_far(total)
-                    reported = time.monotonic()
+                    due = began + max(_INTERIM_SECONDS, 30 * (time.monotonic() - began))
     except KeyboardInterrupt:
         if total is None:
             if progress:

@@ -12,7 +12,7 @@ import typer
 from typer import Argument, Option
 
 from ..support.errors import KozyriError, printable
-from ..support.signals import interrupting_signals, stop_status
+from ..support.signals import Stopped, interrupting_signals, stop_status
 from ..support.streams import dispensable_streams
 from ..support.version import __version__
 from .options import (
@@ -44,13 +44,25 @@ def _show_version(asked: bool) -> None:
         raise typer.Exit
 
 
+@contextlib.contextmanager
+def _telling_what_was_saved() -> Iterator[None]:
+    try:
+        yield
+    except Stopped as stop:
+        if str(stop):
+            print(printable(str(stop)), file=sys.stderr)
+        raise
+
+
 @app.callback()
 def _options(
+    context: typer.Context,
     version: Annotated[
         bool, Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
     ] = False,
 ) -> None:
     """Train, rank and play agents for Kryt'-navalivat' and Svoi Kozyri."""
+    context.with_resource(_telling_what_was_saved())
 
 
 @app.command()

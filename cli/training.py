@@ -1,6 +1,5 @@
 """`kozyri train`: what it prints."""
 
-import sys
 from pathlib import Path
 
 from ..support.counts import as_count
@@ -23,9 +22,7 @@ def train_and_report(
         else:
             runs = [train(config, path, resume, progress=True, trust_code=trust_code)]
     except Stopped as stop:
-        if leads:
-            print(printable(f"{stop}; go on with --resume --out {path}"), file=sys.stderr)
-        raise
+        raise Stopped(f"{stop}; go on with --resume --out {path}" if leads else "") from None
     if not leads:
         return
     if seeds > 1:
@@ -35,5 +32,8 @@ def train_and_report(
             f"\nOver {seeds} seeds: mean loss rate {mean:.1%}, standard deviation {deviation:.1%}"
         )
     elif (rate := runs[0].loss_rate) is not None:
-        print(f"Trained {config.table}. Latest loss rate against greedy: {rate:.1%}")
+        print(
+            f"Trained {config.table} for {int(runs[0].checkpoints[-1].stem):,} moves. "
+            f"Latest loss rate against greedy: {rate:.1%}"
+        )
     print(f"Saved in {printable(str(path))}")

@@ -3,6 +3,7 @@
 A card's number is `9 * suit + rank`. Actions 0 to 35 play that card, and action 36 takes.
 """
 
+import string
 from collections.abc import Iterable
 
 from ..support.errors import KozyriError, as_integer, brief
@@ -25,11 +26,12 @@ ACTION_NAMES = (*(rank + suit for suit in SUIT_NAMES for rank in RANK_NAMES), "t
 _NUMBERS = {name.lower(): number for number, name in enumerate(ACTION_NAMES)}
 # Filled and hollow suit signs, and the selectors that phones add to make them emoji.
 _PLAIN = str.maketrans(SUIT_SIGNS + "♧♢♡♤", SUIT_NAMES * 2, "\ufe0e\ufe0f ")
+_AROUND = string.whitespace + "\u00a0.!'\"`*"  # as a language model may answer
 
 
 def find_action(name: str) -> int | None:
     """The action as people type it (`Th`, `th`, `10h`, `10♥`, `take`), or None."""
-    return _NUMBERS.get(name.strip().lower().translate(_PLAIN).replace("10", "t"))
+    return _NUMBERS.get(name.strip(_AROUND).lower().translate(_PLAIN).replace("10", "t"))
 
 
 def as_action(move: object) -> int | None:

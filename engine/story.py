@@ -7,7 +7,7 @@ from .cards import ACTION_NAMES, SUIT_NAMES, SUIT_WORDS
 from .position import Position
 from .rules import GAMES, Rules
 
-_RECENT = 12  # moves that a briefing lists
+_RECENT = 24  # moves that a briefing lists
 
 
 def tell(before: Position, move: str, face: Callable[[str], str] = str) -> str:
@@ -19,7 +19,12 @@ def tell(before: Position, move: str, face: Callable[[str], str] = str) -> str:
     return f"{before.phase}s {face(move)}"
 
 
-def briefing(position: Position, history: Sequence[tuple[int, str]]) -> str:
+def briefing(
+    position: Position,
+    history: Sequence[tuple[int, str]],
+    faced: Sequence[str | None],
+    exposed: Sequence[str],
+) -> str:
     """All that the mover of a position knows, and what is asked of it."""
     rules, me = position.rules, position.mover or 0
     others = [(me + step) % rules.players for step in range(1, rules.players)]
@@ -31,6 +36,7 @@ def briefing(position: Position, history: Sequence[tuple[int, str]]) -> str:
         f"{GAMES[rules.game].title}, move {position.moves + 1} of at most {rules.max_moves}.",
         f"You are seat {me}. Your trump is {_suit(position.trumps[me])}.",
         f"Your hand: {_cards(position.hands[me])}",
+        f"Of those, everyone knows: {_cards(exposed)}",
         *(_rival(position, seat, seat == rival) for seat in others),
     ]
     if position.turned and position.stock_size:
@@ -42,10 +48,17 @@ def briefing(position: Position, history: Sequence[tuple[int, str]]) -> str:
     lines.append(f"Pile, top card last: {_cards(position.pile)}")
     lines.append(f"Cards that you have not seen: {_cards(unseen)}")
     if history:
-        recent = ", ".join(f"seat {seat} {move}" for seat, move in history[-_RECENT:])
+        recent = "; ".join(map(_recalled, history[-_RECENT:], faced[-_RECENT:]))
         lines.append(f"Latest moves, oldest first: {recent}")
     lines += [_task(position, rival), f"Legal moves: {' '.join(position.legal)}"]
     return "\n".join(lines)
+
+
+def _recalled(made: tuple[int, str], faced: str | None) -> str:
+    seat, move = made
+    if move == "take":
+        return f"seat {seat} took instead of beating {faced}"
+    return f"seat {seat} beat {faced} with {move}" if faced else f"seat {seat} played {move}"
 
 
 def _cards(cards: Iterable[str]) -> str:
@@ -92,14 +105,17 @@ def explain(rules: Rules) -> str:
     lines = [
         f"{GAMES[rules.game].title}, {rules.players} players. Get rid of your cards: the last "
         "player who holds any loses.",
-        f"Ranks run {' '.join(ranks)}, low to high, and T is the ten. The suits are clubs (c), "
+        f"Ranks run {' '.join(ranks)}, low to high{', and T is the ten' * ('T' in ranks)}. "
+        "The suits are clubs (c), "
         "diamonds (d), hearts (h) and spades (s). A card's name is rank then suit, as in Kd.",
         f"Each player is dealt {rules.hand_size} cards. The next card is turned up, and its suit "
-        "is everyone's trump. It is the last card of the stock. At the end of your turn you draw "
-        f"up to {rules.hand_size} cards, while the stock lasts."
+        "is everyone's trump. It is the last card of the stock. At the end of your turn, and "
+        f"never between beating and loading, you refill your hand up to {rules.hand_size} cards, "
+        "while the stock lasts."
         if rules.hand_size
         else f"The whole deck is dealt. Each player has their own trump: {owners}. Another "
-        f"player's trump is plain to you. Before play, you are handed the {ranks[0]} of yours.",
+        f"player's trump is plain to you. Before play, each player is openly handed the "
+        f"{ranks[0]} of their trump suit.",
         "A card beats a lower one of its suit, and a trump of yours beats any card of another "
         "suit. You need not follow suit. There is one face-up pile, and beaten cards stay in it.",
         "Play goes round by rising seat number. You are asked for one of three moves:",
@@ -107,12 +123,16 @@ def explain(rules: Rules) -> str:
         "  respond  Beat the top card of the pile, or take. You may always take.",
         "  load     After beating, you must play any card. The next player responds to it.",
         f"A take ends your turn. It picks up, from the top of the pile, {plain} if the top card "
-        f"is not your trump, {trump} if it is, and {ace} if it is your trump ace. The next player "
+        f"is not your trump, {trump} if it is, and {ace} if it is your trump ace. A shorter pile "
+        "is taken whole. The next player "
         "responds to the uncovered card, or leads if the pile is empty.",
         "If your hand is empty at the end of your turn, you are out, and safe. If you went out on "
         f"a beating card, the next player leads regardless of the old pile, {old_pile}.",
         "It is a draw if the last player has one card, and it beats the top card. A game that "
-        f"lasts {rules.max_moves:,} moves ends unfinished. In both cases the blame is shared.",
+        f"lasts {rules.max_moves:,} moves ends unfinished.",
+        "Each game has one unit of blame, and you want as little of it as you can get. The loser "
+        "gets it all, the last two players share a draw, and all who hold cards share an "
+        "unfinished game.",
         "Give a move as the name of one card, or as the word take.",
     ]
     return "\n".join(lines)

@@ -11,6 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from .cards import ACTION_NAMES, names
+from .observation import decode
 from .position import Position
 from .rules import Rules
 from .state import Array, blank_state
@@ -62,7 +63,11 @@ class Turn:
     @property
     def text(self) -> str:
         """The position in words, for a person or a language model that has read `rules_text`."""
-        return briefing(self.position, self.history)
+        return briefing(self.position, self.history, self.faced, self._exposed())
+
+    def _exposed(self) -> tuple[str, ...]:
+        """The mover's cards that everyone knows it to hold."""
+        return names(np.flatnonzero(decode(self._batch().observations[0])["known"][0]))
 
     def _batch(self) -> "Turns":
         observation, mask = map(bytearray, self._seen)

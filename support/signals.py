@@ -10,7 +10,7 @@ GRACE = 5.0  # seconds; torchrun kills 30 s after its SIGTERM, and `docker stop`
 
 
 class Stopped(KeyboardInterrupt):
-    """The job was asked to stop, and has saved what it could."""
+    """The job was asked to stop. The message says what it has saved."""
 
 
 @contextlib.contextmanager

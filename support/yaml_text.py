@@ -122,6 +122,8 @@ def parse_assignments(assignments: list[str]) -> dict[str, Any]:
         key, equals, value = assignment.partition("=")
         if not equals or not key.strip():
             raise KozyriError(f"expected KEY=VALUE, not {assignment!r}")
+        if re.fullmatch(r"\w+,\s*[\w.]+=.*", value):
+            raise KozyriError(f"{assignment!r} has several settings; give each by itself")
         parsed[key.strip()] = parse_yaml(value, f"the value of {key}")
     return parsed
 

@@ -28,11 +28,11 @@ def new_series(roster: Roster, asked: Json) -> Series:
         rules = Rules.of(
             rules.game, len(seats), **{**house, "trumps": [trump, *others][: len(seats)]}
         )
-    whole("max_moves in the browser", rules.max_moves, 1, MAX_MOVES)
     return seated(roster, Game(rules.game, rules.players, **rules.house), seats)
 
 
 def seated(roster: Roster, game: Game, seats: list[Any]) -> Series:
+    whole("max_moves in the browser", game.rules.max_moves, 1, MAX_MOVES)
     if seats.count(None) > 1:
         raise KozyriError("only one seat can be yours")
     specs = [None if name is None else roster.checked(name) for name in seats]

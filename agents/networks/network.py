@@ -11,6 +11,7 @@ A module is built as `Module(inputs, players, **args)`, and `forward(x)` returns
 
 import contextlib
 import copy
+import inspect
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -48,8 +49,10 @@ class Network(nn.Module):
         self.input_size, self.trait_count = sizes(architecture.encoding, players)
         kind = BUILT_IN.get(self.name) or import_object(self.name, "network")
         values = players * architecture.critic
-        with blaming(f"network {self.name} could not be built"):
-            self.module = kind(self.input_size, values, **copy.deepcopy(architecture.args))
+        with blaming(
+            f"network {self.name} could not be built as (inputs, players, **network_args)"
+        ):
+            self.module = _build(kind, self.input_size, values, copy.deepcopy(architecture.args))
         if not isinstance(self.module, nn.Module):
             raise KozyriError(f"network {self.name} is not a torch.nn.Module")
 
@@ -84,8 +87,11 @@ class Network(nn.Module):
         try:
             self.module.load_state_dict(weights, assign=assign)
         except RuntimeError as error:
-            fault = " ".join(str(error).split())[:400]
-            raise KozyriError(f"the weights do not fit network {self.name}: {fault}") from None
+            fault = str(error).splitlines()[:2][-1].strip()
+            hint = "" if self.architecture.built_in else ", whose code may have changed"
+            raise KozyriError(
+                f"the weights do not fit network {self.name}{hint}: {fault}"
+            ) from None
         if not all(weight.isfinite().all() for weight in self.parameters()):
             raise KozyriError("some weights are not finite")
 
@@ -148,7 +154,12 @@ class Network(nn.Module):
     def _call(self, *arguments: Tensor) -> dict[str, Tensor]:
         if not self.architecture.built_in:  # a module may write into what it is given
             arguments = tuple(argument.clone() for argument in arguments)
-        with self._blaming("failed"), precision_of(arguments[0]):
+        what = (
+            "failed in forward(x, memory), which memory_size asks for"
+            if self.memory_size
+            else "failed"
+        )
+        with self._blaming(what), precision_of(arguments[0]):
             results = self.module(*arguments)
         shapes = [(len(arguments[0]), width) for width in self._widths.values()]
         if not isinstance(results, tuple | list) or [*map(_shape, results)] != shapes:
@@ -166,6 +177,16 @@ class Network(nn.Module):
 
     def _blaming(self, what: str) -> contextlib.AbstractContextManager[None]:
         return blaming(f"network {self.name} {what}")
+
+
+def _build(kind: Any, inputs: int, players: int, args: dict[str, Any]) -> Any:
+    parameters = inspect.signature(kind).parameters
+    if {"inputs", "players"} <= parameters.keys():
+        return kind(inputs=inputs, players=players, **args)
+    for parameter in list(parameters.values())[1:2]:
+        if parameter.default is not parameter.empty and "player" not in parameter.name:
+            raise TypeError(f"its second argument is {parameter.name}, and must be players")
+    return kind(inputs, players, **args)
 
 
 def _shape(result: Any) -> Any:

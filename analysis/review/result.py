@@ -59,7 +59,8 @@ class Review:
         what = f"{game.name}: {game.record.rules}; {len(game.record.moves):,} moves. {game.ending}"
         return [
             f"{len(self.games):,} games" if many else what,
-            f"Judged by {self.agent}. A cost is the expected blame that a move gave away.",
+            f"Judged by {self.agent}. A cost is the expected blame that a move gave away, "
+            "+/- one standard error.",
             *["Interrupted: later moves were not reviewed."] * self.interrupted,
         ]
 

@@ -12,7 +12,7 @@ WORST = 5
 
 def worst(games: Sequence[GameReview]) -> list[tuple[GameReview, Verdict]]:
     """The costliest moves, with those that are beyond the noise first."""
-    moves = [(game, move) for game in games for move in game.moves if move.cost]
+    moves = [(game, move) for game in games for move in game.moves if move.cost >= 0.005]
     return sorted(moves, key=lambda pair: (not pair[1].blunder, -pair[1].cost))[:WORST]
 
 

@@ -45,7 +45,7 @@ class Sloppy:
 
     def move(self, turn):
         if len(turn.history) % 5:
-            return turn.legal_moves[0].upper()
+            return turn.legal_moves[0].upper() + "."
         Sloppy.slips += 1
         return "I would play the best card"
 """
@@ -84,10 +84,11 @@ def test_text_says_what_is_needed_to_play():
         "Svoi Kozyri, move 2 of at most 1000.\n"
         "You are seat 1. Your trump is diamonds (d).\n"
         "Your hand: Ac Kd Ad Ah As\n"
+        "Of those, everyone knows: Kd\n"
         "Seat 0 (next to play) has the trump spades (s) and holds 2 cards. Known among them: Ks\n"
         "Pile, top card last: Kc\n"
         "Cards that you have not seen: Kh\n"
-        "Latest moves, oldest first: seat 0 Kc\n"
+        "Latest moves, oldest first: seat 0 played Kc\n"
         "You are to respond: beat Kc, or take. A take picks up Kc, and seat 0 then leads.\n"
         "Legal moves: Ac Kd Ad take"
     )

@@ -143,7 +143,8 @@ def test_signal_in_a_batch_that_never_ends_saves_train_and_exploit(cli, monkeypa
     assert np.array_equal(weights_of(kozyri.fit("run", resume=True)), weights_of("whole"))
 
     Path("mine.py").write_text(AGENTS + "# and again")
-    cli("exploit", "mine.py:Hangs", "--out", "r.safetensors", "--deals", 2, status=128 + number)
+    shown = cli("exploit", "mine.py:Hangs", "--out", "r.safetensors", status=128 + number)
+    assert "saved in r.safetensors" in shown.err
     assert kozyri.load_agent("r.safetensors").rules.game == "kryt"
 
 

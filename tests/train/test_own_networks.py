@@ -58,6 +58,16 @@ class Forgets(Counting):
     def forward(self, x, memory):
         return super().forward(x, memory)[:2]
 
+class Sized(Tiny):
+    def __init__(self, inputs, width=64): ...
+
+class Mixing(Tiny):
+    def __init__(self, players, inputs, heads=2):
+        super().__init__(inputs, players)
+
+    def forward(self, x):
+        return super().forward(x + x.mean(dim=0))
+
 class Plain:
     def __init__(self, inputs, players): ...
 """
@@ -146,6 +156,7 @@ def test_class_from_a_notebook_trains_and_reaches_the_workers():
         ("nets.py:Forgets", {}, r"Forgets has the wrong shapes.*memory \(3, 1\)"),
         ("nets.py:Raises", {}, r"Raises failed: ZeroDivisionError.*nets\.py, line"),
         ("nets.py:Detached", {"critic_sees_cards": False}, "Detached cannot be trained"),
+        ("nets.py:Sized", {}, "second argument is width"),
         ("nets.py:Plain", {}, "Plain is not a torch.nn.Module"),
         ("nets.py:Tini", {}, "has no 'Tini'"),
         ("absent.py:Tiny", {}, "no file .*absent.py"),
@@ -157,6 +168,11 @@ def test_bad_module_is_named_before_a_folder_is_made(network, more, message):
     with pytest.raises(kozyri.KozyriError, match=message):
         kozyri.fit(config(network, **more), "run")
     assert not Path("run").exists()
+
+
+def test_defaults_are_recorded_and_mixing_the_games_of_a_batch_is_noticed():
+    with pytest.warns(UserWarning, match="Mixing.*batch_first"):
+        assert learner_of("nets.py:Mixing").network.architecture.args == {"heads": 2}
 
 
 def test_callback_sees_every_point_and_its_failure_costs_nothing():

@@ -16,6 +16,7 @@ from helpers import TINY, weights_of
 import kozyri
 
 CONFIG = {**TINY, "pool": {"opponents": {"self": 1, "past": 1}, "snapshot_every": 700}}
+CONFIG["ppo"] = {**TINY["ppo"], "network": "gru"}  # it has the most to carry from batch to batch
 
 # The real command, except that it sends itself a signal at a chosen call.
 SCRIPT = """

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from helpers import TINY, weights_of
+from tensorboard.backend.event_processing import plugin_event_accumulator
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import kozyri
@@ -149,3 +150,19 @@ def test_mishap_stops_the_run_and_leaves_the_last_good_checkpoint(mishap, messag
     assert np.isfinite(weights_of("run")).all()
     assert not list(Path("run").rglob("*.partial"))
     assert np.array_equal(weights_of(kozyri.fit("run", resume=True)), weights_of(kozyri.fit(TINY)))
+
+
+def test_tensorboard_that_is_running_follows_a_resume(monkeypatch):
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        fail_after(patch, 2600, lambda _: 1 / 0)
+        kozyri.fit(TINY, "run", checkpoint_every=1500)
+    running, before = (
+        plugin_event_accumulator.EventAccumulator("run/tensorboard", None, {"scalars": 0}),
+        contents("run/tensorboard"),
+    )
+    running.Reload()
+    run = kozyri.fit("run", resume=True)
+    assert before.items() <= contents("run/tensorboard").items()
+    assert [point.step for point in running.Reload().Tensors("ppo/entropy")] == [
+        *run.metrics().index
+    ]

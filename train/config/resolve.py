@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 
 from pydantic import ValidationError
 
+from ...agents.catalogue import BUILT_IN_NETWORKS
 from ...agents.specs import check_spec
 from ...configs import bundled
 from ...engine.rules import Rules, game_name
@@ -43,6 +44,8 @@ def load_config(source: Source, overrides: Mapping[str, Any] | None = None) -> C
     for key in overrides or {}:
         if key.partition(".")[0].lower() in LEARNERS.keys() - {config.algorithm}:
             raise KozyriError(f"{name}: {key} has no effect, since algorithm is {config.algorithm}")
+    if "ppo.hidden" in (overrides or {}) and config.ppo.network not in BUILT_IN_NETWORKS:
+        warnings.warn("ppo.hidden is for the built-in networks; use ppo.network_args", stacklevel=2)
     try:
         house = {key: v for key, v in config.rules.items() if v is not None}
         rules = Rules.of(config.game, config.players, **house)

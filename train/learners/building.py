@@ -1,6 +1,8 @@
 """From a config's keys to a network that is known to train, and its optimisers."""
 
 import copy
+import inspect
+import warnings
 from pathlib import Path
 
 import torch
@@ -11,7 +13,7 @@ from ...agents.catalogue import BUILT_IN_NETWORKS
 from ...agents.networks import Architecture, Network
 from ...engine.cards import ACTIONS
 from ...support.errors import KozyriError
-from ...support.imports import blaming
+from ...support.imports import blaming, import_object
 from ..config import PpoConfig
 from .muon import Muon
 
@@ -21,6 +23,11 @@ def architecture_of(config: PpoConfig) -> Architecture:
     if name in BUILT_IN_NETWORKS:
         traits = config.encoding == "cards"
         args = {"hidden": list(config.hidden), "activation": "relu", "traits": traits, **args}
+    else:  # a checkpoint must stay the same network when a default is edited later
+        built = import_object(name, "network")
+        with blaming(f"network {name} is no class"):
+            own = list(inspect.signature(built).parameters.values())[2:]
+        args = {p.name: p.default for p in own if type(p.default) in (bool, int, float, str)} | args
     where, _, kind = name.rpartition(":")
     if where.endswith(".py"):  # so that a checkpoint finds it from any folder
         name = f"{Path(where).expanduser().resolve()}:{kind}"
@@ -29,16 +36,22 @@ def architecture_of(config: PpoConfig) -> Architecture:
 
 def try_out(network: Network, dtype: torch.dtype) -> None:
     """Play and learn on made-up inputs, so that a module's mistakes show before a run begins."""
+    inputs = torch.rand(5, network.input_size).round().to(dtype)
 
     def outputs(rows: int, subject: Network) -> list[torch.Tensor]:
-        inputs = torch.rand(rows, network.input_size).to(dtype)
         traits = torch.zeros(rows, ACTIONS, network.trait_count, dtype=torch.int8)
-        return list(subject(inputs, traits, torch.ones(rows, ACTIONS, dtype=torch.bool))[:2])
+        return list(subject(inputs[:rows], traits, torch.ones(rows, ACTIONS, dtype=torch.bool))[:2])
 
     with torch.no_grad():  # this also gives lazy layers their sizes
         played = outputs(3, network) + outputs(1, network)
     if not all(tensor.isfinite().all() for tensor in played):
         raise KozyriError(f"network {network.name} gives logits or values that are not finite")
+    if dtype == torch.float32 and not torch.allclose(played[0][:1], played[2], 1e-4, 1e-4):
+        warnings.warn(
+            f"network {network.name} answers differently when a position is alone, so it may mix "
+            "the games of a batch; attention layers need batch_first=True",
+            stacklevel=2,
+        )
     if not any(weight.requires_grad for weight in network.parameters()):
         raise KozyriError(f"network {network.name} has no parameters to train")
     with blaming(f"network {network.name} cannot be copied"):
