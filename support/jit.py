@@ -65,24 +65,29 @@ class _Cache(caching.NullCache):
 
     def _places(self) -> Iterator[Any]:
         chosen_by_user = numba.config.CACHE_DIR  # type: ignore[attr-defined]
-        for kind in [caching.FunctionCache] + [_InTreeCache] * (not chosen_by_user):
+        for beside_source in (False,) if chosen_by_user else (False, True):
             with contextlib.suppress(AttributeError, RuntimeError):  # other internals, or no folder
-                place: Any = kind(self._function)  # type: ignore[no-untyped-call]
+                kind: Any = _read_only_cache() if beside_source else caching.FunctionCache
+                place = kind(self._function)
                 place._cache_file._source_stamp = self._stamp
                 yield place
 
 
-class _InTreeLocator(caching.InTreeCacheLocator):
-    def ensure_cache_path(self) -> None:
-        """Reading needs no right to write."""
+@functools.cache
+def _read_only_cache() -> type:
+    """Made when it is needed, so that a Numba with other internals only does without it."""
 
+    class Locator(caching.InTreeCacheLocator):
+        def ensure_cache_path(self) -> None:
+            """Reading needs no right to write."""
 
-class _InTreeImpl(caching.CompileResultCacheImpl):
-    _locator_classes = [_InTreeLocator]  # noqa: RUF012
+    class Implementation(caching.CompileResultCacheImpl):
+        _locator_classes = [Locator]  # noqa: RUF012
 
+    class Cache(caching.FunctionCache):
+        _impl_class = Implementation
 
-class _InTreeCache(caching.FunctionCache):
-    _impl_class = _InTreeImpl
+    return Cache
 
 
 @functools.cache
