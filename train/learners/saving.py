@@ -30,8 +30,8 @@ def capture(learner: Learner) -> Tensors:
     for index, snapshot in enumerate(learner.pool.snapshots):
         state |= under(f"snapshot/{index}", snapshot.weights())
 
-    own = {name: tensor_of(array) for name, array in _arrays(learner).items()}
-    own["log"] = tensor_of(learner.games.log)
+    arrays = {**_arrays(learner), "log": learner.games.log}
+    own = {name: tensor_of(array) for name, array in arrays.items() if array.size}
     own["random"] = _json(learner.random.bit_generator.state)
     own["memories"] = _json(dict(_memories(learner)))
     packed, team = safetensors.torch.save(own), learner.team
