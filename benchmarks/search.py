@@ -68,7 +68,7 @@ def budgets() -> None:
 def strangers() -> None:
     for table, opponent in itertools.product(MAIN, ("greedy", "counter", "ismcts:200")):
         against(0, opponent, table, 1000)
-        against(500, opponent, table, 400)
+        against(300, opponent, table, 300)
 
 
 def alone() -> None:
@@ -98,7 +98,7 @@ def alone() -> None:
 
 
 def exploit() -> None:
-    print(kozyri.exploit("champion:1", "kryt", 2, method="search", deals=100, seed=SEED + 1))
+    print(kozyri.exploit("champion:1", "kryt", 2, method="search", deals=48, seed=SEED + 1))
     print("target: 25% of the blame")
 
 
@@ -109,7 +109,7 @@ def exact() -> None:
         )
     axes = plot("moves of self-play", "exploitability: par less the best response's blame")
     with tempfile.TemporaryDirectory() as folder:
-        settings = {"total_moves": "3M", "checkpoint_every": 1, "keep_checkpoints": 1000}
+        settings = {"total_moves": "2M", "checkpoint_every": 1, "keep_checkpoints": 1000}
         saved = kozyri.fit("kryt", folder, rules=TINY, progress=False, **settings).checkpoints
         picked = [
             saved[n - 1] for n in np.unique(np.geomspace(1, len(saved), 9).round().astype(int))
