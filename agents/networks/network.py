@@ -96,7 +96,7 @@ class Network(nn.Module):
             raise KozyriError("some weights are not finite")
 
     def weights(self) -> dict[str, Tensor]:
-        return self.module.state_dict()
+        return dict(self.module.state_dict())
 
     def frozen(self) -> "Network":
         """A copy on the CPU that training does not touch."""
