@@ -46,7 +46,7 @@ class Runner(ABC):
         """Play until no game waits for an agent."""
         while self.agents and self.waiting_for.max() != NOBODY:
             for index, agent in enumerate(self.agents):
-                rows = np.flatnonzero(self.waiting_for == index)
+                rows = (self.waiting_for == index).nonzero()[0]
                 if len(rows):
                     self.advance(rows, self._ask(agent, rows))
 
@@ -64,7 +64,7 @@ class Runner(ABC):
     def observe(self, rows: Array | None = None) -> tuple[Array, Array]:
         """The movers' observations and masks, in arrays that the next call reuses."""
         rows = self.rows if rows is None else rows
-        observations, masks = (buffer[: len(rows)] for buffer in self._buffers)
+        observations, masks = self._buffers[0][: len(rows)], self._buffers[1][: len(rows)]
         observe_movers(self.states, rows, observations, masks)
         return observations, masks
 
