@@ -58,8 +58,8 @@ def test_resumed_run_goes_on_as_its_release_would_have(name):
 
 @pytest.mark.parametrize("name", ["run", "run-sb3"])
 def test_run_folder_is_ranked(name):
-    config = kozyri.Run(SAMPLES / name).config
-    report = kozyri.rank([SAMPLES / name], vs="greedy", deals=20, rules=config.rules)
+    shutil.copytree(SAMPLES / name, "run")  # an agent's random stream depends on its name
+    report = kozyri.rank(["run"], vs="greedy", deals=20, rules=kozyri.Run("run").config.rules)
     assert report.ranking[0].by_seat == pytest.approx(RESUMED[name]["by_seat"])
 
 
