@@ -35,23 +35,34 @@ def sizes(encoding: Encoding, players: int) -> tuple[int, int]:
     return layout(players).size, 0
 
 
-def encode(encoding: Encoding, rules: Rules, observations: Array, masks: Array) -> Encoded:
+def encode(
+    encoding: Encoding,
+    rules: Rules,
+    observations: Array,
+    masks: Array,
+    out: tuple[Array, Array] | None = None,
+) -> Encoded:
+    """`out` is where the inputs and traits go. The traits of illegal actions stay as they are."""
     games = len(observations)
     size, trait_count = sizes(encoding, rules.players)
-    traits = np.zeros((games, ACTIONS, trait_count), np.int8)
+    inputs, traits = out or (
+        np.empty((games, size), np.float32),
+        np.zeros((games, ACTIONS, trait_count), np.int8),
+    )
     seats = np.empty((games, rules.players), np.int64)
     seats[:] = np.arange(rules.players)
     if encoding == "cards":
-        inputs = np.zeros((games, size), np.float32)
         actions = np.empty((games, ACTIONS), np.int64)
         parts = named_parts(inputs, rules.players)
-        encode_cards(blank_state(rules), observations, masks, *parts, traits, actions, seats)
+        encode_cards(
+            blank_state(rules), observations, masks, inputs, *parts, traits, actions, seats
+        )
     elif encoding == "rotated":
         trumps = layout(rules.players).decode(observations)["trumps"][:, 0].argmax(axis=1)
         input_orders, action_orders = _rotations(rules.players)
-        inputs, actions = _gather(observations, input_orders, trumps), action_orders[trumps]
+        inputs[:], actions = _gather(observations, input_orders, trumps), action_orders[trumps]
     else:
-        inputs, actions = observations.copy(), np.tile(np.arange(ACTIONS), (games, 1))
+        inputs[:], actions = observations, np.tile(np.arange(ACTIONS), (games, 1))
     return Encoded(inputs, traits, actions, seats, _gather(masks, actions, np.arange(games)) != 0)
 
 

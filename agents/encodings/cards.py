@@ -26,6 +26,7 @@ def encode_cards(
     blank: Array,
     observations: Array,
     masks: Array,
+    inputs: Array,
     tables: Array,
     piles: Array,
     progress: Array,
@@ -34,7 +35,7 @@ def encode_cards(
     actions: Array,
     seats: Array,
 ) -> None:
-    """Fill one row of each output, which must start as zeros, for each observation."""
+    """Fill one row of each output for each observation. The four after `inputs` are its parts."""
     views = blank.copy()
     sizes = np.zeros(seats.shape[1], np.int64)
     suits, places = np.zeros(SUITS, np.int64), np.zeros(SUITS, np.int64)
@@ -42,6 +43,8 @@ def encode_cards(
     values = named.view(np.float32)
     for row in range(len(observations)):
         view = views[0]
+        for index in range(inputs.shape[1]):
+            inputs[row, index] = 0
         unseen = deduce(view, sizes, read_view(observations[row], view, sizes))
         _order_seats(view, seats[row])
         _order_suits(view, seats[row], suits, places)

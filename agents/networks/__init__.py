@@ -1,24 +1,30 @@
 """Networks: their contract, the built-in ones, their files, and the agent that plays from one."""
 
+from . import products
 from .agent import NetworkAgent, consult, sample_slots
 from .architecture import Architecture
 from .checkpoint import Checkpoint, save_checkpoint
 from .maskable import lift_policy, load_zip, lower_policy
-from .modules import linear
+from .modules import Mlp, linear
 from .network import Network, Outputs, precision_of
+from .policy import add_to_logits, write_log_policy
 
 __all__ = [
     "Architecture",
     "Checkpoint",
+    "Mlp",
     "Network",
     "NetworkAgent",
     "Outputs",
+    "add_to_logits",
     "consult",
     "lift_policy",
     "linear",
     "load_zip",
     "lower_policy",
     "precision_of",
+    "products",
     "sample_slots",
     "save_checkpoint",
+    "write_log_policy",
 ]

@@ -25,9 +25,8 @@ from ...support.randomness import seeded_globals
 from ..encodings import TRAITS, sizes
 from .architecture import Architecture
 from .modules import BUILT_IN
-from .traits import weigh_traits
+from .policy import log_policy
 
-ILLEGAL = -1e9  # finite, so that probability times log-probability is 0 and not NaN
 _NARROWEST_HIDDEN = 64  # wider than any head
 
 
@@ -128,12 +127,8 @@ class Network(nn.Module):
             results = self._unroll(inputs, legal.sum(dim=1, keepdim=True) > 1, memory, widths)
         else:
             results = self._call(inputs)
-        logits = results["logits"].float()
-        if self.weighs_traits:
-            logits, weights = logits.split([ACTIONS, TRAITS], dim=1)
-            logits = logits + weigh_traits(traits, weights, legal)
         return Outputs(
-            logits.masked_fill(~legal, ILLEGAL).log_softmax(dim=1),
+            log_policy(results["logits"].float(), traits, legal),
             results["values"].float(),
             results.get("memory", memory),
             results.get("features", inputs),

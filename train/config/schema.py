@@ -74,6 +74,9 @@ class PpoConfig(ClippedConfig):
     critic_sees_cards: bool = True
     skip_forced: bool = True
     move_cost: Fraction = 0.002
+    learn_from: Fraction = Field(default=1.0, gt=0)
+    overlap: Count = count(0, low=0, high=100)
+    ranks_meet: Annotated[Literal["minibatch", "batch"], AnyCase] = "minibatch"
 
     @property
     def reads(self) -> Encoding:

@@ -1,5 +1,6 @@
 """Playing a batch of games for the learner to learn from."""
 
+import copy
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from ...engine.state import Array
 from ...runner import Practice
 from ..config import PpoConfig
 from .advantages import seat_returns
+from .compiled import CompiledModel, can_compile
 from .critic import ActorCritic, secrets_of
 
 
@@ -35,7 +37,9 @@ class Collector:
     def __init__(
         self, games: Practice, model: ActorCritic, config: PpoConfig, dtype: torch.dtype
     ) -> None:
-        self.games, self.model, self.config = games, model, config
+        self.games, self.config, self._learner = games, config, model
+        self.model = copy.deepcopy(model) if config.overlap else model
+        self.compiled = CompiledModel(self.model) if can_compile(model, dtype) else None
         self.device = next(model.parameters()).device
         inputs, traits = sizes(config.encoding, games.rules.players)
         memory_size = model.network.memory_size
@@ -47,14 +51,28 @@ class Collector:
             torch.zeros(*shape, model.secret_size, dtype=dtype, device=self.device),
             torch.zeros(*shape, memory_size, device=self.device),
         ]
+        # While one batch is played, the one before it is still being learned from.
+        self._spare = [column.clone() for column in self._seen] if config.overlap else self._seen
         self.memory = np.zeros((config.games, games.rules.players, memory_size), np.float32)
         self.deals = np.zeros(config.games, np.int64)  # the deal that each memory belongs to
 
-    @torch.no_grad()
     def collect(self, random: np.random.Generator) -> Batch:
+        self.follow()
+        return self.play(random)
+
+    def follow(self) -> None:
+        """Play with the learner's present weights from now on."""
+        if self.model is not self._learner:
+            self.model.load_state_dict(self._learner.state_dict())
+        if self.compiled:
+            self.compiled.refresh()
+
+    @torch.no_grad()
+    def play(self, random: np.random.Generator) -> Batch:
         """Make `steps` decisions in every game. Games carry on from one batch to the next."""
         games, rows, steps = self.games, self.games.rows, self.config.steps
         shape = steps, self.config.games
+        self._seen, self._spare = self._spare, self._seen
         movers, slots, deals = np.empty((3, *shape), np.int64)
         chosen, values = np.empty(shape, np.float32), np.empty(shape, np.float32)
         seats = np.empty((*shape, games.rules.players), np.int64)
@@ -85,17 +103,22 @@ class Collector:
     def _look(self, step: int) -> tuple[Encoded, Array, Array, Array, Array]:
         """Store what the movers see. Also gives the seat in each slot, and the model's outputs."""
         games = self.games
-        view = encode(self.config.encoding, games.rules, *games.observe())
+        stored = [column[step] for column in self._seen]
+        in_place = stored[0].is_cpu and stored[0].dtype == torch.float32
+        out = (stored[0].numpy(), stored[1].numpy()) if in_place else None
+        view = encode(self.config.encoding, games.rules, *games.observe(), out)
         seats = (view.seats + games.states["mover"][:, None]) % games.rules.players
         secrets = secrets_of(games.states, view.actions, seats, self.model.secret_size)
-        self.memory[self.deals != games.deals] = 0
+        memory = self.memory[:, 0]
+        if self.memory.size:
+            self.memory[self.deals != games.deals] = 0
+            memory = self.memory[games.rows, seats[:, 0]]
         self.deals[:] = games.deals
-        memory = self.memory[games.rows, seats[:, 0]]
         arrays = view.inputs, view.traits, view.legal, secrets, memory
-        stored = [
-            column[step].copy_(torch.from_numpy(array))
-            for column, array in zip(self._seen, arrays, strict=True)
-        ]
+        for column, array in list(zip(stored, arrays, strict=True))[2 if in_place else 0 :]:
+            column.copy_(torch.from_numpy(array), non_blocking=True)
+        if self.compiled:
+            return view, seats, *self.compiled.play(arrays[:4]), memory
         outputs, values = self.model(*stored)
         results = outputs.log_probabilities, values, outputs.memory
         log_probabilities, estimates, memory = (tensor.cpu().numpy() for tensor in results)

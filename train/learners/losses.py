@@ -5,6 +5,15 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+OWN_VALUES = 0.25  # the weight of the network's own values, which users see, beside the critic's
+METRICS = "policy_loss", "value_loss", "entropy", "approx_kl", "clip_fraction"
+
+
+class Terms(NamedTuple):
+    clip: float
+    value_weight: float
+    entropy_weight: float
+
 
 class Clipped(NamedTuple):
     loss: Tensor

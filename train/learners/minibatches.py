@@ -1,5 +1,7 @@
 """Cutting a batch into minibatches: of single decisions, or of whole sequences."""
 
+import math
+
 import numpy as np
 
 from ...engine.state import Array
@@ -7,9 +9,18 @@ from ...engine.state import Array
 Minibatches = list[tuple[Array, list[int] | None]]  # rows, and their widths if they are packed
 
 
-def shuffled(decisions: int, size: int, random: np.random.Generator) -> Minibatches:
-    order = random.permutation(decisions)
-    return [(order[start : start + size], None) for start in range(0, decisions, size)]
+def most_surprising(advantages: Array, share: float, size: int) -> Array:
+    """The rows whose advantages are furthest from 0: this share, rounded up to whole minibatches."""
+    number = math.ceil(share * len(advantages) / size) * size
+    if number >= len(advantages):
+        return np.arange(len(advantages))
+    return np.sort(np.argpartition(-np.abs(advantages), number)[:number])
+
+
+def shuffled(rows: Array, size: int, random: np.random.Generator) -> Minibatches:
+    """Each minibatch is in order, so that it is read from memory in one sweep."""
+    order = random.permutation(rows)
+    return [(np.sort(order[start : start + size]), None) for start in range(0, len(rows), size)]
 
 
 def packed(sequences: Array, number: int, random: np.random.Generator) -> Minibatches:

@@ -1,7 +1,9 @@
 """Self-play PPO. All seats share one masked policy, and each is credited with its own reward."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -16,10 +18,13 @@ from . import losses
 from .base import WEIGHTS_STREAM, Learner
 from .building import architecture_of, dtype_of, optimizers_of, try_out
 from .collect import Batch, Collector
+from .compiled import CompiledModel, can_compile
 from .critic import ActorCritic
-from .minibatches import Minibatches, packed, shuffled
+from .minibatches import Minibatches, most_surprising, packed, shuffled
 from .pool import Pool
 from .team import Team
+
+_METRICS = *losses.METRICS, "gradient_norm", "explained_variance"
 
 
 class PpoLearner(Learner):
@@ -38,6 +43,7 @@ class PpoLearner(Learner):
         lineups = self.pool.lineups(ppo.games)
         self.games = Practice(self.rules, self.pool.agents, lineups, skip_forced=ppo.skip_forced)
         self.collector = Collector(self.games, self.model, ppo, dtype)
+        self._compiled = CompiledModel(self.model) if can_compile(self.model, dtype) else None
 
     def policy(self) -> Network:
         return self.network if self.device.type == "cpu" else self.network.frozen()
@@ -54,63 +60,104 @@ class PpoLearner(Learner):
         for optimizer in self.optimizers:
             optimizer.param_groups[0]["lr"] = rate
 
-        batch = self.collector.collect(self.random)
-        errors = batch.returns[:, 0] - batch.values
-        advantages = (errors - errors.mean()) / (errors.std() + 1e-8)
-
-        history = []
-        self.model.train()
-        for _ in range(ppo.epochs):
-            for picked, widths in self._minibatches(batch):
-                rows = torch.from_numpy(picked).to(self.device)
-                minibatch = Batch(*(column.index_select(0, rows) for column in batch))
-                loss, parts = self._loss(minibatch, widths, advantages[rows], entropy_weight)
-                history.append({**parts, "gradient_norm": self._step(loss)})
-        self.model.eval()
-        self.team.average([b for b in self.model.buffers() if b.is_floating_point()])
-
-        means = {key: torch.stack([step[key] for step in history]).mean() for key in history[0]}
-        means["explained_variance"] = 1 - errors.var() / (batch.returns[:, 0].var() + 1e-8)
-        metrics = {f"ppo/{key}": mean.item() for key, mean in means.items()}
+        terms = losses.Terms(ppo.clip, ppo.value_weight, entropy_weight)
+        history = [self._update(batch, terms) for batch in self._batches()]
+        self._meet()
+        means = torch.stack(history).mean(dim=0)
+        metrics = {f"ppo/{key}": mean for key, mean in zip(_METRICS, means.tolist(), strict=True)}
         return {**metrics, "ppo/learning_rate": rate, "ppo/entropy_weight": entropy_weight}
 
-    def _minibatches(self, batch: Batch) -> Minibatches:
-        ppo, decisions = self.config.ppo, len(batch.slots)
-        if not self.network.memory_size:
-            return shuffled(decisions, ppo.minibatch, self.random)
-        number = min(-(-decisions // ppo.minibatch), ppo.games)  # the same on every rank
-        return packed(batch.sequences.cpu().numpy(), number, self.random)
+    def _batches(self) -> Iterator[Batch]:
+        """With `overlap`, a second thread plays each further batch while one is learned from."""
+        batch = self.collector.collect(self.random)
+        with ThreadPoolExecutor(
+            1, initializer=torch.set_num_threads, initargs=[self.config.threads]
+        ) as second:
+            for _ in range(self.config.ppo.overlap):
+                self.collector.follow()
+                upcoming = second.submit(
+                    self.collector.play, np.random.default_rng(self.random.integers(2**63))
+                )
+                yield batch
+                batch = upcoming.result()
+        yield batch
+
+    def _meet(self) -> None:
+        """Average what the ranks have each changed alone, so that all go on from one state."""
+        tensors = list(self.model.buffers())
+        if self.config.ppo.ranks_meet == "batch":
+            moments = (state.values() for o in self.optimizers for state in o.state.values())
+            tensors += [weight.detach() for weight in self.model.parameters()]
+            tensors += [moment for values in moments for moment in values if moment.dim()]
+        self.team.average([tensor for tensor in tensors if tensor.is_floating_point()])
+
+    def _update(self, batch: Batch, terms: losses.Terms) -> Tensor:
+        """Learn from one batch. Returns `_METRICS`, and waits for the device only to choose rows."""
+        errors = batch.returns[:, 0] - batch.values
+        advantages = (errors - errors.mean()) / (errors.std() + 1e-8)
+        history = []
+        self.model.train()
+        for rows, widths in self._minibatches(batch, advantages):
+            parts = self._differentiate(batch, advantages, rows, widths, terms)
+            history.append(torch.cat([parts, self._step()[None]]))
+        self.model.eval()
+        explained = 1 - errors.var() / (batch.returns[:, 0].var() + 1e-8)
+        return torch.cat([torch.stack(history).mean(dim=0), explained[None]])
+
+    def _minibatches(self, batch: Batch, advantages: Tensor) -> Minibatches:
+        """Of all epochs. Every rank has the same number."""
+        ppo, random, decisions = self.config.ppo, self.random, len(batch.slots)
+        if self.network.memory_size:
+            sequences, number = (
+                batch.sequences.cpu().numpy(),
+                min(-(-decisions // ppo.minibatch), ppo.games),
+            )
+            return [part for _ in range(ppo.epochs) for part in packed(sequences, number, random)]
+        rows = most_surprising(advantages.cpu().numpy(), ppo.learn_from, ppo.minibatch)
+        return [part for _ in range(ppo.epochs) for part in shuffled(rows, ppo.minibatch, random)]
+
+    def _differentiate(
+        self,
+        batch: Batch,
+        advantages: Tensor,
+        rows: Array,
+        widths: list[int] | None,
+        terms: losses.Terms,
+    ) -> Tensor:
+        """Set the gradients to those of one minibatch's loss, and return `losses.METRICS`."""
+        if self._compiled:
+            done = batch.slots, batch.log_probabilities, advantages, batch.returns
+            arrays = ([column.numpy() for column in columns] for columns in (batch[:4], done))
+            return torch.from_numpy(self._compiled.learn(*arrays, rows, terms)).float()
+        picked = torch.from_numpy(rows).to(self.device, non_blocking=True)
+        minibatch = Batch(*(column.index_select(0, picked) for column in batch))
+        loss, parts = self._loss(minibatch, widths, advantages[picked], terms)
+        self.model.zero_grad()
+        loss.backward()
+        return parts
 
     def _loss(
-        self, batch: Batch, widths: list[int] | None, advantages: Tensor, entropy_weight: float
-    ) -> tuple[Tensor, Tensors]:
-        ppo = self.config.ppo
+        self, batch: Batch, widths: list[int] | None, advantages: Tensor, terms: losses.Terms
+    ) -> tuple[Tensor, Tensor]:
         outputs, values = self.model(
             batch.inputs, batch.traits, batch.legal, batch.secrets, batch.memory, widths
         )
         chosen = outputs.log_probabilities.gather(1, batch.slots[:, None])[:, 0]
-        policy = losses.clipped_surrogate(chosen - batch.log_probabilities, advantages, ppo.clip)
-        value_loss = losses.squared_error(values, batch.returns)
-        if ppo.critic_sees_cards:  # the network's own values are the ones that users see
-            value_loss = value_loss + losses.squared_error(outputs.values, batch.returns) / 4
+        policy = losses.clipped_surrogate(chosen - batch.log_probabilities, advantages, terms.clip)
+        value = losses.squared_error(values, batch.returns)
+        if self.model.secret_size:
+            value = value + losses.OWN_VALUES * losses.squared_error(outputs.values, batch.returns)
         entropy = losses.entropy(outputs.log_probabilities)
-        return policy.loss + ppo.value_weight * value_loss - entropy_weight * entropy, {
-            "policy_loss": policy.loss.detach(),
-            "value_loss": value_loss.detach(),
-            "entropy": entropy.detach(),
-            "approx_kl": policy.approx_kl,
-            "clip_fraction": policy.clip_fraction,
-        }
+        parts = policy.loss, value, entropy, policy.approx_kl, policy.clip_fraction
+        loss = policy.loss + terms.value_weight * value - terms.entropy_weight * entropy
+        return loss, torch.stack(parts).detach()
 
-    def _step(self, loss: Tensor) -> Tensor:
-        """Follow the gradient, averaged over the ranks. Returns its norm."""
+    def _step(self) -> Tensor:
+        """Follow the gradients, and return their norm."""
         weights = list(self.model.parameters())
-        self.model.zero_grad()
-        loss.backward()
-        self.team.average([weight.grad for weight in weights if weight.grad is not None])
+        if self.config.ppo.ranks_meet == "minibatch":
+            self.team.average([weight.grad for weight in weights if weight.grad is not None])
         norm = nn.utils.clip_grad_norm_(weights, self.config.ppo.max_grad_norm, foreach=True)
-        if not norm.isfinite():
-            raise self.diverged()
         for optimizer in self.optimizers:
             optimizer.step()
         return norm
