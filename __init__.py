@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from .agents.search import Analysis
     from .analysis.exploit import exploit
     from .analysis.review import review
+    from .arena.dataset import collect
+    from .arena.league import league
     from .arena.ranking import rank
     from .engine.game import Game
     from .engine.observation import decode
@@ -33,6 +35,8 @@ if TYPE_CHECKING:
     from .envs.extras import openspiel_game
     from .envs.sb3 import sb3_env
     from .render.picture import draw
+    from .study.comparing import compare
+    from .study.sweeps import sweep
     from .train.fit import fit
     from .train.run import Run
 
@@ -48,11 +52,14 @@ __all__ = [
     "Turn",
     "__version__",
     "batch_env",
+    "collect",
+    "compare",
     "decode",
     "draw",
     "env",
     "exploit",
     "fit",
+    "league",
     "load_agent",
     "openspiel_game",
     "rank",
@@ -60,6 +67,7 @@ __all__ = [
     "rules_text",
     "sample_game",
     "sb3_env",
+    "sweep",
 ]
 
 _MODULES = {
@@ -69,11 +77,14 @@ _MODULES = {
     "Run": "train.run",
     "Turn": "engine.turn",
     "batch_env": "envs.batch",
+    "collect": "arena.dataset",
+    "compare": "study.comparing",
     "decode": "engine.observation",
     "draw": "render.picture",
     "env": "envs.aec",
     "exploit": "analysis.exploit",
     "fit": "train.fit",
+    "league": "arena.league",
     "load_agent": "agents.loading",
     "openspiel_game": "envs.extras",
     "rank": "arena.ranking",
@@ -81,6 +92,7 @@ _MODULES = {
     "rules_text": "engine.story",
     "sample_game": "engine.sampling",
     "sb3_env": "envs.sb3",
+    "sweep": "study.sweeps",
 }
 
 if not TYPE_CHECKING:

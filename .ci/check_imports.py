@@ -6,9 +6,9 @@ import sys
 import grimp
 
 ORDER = ["support", "engine", "render", "configs", "agents", "runner", "envs", "arena", "train"]
-ORDER += ["analysis", "person", "web", "cli"]
+ORDER += ["study", "analysis", "person", "web", "cli"]
 DOORS = ["agents.encodings", "agents.networks", "agents.scripted", "agents.search", "runner"]
-DOORS += ["train.config", "train.learners", "analysis.exploit", "analysis.review"]
+DOORS += ["train.config", "train.learners", "analysis.exploit", "analysis.review", "arena.league"]
 
 graph = grimp.build_graph("kozyri", cache_dir=None)
 # The package itself only names what is public, for anyone but its own modules to import.

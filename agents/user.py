@@ -57,6 +57,11 @@ class UserAgent(Agent):
         if self.needs_turns and not _has(agent, "move"):
             raise KozyriError(f"agent {self.name} has no method act(observation) or move(turn)")
 
+    @property
+    def inner(self) -> Any:
+        """The user's own object."""
+        return self._agent
+
     def restart(self, seed: int) -> None:
         self._agent, self.illegal_moves = None, 0
         self.reseed(seed)

@@ -1,35 +1,27 @@
 """Writing a report as JSON, CSV and HTML. Agents' names are users' text, and stay text."""
 
-import csv
-import io
 import itertools
 import json
 import re
 import shlex
-from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 from ..render.pages import data_url, render_page
+from ..render.tables import as_csv
 from ..support.files import PathLike
-from ..support.outputs import Kind, check_outputs, check_writable, write_output
+from ..support.outputs import Kind, check_outputs, report_files, write_output
 from . import text
-from .results import Results
+from .results import CrossPlay, Results
 
 RANKING = Kind.json("ranking")
-_FILES = {
+CROSS_PLAY = Kind("cross-play table", rb"(?s)\Aagent,.*\r\n.*,([01]\.\d+)?\r\n")
+FILES = {
     "ranking.json": RANKING,
     "ranking.csv": Kind("ranking table", rb"\Aagent,loss_rate,low,high,draw_rate,"),
-    "cross_play.csv": Kind("cross-play table", rb"(?s)\Aagent,.*\r\n.*,([01]\.\d+)?\r\n"),
+    "cross_play.csv": CROSS_PLAY,
     "index.html": Kind.page("ranking"),
 }
-
-
-def report_files(folder: Path | None) -> list[tuple[Path, Kind]]:
-    if folder is None:
-        return []
-    check_writable(folder, folder=True)
-    return [(folder / name, kind) for name, kind in _FILES.items()]
 
 
 def save_json(report: Results, path: Path) -> None:
@@ -37,17 +29,21 @@ def save_json(report: Results, path: Path) -> None:
 
 
 def save_report(report: Results, folder: PathLike) -> None:
-    check_outputs(files := report_files(Path(folder)))
-    frame, columns = report.to_dataframe(), list(next(iter(report.cross_play.values())))
-    matrix = ([label, *rates.values()] for label, rates in report.cross_play.items())
+    check_outputs(files := report_files(Path(folder), FILES))
+    frame = report.to_dataframe()
     contents = (
         _json(report),
-        _csv([frame.columns, *frame.itertuples(index=False)]),
-        _csv([["agent", *columns], *matrix]),
+        as_csv([frame.columns, *frame.itertuples(index=False)]),
+        cross_play_csv(report.cross_play),
         _html_page(report),
     )
     for (path, kind), content in zip(files, contents, strict=True):
         write_output(path, kind, content)
+
+
+def cross_play_csv(cells: CrossPlay) -> str:
+    rows = ([label, *rates.values()] for label, rates in cells.items())
+    return as_csv([["agent", *next(iter(cells.values()))], *rows])
 
 
 def _json(report: Results) -> str:
@@ -82,6 +78,7 @@ def command(report: Results) -> str:
     for key, value in rules.house.items():
         words += ["--rule", f"{key}={value}".replace("'", "").replace(" ", "")]
     words += ["--on-illegal", "random"] * (report.on_illegal == "random")
+    words += ["--until-distinct"] * report.until_distinct
     words += ["--trust-code"] * report.trust_code
     return shlex.join(words)
 
@@ -93,7 +90,7 @@ def _html_page(report: Results) -> str:
         report,
         page=True,
         ranking_plot=data_url("svg+xml", ranking_plot(report)),
-        heat_map=data_url("svg+xml", heat_map(report)),
+        heat_map=data_url("svg+xml", heat_map(report.cross_play, report.par)),
         cross_play=text.cross_play(report),
         by_seat=text.by_seat(report),
         command=command(report),
@@ -110,14 +107,3 @@ def _render(report: Results, **more: Any) -> str:
         warnings=report.warnings,
         **more,
     )
-
-
-def _csv(rows: Iterable[Sequence[Any]]) -> str:
-    stream = io.StringIO()
-    csv.writer(stream).writerows([_inert(cell) for cell in row] for row in rows)
-    return stream.getvalue()
-
-
-def _inert(cell: Any) -> Any:
-    """A leading apostrophe keeps a spreadsheet from running a name as a formula."""
-    return f"'{cell}" if isinstance(cell, str) and re.match(r"\s*[=+\-@]|[\t\r]", cell) else cell

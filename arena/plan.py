@@ -20,6 +20,7 @@ from .scores import Scores, ScoreSheet
 # Streams of the seed, apart from any in training.
 _DEALS, _LINEUPS, _AGENTS, _GLOBALS = range(100, 104)
 _CHUNK_GAMES, _SLOW_CHUNK_GAMES = 4096, 96
+_GAMES_BETWEEN_LOOKS = 512  # when a ranking may stop early
 
 
 @dataclass(frozen=True)
@@ -34,26 +35,26 @@ class Plan:
     keep_losses: int
     on_illegal: str = "stop"
     trust_code: bool = False
+    until_distinct: bool = False
 
     @property
     def entrants(self) -> int:
         return len(self.specs) - self.versus
 
     def build_agents(self) -> list[Agent]:
-        agents = [build_agent(spec, self.rules, self.seed, self.trust_code) for spec in self.specs]
-        for agent in agents:
-            if isinstance(agent, UserAgent):
-                agent.forgiving = self.on_illegal == "random"
-        return agents
+        return [build_agent(spec, self.rules, self.seed, self.trust_code) for spec in self.specs]
 
     def chunk_size(self, agents: Sequence[Agent]) -> int:
         players = self.rules.players
         games = players if self.versus else games_per_deal(self.entrants, players)
         room = _SLOW_CHUNK_GAMES if any(agent.slow for agent in agents) else _CHUNK_GAMES
-        return max(room // games, 1)
+        return max(min(room, _GAMES_BETWEEN_LOOKS if self.until_distinct else room) // games, 1)
 
     def play(self, agents: Sequence[Agent], chunk: range, wanted: Sequence[int]) -> Scores:
         """`wanted` is how many more lost games to keep, for each entrant."""
+        for agent in agents:
+            if isinstance(agent, UserAgent):
+                agent.forgiving = self.on_illegal == "random"
         sheet = ScoreSheet(len(chunk), len(agents), self.rules.players)
         streams = np.random.PCG64(derive_seed(self.seed, _DEALS)).advance(chunk.start)
         deals = np.repeat(blank_state(self.rules), len(chunk))

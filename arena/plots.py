@@ -7,7 +7,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from ..render.pages import plot_label, svg
-from .results import Results
+from .results import CrossPlay, Results
+
+_NUMBERED = 24  # columns, beyond which a figure would not fit in its cell
 
 
 def ranking_plot(report: Results) -> bytes:
@@ -27,16 +29,17 @@ def ranking_plot(report: Results) -> bytes:
     return svg(figure)
 
 
-def heat_map(report: Results) -> bytes:
-    rows, columns = list(report.cross_play), list(next(iter(report.cross_play.values())))
-    rates = np.array([list(row.values()) for row in report.cross_play.values()], float)
-    figure = Figure((3.5 + 0.8 * len(columns), 1.6 + 0.5 * len(rows)), layout="constrained")
+def heat_map(cells: CrossPlay, par: float) -> bytes:
+    rows, columns = list(cells), list(next(iter(cells.values())))
+    rates = np.array([list(row.values()) for row in cells.values()], float)
+    size = min(3.5 + 0.8 * len(columns), 20), min(1.6 + 0.5 * len(rows), 16)
+    figure = Figure(size, layout="constrained")
     axes = figure.subplots()
-    reach = max(np.nanmax(np.abs(rates - report.par)), 0.1)
-    axes.pcolormesh(rates, cmap="RdBu_r", vmin=report.par - reach, vmax=report.par + reach)
+    reach = np.nanmax(np.abs(rates - par), initial=0.1)
+    axes.pcolormesh(rates, cmap="RdBu_r", vmin=par - reach, vmax=par + reach)
     for (row, column), rate in np.ndenumerate(rates):
-        if not np.isnan(rate):
-            ink = "white" if abs(rate - report.par) > 0.6 * reach else "black"
+        if not np.isnan(rate) and len(columns) <= _NUMBERED:
+            ink = "white" if abs(rate - par) > 0.6 * reach else "black"
             axes.text(column + 0.5, row + 0.5, f"{rate:.1%}", ha="center", va="center", color=ink)
     tilted: dict[str, Any] = {
         "rotation": 30,

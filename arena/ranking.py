@@ -3,28 +3,25 @@
 import contextlib
 import functools
 import sys
-import threading
 import time
-import uuid
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from ..agents.base import Agent
 from ..agents.loading import rules_for
 from ..agents.specs import is_spec, pinned, spec_name
 from ..support.counts import as_count
 from ..support.errors import KozyriError, one_of
-from ..support.imports import handed_in
 from ..support.progress import progress_bar
 from ..support.workers import in_workers
+from .cast import Cast
 from .plan import Plan
 from .report import Report
+from .results import is_done
 from .scores import Scores
 
 MAX_AGENTS, MAX_DEALS, MAX_SERIES = 100, 10**9, 10**6
 _INTERIM_SECONDS = 15.0
-_worker = threading.local()  # holds the agents of the plan that a worker last played
 
 
 def rank(
@@ -43,6 +40,7 @@ def rank(
     on_illegal: str = "stop",
     trust_code: bool = False,
     interim: Callable[[Report], object] | None = None,
+    until_distinct: bool = False,
     **house: Any,
 ) -> Report:
     """Rank agents by loss rate, best first.
@@ -56,16 +54,15 @@ def rank(
     on_illegal: `random` replaces an illegal move by a random one, and counts it.
     trust_code: run the class that a checkpoint of a user's network names.
     interim: called now and then with a report on the deals completed so far.
+    until_distinct: stop once all neighbours are told apart; `deals` is then the budget.
 
     Ctrl-C returns a report on the deals completed so far, with `interrupted` set.
     """
-    if isinstance(agents, Mapping):
-        entrants = [(str(name), agent) for name, agent in agents.items()]
-    else:
-        listed = agents if isinstance(agents, Iterable) and not is_spec(agents) else [agents]
-        entrants = [(spec_name(agent), agent) for agent in listed]
+    entrants = named(agents)
     if not 1 <= len(entrants) <= MAX_AGENTS:
         raise KozyriError(f"rank needs from 1 to {MAX_AGENTS} agents, not {len(entrants)}")
+    if until_distinct and len(entrants) < 2:
+        raise KozyriError("until_distinct needs two agents or more to tell apart")
     opponent = [] if vs is None else [(spec_name(vs), vs)]
     given = [agent for _, agent in entrants + opponent]
     table = rules_for(given, game, players, {**(rules or {}), **house})
@@ -76,7 +73,7 @@ def rank(
     plan = Plan(
         table,
         [pinned(spec) for spec in specs],
-        _labels(names[: len(entrants)]) + [f"{name} (vs)" for name, _ in opponent],
+        distinct(names[: len(entrants)]) + [f"{name} (vs)" for name, _ in opponent],
         versus=vs is not None,
         samples=-(-as_count("deals", deals, 1, MAX_DEALS) // series),
         series=series,
@@ -84,6 +81,7 @@ def rank(
         keep_losses=as_count("keep_losses", keep_losses),
         on_illegal=one_of("on_illegal", on_illegal, ("stop", "random")),
         trust_code=trust_code,
+        until_distinct=until_distinct,
     )
     workers = as_count("workers", workers, 1, 1024)
 
@@ -91,11 +89,19 @@ def rank(
         if interim is not None:
             interim(Report.of(plan, names, scores))
 
-    scores = _play(plan, workers if all(map(is_spec, specs)) else 1, progress, so_far)
+    scores = play_plan(plan, workers if all(map(is_spec, specs)) else 1, progress, so_far)
     return Report.of(plan, names, scores)
 
 
-def _labels(names: Iterable[str]) -> list[str]:
+def named(agents: Iterable[Any] | Mapping[str, Any]) -> list[tuple[str, Any]]:
+    """Each agent with its name, from one agent, several, or a dict."""
+    if isinstance(agents, Mapping):
+        return [(str(name), agent) for name, agent in agents.items()]
+    listed = agents if isinstance(agents, Iterable) and not is_spec(agents) else [agents]
+    return [(spec_name(agent), agent) for agent in listed]
+
+
+def distinct(names: Iterable[str]) -> list[str]:
     seen: Counter[str] = Counter()
     labels: list[str] = []
     for name in names:
@@ -107,14 +113,19 @@ def _labels(names: Iterable[str]) -> list[str]:
     return labels
 
 
-def _play(plan: Plan, workers: int, progress: bool, so_far: Callable[[Scores], None]) -> Scores:
+def play_plan(
+    plan: Plan, workers: int, progress: bool, so_far: Callable[[Scores], None] | None = None
+) -> Scores:
     agents = plan.build_agents()
     size = plan.chunk_size(agents)
     starts, wanted = range(0, plan.samples, size), [plan.keep_losses] * plan.entrants
     tasks = ((range(at, min(at + size, plan.samples)), wanted.copy()) for at in starts)
     if workers > 1 and len(starts) > 1:
-        work = functools.partial(_play_in_worker, plan, uuid.uuid4(), _classes_of(agents))
-        results = in_workers(work, tasks, min(workers, len(starts)))
+        cast = Cast.of(
+            plan.rules, dict(enumerate(plan.specs)), dict(enumerate(agents)), plan.trust_code
+        )
+        work = functools.partial(_play_in_worker, plan, cast)
+        results = in_workers(work, tasks, min(workers, len(starts)), cast.token)
     else:
         results = (plan.play(agents, *task) for task in tasks)
 
@@ -129,7 +140,9 @@ def _play(plan: Plan, workers: int, progress: bool, so_far: Callable[[Scores], N
                 total = scores if total is None else total.plus(scores, plan.keep_losses)
                 wanted[:] = [plan.keep_losses - len(g) for g in total.lost_games[: plan.entrants]]
                 show(total.samples * plan.series, "")
-                if (began := time.monotonic()) > due:
+                if is_done(plan, total):
+                    break
+                if so_far and (began := time.monotonic()) > due:
                     so_far(total)
                     due = began + max(_INTERIM_SECONDS, 30 * (time.monotonic() - began))
     except KeyboardInterrupt:
@@ -141,16 +154,5 @@ def _play(plan: Plan, workers: int, progress: bool, so_far: Callable[[Scores], N
     return total
 
 
-def _classes_of(agents: Iterable[Agent]) -> dict[str, Any]:
-    """The networks' classes that a worker cannot import, such as a notebook's."""
-    specs = {agent.network.name for agent in agents if hasattr(agent, "network")}
-    return {spec: handed_in[spec] for spec in specs & handed_in.keys()}
-
-
-def _play_in_worker(
-    plan: Plan, token: object, classes: dict[str, Any], task: tuple[range, list[int]]
-) -> Scores:
-    if getattr(_worker, "token", None) != token:
-        handed_in.update(classes)
-        _worker.agents, _worker.token = plan.build_agents(), token
-    return plan.play(_worker.agents, *task)
+def _play_in_worker(plan: Plan, cast: Cast, task: tuple[range, list[int]]) -> Scores:
+    return plan.play(list(cast.agents().values()), *task)

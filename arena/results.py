@@ -2,6 +2,7 @@
 
 import dataclasses
 import itertools
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from importlib import metadata
@@ -18,13 +19,14 @@ from ..engine.state import Array
 from ..support.version import __version__
 from .plan import Plan
 from .scores import Scores
-from .statistics import cycles, difference_interval, rate_interval
+from .statistics import anytime_interval, cycles, difference_interval, rate_interval
 
 if TYPE_CHECKING:
     import pandas
 
 FORMAT_VERSION = 1
 MANY_UNFINISHED = 0.05
+CrossPlay = dict[str, dict[str, float | None]]
 
 
 @dataclass(frozen=True)
@@ -64,7 +66,7 @@ class Results:
 
     ranking: tuple[Standing, ...]
     gaps: tuple[Gap, ...]
-    cross_play: dict[str, dict[str, float | None]]
+    cross_play: CrossPlay
     warnings: tuple[str, ...]
     rules: Rules
     vs: str | None
@@ -78,17 +80,17 @@ class Results:
     on_illegal: str = "stop"
     trust_code: bool = False
     blame: dict[str, tuple[float, float, float]] = field(default_factory=dict)  # mean, low, high
+    until_distinct: bool = False
 
     @classmethod
     def of(cls, plan: Plan, names: Sequence[str], scores: Scores) -> Self:
-        # Sums that differ by rounding alone must not decide the order of equals.
-        order = np.argsort(scores.total[: plan.entrants].round(9), kind="stable").tolist()
-        ranking = tuple(_standing(scores, i, names[i], plan.labels[i]) for i in order)
+        order = _order(plan, scores)
+        ranking = tuple(_standing(plan, scores, i, names[i], plan.labels[i]) for i in order)
         columns = {names[-1]: plan.entrants} if plan.versus else {plan.labels[i]: i for i in order}
         count, total, _ = scores.after
         return cls(
             ranking=ranking,
-            gaps=tuple(_gap(scores, plan.labels, *pair) for pair in itertools.pairwise(order)),
+            gaps=_gaps(plan, scores),
             cross_play={
                 plan.labels[a]: {
                     label: float(total[a, b] / count[a, b]) if count[a, b] else None
@@ -99,11 +101,11 @@ class Results:
             warnings=tuple(_warnings(plan, scores, ranking)),
             rules=plan.rules,
             vs=names[-1] if plan.versus else None,
-            opponent=_standing(scores, -1, names[-1], names[-1]) if plan.versus else None,
+            opponent=_standing(plan, scores, -1, names[-1], names[-1]) if plan.versus else None,
             deals=scores.samples * plan.series,
             series=plan.series,
             seed=plan.seed,
-            interrupted=scores.samples < plan.samples,
+            interrupted=not is_done(plan, scores),
             checkpoints={
                 name: str(spec)
                 for name, spec in zip(names, plan.specs, strict=True)
@@ -112,7 +114,8 @@ class Results:
             lost_games={plan.labels[i]: scores.lost_games[i] for i in order},
             on_illegal=plan.on_illegal,
             trust_code=plan.trust_code,
-            blame={plan.labels[i]: _mean(scores.samples, *scores.blame[:, i]) for i in order},
+            blame={plan.labels[i]: _mean(plan, scores.samples, *scores.blame[:, i]) for i in order},
+            until_distinct=plan.until_distinct,
         )
 
     @property
@@ -133,6 +136,7 @@ class Results:
             **self.rules.to_dict(),
             **{key: getattr(self, key) for key in ("par", "vs", "deals", "series", "seed")},
             "on_illegal": self.on_illegal,
+            "until_distinct": self.until_distinct,
             "interrupted": self.interrupted,
             "checkpoints": self.checkpoints,
             "versions": {"kozyri": __version__, "environment": observation.VERSION, **libraries},
@@ -149,15 +153,29 @@ class Results:
         return pandas.DataFrame(rows).drop(columns="by_seat")
 
 
-def _mean(samples: int, total: Array, squares: Array) -> tuple[float, float, float]:
+def is_done(plan: Plan, scores: Scores) -> bool:
+    return scores.samples >= plan.samples or (
+        plan.until_distinct and all(gap.distinct for gap in _gaps(plan, scores))
+    )
+
+
+def _order(plan: Plan, scores: Scores) -> list[int]:
+    # Sums that differ by rounding alone must not decide the order of equals.
+    return np.argsort(scores.total[: plan.entrants].round(9), kind="stable").tolist()
+
+
+def _mean(plan: Plan, samples: int, total: Array, squares: Array) -> tuple[float, float, float]:
     """With the ends of its interval."""
-    mean, (low, high) = float(total / samples), rate_interval(np.array(samples), total, squares)
-    return mean, min(float(low), mean), max(float(high), mean)
+    interval = anytime_interval if plan.until_distinct else rate_interval
+    mean, (low, high) = float(total / samples), interval(np.array(samples), total, squares)
+    return mean, min(max(float(low), 0), mean), max(float(high), mean)
 
 
-def _standing(scores: Scores, index: int, name: str, label: str) -> Standing:
+def _standing(plan: Plan, scores: Scores, index: int, name: str, label: str) -> Standing:
     games = scores.seat_games[index].sum()
-    rate, low, high = _mean(scores.samples, scores.total[index], scores.products[index, index])
+    rate, low, high = _mean(
+        plan, scores.samples, scores.total[index], scores.products[index, index]
+    )
     return Standing(
         agent=name,
         loss_rate=rate,
@@ -172,22 +190,38 @@ def _standing(scores: Scores, index: int, name: str, label: str) -> Standing:
     )
 
 
-def _gap(scores: Scores, labels: Sequence[str], a: int, b: int) -> Gap:
-    total, products = scores.total[b] - scores.total[a], scores.products
-    squares = products[a, a] - 2 * products[a, b] + products[b, b]
-    low, high = map(float, difference_interval(np.array(scores.samples), total, squares))
-    return Gap(labels[a], labels[b], float(total / scores.samples), low, high, low > 0)
+def _gaps(plan: Plan, scores: Scores) -> tuple[Gap, ...]:
+    gaps, products = [], scores.products
+    for a, b in itertools.pairwise(_order(plan, scores)):
+        total, squares = (
+            scores.total[b] - scores.total[a],
+            products[a, a] - 2 * products[a, b] + products[b, b],
+        )
+        sums = np.array(scores.samples), total, squares
+        if plan.until_distinct:  # the games choose who are neighbours, so every pair counts
+            low, high = anytime_interval(*sums, 0.05 / math.comb(plan.entrants, 2))
+        else:
+            low, high = difference_interval(*sums)
+        figures = map(float, (total / scores.samples, low, high))
+        gaps.append(Gap(plan.labels[a], plan.labels[b], *figures, distinct=bool(low > 0)))
+    return tuple(gaps)
+
+
+def cycle_warnings(labels: Sequence[str], after: Array) -> list[str]:
+    """`after` is the number, sum and squares of each agent's losses just after each other."""
+    low, high = rate_interval(*after)
+    groups = (", ".join(labels[index] for index in group) for group in cycles(high < low.T))
+    return [
+        f"Results form a cycle among {group}: their order depends on the field." for group in groups
+    ]
 
 
 def _warnings(plan: Plan, scores: Scores, ranking: Sequence[Standing]) -> list[str]:
     found = []
-    if scores.samples < plan.samples:
+    if not is_done(plan, scores):
         done, planned = scores.samples * plan.series, plan.samples * plan.series
         found.append(f"Interrupted: these results cover {done:,} of {planned:,} deals.")
-    low, high = rate_interval(*scores.after)
-    for group in [] if plan.versus else cycles(high < low.T):
-        members = ", ".join(plan.labels[index] for index in group)
-        found.append(f"Results form a cycle among {members}: their order depends on the field.")
+    found += [] if plan.versus else cycle_warnings(plan.labels, scores.after)
     if stalled := [row.label for row in ranking if row.unfinished_rate > MANY_UNFINISHED]:
         found.append(
             f"Over {MANY_UNFINISHED:.0%} of the games of {', '.join(stalled)} were unfinished, "

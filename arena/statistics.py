@@ -1,37 +1,56 @@
 """95% intervals for means of bounded samples, where a sample is a deal or a series.
 
-Each interval is the normal one after a few imagined samples at the extremes are added. That keeps
-it honest with few samples and when all are equal, and it fades as samples grow.
+`docs/ranking.md` has the reasons for each.
 """
 
 import numpy as np
 from scipy.sparse.csgraph import connected_components
+from scipy.special import betaincinv, stdtrit
 
 from ..engine.state import Array
 
 Z = 1.959964
+_IMAGINED = 0.25
+_MIXTURE = 10.0  # the bound is tightest when the squared deviations sum to about ten times this
 
 
 def rate_interval(count: Array, total: Array, squares: Array) -> tuple[Array, Array]:
     """For samples in [0, 1], from their number, sum and sum of squares.
 
-    Two samples of 0 and two of 1 are added. For samples that are all 0 or 1, this is the
-    Agresti-Coull interval.
+    They count as so many samples of 0 or 1 as would be as precise, and those get beta quantiles.
     """
-    low, high = _normal(count + 4, total + 2, squares + 2)
-    return low.clip(0, 1), high.clip(0, 1)
+    count = np.maximum(count, 1e-9)
+    mean = np.clip(total / count, 0, 1)
+    spread, most = np.maximum(squares - total * mean, 0), total * (1 - mean)
+    # A few samples hide some of their spread, so part of a sample at an extreme is imagined.
+    inflation = (stdtrit(np.maximum(count - 1, 1), 0.975) / Z) ** 2
+    trials = count / np.minimum((inflation * spread + _IMAGINED) / (most + _IMAGINED), 1)
+    lost, rest = mean * trials, (1 - mean) * trials
+    low = betaincinv(lost + 1 / 3, rest + 2 / 3, 0.025)
+    high = betaincinv(lost + 2 / 3, rest + 1 / 3, 0.975)
+    return np.where(lost > 0, np.minimum(low, mean), 0), np.where(
+        rest > 0, np.maximum(high, mean), 1
+    )
+
+
+def anytime_interval(
+    count: Array, total: Array, squares: Array, risk: float = 0.05
+) -> tuple[Array, Array]:
+    """For samples in [-1, 1]: wider, but it holds at all counts at once, so one may stop on it.
+
+    This is Robbins' normal mixture, on the samples' own spread with one of -1 and one of 1 added.
+    """
+    mean = total / count
+    spread = np.maximum(squares - total * mean, 0) + 2 + _MIXTURE
+    margin = np.sqrt(spread * np.log(spread / (_MIXTURE * risk**2))) / count
+    return np.maximum(mean - margin, -1), np.minimum(mean + margin, 1)
 
 
 def difference_interval(count: Array, total: Array, squares: Array) -> tuple[Array, Array]:
     """For paired differences in [-1, 1]. One of -1 and one of 1 are added."""
-    low, high = _normal(count + 2, total, squares + 2)
-    return low.clip(-1, 1), high.clip(-1, 1)
-
-
-def _normal(count: Array, total: Array, squares: Array) -> tuple[Array, Array]:
-    mean = total / count
-    margin = Z * np.sqrt((squares / count - mean**2).clip(0) / count)
-    return mean - margin, mean + margin
+    mean = total / (count + 2)
+    margin = Z * np.sqrt(((squares + 2) / (count + 2) - mean**2).clip(0) / (count + 2))
+    return (mean - margin).clip(-1, 1), (mean + margin).clip(-1, 1)
 
 
 def cycles(beats: Array) -> list[list[int]]:

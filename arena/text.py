@@ -1,15 +1,8 @@
 """A report as tables of text, which the terminal and the HTML page both show."""
 
-from typing import NamedTuple
-
+from ..render.tables import Table, aligned
 from ..support.errors import printable
-from .results import Results
-
-
-class Table(NamedTuple):
-    title: str
-    header: list[str]
-    rows: list[list[str]]
+from .results import CrossPlay, Results
 
 
 def headline(report: Results) -> str:
@@ -55,16 +48,17 @@ def verdicts(report: Results) -> list[str]:
 
 
 def cross_play(report: Results) -> Table:
-    meaning = (
-        "against the column" if report.rules.players == 2 else "when the column sits before it"
-    )
-    columns = list(next(iter(report.cross_play.values())))
-    numbers = {row.label: f"({place})" for place, row in enumerate(report.ranking, 1)}
+    return matrix(report.cross_play, report.rules.players, numbered=report.vs is None)
+
+
+def matrix(cells: CrossPlay, players: int, numbered: bool = True) -> Table:
+    meaning = "against the column" if players == 2 else "when the column sits before it"
+    numbers = {label: f"({place})" for place, label in enumerate(cells, 1)}
     rows = [
         [f"{numbers[label]} {label}", *("-" if r is None else f"{r:.1%}" for r in rates.values())]
-        for label, rates in report.cross_play.items()
+        for label, rates in cells.items()
     ]
-    header = columns if report.vs is not None else [numbers[label] for label in columns]
+    header = [numbers[label] if numbered else label for label in next(iter(cells.values()))]
     return Table(f"Loss rate of the row {meaning}", ["agent", *header], rows)
 
 
@@ -87,9 +81,3 @@ def as_text(report: Results) -> str:
         [f"Warning: {warning}" for warning in report.warnings],
     ]
     return "\n\n".join("\n".join(map(printable, block)) for block in blocks if block)
-
-
-def aligned(table: Table) -> list[str]:
-    rows = [[printable(cell) for cell in row] for row in (table.header, *table.rows)]
-    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
-    return ["  ".join([name.ljust(first), *map(str.rjust, cells, widths)]) for name, *cells in rows]

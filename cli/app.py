@@ -6,26 +6,34 @@ import sys
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
 from ..support.errors import KozyriError, printable
+from ..support.outputs import CHECKPOINT, check_outputs, check_writable, report_files
 from ..support.signals import Stopped, interrupting_signals, stop_status
 from ..support.streams import dispensable_streams
 from ..support.version import __version__
+from . import studies
 from .options import (
+    Agents,
+    ConfigSource,
     GameOption,
     HouseRules,
     JsonFile,
+    Overrides,
     Plain,
     Players,
+    ReportFolder,
     SeedOption,
     TrustCode,
+    Workers,
     count,
     house,
 )
+from .results import shown_after
 
 _INTERRUPTED = 128 + signal.SIGINT  # the status with which Typer ends after KeyboardInterrupt
 
@@ -67,10 +75,8 @@ def _options(
 
 @app.command()
 def train(
-    config: Annotated[str, Argument(help="A YAML file, a bundled name or a run folder.")],
-    overrides: Annotated[
-        list[str] | None, Argument(metavar="[KEY=VALUE]...", help="As in rules.max_moves=500.")
-    ] = None,
+    config: ConfigSource,
+    overrides: Overrides = None,
     out: Annotated[Path | None, Option(help="The run folder. Default: a new one in runs/.")] = None,
     resume: Annotated[bool, Option("--resume", help="Go on with the run in --out.")] = False,
     dry_run: Annotated[bool, Option("--dry-run", help="Print the resolved config.")] = False,
@@ -97,20 +103,23 @@ def train(
 
 @app.command()
 def rank(
-    agents: Annotated[list[str], Argument(help="Agent specs: see `kozyri list`.")],
+    agents: Agents,
     game: GameOption = None,
     players: Players = None,
     rule: HouseRules = None,
     vs: Annotated[str | None, Option(help="Seat each agent alone against this one.")] = None,
     deals: Annotated[int, count("Each is played in every seating.")] = 1000,
     seed: SeedOption = 0,
+    until_distinct: Annotated[
+        bool, Option("--until-distinct", help="Stop before --deals once the order is clear.")
+    ] = False,
     series: Annotated[int, count("Play series of this many deals; the loser deals.")] = 1,
     checkpoints: Annotated[
         bool, Option("--checkpoints", help="Enter every checkpoint of each run folder.")
     ] = False,
-    workers: Annotated[int, count("Processes to use. The result is the same.")] = 1,
+    workers: Workers = 1,
     json: JsonFile = None,
-    report: Annotated[Path | None, Option(help="Write CSV, JSON and HTML to this folder.")] = None,
+    report: ReportFolder = None,
     save_losses: Annotated[
         Path | None, Option(help="Write records of each agent's first losses to this folder.")
     ] = None,
@@ -125,7 +134,6 @@ def rank(
     from ..arena import export, ranking
     from ..arena.report import Report
     from ..support.counts import as_count
-    from ..support.outputs import check_outputs, check_writable
 
     def save(result: Report, final: bool = False) -> None:
         if json and (final or json.is_file() or not json.exists()):  # a pipe gets one result
@@ -134,7 +142,7 @@ def rank(
             result.save(report)
 
     max_losses = as_count("--max-losses", max_losses, 1)
-    check_outputs([(json, export.RANKING), *export.report_files(report)])
+    check_outputs([(json, export.RANKING), *report_files(report, export.FILES)])
     if save_losses:
         check_writable(save_losses, folder=True)
     result = ranking.rank(
@@ -152,11 +160,16 @@ def rank(
         on_illegal=on_illegal,
         trust_code=trust_code,
         interim=save,
+        until_distinct=until_distinct,
     )
-    with _shown_after(result):
+    with shown_after(result):
         save(result, final=True)
         if save_losses:
             export.save_losses(result, save_losses)
+
+
+for _command in (studies.sweep, studies.compare, studies.league, studies.collect):
+    app.command()(_command)
 
 
 @app.command()
@@ -181,9 +194,8 @@ def exploit(
     """Find a best response to an agent, and see how little of the blame it takes."""
     from ..agents.loading import rules_for
     from ..analysis import exploit as module
-    from ..support.outputs import Kind, check_outputs
 
-    check_outputs([(json, module.EXPLOIT), (out, Kind("checkpoint", None))])
+    check_outputs([(json, module.EXPLOIT), (out, CHECKPOINT)])
     table = rules_for([agent], game, players, house(rule))
     result = module.exploit(
         agent,
@@ -201,7 +213,7 @@ def exploit(
         trust_code=trust_code,
         **table.house,
     )
-    with _shown_after(result):
+    with shown_after(result):
         if json:
             result.save(json)
 
@@ -213,18 +225,17 @@ def review(
     agent: Annotated[str, Option(help="search:N, a network to search on, or solver.")] = "search",
     seed: Annotated[int, count("Seeds the search.")] = 0,
     json: JsonFile = None,
-    report: Annotated[Path | None, Option(help="Write JSON and HTML to this folder.")] = None,
+    report: ReportFolder = None,
     trust_code: TrustCode = False,
 ) -> None:
     """Find where a game was lost."""
     from ..analysis import review as module
-    from ..support.outputs import check_outputs
 
-    check_outputs([(json, module.REVIEW), *module.report_files(report)])
+    check_outputs([(json, module.REVIEW), *report_files(report, module.FILES)])
     result = module.review(
         record, seat=seat, agent=agent, seed=seed, progress=True, trust_code=trust_code
     )
-    with _shown_after(result):
+    with shown_after(result):
         if json:
             result.save_json(json)
         if report:
@@ -305,17 +316,6 @@ def list_everything() -> None:
     from .listing import listing
 
     print(listing())
-
-
-@contextlib.contextmanager
-def _shown_after(result: Any) -> Iterator[None]:
-    """Files come first, but a full disk must not cost the result."""
-    try:
-        yield
-    finally:
-        print(result)
-    if result.interrupted:
-        raise KeyboardInterrupt
 
 
 def complain(label: str, message: object) -> None:

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
-from typer import Option
+from typer import Argument, Option
 
 from ..support.counts import read_count
 from ..support.errors import KozyriError
@@ -22,6 +22,13 @@ def count(help: str) -> Any:
     return Option(help=help, parser=parse, metavar="N")
 
 
+Agents = Annotated[list[str], Argument(help="Agent specs: see `kozyri list`.")]
+ConfigSource = Annotated[str, Argument(help="A YAML file, a bundled name or a run folder.")]
+Overrides = Annotated[
+    list[str] | None, Argument(metavar="[KEY=VALUE]...", help="As in rules.max_moves=500.")
+]
+Workers = Annotated[int, count("Processes to use. The result is the same.")]
+ReportFolder = Annotated[Path | None, Option(help="Write a page and its data to this folder.")]
 GameOption = Annotated[str | None, Option(help="kryt or svoi. Default: a checkpoint's, or kryt.")]
 Players = Annotated[int | None, count("Table size. Default: a checkpoint's, or the game's.")]
 HouseRules = Annotated[

@@ -33,7 +33,7 @@ def train_and_report(
         )
     elif (rate := runs[0].loss_rate) is not None:
         print(
-            f"Trained {config.table} for {int(runs[0].checkpoints[-1].stem):,} moves. "
+            f"Trained {config.table} for {runs[0].moves:,} moves. "
             f"Latest loss rate against greedy: {rate:.1%}"
         )
     print(f"Saved in {printable(str(path))}")

@@ -31,14 +31,20 @@ def plot_label(name: str) -> str:
 
 
 def svg(figure: "Figure") -> bytes:
+    return _saved(figure, "svg", {"Date": None, "Creator": "kozyri"})
+
+
+def pdf(figure: "Figure") -> bytes:
+    return _saved(figure, "pdf", {"CreationDate": None, "Creator": "kozyri"})
+
+
+def _saved(figure: "Figure", form: str, metadata: dict[str, Any]) -> bytes:
     import matplotlib
 
     stream = io.BytesIO()
     # Text stays text, so the browser supplies any glyph that Matplotlib's font lacks.
-    with (
-        matplotlib.rc_context({"svg.hashsalt": "kozyri", "svg.fonttype": "none"}),
-        warnings.catch_warnings(),
-    ):
+    settings = {"svg.hashsalt": "kozyri", "svg.fonttype": "none", "pdf.fonttype": 42}
+    with matplotlib.rc_context(settings), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")
-        figure.savefig(stream, format="svg", metadata={"Date": None, "Creator": None})
+        figure.savefig(stream, format=form, metadata=metadata)
     return stream.getvalue()

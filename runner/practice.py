@@ -94,11 +94,11 @@ class Practice(Runner):
         self.deals[rows] += 1
         self.step(np.full(len(self.rows), NO_MOVE))
 
-    def step(self, actions: Array) -> None:
-        """Play the learner's legal actions, then the opponents until it is to move everywhere."""
+    def step(self, actions: Array, rows: Array | None = None) -> None:
+        """Play the learner's legal action in `rows`, or in all, then the opponents' replies."""
         self.seating["done"] = False
         self.rewards[:] = 0
-        self.advance(self.rows, actions)
+        self.advance(self.rows if rows is None else rows, actions)
         self.run()
 
     def is_seated(self) -> bool:

@@ -1,9 +1,11 @@
 """Reading the text files that people write, and writing files that are never left half done."""
 
+import contextlib
 import os
 import re
+from collections.abc import Iterator
 from pathlib import Path
-from typing import TypeAlias
+from typing import BinaryIO, TypeAlias
 
 import charset_normalizer
 
@@ -45,25 +47,33 @@ def _doubt(reading: charset_normalizer.CharsetMatch) -> int:
 
 
 def write_atomically(path: Path, content: bytes | str) -> None:
+    with written_atomically(path) as file:
+        file.write(
+            content.encode(errors="backslashreplace") if isinstance(content, str) else content
+        )
+
+
+@contextlib.contextmanager
+def written_atomically(path: Path) -> Iterator[BinaryIO]:
     """After a crash or a full disk, `path` holds either its old content or all of the new."""
-    data = content.encode(errors="backslashreplace") if isinstance(content, str) else content
     try:
         if path.exists() and not path.is_file():  # a pipe or a device must not be replaced
-            path.write_bytes(data)
+            with path.open("wb") as file:
+                yield file
             return
         target = path.resolve()
         partial = target.with_name(f".{target.name}{PARTIAL}")
         target.parent.mkdir(parents=True, exist_ok=True)
         try:
             with partial.open("wb") as file:
-                file.write(data)
+                yield file
                 file.flush()
                 os.fsync(file.fileno())
             partial.replace(target)
         finally:
             partial.unlink(missing_ok=True)
     except OSError as error:
-        raise KozyriError(f"cannot write {path}: {error.strerror}") from error
+        raise KozyriError(f"cannot write {path}: {error.strerror or error}") from error
 
 
 def check_format(path: object, kind: str, version: object, latest: int) -> None:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ from .files import write_atomically
 class Kind(NamedTuple):
     name: str
     signature: bytes | None  # a pattern for its first bytes; None if it cannot be made again
+    at_end: bool = False  # the pattern is for its last bytes instead
 
     @classmethod
     def json(cls, name: str) -> "Kind":
@@ -22,6 +23,9 @@ class Kind(NamedTuple):
     @classmethod
     def page(cls, name: str) -> "Kind":
         return cls(f"{name} page", b"<title>Kozyri %b</title>" % name.encode())
+
+
+CHECKPOINT = Kind("checkpoint", None)
 
 
 def check_outputs(outputs: Iterable[tuple[Path | None, Kind]]) -> None:
@@ -36,6 +40,14 @@ def check_outputs(outputs: Iterable[tuple[Path | None, Kind]]) -> None:
             ):
                 raise KozyriError(f"cannot write {path}: another result of this job goes there")
             taken[place] = kind
+
+
+def report_files(folder: Path | None, kinds: Mapping[str, Kind]) -> list[tuple[Path, Kind]]:
+    """The outputs of a report, from their names in its folder."""
+    if folder is None:
+        return []
+    check_writable(folder, folder=True)
+    return [(folder / name, kind) for name, kind in kinds.items()]
 
 
 def write_output(path: Path, kind: Kind, content: bytes | str) -> None:
@@ -58,6 +70,7 @@ def _check(path: Path, kind: Kind) -> None:
     if kind.signature is None:
         raise KozyriError(f"{path} already exists, and a {kind.name} is never overwritten")
     with path.open("rb") as file:
+        file.seek(max(path.stat().st_size - 2**16, 0) if kind.at_end else 0)
         if not re.search(kind.signature, file.read(2**16)):
             raise KozyriError(
                 f"{path} already exists and is not an earlier {kind.name} from kozyri, so it is "

@@ -1,5 +1,6 @@
 """Tasks in worker processes, which never outlive the process that asked for them."""
 
+import contextlib
 import os
 import signal
 import threading
@@ -8,32 +9,46 @@ import uuid
 import warnings
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures.process import BrokenProcessPool
+from pathlib import Path
 from typing import Any, TypeVar
 
 from .errors import KozyriError
 from .signals import STOP_SIGNALS
 
 Result = TypeVar("Result")
+_alone = threading.Lock()  # Dask's workers have threads, and a task seeds the global generators
+
+
+class WorkerError(KozyriError):
+    """A worker process died."""
 
 
 def in_workers(
-    function: Callable[[Any], Result], tasks: Iterable[Any], workers: int
+    function: Callable[[Any], Result], tasks: Iterable[Any], workers: int, job: object = None
 ) -> Generator[Result, None, None]:
-    """The results in order, so that sums round the same way as in one process."""
+    """The results in order, so that sums round the same way as in one process.
+
+    Only calls for the same `job` share workers: older ones would keep old modules.
+    """
     import joblib
 
-    # A new token starts new workers: reused ones would keep an old folder and old modules.
-    start = {"initializer": _start_worker, "initargs": (os.getpid(), uuid.uuid4())}
+    start = {"initializer": _start_worker, "initargs": (os.getpid(), job or uuid.uuid4())}
     parallel = joblib.Parallel(workers, return_as="generator", batch_size=1, **start)
-    results = parallel(map(joblib.delayed(function), tasks))
+    results = parallel(joblib.delayed(_run)(function, task, Path.cwd()) for task in tasks)
     try:
         for result in results:  # noqa: UP028 (`yield from` would close it before the filter is set)
             yield result
     except BrokenProcessPool:
-        raise KozyriError("a worker process died; an agent may have crashed it") from None
+        raise WorkerError("a worker process died; an agent may have crashed it") from None
     finally:
         with warnings.catch_warnings(action="ignore"):  # of tasks left undone
             results.close()
+
+
+def _run(function: Callable[[Any], Result], task: Any, folder: Path) -> Result:
+    """In the caller's folder, where a cluster has it, so that relative paths mean the same."""
+    with _alone, contextlib.chdir(folder if folder.is_dir() else "."):
+        return function(task)
 
 
 def _start_worker(parent: int, _token: object) -> None:

@@ -24,6 +24,7 @@ TINY = {
     "device": "cpu",
     "ppo": {"hidden": [16], "games": 32, "steps": 16, "minibatch": 256},
     "sb3": {"hidden": [16], "games": 16, "steps": 16, "minibatch": 128, "epochs": 1},
+    "dmc": {"hidden": [16], "games": 16, "steps": 16, "minibatch": 128},
     "evaluation": {"points": 1, "deals": 2},
     "rules": {"max_moves": 100},
 }
@@ -91,3 +92,22 @@ def deal_only(monkeypatch, decks, **rules):
     """Make the exact best response deal these decks of two-player kryt, and no others."""
     states = np.concatenate([kozyri.Game("kryt", deck=deck, **rules)._states for deck in decks])
     monkeypatch.setattr("kozyri.analysis.exploit.exact._all_deals", lambda _: states)
+
+
+def agreement_with_solver(run):
+    """The chance of a value-preserving move, where not all moves are, against two opponents."""
+    table = {"game": "svoi", "players": 2, "ranks": 2, "max_moves": 60}
+    policy, solver, random = (
+        kozyri.load_agent(s, seed=0, **table) for s in (run, "solver", "random")
+    )
+    chances = []
+    for seed in range(600):
+        game, opponent = kozyri.Game(seed=seed, **table), (solver, random)[seed // 2 % 2]
+        while not game.over:
+            seen, mine = game.observe(), game.mover == seed % 2
+            values = solver.action_values(seen)
+            if mine and np.nanmin(values) < np.nanmax(values):
+                chances.append(policy.assess(seen)[0][values == np.nanmax(values)].sum())
+            game.play((policy if mine else opponent).act(seen))
+    assert len(chances) > 300
+    return np.mean(chances)

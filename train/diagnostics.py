@@ -7,13 +7,15 @@ import psutil
 
 from ..engine.state import DRAW, UNFINISHED
 from .learners import Learner
+from .run import CPU_SECONDS
 
 
 class Meter:
     """Reports on this process and on the games that it has ended since the last reading."""
 
-    def __init__(self, learner: Learner) -> None:
-        self._learner = learner
+    def __init__(self, learner: Learner, cpu_seconds: float) -> None:
+        """`cpu_seconds` is what the run had used when it was saved."""
+        self._learner, self._cpu = learner, cpu_seconds - time.process_time() * learner.team.size
         self._last = self._counters()
 
     def _counters(self) -> dict[str, float]:
@@ -35,6 +37,6 @@ class Meter:
         return {
             **{key: new[key] / new["games"] for key in new if "/" in key and new["games"]},
             "process/moves_per_second": new["moves"] / max(new["time"], 1e-9),
-            "process/cpu_seconds": time.process_time(),
+            CPU_SECONDS: self._cpu + time.process_time() * self._learner.team.size,
             "process/memory_mb": psutil.Process().memory_info().rss / 1e6,
         }

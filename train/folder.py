@@ -4,9 +4,8 @@ import contextlib
 import itertools
 import json
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import filelock
 import torch
@@ -102,9 +101,9 @@ def saved_state(path: Path, config: Config) -> Saved | None:
     saved = load_state(path) if has_state(path) else None
     if saved is not None and saved.config is not None:  # config.yaml may have been edited since
         Run(path).check()
-        _check_compatible(path, saved.config, config)
+        check_compatible(path, saved.config, config)
     elif (path / CONFIG_FILE).exists():
-        _check_compatible(path, Run(path).config, config)
+        check_compatible(path, Run(path).config, config)
     if saved is None and checkpoints_in(path):
         raise KozyriError(
             f"{path} has checkpoints but no {STATE_FILE}, so it cannot be resumed; "
@@ -119,9 +118,9 @@ def _check_unused(path: Path) -> None:
         raise KozyriError(f"{path} already exists and holds other files; choose another --out")
 
 
-def _check_compatible(path: Path, saved: Config, config: Config) -> None:
+def check_compatible(path: Path, saved: Config, config: Config) -> None:
     before, now = (
-        _flatten({k: v for k, v in each.as_data().items() if k not in ("version", *MAY_CHANGE)})
+        {k: v for k, v in each.flat().items() if k.partition(".")[0] not in MAY_CHANGE}
         for each in (saved, config)
     )
     changes = [
@@ -134,11 +133,3 @@ def _check_compatible(path: Path, saved: Config, config: Config) -> None:
             f"cannot resume {path} with this config: {'; '.join(changes)}. "
             f"Only {', '.join(MAY_CHANGE)} may change"
         )
-
-
-def _flatten(data: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat: dict[str, Any] = {}
-    for key, value in data.items():
-        name = prefix + key
-        flat |= _flatten(value, f"{name}.") if isinstance(value, dict) else {name: value}
-    return flat

@@ -16,9 +16,9 @@ from ..support.tensors import Tensors
 from . import folder
 from .diagnostics import Meter
 from .learners import EVALUATION_STREAM, Learner, capture
-from .logs import MetricLog, Row
+from .logs import MetricLog, Row, read_metrics
 from .resume import save_state
-from .run import LOSS_RATE
+from .run import CPU_SECONDS, LOSS_RATE
 
 Callback = Callable[[Row], object]
 _LOG_POINTS = 500
@@ -36,7 +36,8 @@ class Loop:
     ) -> None:
         self.learner, self.path, self.signals, self.callback = learner, path, signals, callback
         self._log: MetricLog | None = None
-        self._meter, self._note = Meter(learner), ""
+        used = [r.get(CPU_SECONDS, 0) for r in read_metrics(path) if r["moves"] <= learner.moves]
+        self._meter, self._note = Meter(learner, used[-1] if used else 0), ""
         self._failure: Exception | None = None  # of the callback, to be raised once all is saved
         self._held: tuple[Tensors, Network]
         self._held_at = 0.0

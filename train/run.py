@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 RUN_FILE = "run.json"
 FORMAT, FORMAT_VERSION = "kozyri-run", 1
 LOSS_RATE = "evaluation/loss_rate_vs_greedy"
+CPU_SECONDS = "process/cpu_seconds"
 
 
 @dataclass(frozen=True, init=False)
@@ -55,6 +56,11 @@ class Run:
         """Oldest first. Rank them to see whether training still helps."""
         self.check()
         return checkpoints_in(self.path)
+
+    @property
+    def moves(self) -> int:
+        """Of its newest checkpoint, or 0."""
+        return max((int(path.stem) for path in checkpoints_in(self.path)), default=0)
 
     @property
     def loss_rate(self) -> float | None:

@@ -3,11 +3,11 @@
 from . import products
 from .agent import NetworkAgent, consult, sample_slots
 from .architecture import Architecture
-from .checkpoint import Checkpoint, save_checkpoint
+from .checkpoint import Checkpoint, pack_checkpoint, save_checkpoint
 from .maskable import lift_policy, load_zip, lower_policy
 from .modules import Mlp, linear
 from .network import Network, Outputs, precision_of
-from .policy import add_to_logits, write_log_policy
+from .policy import add_to_logits, legal_log_softmax, write_log_policy
 
 __all__ = [
     "Architecture",
@@ -18,10 +18,12 @@ __all__ = [
     "Outputs",
     "add_to_logits",
     "consult",
+    "legal_log_softmax",
     "lift_policy",
     "linear",
     "load_zip",
     "lower_policy",
+    "pack_checkpoint",
     "precision_of",
     "products",
     "sample_slots",

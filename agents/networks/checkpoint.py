@@ -19,7 +19,11 @@ FORMAT, FORMAT_VERSION = "checkpoint", 2
 
 
 def save_checkpoint(path: Path, network: Network, rules: Rules, moves: int) -> None:
-    content = pack_tensors(
+    write_atomically(path, pack_checkpoint(network, rules, moves))
+
+
+def pack_checkpoint(network: Network, rules: Rules, moves: int) -> bytes:
+    return pack_tensors(
         FORMAT,
         FORMAT_VERSION,
         network.weights(),
@@ -28,7 +32,6 @@ def save_checkpoint(path: Path, network: Network, rules: Rules, moves: int) -> N
         architecture=dataclasses.asdict(network.architecture),
         moves=moves,
     )
-    write_atomically(path, content)
 
 
 @dataclasses.dataclass(frozen=True)

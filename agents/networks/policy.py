@@ -17,7 +17,7 @@ ILLEGAL = -1e9  # finite, so that probability times log-probability is 0 and not
 
 
 def scores_of(logits: Tensor, traits: Tensor) -> Tensor:
-    """Each action's logit, plus its traits (games, 37, traits) times the weights after the logits."""
+    """Each action's logit, plus its traits times the weights that follow the logits."""
     own, weights = logits[:, :ACTIONS], logits[:, ACTIONS:]
     if not weights.shape[1]:
         return own

@@ -8,7 +8,6 @@ Widths are `padded`. A *tile* is 64 rows of a block of weights, and stays in the
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
@@ -16,25 +15,20 @@ from ...engine.state import Array
 from ...support.jit import jit
 from .vectors import BLOCK, GROUP, gather, scatter, sixteen_bits
 
+__all__ = [
+    "GROUP",
+    "add_outer_products",
+    "aligned",
+    "blank_blocks",
+    "padded",
+    "product",
+    "scratch",
+    "take",
+    "write",
+]
+
 _WORD = 64  # columns whose being 0 is noted in one integer
 _ROWS = 32  # that go through a tile together
-
-
-class Blocks(NamedTuple):
-    """The right side of a product."""
-
-    weights: Array  # (blocks, rows, BLOCK)
-    bias: Array  # (1, padded columns)
-
-    @classmethod
-    def blank(cls, rows: int, columns: int) -> "Blocks":
-        return cls(aligned(padded(columns) // BLOCK, rows, BLOCK), aligned(1, padded(columns)))
-
-    def fill(self, matrix: Array, bias: Array | None = None) -> "Blocks":
-        _write(matrix, self.weights)
-        if bias is not None:
-            self.bias[0, : len(bias)] = bias
-        return self
 
 
 def padded(columns: int) -> int:
@@ -48,20 +42,24 @@ def aligned(*shape: int) -> Array:
     return room[start : start + len(room) - 16].reshape(shape)
 
 
+def blank_blocks(rows: int, columns: int) -> Array:
+    """Room for the right side of a product: (blocks, rows, BLOCK)."""
+    return aligned(padded(columns) // BLOCK, rows, BLOCK)
+
+
 def scratch(widest: int) -> Array:
     """The `bits` that a product needs, for a left side of at most so many columns."""
     return np.empty((_ROWS, widest // _WORD + 1), np.int64)
 
 
 @jit
-def product(x: Array, right: Blocks, out: Array, relu: bool, add: bool, bits: Array) -> None:
-    """Write `x @ matrix + bias`, or `add` the product to `out`. Then apply a ReLU, if asked."""
-    weights, out = right.weights, out[: len(x)]
+def product(x: Array, weights: Array, plus: Array, out: Array, relu: bool, bits: Array) -> None:
+    """Write `x @ matrix + plus`, through a ReLU if asked. `plus` has one row, or one for each."""
     for first in range(0, len(x), _ROWS):
         stop, words = _note_nonzeros(x, first, weights.shape[1], bits)
         for block in range(len(weights)):
             for word in range(words):
-                tile, start = weights[block, word * _WORD], out if add or word else right.bias
+                tile, start = weights[block, word * _WORD], out if word else plus
                 floor = np.float32(0 if relu and word == words - 1 else -np.inf)
                 for row in range(first, stop, GROUP):
                     found = bits[row - first, word]
@@ -81,17 +79,18 @@ def add_outer_products(x: Array, y: Array, weights: Array, bits: Array) -> None:
 
 
 @jit
-def read(weights: Array, matrix: Array) -> None:
-    """Copy blocks of weights into a matrix, and leave zeros."""
+def take(weights: Array, matrix: Array, scale: float) -> None:
+    """Move blocks of weights into a matrix, times `scale`, and leave zeros."""
     for block in range(len(weights)):
         source, target = weights[block], matrix[:, block * BLOCK : (block + 1) * BLOCK]
         for row in range(target.shape[0]):
             for column in range(target.shape[1]):
-                target[row, column], source[row, column] = source[row, column], 0
+                target[row, column], source[row, column] = scale * source[row, column], 0
 
 
 @jit
-def _write(matrix: Array, weights: Array) -> None:
+def write(matrix: Array, weights: Array) -> None:
+    """Copy a matrix into blocks."""
     for block in range(len(weights)):
         source, target = matrix[:, block * BLOCK : (block + 1) * BLOCK], weights[block]
         for row in range(source.shape[0]):

@@ -4,8 +4,8 @@ from typing import Any
 
 from ...engine.state import Array
 from ..encodings import Encoded
+from . import products
 from .policy import legal_log_softmax
-from .products import Blocks, aligned, product, scratch
 
 
 class SparseMlp:
@@ -15,17 +15,21 @@ class SparseMlp:
     """
 
     def __init__(self, layers: list[tuple[Any, Any]], players: int) -> None:
-        arrays = ((weight.detach().numpy().T, bias.detach().numpy()) for weight, bias in layers)
-        self._layers = [Blocks.blank(*matrix.shape).fill(matrix, bias) for matrix, bias in arrays]
+        self._layers = [_laid_out(w.detach().numpy().T, b.detach().numpy()) for w, b in layers]
         self._outputs, self._players = len(layers[-1][1]), players
 
     def __call__(self, view: Encoded) -> tuple[Array, Array]:
         """Log-probabilities and values, in the slots of `view`."""
         x, width = view.inputs, self._outputs - self._players
-        for layer in self._layers:
-            before, x = x, aligned(len(x), layer.bias.shape[1])
-            product(
-                before, layer, x, layer is not self._layers[-1], False, scratch(before.shape[1])
-            )
+        for number, (blocks, bias, bits) in enumerate(self._layers, 1):
+            before, x = x, products.aligned(len(x), bias.shape[1])
+            products.product(before, blocks, bias, x, number < len(self._layers), bits)
         values = x[:, width : self._outputs].copy()
         return legal_log_softmax(x, view.traits, view.legal, width), values
+
+
+def _laid_out(matrix: Array, bias: Array) -> tuple[Array, Array, Array]:
+    products.write(matrix, blocks := products.blank_blocks(*matrix.shape))
+    row = products.aligned(1, products.padded(len(bias)))
+    row[0, : len(bias)] = bias
+    return blocks, row, products.scratch(len(matrix))

@@ -1,4 +1,4 @@
-"""The inner loops of `products`, written in LLVM's vectors, which Numba would not keep in registers.
+"""The inner loops of `products`, in LLVM's vectors: Numba would not keep the sums in registers.
 
 Each works on a *group* of rows at once, from `row` on. Past the last row, that one is repeated.
 """

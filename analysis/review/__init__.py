@@ -2,6 +2,6 @@
 
 from .judging import judge
 from .records import review
-from .result import REVIEW, Review, report_files
+from .result import FILES, REVIEW, Review
 
-__all__ = ["REVIEW", "Review", "judge", "report_files", "review"]
+__all__ = ["FILES", "REVIEW", "Review", "judge", "review"]

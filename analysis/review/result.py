@@ -5,22 +5,16 @@ import json
 from pathlib import Path
 from typing import Any
 
-from ...arena.text import aligned
+from ...render.tables import aligned
 from ...support.errors import printable
 from ...support.files import PathLike
-from ...support.outputs import Kind, check_outputs, check_writable, write_output
+from ...support.outputs import Kind, check_outputs, report_files, write_output
 from .game import GameReview
 from .judging import Verdict
 from .summary import tables
 
 REVIEW = Kind.json("review")
-
-
-def report_files(folder: Path | None) -> list[tuple[Path, Kind]]:
-    if folder is None:
-        return []
-    check_writable(folder, folder=True)
-    return [(folder / "review.json", REVIEW), (folder / "index.html", Kind.page("review"))]
+FILES = {"review.json": REVIEW, "index.html": Kind.page("review")}
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -50,7 +44,7 @@ class Review:
         """Write JSON and one self-contained HTML page into a folder."""
         from .page import render
 
-        check_outputs(files := report_files(Path(folder)))
+        check_outputs(files := report_files(Path(folder), FILES))
         self.save_json(files[0][0])
         write_output(*files[1], render(self.games, self._headline(), page=True))
 

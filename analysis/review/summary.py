@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from ...arena.text import Table
+from ...render.tables import Table
 from .game import GameReview
 from .judging import Verdict
 

@@ -13,21 +13,21 @@ from sb3_contrib import MaskablePPO
 from stable_baselines3.common.torch_layers import FlattenExtractor
 
 import kozyri
-from kozyri.agents.encodings import TRAIT_UNIT
 from kozyri.agents.networks import Architecture, Network, NetworkAgent
 from kozyri.agents.networks.checkpoint import Checkpoint
-from kozyri.agents.networks.traits import weigh_traits
+from kozyri.agents.networks.policy import ILLEGAL, log_policy, scores_of
 
 
-def test_trait_weighting_matches_einsum_forwards_and_backwards():
+@pytest.mark.parametrize("width", [37, 53])
+def test_compiled_policy_matches_torch_forwards_and_backwards(width):
     torch.manual_seed(0)
-    legal = torch.rand(9, 37) < 0.3
+    legal = (torch.rand(9, 37) < 0.3).index_fill(1, torch.tensor(36), True)
     traits = torch.randint(-40, 90, (9, 37, 16), dtype=torch.int8)
-    weights, upstream = torch.randn(9, 16, requires_grad=True), torch.randn(9, 37)
-    quick = weigh_traits(traits, weights, legal)
-    plain = torch.einsum("gat,gt->ga", traits / TRAIT_UNIT, weights) * legal
+    logits, upstream = torch.randn(9, width, requires_grad=True), torch.randn(9, 37) * legal
+    quick = log_policy(logits, traits, legal)
+    plain = scores_of(logits, traits).masked_fill(~legal, ILLEGAL).log_softmax(dim=1)
     torch.testing.assert_close(quick, plain)
-    torch.testing.assert_close(*(torch.autograd.grad(y, weights, upstream) for y in (quick, plain)))
+    torch.testing.assert_close(*(torch.autograd.grad(y, logits, upstream) for y in (quick, plain)))
 
 
 @pytest.mark.parametrize("encoding", ["cards", "rotated"])

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import torch
-from helpers import TINY
+from helpers import TINY, agreement_with_solver
 
 import kozyri
 from kozyri.runner.practice import LEARNER
@@ -107,25 +107,6 @@ def test_pool_shares_out_the_games_and_keeps_the_latest_snapshots():
     older, newer = (snapshot.module.head.weight for snapshot in learner.pool.snapshots)
     assert torch.equal(newer, learner.network.module.head.weight)
     assert not torch.equal(older, newer)
-
-
-def agreement_with_solver(run):
-    """The chance of a value-preserving move, where not all moves are, against two opponents."""
-    table = {"game": "svoi", "players": 2, "ranks": 2, "max_moves": 60}
-    policy, solver, random = (
-        kozyri.load_agent(s, seed=0, **table) for s in (run, "solver", "random")
-    )
-    chances = []
-    for seed in range(600):
-        game, opponent = kozyri.Game(seed=seed, **table), (solver, random)[seed // 2 % 2]
-        while not game.over:
-            seen, mine = game.observe(), game.mover == seed % 2
-            values = solver.action_values(seen)
-            if mine and np.nanmin(values) < np.nanmax(values):
-                chances.append(policy.assess(seen)[0][values == np.nanmax(values)].sum())
-            game.play((policy if mine else opponent).act(seen))
-    assert len(chances) > 300
-    return np.mean(chances)
 
 
 @pytest.mark.parametrize("wrong_seat", [False, True])

@@ -24,7 +24,7 @@ VERSION = 2
 SELF, PAST = "self", "past"  # the opponents that are not agent specs
 
 # Each algorithm's class in `learners`. Its section of `Config` has the same name.
-LEARNERS = {"ppo": "ppo:PpoLearner", "sb3": "sb3:MaskableLearner"}
+LEARNERS = {"ppo": "ppo:PpoLearner", "sb3": "sb3:MaskableLearner", "dmc": "dmc:DmcLearner"}
 
 
 class LearnerConfig(Section):
@@ -93,6 +93,20 @@ class Sb3Config(ClippedConfig):
     entropy: Schedule = (0.02, 0.005)
 
 
+class DmcConfig(LearnerConfig):
+    games: Count = count(1024)
+    steps: Count = count(32)
+    learning_rate: Schedule = (2e-3, 0.0)
+    epsilon: Schedule = (0.1, 0.02)
+    temperature: Fraction = Field(default=0.01, ge=1e-4)
+    weight_decay: Fraction = 0.05
+    move_cost: Fraction = 0.002
+
+    @property
+    def reads(self) -> Encoding:
+        return "cards"
+
+
 class PoolConfig(Section):
     opponents: dict[str, Weight] = {SELF: 1.0}  # noqa: RUF012
     snapshot_every: Count = count(2_000_000)
@@ -129,6 +143,7 @@ class Config(Section):
     device: Annotated[str, AnyCase] = Field(default="auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
     ppo: PpoConfig = PpoConfig()
     sb3: Sb3Config = Sb3Config()
+    dmc: DmcConfig = DmcConfig()
     pool: PoolConfig = PoolConfig()
     evaluation: EvaluationConfig = EvaluationConfig()
 
@@ -144,3 +159,15 @@ class Config(Section):
     def as_data(self) -> dict[str, Any]:
         """Plain data, without the sections of the other algorithms."""
         return self.model_dump(mode="json", exclude=LEARNERS.keys() - {self.algorithm})
+
+    def flat(self) -> dict[str, Any]:
+        """`as_data` under dotted keys, without the version."""
+        return _flatten({key: v for key, v in self.as_data().items() if key != "version"})
+
+
+def _flatten(data: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for key, value in data.items():
+        name = prefix + key
+        flat |= _flatten(value, f"{name}.") if isinstance(value, dict) else {name: value}
+    return flat

@@ -6,7 +6,7 @@ import warnings
 from pathlib import Path
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from ...agents.catalogue import BUILT_IN_NETWORKS
@@ -62,13 +62,15 @@ def try_out(network: Network, dtype: torch.dtype) -> None:
 
 
 def optimizers_of(
-    model: nn.Module, network: Network, config: PpoConfig, dtype: torch.dtype
+    model: nn.Module,
+    matrices: list[Tensor],
+    weight_decay: float,
+    dtype: torch.dtype = torch.float32,
 ) -> list[Optimizer]:
-    """Muon is meant for the matrices of hidden layers. Adam takes whatever it does not."""
-    matrices = network.hidden_matrices() if config.optimizer == "muon" else []
+    """Muon for these matrices, which should be those of hidden layers, and Adam for the rest."""
     rest = [p for p in model.parameters() if not any(p is matrix for matrix in matrices)]
     optimizers: list[Optimizer] = [torch.optim.Adam(rest, eps=1e-5, fused=True)] if rest else []
-    return [*optimizers, Muon(matrices, config.weight_decay, dtype)] if matrices else optimizers
+    return [*optimizers, Muon(matrices, weight_decay, dtype)] if matrices else optimizers
 
 
 def dtype_of(config: PpoConfig, device: torch.device) -> torch.dtype:

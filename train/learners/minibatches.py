@@ -10,7 +10,7 @@ Minibatches = list[tuple[Array, list[int] | None]]  # rows, and their widths if 
 
 
 def most_surprising(advantages: Array, share: float, size: int) -> Array:
-    """The rows whose advantages are furthest from 0: this share, rounded up to whole minibatches."""
+    """The rows with the advantages furthest from 0: this share, in whole minibatches."""
     number = math.ceil(share * len(advantages) / size) * size
     if number >= len(advantages):
         return np.arange(len(advantages))

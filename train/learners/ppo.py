@@ -38,7 +38,8 @@ class PpoLearner(Learner):
             self.network = Network(architecture_of(ppo), players)
             try_out(self.network, dtype)
             self.model = ActorCritic(self.network, players, ppo.critic_sees_cards).to(self.device)
-        self.optimizers = optimizers_of(self.model, self.network, ppo, dtype)
+        matrices = self.network.hidden_matrices() if ppo.optimizer == "muon" else []
+        self.optimizers = optimizers_of(self.model, matrices, ppo.weight_decay, dtype)
         self.pool = Pool(config.pool, self.rules, self.policy(), opponents)
         lineups = self.pool.lineups(ppo.games)
         self.games = Practice(self.rules, self.pool.agents, lineups, skip_forced=ppo.skip_forced)
@@ -92,7 +93,7 @@ class PpoLearner(Learner):
         self.team.average([tensor for tensor in tensors if tensor.is_floating_point()])
 
     def _update(self, batch: Batch, terms: losses.Terms) -> Tensor:
-        """Learn from one batch. Returns `_METRICS`, and waits for the device only to choose rows."""
+        """Returns `_METRICS`. It waits for the device once, to choose the rows."""
         errors = batch.returns[:, 0] - batch.values
         advantages = (errors - errors.mean()) / (errors.std() + 1e-8)
         history = []

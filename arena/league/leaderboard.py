@@ -1,0 +1,178 @@
+"""A league's standings, as users get them."""
+
+import itertools
+from dataclasses import asdict, astuple, dataclass, fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+
+from ...engine.rules import Rules
+from ...engine.state import DRAW, Array
+from ...render.result import Block, Result
+from ...render.tables import Table, as_csv
+from ...support.files import PathLike
+from ...support.outputs import Kind, check_outputs, report_files, write_output
+from ..export import CROSS_PLAY, cross_play_csv
+from ..results import CrossPlay, Gap, cycle_warnings
+from ..statistics import Z
+from ..text import matrix
+from . import ratings
+from .roster import Roster
+from .store import Results
+
+if TYPE_CHECKING:
+    import pandas
+
+FILES = {
+    "league.json": Kind.json("league"),
+    "league.csv": Kind("league table", rb"\Aagent,rating,low,high,"),
+    "cross_play.csv": CROSS_PLAY,
+    "index.html": Kind.page("league"),
+}
+_WIDEST_MATRIX = 12  # agents, in print
+
+
+@dataclass(frozen=True)
+class Rating:
+    """`low` and `high` bound a 95% interval for its difference from the anchor."""
+
+    agent: str
+    rating: float
+    low: float
+    high: float
+    loss_rate: float | None  # against the agents that it has met
+    games: int
+    content: str
+
+
+@dataclass(frozen=True, repr=False)
+class Leaderboard(Result):
+    """Agents by rating, best first. `gaps` are between neighbours, in points of rating."""
+
+    name: ClassVar[str] = "league"
+    ranking: tuple[Rating, ...]
+    gaps: tuple[Gap, ...]
+    cross_play: CrossPlay
+    rules: Rules
+    anchor: str
+    deals: int
+    games_played: int  # by this call
+    warnings: tuple[str, ...]
+    interrupted: bool
+
+    @classmethod
+    def of(
+        cls,
+        roster: Roster,
+        results: Results,
+        anchor: int,
+        deals: int,
+        played: int,
+        interrupted: bool,
+    ) -> Self:
+        names, size = [member.name for member in roster.members], len(roster.members)
+        fitted, after = ratings.fit(results, size), _losses_after(results, size)
+        values, margins = (
+            (fitted.values - fitted.values[anchor]).tolist(),
+            (Z * fitted.errors()).tolist(),
+        )
+        order = sorted(range(size), key=lambda number: -round(values[number], 6))
+        seats, lost = after[:2].sum(axis=2)
+
+        def rating(i: int) -> Rating:
+            rate, games = (
+                float(lost[i] / seats[i]) if seats[i] else None,
+                int(seats[i]) * roster.rules.players,
+            )
+            low, high = values[i] - margins[i][anchor], values[i] + margins[i][anchor]
+            return Rating(names[i], values[i], low, high, rate, games, roster.members[i].content)
+
+        def gap(a: int, b: int) -> Gap:
+            points, margin = values[a] - values[b], margins[a][b]
+            return Gap(
+                names[a], names[b], points, points - margin, points + margin, points > margin
+            )
+
+        def cell(a: int, b: int) -> float | None:
+            return float(after[1, a, b] / after[0, a, b]) if after[0, a, b] else None
+
+        stopped = ["Interrupted: the next call plays the games that are missing."] * interrupted
+        return cls(
+            tuple(map(rating, order)),
+            tuple(itertools.starmap(gap, itertools.pairwise(order))),
+            {names[a]: {names[b]: cell(a, b) for b in order} for a in order},
+            roster.rules,
+            names[anchor],
+            deals,
+            played,
+            (*roster.warnings, *cycle_warnings(names, after), *stopped),
+            interrupted,
+        )
+
+    def to_dataframe(self) -> "pandas.DataFrame":
+        """One row for each agent, best first."""
+        import pandas
+
+        return pandas.DataFrame(map(asdict, self.ranking))
+
+    def save(self, folder: PathLike) -> None:
+        """Write JSON, CSV files and one self-contained page into a folder."""
+        from ..plots import heat_map
+
+        check_outputs(files := report_files(Path(folder), FILES))
+        rows = [[column.name for column in fields(Rating)], *map(astuple, self.ranking)]
+        plots = {"Cross-play; blue is below par": heat_map(self.cross_play, 1 / self.rules.players)}
+        contents = (
+            self._json(),
+            as_csv(rows),
+            cross_play_csv(self.cross_play),
+            self._html(plots, page=True),
+        )
+        for (path, kind), content in zip(files, contents, strict=True):
+            write_output(path, kind, content)
+
+    def _data(self) -> dict[str, Any]:
+        data = {"ranking": [*map(asdict, self.ranking)], "gaps": [*map(asdict, self.gaps)]}
+        keys = "cross_play", "anchor", "deals", "games_played", "interrupted"
+        about = {key: getattr(self, key) for key in keys}
+        return {**data, **about, "warnings": list(self.warnings), **self.rules.to_dict()}
+
+    def _blocks(self) -> list[Block]:
+        verdicts = [*("yes" if gap.distinct else "unsure" for gap in self.gaps), ""]
+        rows = [
+            [
+                row.agent,
+                f"{row.rating:+.0f}",
+                "anchor" if row.agent == self.anchor else f"{row.low:+.0f} to {row.high:+.0f}",
+                "-" if row.loss_rate is None else f"{row.loss_rate:.1%}",
+                f"{row.games:,}",
+                verdict,
+            ]
+            for row, verdict in zip(self.ranking, verdicts, strict=True)
+        ]
+        header = ["agent", "rating", "95% interval", "loss rate", "games", "above the next"]
+        narrow = len(rows) <= _WIDEST_MATRIX
+        return [
+            [
+                f"{self.rules}; each agent hosts {self.deals:,} deals; "
+                f"{self.games_played:,} games were played just now"
+            ],
+            Table("League", header, rows),
+            matrix(self.cross_play, self.rules.players)
+            if narrow
+            else ["The report has the cross-play matrix."],
+            [f"Warning: {warning}" for warning in self.warnings],
+        ]
+
+
+def _losses_after(results: Results, members: int) -> Array:
+    """The number, sum and squares of each member's mean losses on a deal, just after each other."""
+    lost = (ratings.blames_by_place(results) * (results.outcomes != DRAW)[:, :, None]).mean(axis=1)
+    sums, pairs = (
+        np.zeros((3, members, members)),
+        (results.lineups, np.roll(results.lineups, 1, axis=1)),
+    )
+    for power, total in enumerate(sums):
+        np.add.at(total, pairs, lost**power)
+    return sums

@@ -1,0 +1,16 @@
+"""How a command ends."""
+
+import contextlib
+from collections.abc import Iterator
+from typing import Any
+
+
+@contextlib.contextmanager
+def shown_after(result: Any) -> Iterator[None]:
+    """Files come first, but a full disk must not cost the result."""
+    try:
+        yield
+    finally:
+        print(result)
+    if result.interrupted:
+        raise KeyboardInterrupt

@@ -1,0 +1,145 @@
+"""The commands of a study: `sweep`, `compare`, `league` and `collect`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from ..support.errors import KozyriError
+from ..support.outputs import Kind, check_outputs, report_files
+from .options import (
+    Agents,
+    ConfigSource,
+    GameOption,
+    HouseRules,
+    JsonFile,
+    Overrides,
+    Players,
+    ReportFolder,
+    SeedOption,
+    TrustCode,
+    Workers,
+    count,
+    house,
+)
+from .results import shown_after
+
+
+def sweep(
+    config: ConfigSource,
+    out: Annotated[Path, Option(help="The folder for the runs.")],
+    overrides: Overrides = None,
+    vary: Annotated[
+        list[str] | None, Option(metavar="KEY=[A, B]", help="A key and its values, in YAML.")
+    ] = None,
+    seeds: Annotated[int, count("For each combination.")] = 3,
+    workers: Workers = 1,
+    json: JsonFile = None,
+    trust_code: TrustCode = False,
+) -> None:
+    """Train every combination of some settings, on several seeds."""
+    from ..study.sweeps import run_sweep
+    from ..support.yaml_text import parse_assignments
+
+    varied = parse_assignments(vary or [])
+    if len(varied) < len(vary or []):
+        raise KozyriError("a key is varied twice; give all its values in one list")
+    check_outputs([(json, Kind.json("sweep"))])
+    fixed = parse_assignments(overrides or [])
+    result = run_sweep(config, out, varied, fixed, seeds, workers, True, trust_code)
+    with shown_after(result):
+        if json:
+            result.save_json(json)
+    if result.failed:
+        raise typer.Exit(1)
+
+
+def compare(
+    folders: Annotated[list[Path], Argument(help="A sweep, runs, or folders of runs.")],
+    deals: Annotated[int, count("On which all the runs meet.")] = 500,
+    seed: SeedOption = 0,
+    workers: Workers = 1,
+    json: JsonFile = None,
+    report: ReportFolder = None,
+    trust_code: TrustCode = False,
+) -> None:
+    """Compare groups of runs over their seeds."""
+    from ..study import comparing, comparison
+
+    check_outputs([(json, Kind.json("comparison")), *report_files(report, comparison.FILES)])
+    result = comparing.compare(
+        folders, deals=deals, seed=seed, workers=workers, progress=True, trust_code=trust_code
+    )
+    with shown_after(result):
+        if json:
+            result.save_json(json)
+        if report:
+            result.save(report)
+
+
+def league(
+    folder: Annotated[Path, Argument(help="The league's folder.")],
+    agents: Annotated[list[str] | None, Argument(help="Agents to enter.")] = None,
+    game: GameOption = None,
+    players: Players = None,
+    rule: HouseRules = None,
+    deals: Annotated[
+        int | None, count("That each agent hosts. Default: as before, or 500.")
+    ] = None,
+    workers: Workers = 1,
+    json: JsonFile = None,
+    report: ReportFolder = None,
+    trust_code: TrustCode = False,
+) -> None:
+    """Enter agents in a leaderboard that lasts."""
+    from ..arena import league as module
+
+    check_outputs([(json, Kind.json("league")), *report_files(report, module.FILES)])
+    result = module.league(
+        folder,
+        agents or [],
+        game,
+        players,
+        deals=deals,
+        rules=house(rule),
+        workers=workers,
+        progress=True,
+        trust_code=trust_code,
+    )
+    with shown_after(result):
+        if json:
+            result.save_json(json)
+        if report:
+            result.save(report)
+
+
+def collect(
+    agents: Agents,
+    games: Annotated[int, count("To play.")],
+    out: Annotated[Path, Option(help="The Parquet file.")],
+    game: GameOption = None,
+    players: Players = None,
+    rule: HouseRules = None,
+    seed: SeedOption = 0,
+    json: JsonFile = None,
+    trust_code: TrustCode = False,
+) -> None:
+    """Write games between agents as a dataset."""
+    from ..arena import dataset
+
+    check_outputs([(out, dataset.DATASET), (json, Kind.json("collection"))])
+    result = dataset.collect(
+        agents,
+        game,
+        players,
+        games=games,
+        out=out,
+        seed=seed,
+        rules=house(rule),
+        progress=True,
+        trust_code=trust_code,
+    )
+    with shown_after(result):
+        if json:
+            result.save_json(json)

@@ -1,0 +1,1 @@
+"""Many training runs: sweeps over settings and seeds, and comparing them."""

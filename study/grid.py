@@ -1,0 +1,124 @@
+"""The runs of a sweep, each with its config and its folder. Nothing here trains."""
+
+import itertools
+import json
+import math
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ..support.counts import as_count
+from ..support.errors import KozyriError, brief
+from ..support.outputs import check_writable
+from ..train.config import CONFIG_FILE, Config, Source, load_config, load_for_training
+from ..train.folder import check_compatible
+from ..train.run import RUN_FILE, Run
+
+MAX_RUNS = 1000
+_LONGEST_NAME = 100
+
+
+class Planned(NamedTuple):
+    path: Path
+    config: Config
+    values: dict[str, Any]  # of the varied keys
+
+    @property
+    def finished(self) -> bool:
+        return Run(self.path).moves >= self.config.total_moves
+
+
+def plan_runs(
+    source: Source, out: Path, vary: Mapping[str, Any], seeds: object, fixed: Mapping[str, Any]
+) -> list[Planned]:
+    """Seed by seed, so that a sweep that is cut short has tried every setting."""
+    _check_keys(vary, fixed)
+    seeds = as_count("seeds", seeds, 1)
+    if (size := seeds * math.prod(map(len, vary.values()))) > MAX_RUNS:
+        raise KozyriError(f"this sweep has {brief(size)} runs, and the limit is {MAX_RUNS:,}")
+    check_writable(out, folder=True)
+    if (out / RUN_FILE).exists():
+        raise KozyriError(f"{out} is a single run; choose another --out for a sweep")
+
+    settings = [
+        dict(zip(vary, values, strict=True)) for values in itertools.product(*vary.values())
+    ]
+    configs = [_checked(source, fixed, values) for values in settings]
+    seen: dict[str, dict[str, Any]] = {}
+    for values, config in zip(settings, configs, strict=True):
+        if (twin := seen.setdefault(setting_of(config), values)) is not values:
+            raise KozyriError(f"{label(twin)} and {label(values)} are the same config")
+
+    folders = list(_folders(out, settings, configs))
+    runs = [
+        Planned(
+            folder / f"seed-{config.seed + offset}",
+            load_config(config, {"seed": config.seed + offset}),
+            values,
+        )
+        for offset in range(seeds)
+        for folder, config, values in zip(folders, configs, settings, strict=True)
+    ]
+    for run in runs:
+        if (run.path / CONFIG_FILE).exists():
+            check_compatible(run.path, Run(run.path).config, run.config)
+    return runs
+
+
+def setting_of(config: Config) -> str:
+    """Equal for configs that differ in no more than their seed, and how a run is watched."""
+    return json.dumps(keys_of(config), sort_keys=True)
+
+
+def keys_of(config: Config) -> dict[str, Any]:
+    """The dotted keys that decide what a run learns, but for its seed."""
+    other = "seed", "checkpoint_every", "keep_checkpoints", "evaluation"
+    return {key: v for key, v in config.flat().items() if key.partition(".")[0] not in other}
+
+
+def label(values: Mapping[str, Any]) -> str:
+    texts = {k: v.__name__ if isinstance(v, type) else v for k, v in values.items()}
+    return ", ".join(f"{key}={value}" for key, value in texts.items()) or "base"
+
+
+def _check_keys(vary: Mapping[str, Any], fixed: Mapping[str, Any]) -> None:
+    if not isinstance(vary, Mapping):
+        raise KozyriError(f"vary is a dict of a list of values for each key, not {brief(vary)}")
+    for key, values in vary.items():
+        if str(key).lower() == "seed":
+            raise KozyriError("give the number of seeds with --seeds, and the first with seed=N")
+        if not isinstance(values, Sequence) or isinstance(values, str) or not values:
+            raise KozyriError(
+                f"{key} needs a list of values, as in '{key}=[A, B]', not {brief(values)}"
+            )
+        if str(key).lower() in map(str.lower, fixed):
+            raise KozyriError(f"{key} is both varied and set; give one of them")
+
+
+def _checked(source: Source, fixed: Mapping[str, Any], values: dict[str, Any]) -> Config:
+    try:
+        return load_for_training(source, {**fixed, **values})
+    except KozyriError as error:
+        raise KozyriError(f"with {label(values)}: {error}" if values else str(error)) from None
+
+
+def _folders(out: Path, settings: list[dict[str, Any]], configs: list[Config]) -> Iterator[Path]:
+    """The folder that holds a setting already, whatever was varied then, or else a new name."""
+    earlier = sorted(out.glob(f"*/seed-*/{CONFIG_FILE}"))
+    one_each = {file.parent.parent: file.parent for file in earlier}
+    known = {setting_of(Run(run).config): folder for folder, run in one_each.items()}
+    taken = {known[key].name.lower() for key in map(setting_of, configs) if key in known}
+    for values, config in zip(settings, configs, strict=True):
+        if setting_of(config) in known:
+            yield known[setting_of(config)]
+            continue
+        parts = (
+            re.sub(r"[^\w.=+-]+", "_", label({k: v})).replace("=_", "=").strip("_")
+            for k, v in values.items()
+        )
+        stem = ",".join(parts)[:_LONGEST_NAME] or "base"
+        names = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
+        name = next(name for name in names if name.lower() not in taken)
+        taken.add(name.lower())
+        yield out / name

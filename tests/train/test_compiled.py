@@ -1,0 +1,90 @@
+"""The compiled passes against torch, and the keys that change what a batch is learned from."""
+
+import numpy as np
+import pytest
+import torch
+from helpers import TINY, weights_of
+
+import kozyri
+from kozyri.agents.networks import products
+from kozyri.train.config import load_config
+from kozyri.train.learners import Team, build_learner
+from kozyri.train.learners.losses import Terms
+from kozyri.train.learners.minibatches import most_surprising
+
+
+@pytest.mark.parametrize(("rows", "size", "columns"), [(1, 2, 3), (7, 75, 130), (68, 269, 64)])
+def test_products_of_any_shape(rows, size, columns):
+    random = np.random.default_rng(0)
+    x, matrix, bias = (
+        random.normal(size=s).astype("f4") for s in ((rows, size), (size, columns), columns)
+    )
+    x *= random.random(x.shape) < 0.3
+    products.write(matrix, blocks := products.blank_blocks(size, columns))
+    plus, out, alone = (products.aligned(n, products.padded(columns)) for n in (1, rows + 1, 1))
+    plus[0, :columns] = bias
+    products.product(x, blocks, plus, out[:rows], True, products.scratch(size))
+    assert out[:rows, :columns] == pytest.approx(np.maximum(x @ matrix + bias, 0), abs=1e-4)
+    assert not out[rows].any()
+    products.product(x[-1:], blocks, plus, alone, True, products.scratch(size))
+    assert np.array_equal(alone[0], out[rows - 1])
+
+
+@pytest.mark.parametrize(
+    ("table", "ppo"),
+    [
+        ({"game": "kryt"}, {"hidden": [70, 20]}),
+        ({"game": "svoi", "players": 3}, {"encoding": "raw"}),
+    ],
+)
+def test_compiled_passes_give_what_autograd_gives(table, ppo):
+    torch.set_num_threads(1)
+    config = load_config(TINY, {**table, "ppo": {**ppo, "precision": "float32"}})
+    learner, terms = build_learner(config, Team(), {}), Terms(0.2, 0.5, 0.05)
+    learner.deal()
+    torch.manual_seed(0)
+
+    def shake():
+        for weight in learner.model.parameters():
+            weight.data += 0.05 * torch.randn_like(weight)
+
+    shake()
+    batch = learner.collector.collect(learner.random)
+    outputs, values = learner.model(*batch[:5])
+    torch.testing.assert_close(values[:, 0], batch.values, atol=1e-4, rtol=0)
+    chosen = outputs.log_probabilities.gather(1, batch.slots[:, None])[:, 0]
+    torch.testing.assert_close(chosen, batch.log_probabilities, atol=1e-4, rtol=0)
+
+    shake()  # so that some ratios are clipped
+    advantages, rows, found = torch.randn(len(chosen)), np.arange(3, 400), []
+    assert learner._compiled
+    for compiled in [learner._compiled] * 2 + [None]:
+        learner._compiled = compiled
+        metrics = learner._differentiate(batch, advantages, rows, None, terms)
+        found.append([metrics, *(weight.grad.clone() for weight in learner.model.parameters())])
+    assert 0.01 < metrics[-1] < 0.95
+    torch.testing.assert_close(found[0], found[1], atol=0, rtol=0)
+    torch.testing.assert_close(found[0], found[2], atol=1e-5, rtol=1e-3)
+
+
+def test_largest_advantages_are_kept_in_whole_minibatches():
+    advantages = np.array([0.1, -5, 0.2, 3, -0.3, 2, 0, -1])
+    assert most_surprising(advantages, 0.3, 2).tolist() == [1, 3, 5, 7]
+    assert most_surprising(advantages, 1, 3).tolist() == list(range(8))
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"ppo.overlap": 2, "ppo.learn_from": 0.5},
+        {"ppo.overlap": 1, "ppo.network": "gru"},
+        {"algorithm": "dmc", "players": 3, "pool.opponents": {"self": 1, "past": 1, "greedy": 1}},
+    ],
+)
+def test_resume_is_exact(changes):
+    config = load_config(TINY, {**changes, "total_moves": 6000})
+    whole = kozyri.fit(config, "whole")
+    assert kozyri.fit(config, "parts", callback=lambda _: False).moves < 6000
+    parts = kozyri.fit(config, "parts", resume=True)
+    assert np.array_equal(weights_of(whole), weights_of(parts))
+    assert parts.metrics()["process/cpu_seconds"].is_monotonic_increasing

@@ -1,0 +1,55 @@
+import numpy as np
+import pytest
+from helpers import TINY, agreement_with_solver, weights_of
+
+import kozyri
+from kozyri.engine.moves import legal_actions
+from kozyri.train.config import load_config
+from kozyri.train.learners import Team, build_learner
+
+
+def test_it_learns_the_solvers_moves():
+    run = kozyri.fit(
+        {"game": "svoi", "players": 2, "rules": {"ranks": 2, "max_moves": 60}, "algorithm": "dmc"},
+        total_moves=600_000,
+        dmc={
+            "hidden": [64, 64],
+            "games": 512,
+            "steps": 8,
+            "minibatch": 512,
+            "epsilon": [0.4, 0.05],
+        },
+        evaluation={"points": 1, "deals": 10},
+    )
+    assert agreement_with_solver(run) >= 0.95
+
+
+@pytest.mark.parametrize("steps", [2, 200])
+def test_sample_has_legal_moves_and_the_returns_of_whole_games(steps):
+    config = load_config(
+        TINY,
+        {
+            "algorithm": "dmc",
+            "players": 3,
+            "rules": {"ranks": 4},
+            "dmc": {"steps": steps, "move_cost": 0},
+        },
+    )
+    learner = build_learner(config, Team(), {})
+    learner.deal()
+    states, actions, returns = learner._play(0.5)
+    assert learner.games.seating["outcomes"].sum(axis=1).tolist() == [1] * 16
+    assert len(actions) == min(16 * steps, learner.games.seating["last_decisions"].sum())
+    assert all(
+        legal_actions(state) >> action & 1 for state, action in zip(states, actions, strict=True)
+    )
+    assert returns.sum(axis=1) == pytest.approx(0, abs=1e-6)
+    assert returns.any()
+    assert states["moves"].max() > 20  # late moves have their chance too
+
+
+def test_start_from_undoes_the_temperature():
+    first = kozyri.fit(TINY, "first", algorithm="dmc")
+    second = kozyri.fit(TINY, "second", algorithm="dmc", start_from=first, dmc={"learning_rate": 0})
+    assert weights_of(second) == pytest.approx(weights_of(first), rel=1e-5)
+    assert np.abs(weights_of(first)).max() > 0
