@@ -1,6 +1,7 @@
-"""The cost of the arena, of search and of starting up."""
+"""The cost of the arena, of datasets, of search and of starting up."""
 
 import resource
+import tempfile
 import time
 
 from timing import rate
@@ -24,6 +25,18 @@ def arena(specs: list[str], games: int) -> tuple[float, float]:
     start = time.perf_counter()
     kozyri.rank(specs, "kryt", 2, deals=games // 2)
     return time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3
+
+
+def dataset(moves: int) -> tuple[int, float, float, float]:
+    """For a file of about so many moves: their number, seconds, and MB of memory and of disk."""
+    import kozyri
+
+    with tempfile.TemporaryDirectory() as folder:
+        options = {"agents": ["greedy", "counter"], "out": f"{folder}/games.parquet"}
+        games = moves * 500 // kozyri.collect(games=500, **options).moves
+        start, result = time.perf_counter(), kozyri.collect(games=games, **options)
+        memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3
+        return result.moves, time.perf_counter() - start, memory, result.path.stat().st_size / 1e6
 
 
 def search_ms(name: str) -> float:

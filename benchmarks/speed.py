@@ -6,6 +6,7 @@ Each measurement has a fresh process on one core. Run nothing else meanwhile.
 import argparse
 import tempfile
 
+import first_release
 from timing import isolated, ratio, spread
 
 TWO_CORE_REPEATS = 3  # times the rounds: ratios across cores vary most
@@ -69,22 +70,39 @@ def training(rounds: int) -> None:
     print(f"built-in: {spread(ours)} decisions/s, {spread(share, '.0%')} of the matmul rate")
     print(f"built-in, float32: {spread(plain)} decisions/s")
     print(f"MaskablePPO: {spread(theirs)} decisions/s")
-    ratio("built-in / MaskablePPO", ours, theirs, 4)
+    ratio("built-in, float32 / MaskablePPO", plain, theirs, 6)
 
 
-def ranks(rounds: int) -> None:
-    results = [
-        (*isolated("trainers.command_rate", 1), isolated("trainers.command_rate", 2, cores=2)[0])
-        for _ in range(rounds * TWO_CORE_REPEATS)
-    ]
-    one, memory, two = zip(*results, strict=True)
-    print(f"kozyri train kryt: {spread(one)} moves/s (target 60,000), {max(memory):,.0f} MB")
-    ratio("two ranks / one", two, one, 1.6)
-    print(
-        "kozyri train svoi: {:,.0f} moves/s, {:,.0f} MB".format(
-            *isolated("trainers.command_rate", 1, "svoi")
-        )
-    )
+def release(_: int) -> None:
+    with first_release.checkout() as folder:
+        for game in ("kryt", "svoi"):
+            now, then = first_release.side_by_side(folder, game)
+            print(f"{game}: {spread(now)} moves/s, and {spread(then)} at {first_release.COMMIT}")
+            ratio("now / then", now, then, 2)
+
+
+def cores(rounds: int) -> None:
+    ways = {
+        "one run": (1, 1),
+        "two runs": (1, 2),
+        "two ranks": (2, 1),
+        "one run with overlap": (1, 1, "ppo.overlap=7"),
+    }
+    rates: dict[str, list[float]] = {name: [] for name in ways}
+    for _ in range(rounds):
+        for name, (ranks, copies, *options) in ways.items():
+            arguments = ranks, copies, "kryt", *options
+            speed, memory = isolated("trainers.command_rate", *arguments, cores=2)
+            print(f"{name}: {speed:,.0f} moves/s, {memory:,.0f} MB", flush=True)
+            rates[name].append(speed)
+    ratio("two ranks / two runs", rates["two ranks"], rates["two runs"], 0.9)
+    ratio("overlap / one run", rates["one run with overlap"], rates["one run"], 1)
+
+
+def datasets(_: int) -> None:
+    for wanted in (10**6, 10**7):
+        moves, seconds, memory, size = isolated("rankings.dataset", wanted)
+        print(f"{moves:,} moves: {seconds:.0f} s, {memory:,.0f} MB of memory, {size:,.0f} MB file")
 
 
 def learning(_: int) -> None:
@@ -115,7 +133,8 @@ def startup(rounds: int) -> None:
 
 
 if __name__ == "__main__":
-    sections = {f.__name__: f for f in (peers, scaling, training, ranks, learning, arena, startup)}
+    every = peers, scaling, training, release, cores, learning, arena, datasets, startup
+    sections = {section.__name__: section for section in every}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sections", nargs="*", help=f"default: {' '.join(sections)}")
     parser.add_argument("--rounds", type=int, default=3)

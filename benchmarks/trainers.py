@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 import gymnasium
+import numpy as np
 import torch
 from timing import rate
 
@@ -17,7 +18,8 @@ from kozyri.train.config.resolve import load_config
 from kozyri.train.learners.ppo import PpoLearner
 from kozyri.train.learners.team import Team
 
-CONFIG = load_config("kryt", {"device": "cpu"})
+# With the defaults, every decision is learned from, as it is in MaskablePPO.
+CONFIG = load_config({"game": "kryt", "device": "cpu", "ppo": {"gae_lambda": 0.8}})
 
 
 def _built_in(**ppo: Any) -> tuple[Callable[[], int], Callable[[], Any], PpoLearner]:
@@ -60,8 +62,13 @@ def _maskable() -> tuple[Callable[[], int], Callable[[], Any]]:
 
 
 def built_in_rate(precision: str) -> tuple[float, float]:
-    """Decisions learned from a second, and the share of this core's matrix-multiply rate."""
+    """Decisions learned from a second, and the share of this core's matrix-multiply rate.
+
+    That counts the operations of dense layers, although the compiled ones skip zeros.
+    """
     batch, _, learner = _built_in(precision=precision)
+    for _ in range(20):  # a fresh network has fewer zeros than one in training
+        batch()
     decisions = rate(batch, 3)
     layers = [m for m in learner.model.modules() if isinstance(m, torch.nn.Linear)]
     # A forward pass to play, then a forward and a backward one, which costs two, to learn.
@@ -92,15 +99,17 @@ def seconds_to_quarter(trainer: str, limit: float) -> tuple[float, float]:
     return spent, loss_rate
 
 
-def command_rate(ranks: int, config: str = "kryt") -> tuple[float, float]:
-    """Moves a second of `kozyri train` once it is under way, and its peak memory in MB."""
-
+def command_rate(ranks: int, copies: int, *options: str) -> tuple[float, float]:
+    """Moves a second of so many `kozyri train` at once, when under way, and the peak MB of one."""
     torchrun = ["-m", "torch.distributed.run", "--master-addr=127.0.0.1"]
     launcher = [*torchrun, f"--nproc-per-node={ranks}"] if ranks > 1 else []
-    with tempfile.TemporaryDirectory() as out:
-        options = [f"total_moves={600_000 * ranks}", "evaluation.points=1", "--out", out]
-        command = [sys.executable, *launcher, "-m", "kozyri", "train", config, *options]
-        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
-        log = kozyri.Run(out).metrics().iloc[4:-1]
-    speed = (log.index[-1] - log.index[0]) / (log["time"].iloc[-1] - log["time"].iloc[0])
-    return speed, log["process/memory_mb"].max()
+    options = *options, f"total_moves={1_200_000 * ranks}", "evaluation.points=1"
+    command = [sys.executable, *launcher, "-m", "kozyri", "train", *options, "--out"]
+    with tempfile.TemporaryDirectory() as folder:
+        outs = [f"{folder}/{copy}" for copy in range(copies)]
+        jobs = [subprocess.Popen([*command, out], stdout=subprocess.DEVNULL) for out in outs]
+        if sum(abs(job.wait()) for job in jobs):
+            sys.exit("a run failed")
+        logs = [kozyri.Run(out).metrics().loc[100_000:].iloc[:-1] for out in outs]
+    speeds = (np.ptp(log.index) / np.ptp(log["time"].to_numpy()) for log in logs)
+    return sum(speeds), logs[0]["process/memory_mb"].max()

@@ -12,7 +12,7 @@ from kozyri.engine.observation import layout
 from kozyri.engine.rules import GAMES, Rules
 from kozyri.support.yaml_text import parse_yaml
 from kozyri.train.config.resolve import load_config
-from kozyri.train.config.schema import Config
+from kozyri.train.config.schema import LEARNERS, Config
 
 PAGES = {path.stem: path for path in (ROOT / "README.md", *(ROOT / "docs").glob("*.md"))}
 
@@ -63,9 +63,12 @@ def test_game_page_has_the_options_and_the_observation(game):
 def test_every_config_key_is_listed_with_its_default():
     table, defaults = rows("training", "Config"), Config(game="kryt").model_dump(mode="json")
     for key, default in defaults.items():
-        if key in ("ppo", "sb3"):
+        if key in LEARNERS:
             for name, value in default.items():
-                assert parse_yaml(table[name][key == "sb3"], name) == value, (key, name)
+                assert parse_yaml(table[name][list(LEARNERS).index(key)], name) == value, (
+                    key,
+                    name,
+                )
         elif key in ("pool", "evaluation"):
             for name, value in default.items():
                 assert parse_yaml(table[f"{key}.{name}"][0], name) == value

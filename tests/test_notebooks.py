@@ -11,6 +11,10 @@ def test_notebook_runs_from_another_folder_and_draws(path, monkeypatch):
     for cell in notebook.cells:  # train for a moment instead of a minute
         cell.source = cell.source.replace("MOVES = 4_000_000", "MOVES = 400_000")
         cell.source = cell.source.replace("MOVES = 2_000_000", "MOVES = 20_000")
+        cell.source = cell.source.replace("1_000_000, 2000, 300", "1000, 20, 3")
     NotebookClient(notebook, timeout=300).execute()
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", ())]
-    assert sum("image/png" in output.get("data", ()) for output in outputs) >= 2
+    shown = [output.get("data", {}) for output in outputs]
+    assert (
+        sum(("image/png" in data) + data.get("text/html", "").count("<img") for data in shown) >= 2
+    )

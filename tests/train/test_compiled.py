@@ -88,3 +88,17 @@ def test_resume_is_exact(changes):
     parts = kozyri.fit(config, "parts", resume=True)
     assert np.array_equal(weights_of(whole), weights_of(parts))
     assert parts.metrics()["process/cpu_seconds"].is_monotonic_increasing
+
+
+@pytest.mark.parametrize(("meet", "exchanges"), [("minibatch", 3), ("batch", 1)])
+def test_ranks_exchange_gradients_or_else_weights(meet, exchanges):
+    class Noting(Team):
+        def average(self, tensors):
+            averaged.append({tensor.data_ptr() for tensor in tensors})
+
+    averaged, learner = [], build_learner(load_config(TINY, {"ppo.ranks_meet": meet}), Noting(), {})
+    learner.deal()
+    learner.train_batch(0)
+    assert len(averaged) == exchanges
+    shared = (w if meet == "batch" else w.grad for w in learner.model.parameters())
+    assert {tensor.data_ptr() for tensor in shared} <= set().union(*averaged)

@@ -35,7 +35,9 @@ def hooked(*arguments):
         os.kill(os.getpid(), int(number))
     result = real(*arguments)
     if "RANK" in os.environ:
-        safetensors.torch.save_file(arguments[0].model.state_dict(), f"rank-{os.environ['RANK']}")
+        moments = [m for o in arguments[0].optimizers for s in o.state.values() for m in s.values()]
+        tensors = dict(enumerate([*arguments[0].model.state_dict().values(), *moments]))
+        safetensors.torch.save_file({str(k): t for k, t in tensors.items()}, f"rank-{os.environ['RANK']}")
     return result
 
 @atexit.register
@@ -94,7 +96,8 @@ def test_run_that_is_killed_again_and_again_ends_with_the_same_weights():
     assert resumed.metrics().index.equals(whole.metrics().index)
 
 
-def test_killed_rank_ends_the_run_and_torchrun_resumes_it():
+def test_killed_rank_ends_the_run_and_torchrun_resumes_it(monkeypatch):
+    monkeypatch.setitem(CONFIG["ppo"], "ranks_meet", "batch")
     meeting = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": free_port(), "WORLD_SIZE": "2"}
     ranks = [start(f"train_batch 3 {signal.SIGKILL:d} 1", RANK=r, **meeting) for r in "01"]
     (errors, status), (_, killed) = map(finish, ranks)
