@@ -161,7 +161,7 @@ def is_done(plan: Plan, scores: Scores) -> bool:
 
 def _order(plan: Plan, scores: Scores) -> list[int]:
     # Sums that differ by rounding alone must not decide the order of equals.
-    return np.argsort(scores.total[: plan.entrants].round(9), kind="stable").tolist()
+    return sorted(range(plan.entrants), key=lambda index: scores.total[index].round(9))
 
 
 def _mean(plan: Plan, samples: int, total: Array, squares: Array) -> tuple[float, float, float]:
@@ -202,8 +202,8 @@ def _gaps(plan: Plan, scores: Scores) -> tuple[Gap, ...]:
             low, high = anytime_interval(*sums, 0.05 / math.comb(plan.entrants, 2))
         else:
             low, high = difference_interval(*sums)
-        figures = map(float, (total / scores.samples, low, high))
-        gaps.append(Gap(plan.labels[a], plan.labels[b], *figures, distinct=bool(low > 0)))
+        ends = float(low), float(high), bool(low > 0)
+        gaps.append(Gap(plan.labels[a], plan.labels[b], float(total / scores.samples), *ends))
     return tuple(gaps)
 
 

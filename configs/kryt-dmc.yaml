@@ -1,10 +1,10 @@
 # Deep Monte Carlo on two-player kryt, in about five minutes.
 game: kryt
 algorithm: dmc
-total_moves: 30_000_000
-checkpoint_every: 3_000_000
+total_moves: 16_000_000
+checkpoint_every: 2_000_000
 
 dmc:
   hidden: [128, 128]
-  games: 1024                # played to their ends, for one batch
-  steps: 32                  # decisions that are kept for each game, on average
+  games: 256                 # played to their ends, for one batch
+  steps: 128                 # decisions that are kept for each game, on average

@@ -43,7 +43,7 @@ def _saved(figure: "Figure", form: str, metadata: dict[str, Any]) -> bytes:
 
     stream = io.BytesIO()
     # Text stays text, so the browser supplies any glyph that Matplotlib's font lacks.
-    settings = {"svg.hashsalt": "kozyri", "svg.fonttype": "none", "pdf.fonttype": 42}
+    settings: Any = {"svg.hashsalt": "kozyri", "svg.fonttype": "none", "pdf.fonttype": 42}
     with matplotlib.rc_context(settings), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")
         figure.savefig(stream, format=form, metadata=metadata)

@@ -93,7 +93,13 @@ class Comparison(Result):
         gaps = [[column.name for column in fields(Gap)], *map(astuple, self.gaps)]
         figures, plots = [self.plot(axis) for axis in AXES], self._plots()
         texts = self._json(), self._html(plots, page=True), as_csv(self._rows()), as_csv(gaps)
-        contents = *texts, self.to_markdown(), self.to_latex(), *plots.values(), *map(pdf, figures)
+        contents: tuple[str | bytes, ...] = (
+            *texts,
+            self.to_markdown(),
+            self.to_latex(),
+            *plots.values(),
+            *map(pdf, figures),
+        )
         for (path, kind), content in zip(files, contents, strict=True):
             write_output(path, kind, content)
 

@@ -1,7 +1,7 @@
 """Learning curves: the loss rate against `greedy`, as a mean over seeds with its band."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -46,7 +46,10 @@ def plot_curves(groups: Mapping[str, Sequence[dict[str, Array]]], axis: str) -> 
             np.array([np.interp(shares, np.linspace(0, 1, len(c[key])), c[key]) for c in curves])
             for key in (axis, "rate")
         )
-        style = {"color": f"C{number % 10}", "linestyle": ("-", "--", ":")[number // 10 % 3]}
+        style: dict[str, Any] = {
+            "color": f"C{number % 10}",
+            "linestyle": ("-", "--", ":")[number // 10 % 3],
+        }
         (lines[name],) = axes.plot(
             x.mean(axis=0), y.mean(axis=0), marker="o", markevery=[-1], **style
         )

@@ -28,7 +28,8 @@ def find_groups(places: Any) -> tuple[Groups, list[str]]:
     found = {str(name): _runs_in(own) for name, own in (places if named else {"": places}).items()}
     if (total := sum(map(len, found.values()))) > MAX_RUNS:
         raise KozyriError(f"there are {total:,} runs to compare, and the limit is {MAX_RUNS}")
-    groups, warnings = {}, []
+    groups: Groups = {}
+    warnings = []
     for name, runs in found.items():
         members = []
         for member in (Member(run, run.config) for run in runs):

@@ -18,8 +18,8 @@ class Mean(NamedTuple):
     @classmethod
     def of(cls, rates: Sequence[float] | Array, noise: float = 0.0) -> "Mean":
         """`noise` is the variance that the deals give a rate: seeds agree more only by luck."""
-        spread = max(np.var(rates, ddof=1), noise, 1e-12) if len(rates) > 1 else math.inf
-        return cls(float(np.mean(rates)), float(spread / len(rates)), len(rates))
+        spread = max(float(np.var(rates, ddof=1)), noise, 1e-12) if len(rates) > 1 else math.inf
+        return cls(float(np.mean(rates)), spread / len(rates), len(rates))
 
     def interval(self) -> tuple[float, float]:
         margin = float(stdtrit(max(self.seeds - 1, 1), 0.975)) * math.sqrt(self.variance)

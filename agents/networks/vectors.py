@@ -30,7 +30,7 @@ def sixteen_bits(context: Any, x: Any, row: Any, at: Any) -> Any:
 
     def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
         found = ir.IntType(16)(0)
-        for address in _group(context, builder, x, *args, 16):
+        for address in _group(context, builder, x, args[0], args[1], args[2], 16):
             values = builder.load(address, align=4)
             flags = builder.fcmp_unordered("!=", values, values.type(None))
             found = builder.or_(found, builder.bitcast(flags, found.type))

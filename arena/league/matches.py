@@ -46,7 +46,8 @@ def next_round(
     fixtures = []
     for host in (host for host in sorted(agents) if done[host] < deals and len(agents) > 1):
         random = np.random.default_rng(derive_seed(_SEED, _GUESTS, host, done[host]))
-        others, guests = [number for number in sorted(agents) if number != host], []
+        others = [number for number in sorted(agents) if number != host]
+        guests: list[int] = []
         while others and len(guests) < players - 1:
             if not met[host, anchor] and anchor in others:
                 guest = anchor

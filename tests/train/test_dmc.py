@@ -1,6 +1,5 @@
-import numpy as np
 import pytest
-from helpers import TINY, agreement_with_solver, weights_of
+from helpers import TINY, agreement_with_solver
 
 import kozyri
 from kozyri.engine.moves import legal_actions
@@ -11,13 +10,13 @@ from kozyri.train.learners import Team, build_learner
 def test_it_learns_the_solvers_moves():
     run = kozyri.fit(
         {"game": "svoi", "players": 2, "rules": {"ranks": 2, "max_moves": 60}, "algorithm": "dmc"},
-        total_moves=600_000,
+        total_moves=400_000,
         dmc={
             "hidden": [64, 64],
             "games": 512,
             "steps": 8,
             "minibatch": 512,
-            "epsilon": [0.4, 0.05],
+            "temperature": 0.05,
         },
         evaluation={"points": 1, "deals": 10},
     )
@@ -46,10 +45,3 @@ def test_sample_has_legal_moves_and_the_returns_of_whole_games(steps):
     assert returns.sum(axis=1) == pytest.approx(0, abs=1e-6)
     assert returns.any()
     assert states["moves"].max() > 20  # late moves have their chance too
-
-
-def test_start_from_undoes_the_temperature():
-    first = kozyri.fit(TINY, "first", algorithm="dmc")
-    second = kozyri.fit(TINY, "second", algorithm="dmc", start_from=first, dmc={"learning_rate": 0})
-    assert weights_of(second) == pytest.approx(weights_of(first), rel=1e-5)
-    assert np.abs(weights_of(first)).max() > 0

@@ -37,7 +37,8 @@ def hooked(*arguments):
     if "RANK" in os.environ:
         moments = [m for o in arguments[0].optimizers for s in o.state.values() for m in s.values()]
         tensors = dict(enumerate([*arguments[0].model.state_dict().values(), *moments]))
-        safetensors.torch.save_file({str(k): t for k, t in tensors.items()}, f"rank-{os.environ['RANK']}")
+        tensors = {str(number): tensor for number, tensor in tensors.items()}
+        safetensors.torch.save_file(tensors, f"rank-{os.environ['RANK']}")
     return result
 
 @atexit.register

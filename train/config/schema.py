@@ -94,11 +94,12 @@ class Sb3Config(ClippedConfig):
 
 
 class DmcConfig(LearnerConfig):
-    games: Count = count(1024)
-    steps: Count = count(32)
-    learning_rate: Schedule = (2e-3, 0.0)
-    epsilon: Schedule = (0.1, 0.02)
-    temperature: Fraction = Field(default=0.01, ge=1e-4)
+    games: Count = count(256)
+    steps: Count = count(128)
+    minibatch: Count = count(4096, low=2)
+    learning_rate: Schedule = (4e-3, 0.0)
+    epsilon: Schedule = (0.01, 0.01)
+    temperature: Fraction = Field(default=0.02, ge=1e-4)
     weight_decay: Fraction = 0.05
     move_cost: Fraction = 0.002
 

@@ -59,8 +59,10 @@ class _Layer:
             self._bias[0, : len(self._weight)] = self._linear.bias.detach().numpy()
 
     def __call__(self, x: Array, relu: bool = False, plus: Array | None = None) -> Array:
-        start, out = self._bias if plus is None else plus, self.results[: len(x)]
-        products.product(x, self._forwards, start, out, relu, self._bits)
+        out: Array = self.results[: len(x)]
+        products.product(
+            x, self._forwards, self._bias if plus is None else plus, out, relu, self._bits
+        )
         return out
 
     def add_gradient(self, x: Array, gradients: Array) -> None:
@@ -71,14 +73,14 @@ class _Layer:
 
     def pass_back(self, gradients: Array, to: "_Layer", add: bool = False) -> Array:
         """Write or add the gradients of the results of the layer before."""
-        out = to.gradients[: len(gradients)]
+        out: Array = to.gradients[: len(gradients)]
         start = out if add else np.zeros_like(to._bias)
         products.product(gradients, self._backwards, start, out, False, self._bits)
         return out
 
     def set_mean_gradient(self, rows: int) -> None:
         gradient = np.empty_like(self._weight)
-        products.take(self._sums, gradient if self._turned else gradient.T, np.float32(1 / rows))
+        products.take(self._sums, gradient if self._turned else gradient.T, 1 / rows)
         self._linear.weight.grad = torch.from_numpy(gradient)
         if self._linear.bias is not None:
             self._linear.bias.grad = torch.from_numpy(self._bias_sums[0, : len(gradient)] / rows)

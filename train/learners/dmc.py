@@ -1,8 +1,9 @@
 """`algorithm: dmc`: Deep Monte Carlo, as in DouZero. A move's value is fitted to how games ended.
 
-The network is the built-in `mlp`. Its value is that of the best move, and its logits say how far
-each other move falls short. A checkpoint has those gaps over `temperature` as its logits, so it
-all but always plays the best move, and yet two copies do not repeat themselves for ever.
+The network is the built-in `mlp`, read as a duelling one: a move's value is the position's, plus
+`temperature` times its logit's lead over the mean. So the policy that any checkpoint plays is the
+Boltzmann one over those values, and gaps of a hundredth of a reward do not drown in the noise of
+the optimiser's steps.
 """
 
 from collections.abc import Mapping
@@ -52,16 +53,10 @@ class DmcLearner(Learner):
         self.games = Practice(self.rules, self.pool.agents, lineups, skip_forced=True)
 
     def policy(self) -> Network:
-        return self._with_logits_times(self.model.frozen(), 1 / self.config.dmc.temperature)
+        return self.model if self.device.type == "cpu" else self.model.frozen()
 
     def start_from(self, weights: Tensors) -> None:
         self.model.take(weights)
-        self._with_logits_times(self.model, self.config.dmc.temperature)
-
-    def _with_logits_times(self, network: Network, factor: float) -> Network:
-        for name in ("head.weight", "head.bias"):
-            network.weights()[name][: -self.rules.players] *= factor
-        return network
 
     def _learn(self, progress: float) -> dict[str, float]:
         dmc = self.config.dmc
@@ -74,11 +69,12 @@ class DmcLearner(Learner):
             order = self.random.permutation(max(len(sample.actions), number)) % len(sample.actions)
             for rows in np.array_split(order, number):
                 self.model.zero_grad()
-                (error := self._error(sample, rows)).backward()
+                of_moves, of_positions = self._errors(sample, rows)
+                (of_moves / dmc.temperature + of_positions).backward()
                 self.team.average([w.grad for w in self.model.parameters() if w.grad is not None])
                 for optimizer in self.optimizers:
                     optimizer.step()
-                errors.append(error.detach())
+                errors.append(of_moves.detach())
         error = torch.stack(errors).mean()
         return {"dmc/loss": error.item(), "dmc/learning_rate": rate, "dmc/epsilon": epsilon}
 
@@ -116,8 +112,8 @@ class DmcLearner(Learner):
         returns[mover] -= dmc.move_cost * (made[notes["game"]][mover] - notes["earlier"])
         return Sample(states, notes["action"], returns)
 
-    def _error(self, sample: Sample, rows: Array) -> Tensor:
-        """Of the mover's value for its move, and of the other seats' values."""
+    def _errors(self, sample: Sample, rows: Array) -> tuple[Tensor, Tensor]:
+        """Of the values of the moves that were made, and of every seat's value of the position."""
         observations, masks = new_buffers(self.rules, len(rows))
         observe_movers(sample.states, rows, observations, masks)
         view = encode("cards", self.rules, observations, masks)
@@ -127,6 +123,7 @@ class DmcLearner(Learner):
         *seen, taken, returns = (torch.from_numpy(array).to(self.device) for array in arrays)
 
         logs, values, *_ = self.model(*seen)
-        shortfall = logs.gather(1, taken) - logs.amax(dim=1, keepdim=True)
-        estimates = torch.cat([values[:, :1] + shortfall, values[:, 1:]], dim=1)
-        return losses.squared_error(estimates, returns)
+        leads = logs.gather(1, taken) - (logs.exp().detach() * logs).sum(dim=1, keepdim=True)
+        temperature = self.config.dmc.temperature
+        moves = losses.squared_error(values[:, :1].detach() + temperature * leads, returns[:, :1])
+        return moves, losses.squared_error(values, returns)

@@ -26,7 +26,7 @@ def policy_gradient(
     head: Array,
     logits: int,
     rows: Array,
-    columns: tuple[Array, Array, Array, Array, Array],
+    columns: tuple[Array, ...],
     clip: float,
     entropy_weight: float,
     logs: Array,

@@ -72,7 +72,7 @@ class PpoLearner(Learner):
         """With `overlap`, a second thread plays each further batch while one is learned from."""
         batch = self.collector.collect(self.random)
         with ThreadPoolExecutor(
-            1, initializer=torch.set_num_threads, initargs=[self.config.threads]
+            1, initializer=torch.set_num_threads, initargs=(self.config.threads,)
         ) as second:
             for _ in range(self.config.ppo.overlap):
                 self.collector.follow()
@@ -128,8 +128,8 @@ class PpoLearner(Learner):
         """Set the gradients to those of one minibatch's loss, and return `losses.METRICS`."""
         if self._compiled:
             done = batch.slots, batch.log_probabilities, advantages, batch.returns
-            arrays = ([column.numpy() for column in columns] for columns in (batch[:4], done))
-            return torch.from_numpy(self._compiled.learn(*arrays, rows, terms)).float()
+            seen, moves = ([column.numpy() for column in columns] for columns in (batch[:4], done))
+            return torch.from_numpy(self._compiled.learn(seen, moves, rows, terms)).float()
         picked = torch.from_numpy(rows).to(self.device, non_blocking=True)
         minibatch = Batch(*(column.index_select(0, picked) for column in batch))
         loss, parts = self._loss(minibatch, widths, advantages[picked], terms)
