@@ -6,7 +6,7 @@ BUILT_IN = {
     "counter": "a scripted player that counts the cards it has seen",
     "ismcts": "tree search over sampled deals; ismcts:N sets the iterations (default 1000)",
     "solver": "exact play for two-player svoi with a small deck",
-    "champion": "the strongest bundled network, at 2 to 4 players; champion:1 never changes",
+    "champion": "the strongest bundled network; champion:1 never changes",
     "search": "search on champion; search:N sets the budget, and search:N:SPEC the network",
 }
 BUILT_IN_NETWORKS = ("mlp", "gru")

@@ -32,7 +32,7 @@ def find_checkpoint(path: Path) -> Path:
 
 
 def generations() -> list[str]:
-    """The generations of champions, oldest first. None of them ever changes."""
+    """The generations of champions, oldest first. The first never changes."""
     return sorted((folder.name for folder in _CHAMPIONS.glob("[0-9]*")), key=int)
 
 

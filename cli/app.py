@@ -249,7 +249,7 @@ def play(
     rule: HouseRules = None,
     vs: Annotated[
         list[str] | None,
-        Option(help="The opponents, or one for each seat. Default: champion, or else counter."),
+        Option(help="The opponents, or one for each seat. Default: champion."),
     ] = None,
     seed: Annotated[int | None, count("Seeds the deals and the agents.")] = None,
     record: Annotated[

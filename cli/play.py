@@ -8,7 +8,7 @@ from ..engine.game import Game
 from ..engine.rules import Rules
 from ..engine.story import explain, tell
 from ..engine.text import describe
-from ..person.series import Series, adviser, default_opponent
+from ..person.series import ADVISER, Series
 from ..support.counts import as_count
 from ..support.errors import KozyriError, brief, printable
 from ..support.outputs import Kind, check_outputs
@@ -36,7 +36,7 @@ class Session:
         check_outputs([(record, Kind("record", None))])
 
         game = Game(rules.game, rules.players, seed=seed, **rules.house)
-        opponents = itertools.islice(itertools.cycle(specs or [default_opponent(rules)]), others)
+        opponents = itertools.islice(itertools.cycle(specs or ["champion"]), others)
         self.series = Series(game, [None, *opponents], seed, trust_code)
         self.series.seat_agents()
         self.names = self.series.names
@@ -95,7 +95,7 @@ class Session:
 
     def _hint(self) -> str:
         opinion = self.screen.opinion(self.series.adviser(), self.series.game.turn())
-        return f"{adviser(self.rules)}: {opinion}"
+        return f"{ADVISER}: {opinion}"
 
     def _wants_more(self) -> bool:
         while True:

@@ -16,8 +16,8 @@ ppo:
   steps: 32                  # decisions in each game, for one batch
   minibatch: 2048
   learn_from: 0.5            # the half of each batch with the largest advantages
-  learning_rate: [1e-2, 0]   # from the first value to the second, over the run
-  entropy: [0.05, 0.002]
+  learning_rate: [8e-3, 0]   # from the first value to the second, over the run
+  entropy: [0.06, 0.008]
   gae_lambda: 0.8
-  move_cost: 0.004           # charged in training alone, so that stalling does not pay
+  move_cost: 0.003           # charged in training alone, so that stalling does not pay
   ranks_meet: batch          # under torchrun

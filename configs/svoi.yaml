@@ -17,7 +17,7 @@ ppo:
   minibatch: 2048
   learn_from: 0.5            # the half of each batch with the largest advantages
   learning_rate: [8e-3, 0]   # from the first value to the second, over the run
-  entropy: [0.05, 0.002]
+  entropy: [0.05, 0.008]
   gae_lambda: 0.9
   move_cost: 0.002           # charged in training alone, so that stalling does not pay
   ranks_meet: batch          # under torchrun

@@ -7,30 +7,21 @@ from typing import NamedTuple
 
 from ..agents.base import Agent
 from ..agents.loading import build_agent
-from ..agents.locate import champion_tables
 from ..engine.cards import ACTION_NAMES
 from ..engine.game import Game
 from ..engine.record import Record
-from ..engine.rules import Rules
 from ..engine.state import derive_seed
 from ..support.errors import AgentError, KozyriError, printable
 
 Result = int | str  # the loser's seat, "draw" or "unfinished"
+
+ADVISER = "search"  # the agent that gives hints
 
 
 class Score(NamedTuple):
     losses: list[int]  # by seat
     draws: int
     unfinished: int
-
-
-def default_opponent(rules: Rules) -> str:
-    return "champion" if (rules.game, rules.players) in champion_tables() else "counter"
-
-
-def adviser(rules: Rules) -> str:
-    """The agent that gives hints."""
-    return "search" if default_opponent(rules) == "champion" else "counter"
 
 
 class Series:
@@ -121,7 +112,7 @@ class Series:
 
     def _agent(self, seat: int | None) -> Agent:
         if seat not in self._agents:
-            spec = adviser(self.rules) if seat is None else self.specs[seat]
+            spec = ADVISER if seat is None else self.specs[seat]
             seed = None if self._seed is None else derive_seed(self._seed, seat or 0)
             self._agents[seat] = build_agent(spec, self.rules, seed, self._trust_code)
         return self._agents[seat]

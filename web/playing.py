@@ -8,7 +8,7 @@ from ..engine.game import Game
 from ..engine.moves import blame_for
 from ..engine.rules import GAMES, Rules
 from ..engine.story import tell
-from ..person.series import Series, adviser
+from ..person.series import ADVISER, Series
 from ..support.errors import KozyriError, whole
 from .roster import Roster
 from .shelf import Entry
@@ -83,7 +83,7 @@ def hint(roster: Roster, entry: Entry) -> Json:
     try:
         agent: SearchAgent = roster.judge(series.rules)
     except KozyriError:
-        return {"by": adviser(series.rules), "best": ACTION_NAMES[series.adviser().move(turn)]}
+        return {"by": ADVISER, "best": ACTION_NAMES[series.adviser().move(turn)]}
     analysis = agent.analyse(turn)
     return {
         "by": "search",

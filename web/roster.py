@@ -1,6 +1,7 @@
 """The agents that the page may choose among: the built-in ones, and those named at the start."""
 
 import functools
+import re
 from collections.abc import Sequence
 
 from ..agents.base import Agent
@@ -24,10 +25,9 @@ class Roster:
             own = own_rules(spec)
             if own is not None:
                 build_agent(spec, own, 0, trust_code)
-            champion = spec.lower().startswith(("champion", "search")) and not saved_path(spec)
-            self._tables[spec] = (
-                [(own.game, own.players)] if own else champion_tables() if champion else None
-            )
+            generation = not saved_path(spec) and re.search(r"champion:(\d+)$", spec.lower())
+            usual = champion_tables(generation[1]) if generation else None
+            self._tables[spec] = [(own.game, own.players)] if own else usual
         self.agent = functools.lru_cache(maxsize=16)(self._agent)
         self.judge = functools.lru_cache(maxsize=16)(self._judge)
 
@@ -45,16 +45,4 @@ class Roster:
         return build_agent(self.checked(name), rules, 0, self.trust_code)
 
     def _judge(self, rules: Rules) -> SearchAgent:
-        """Search on the champion, or else on the first network on offer that it can use here."""
-        for name in ("champion", *self._tables):
-            if (rules.game, rules.players) in (self._tables[name] or ()):
-                try:
-                    return SearchAgent(
-                        network_agent(name, rules, self.trust_code), DEFAULT_BUDGET, 0
-                    )
-                except KozyriError:
-                    continue
-        raise KozyriError(
-            f"there is no network for {rules.game} with {rules.players} players to analyse with; "
-            "train one, and name it when you start kozyri web"
-        )
+        return SearchAgent(network_agent("champion", rules, False), DEFAULT_BUDGET, 0)

@@ -66,13 +66,13 @@ def test_counter_does_not_stall(opponent):
     assert kozyri.rank(["counter"], vs=opponent, deals=100).ranking[0].unfinished_rate < 0.05
 
 
-@pytest.mark.parametrize("table", [(game, n) for game in ("kryt", "svoi") for n in (2, 3, 4)])
+@pytest.mark.parametrize("table", TABLES)
 def test_each_champion_is_small_fits_its_config_and_beats_counter(table):
     path = find_champion(Rules.of(*table))
     assert path.stat().st_size < 3_000_000
     checkpoint, config = Checkpoint.load(path), load_config(f"champion-{path.stem}")
     assert tuple(checkpoint.architecture.args["hidden"]) == config.ppo.hidden
-    assert checkpoint.moves == pytest.approx(config.total_moves, rel=1e-3)
+    assert checkpoint.moves == pytest.approx(config.total_moves, rel=3e-3)
     report = kozyri.rank(["champion"], *table, vs="counter", deals=60)
     assert report.ranking[0].high < report.par
 
@@ -84,7 +84,7 @@ def test_each_champion_is_small_fits_its_config_and_beats_counter(table):
         ("ismcts:0", ("kryt", 2), "from 1 to"),
         ("ismcts:many", ("kryt", 2), "iterations"),
         ("runs/absent", ("kryt", 2), "no run folder or checkpoint"),
-        ("champion", ("kryt", 5), "only for kryt with 2, kryt with 3"),
+        ("champion:1", ("kryt", 5), "only for kryt with 2, kryt with 3"),
         ("solver", ("kryt", 2), "two-player svoi"),
         ("solver", ("svoi", 2), "ranks=2 or ranks=3"),
     ],

@@ -50,7 +50,7 @@ def test_mistakes_hints_and_the_end_of_input(cli):
     assert f"[{mine}]" in shown
     assert not any(card in shown.split() for card in hidden)
     assert "champion" in cli("play", "kryt", stdin="").out
-    assert "counter (4)" in cli("play", "kryt", "--players", 5, stdin="q\n").out
+    assert "champion (4)" in cli("play", "kryt", "--players", 5, stdin="q\n").out
 
 
 def test_replay_shows_every_move_and_writes_a_gif(cli):

@@ -95,10 +95,14 @@ class PpoLearner(Learner):
     def _update(self, batch: Batch, terms: losses.Terms) -> Tensor:
         """Returns `_METRICS`. It waits for the device once, to choose the rows."""
         errors = batch.returns[:, 0] - batch.values
-        advantages = (errors - errors.mean()) / (errors.std() + 1e-8)
+        advantages = errors - errors.mean()
+        minibatches = self._minibatches(batch, advantages)
+        # Over the rows in use, or `learn_from` would lower the weight of entropy beside them.
+        used = torch.from_numpy(np.concatenate([rows for rows, _ in minibatches]))
+        advantages /= (errors[used] if self.config.ppo.learn_from < 1 else errors).std() + 1e-8
         history = []
         self.model.train()
-        for rows, widths in self._minibatches(batch, advantages):
+        for rows, widths in minibatches:
             parts = self._differentiate(batch, advantages, rows, widths, terms)
             history.append(torch.cat([parts, self._step()[None]]))
         self.model.eval()

@@ -85,5 +85,5 @@ export function agentsFor(setup, game, players) {
     ({ tables }) => tables?.some(([g, n]) => g === game && n === players) ?? true,
   );
   const names = fitting.map(({ name }) => name);
-  return { names, usual: names.includes("champion") ? "champion" : "counter" };
+  return { names, usual: "champion" };
 }

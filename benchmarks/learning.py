@@ -1,0 +1,73 @@
+"""How far the learners get in a given time: python benchmarks/learning.py [SECTION ...]
+
+Runs are kept in runs/benchmark-*, so a second call trains only what is missing.
+"""
+
+import argparse
+import subprocess
+import sys
+from pathlib import Path
+
+import first_release
+from strength import MAIN, SEED, against
+
+import kozyri
+from kozyri.render.pages import svg
+
+IMAGES = Path(__file__).parent.parent / "docs" / "images"
+RUNS, SEEDS = Path("runs").absolute(), 3
+workers = 1
+
+
+def trained(config: str, name: str, points: int = 5, **overrides) -> list[kozyri.Run]:
+    folder = RUNS / f"benchmark-{name}"
+    options = {"seeds": SEEDS, "workers": workers, "evaluation": {"points": points}}
+    return kozyri.sweep(config, folder, **options, **overrides).runs
+
+
+def show(groups: dict[str, list[kozyri.Run]], deals: int):
+    print(comparison := kozyri.compare(groups, deals=deals, seed=SEED, workers=workers))
+    for name, runs in groups.items():
+        seconds = [round(run.metrics()["process/cpu_seconds"].iloc[-1]) for run in runs]
+        print(f"{name}: {runs[0].moves:,} moves in {seconds} s of CPU", flush=True)
+    return comparison
+
+
+def release() -> None:
+    """The bundled configs against those of the first release, trained by that release."""
+    for game, players in MAIN:
+        then = [RUNS / f"benchmark-first-{game}" / f"seed-{seed}" for seed in range(SEEDS)]
+        with first_release.checkout() as folder:
+            for seed, out in enumerate(then):
+                options = [f"seed={seed}", "evaluation.points=1", "--resume", "--out", out]
+                command = [sys.executable, "-m", "kozyri", "train", game, *options]
+                if not out.exists() or kozyri.Run(out).moves < kozyri.Run(out).config.total_moves:
+                    subprocess.run(command, cwd=folder, check=True)
+        show({"now": trained(game, game), "then": [*map(kozyri.Run, then)]}, 600 // players)
+        print("target: a tie, in a third of the time")
+
+
+def learners() -> None:
+    """The three learners on two-player `kryt`, with moves chosen for about the same CPU time."""
+    moves = {"PPO": ("kryt", 4e6), "DMC": ("kryt-dmc", 3e6), "MaskablePPO": ("kryt-sb3", 2e6)}
+    groups = {name: trained(c, f"short-{c}", 6, total_moves=n) for name, (c, n) in moves.items()}
+    (IMAGES / "learners.svg").write_bytes(svg(show(groups, 100).plot("cpu")))
+
+
+def dmc() -> None:
+    for table in MAIN:
+        run = kozyri.fit(f"{table[0]}-dmc", RUNS / f"benchmark-{table[0]}-dmc", resume=True)
+        against(run, "counter", table, 4000, "below par in ten minutes")
+        print(f"{run.metrics()['process/cpu_seconds'].iloc[-1]:.0f} s of CPU")
+
+
+if __name__ == "__main__":
+    sections = {section.__name__: section for section in (release, learners, dmc)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sections", nargs="*", help=f"default: {' '.join(sections)}")
+    parser.add_argument("--workers", type=int, default=1)
+    arguments = parser.parse_args()
+    workers = arguments.workers
+    for section in arguments.sections or sections:
+        print(f"\n# {section}", flush=True)
+        sections[section]()
