@@ -5,7 +5,7 @@ players: 2
 rules: {}                    # house rules, such as {take: [1, 3, all], ranks: 6}
 algorithm: ppo
 seed: 0
-total_moves: 15_000_000
+total_moves: 16_000_000
 checkpoint_every: 2_000_000  # moves
 threads: 1                   # one thread makes a run, and its resumption, exactly repeatable
 device: auto
@@ -14,10 +14,10 @@ ppo:
   hidden: [128, 128]
   games: 512                 # played side by side
   steps: 32                  # decisions in each game, for one batch
-  minibatch: 2048
+  minibatch: 1024
   learn_from: 0.5            # the half of each batch with the largest advantages
-  learning_rate: [8e-3, 0]   # from the first value to the second, over the run
-  entropy: [0.06, 0.008]
+  learning_rate: [1e-2, 0]   # from the first value to the second, over the run
+  entropy: [0.07, 0]
   gae_lambda: 0.8
-  move_cost: 0.003           # charged in training alone, so that stalling does not pay
+  move_cost: 0.002           # charged in training alone, so that stalling does not pay
   ranks_meet: batch          # under torchrun
