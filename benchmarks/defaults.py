@@ -1,6 +1,6 @@
 """The learner's defaults against variants, at equal CPU time: python benchmarks/defaults.py
 
-Each variant changes one thing in the `kryt` config, and its schedules follow the clock.
+Each variant changes one thing in two-player `kryt`, and its schedules follow the clock.
 """
 
 import argparse
@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from strength import PLAIN
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
 import kozyri
@@ -36,7 +37,7 @@ VARIANTS: dict[str, dict[str, Any]] = {
 
 def train(changes: dict[str, Any], seed: int, seconds: float) -> tuple[int, Any, Any]:
     """The moves made, the final policy, and one that averages the last 20 or so batches."""
-    config = load_config("kryt", {**changes, "seed": seed, "device": "cpu"})
+    config = load_config(PLAIN["kryt"], {**changes, "seed": seed, "device": "cpu"})
     learner = PpoLearner(config, Team(), {})
     learner.deal()
     learner.train_batch(0)  # loads compiled code

@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
-from strength import MAIN, SEED
+from strength import MAIN, PLAIN, SEED
 
 import kozyri
 from kozyri.agents.search import SearchAgent
@@ -110,7 +110,9 @@ def exact() -> None:
     axes = plot("moves of self-play", "exploitability: par less the best response's blame")
     with tempfile.TemporaryDirectory() as folder:
         settings = {"total_moves": "2M", "checkpoint_every": 1, "keep_checkpoints": 1000}
-        saved = kozyri.fit("kryt", folder, rules=TINY, progress=False, **settings).checkpoints
+        saved = kozyri.fit(
+            PLAIN["kryt"], folder, rules=TINY, progress=False, **settings
+        ).checkpoints
         picked = [
             saved[n - 1] for n in np.unique(np.geomspace(1, len(saved), 9).round().astype(int))
         ]
@@ -121,6 +123,13 @@ def exact() -> None:
     print(*(f"{n:,} moves: {gain:.2%}" for n, gain in zip(moves, gains, strict=True)), sep="\n")
     axes.plot(moves, gains, "o-")
     (IMAGES / "exploitability.svg").write_bytes(svg(axes.figure))
+
+
+def exact_bundled() -> None:
+    """That what the bundled config gains is no trick against one rival."""
+    with tempfile.TemporaryDirectory() as folder:
+        run = kozyri.fit("kryt", folder, rules=TINY, total_moves="2M", progress=False)
+        print(f"{0.5 - kozyri.exploit(run, method='exact', **TINY).response_blame:.2%}")
 
 
 def plot(xlabel: str, ylabel: str):
@@ -134,7 +143,8 @@ def plot(xlabel: str, ylabel: str):
 
 
 if __name__ == "__main__":
-    sections = {f.__name__: f for f in (strength, budgets, strangers, alone, exploit, exact)}
+    every = strength, budgets, strangers, alone, exploit, exact, exact_bundled
+    sections = {section.__name__: section for section in every}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
         "sections", nargs="*", help=f"default: {' '.join(sections)}; or strength:kryt"

@@ -15,6 +15,8 @@ from kozyri.agents.locate import champion_tables
 SEED = 2026
 BASELINES = Path(__file__).parent / "baselines"
 MAIN = (("kryt", 2), ("svoi", 4))
+# The trainer's defaults, with which every decision is learned from.
+PLAIN = {"kryt": {"game": "kryt", "ppo": {"gae_lambda": 0.8}}, "svoi": {"game": "svoi"}}
 workers = 1
 
 
@@ -31,15 +33,6 @@ def against(agent: Any, opponent: Any, table: tuple[str, int], games: int, targe
 
 def baselines(game: str) -> list[Path]:
     return sorted(BASELINES.glob(f"{game}-*.safetensors"))
-
-
-def bundled() -> None:
-    """Trains the five-minute configs into runs/, unless they are there already."""
-    for table, target in zip(MAIN, ("22%", "14%"), strict=True):
-        run = kozyri.fit(table[0], f"runs/benchmark-{table[0]}", resume=True)
-        against(run, "greedy", table, 10_000 * table[1], target)
-    run = kozyri.fit("kryt", "runs/benchmark-short", resume=True, total_moves=2_500_000)
-    against(run, "greedy", MAIN[0], 20_000, "33%")
 
 
 def outside() -> None:
@@ -60,7 +53,7 @@ def memory() -> None:
         for seed in range(2):
             gru, mlp = (
                 kozyri.fit(
-                    table[0],
+                    PLAIN[table[0]],
                     f"runs/benchmark-{table[0]}-{network}-{seed}",
                     resume=True,
                     seed=seed,
@@ -90,22 +83,22 @@ def yardsticks() -> None:
 def champions() -> None:
     targets = ("15%", "12%", "33%", "2% unfinished"), ("9%", "10%", "15%", "1% unfinished")
     for table, (greedy, search, baseline, itself) in zip(MAIN, targets, strict=True):
-        against("champion", "greedy", table, 10_000 * table[1], greedy)
-        against("champion", "ismcts:1000", table, 2000, search)
+        against("champion:1", "greedy", table, 10_000 * table[1], greedy)
+        against("champion:1", "ismcts:1000", table, 2000, search)
         for path in baselines(table[0]):
-            against("champion", path, table, 4000, baseline)
-        against("champion", "champion", table, 4000, itself)
+            against("champion:1", path, table, 4000, baseline)
+        against("champion:1", "champion:1", table, 4000, itself)
 
 
 def deep_search() -> None:
     for table in MAIN:
-        against("champion", "ismcts:10000", table, 500, "none")
+        against("champion:1", "ismcts:10000", table, 500, "none")
 
 
 def leaderboard() -> None:
-    specs = ["champion", "ismcts", "counter", "greedy", "random"]
+    specs = ["champion:1", "ismcts", "counter", "greedy", "random"]
     print(f"| Table | {' | '.join(f'`{spec}`' for spec in specs)} |\n|{'---|' * (len(specs) + 1)}")
-    for game, players in champion_tables():
+    for game, players in champion_tables("1"):
         report = kozyri.rank(specs, game, players, deals=100, seed=SEED, workers=workers)
         cells = {
             r.agent: f"{r.loss_rate:.1%} ({100 * r.low:.1f} to {100 * r.high:.1f})"
@@ -114,10 +107,19 @@ def leaderboard() -> None:
         print(f"| `{game}`, {players} | {' | '.join(cells[spec] for spec in specs)} |", flush=True)
 
 
+def large_tables() -> None:
+    for table in sorted(set(champion_tables()) - set(champion_tables("1"))):
+        against("champion", "champion", table, 1500, "1% unfinished")
+        against("champion", "counter", table, 1500, "clearly below par")
+        against("champion", "ismcts", table, 600, "clearly below par")
+
+
 def habits() -> None:
     """What a champion does in games against itself, beside what `greedy` would do there."""
     for table in MAIN:
-        champion, greedy = (kozyri.load_agent(s, *table, seed=SEED) for s in ("champion", "greedy"))
+        champion, greedy = (
+            kozyri.load_agent(s, *table, seed=SEED) for s in ("champion:1", "greedy")
+        )
         batch = kozyri.batch_env(*table, num_envs=1024, seed=SEED)
         step, rows, counts = batch.reset(), np.arange(1024), {}
         for _ in range(400):
@@ -157,7 +159,6 @@ def habits() -> None:
 
 if __name__ == "__main__":
     every = (
-        bundled,
         outside,
         memory,
         ladder,
@@ -165,6 +166,7 @@ if __name__ == "__main__":
         champions,
         deep_search,
         leaderboard,
+        large_tables,
         habits,
     )
     sections = {section.__name__: section for section in every}

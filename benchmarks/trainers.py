@@ -10,6 +10,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 import torch
+from strength import PLAIN
 from timing import rate
 
 import kozyri
@@ -18,8 +19,7 @@ from kozyri.train.config.resolve import load_config
 from kozyri.train.learners.ppo import PpoLearner
 from kozyri.train.learners.team import Team
 
-# With the defaults, every decision is learned from, as it is in MaskablePPO.
-CONFIG = load_config({"game": "kryt", "device": "cpu", "ppo": {"gae_lambda": 0.8}})
+CONFIG = load_config(PLAIN["kryt"], {"device": "cpu"})
 
 
 def _built_in(**ppo: Any) -> tuple[Callable[[], int], Callable[[], Any], PpoLearner]:
