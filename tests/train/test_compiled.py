@@ -102,3 +102,15 @@ def test_ranks_exchange_gradients_or_else_weights(meet, exchanges):
     assert len(averaged) == exchanges
     shared = (w if meet == "batch" else w.grad for w in learner.model.parameters())
     assert {tensor.data_ptr() for tensor in shared} <= set().union(*averaged)
+
+
+def test_moments_of_idle_weights_never_stay_subnormal():
+    learner = build_learner(load_config(TINY), Team(), {})
+    learner.deal()
+    learner.train_batch(0)
+    (muon,) = learner.optimizers[1].state.values()
+    unused = muon["momentum_buffer"][:, -1].fill_(1e-39)  # the inputs end in padding
+    if torch.set_flush_denormal(False):
+        learner.train_batch(0)
+        assert not unused.any()
+        assert torch.tensor(1e-39) * 1 > 0

@@ -1,9 +1,10 @@
 """What a run needs from a learning algorithm, and the state that every algorithm has."""
 
+import contextlib
 import os
+import sys
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 import torch
@@ -63,7 +64,7 @@ class Learner(ABC):
         """One round of playing and learning, when `progress` of the run is done."""
         before = self.games.seating["moves"].sum()
         self.pool.begin_batch(self.policy(), self.random)
-        with self._seeded():
+        with self._seeded(), _without_subnormals():
             metrics = self._learn(progress)
         if not all(weight.isfinite().all() for weight in self.model.parameters()):
             raise self.diverged()
@@ -78,10 +79,21 @@ class Learner(ABC):
             "nothing more; try a lower learning_rate"
         )
 
-    def _seeded(self) -> AbstractContextManager[None]:
+    def _seeded(self) -> contextlib.AbstractContextManager[None]:
         """Dropout and users' agents draw from the global generators, which are not saved."""
         keys = _GLOBAL_STREAM, self.team.rank, self.moves
         return seeded_globals(derive_seed(self.config.seed, *keys))
+
+
+@contextlib.contextmanager
+def _without_subnormals() -> Iterator[None]:
+    """The moments of idle units decay to subnormal numbers, which can halve a CPU's speed."""
+    before = sys.float_info.min / 2 == 0
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(before)
 
 
 def _choose_device(name: str) -> torch.device:
