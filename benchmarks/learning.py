@@ -49,7 +49,7 @@ def release() -> None:
 
 def learners() -> None:
     """The three learners on two-player `kryt`, with moves chosen for about the same CPU time."""
-    moves = {"PPO": ("kryt", 4e6), "DMC": ("kryt-dmc", 3e6), "MaskablePPO": ("kryt-sb3", 2e6)}
+    moves = {"PPO": ("kryt", 2.5e6), "DMC": ("kryt-dmc", 1.6e6), "MaskablePPO": ("kryt-sb3", 1e6)}
     groups = {name: trained(c, f"short-{c}", 6, total_moves=n) for name, (c, n) in moves.items()}
     (IMAGES / "learners.svg").write_bytes(svg(show(groups, 100).plot("cpu")))
 

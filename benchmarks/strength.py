@@ -111,7 +111,8 @@ def large_tables() -> None:
     for table in sorted(set(champion_tables()) - set(champion_tables("1"))):
         against("champion", "champion", table, 1500, "1% unfinished")
         against("champion", "counter", table, 1500, "clearly below par")
-        against("champion", "ismcts", table, 600, "clearly below par")
+        options = {"deals": 10, "seed": SEED, "workers": workers}
+        print(kozyri.rank(["champion", "counter", "ismcts"], *table, **options), flush=True)
 
 
 def habits() -> None:
