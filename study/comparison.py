@@ -131,7 +131,7 @@ class Comparison(Result):
         ]
         gaps = [
             [
-                f"{gap.a} - {gap.b}",
+                f"{gap.a} vs {gap.b}",
                 f"{100 * gap.difference:+.1f}",
                 *_verdict(gap, bool({gap.a, gap.b} & few)),
             ]

@@ -62,7 +62,8 @@ def plot_curves(groups: Mapping[str, Sequence[dict[str, Array]]], axis: str) -> 
         xlim=(0, None),
         ylim=(0, None),
     )
-    axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+    if axis == "moves":
+        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(alpha=0.25)

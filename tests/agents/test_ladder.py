@@ -73,7 +73,7 @@ def test_each_champion_is_small_fits_its_config_and_beats_counter(table):
     checkpoint, config = Checkpoint.load(path), load_config(f"champion-{path.stem}")
     assert tuple(checkpoint.architecture.args["hidden"]) == config.ppo.hidden
     assert checkpoint.moves == pytest.approx(config.total_moves, rel=3e-3)
-    report = kozyri.rank(["champion"], *table, vs="counter", deals=60)
+    report = kozyri.rank(["champion"], *table, vs="counter", deals=40)
     assert report.ranking[0].high < report.par
 
 

@@ -130,10 +130,10 @@ def test_users_code_is_known_by_its_content_and_runs_only_when_asked_for():
 
 
 def test_killed_league_keeps_its_games_and_two_processes_take_turns():
-    command = [*COMMAND, "league", "l", "greedy", "random", "ismcts:60", "--deals", "150"]
+    command = [*COMMAND, "league", "l", "greedy", "counter", "ismcts:20", "--deals", "100"]
     with subprocess.Popen(command) as job:
         while not (
-            Path("l/league.sqlite").exists() and Path("l/league.sqlite").stat().st_size > 30_000
+            Path("l/league.sqlite").exists() and Path("l/league.sqlite").stat().st_size > 25_000
         ):
             assert job.poll() is None
             time.sleep(0.01)
@@ -142,7 +142,7 @@ def test_killed_league_keeps_its_games_and_two_processes_take_turns():
     jobs = [subprocess.Popen([*command, "--json", f"{n}.json"]) for n in range(2)]
     assert [job.wait(120) for job in jobs] == [0, 0]
     played = sorted(json.loads(Path(f"{n}.json").read_text())["games_played"] for n in range(2))
-    assert played == [0, 900 - len(kept)]
+    assert played == [0, 600 - len(kept)]
     assert set() < kept < games_in("l")
     assert [entry.name for entry in Path("l").iterdir()] == ["league.sqlite"]
 

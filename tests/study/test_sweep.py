@@ -70,7 +70,7 @@ def test_mistake_is_refused_before_any_run(cli, arguments, cause):
 
 def test_failed_runs_do_not_stop_the_rest_and_workers_change_nothing(cli):
     Path("nets.py").write_text(NETWORKS)
-    vary = "--vary", "ppo.network=[nets.py:Dies, nets.py:Absent, mlp]"
+    vary = "--vary", "ppo.network=[nets.py:Dies, mlp, nets.py:Absent]"
     out = cli("sweep", "tiny.yaml", *vary, "--seeds", 1, "--workers", 2, "--out", "s", status=1).out
     assert "its process died" in out
     assert "has no 'Absent'" in out

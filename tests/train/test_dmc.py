@@ -20,7 +20,8 @@ def test_it_learns_the_solvers_moves():
         },
         evaluation={"points": 1, "deals": 10},
     )
-    assert agreement_with_solver(run) >= 0.95
+    print(f"value-preserving moves: {(agreement := agreement_with_solver(run)):.1%}")
+    assert agreement >= 0.95
 
 
 @pytest.mark.parametrize("steps", [2, 200])
