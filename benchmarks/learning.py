@@ -3,12 +3,12 @@
 Runs are kept in runs/benchmark-*, so a second call trains only what is missing.
 """
 
-import argparse
 import subprocess
 import sys
 from pathlib import Path
 
 import first_release
+import strength
 from strength import MAIN, SEED, against
 
 import kozyri
@@ -16,17 +16,16 @@ from kozyri.render.pages import svg
 
 IMAGES = Path(__file__).parent.parent / "docs" / "images"
 RUNS, SEEDS = Path("runs").absolute(), 3
-workers = 1
 
 
 def trained(config: str, name: str, points: int = 5, **overrides) -> list[kozyri.Run]:
     folder = RUNS / f"benchmark-{name}"
-    options = {"seeds": SEEDS, "workers": workers, "evaluation": {"points": points}}
+    options = {"seeds": SEEDS, "workers": strength.workers, "evaluation": {"points": points}}
     return kozyri.sweep(config, folder, **options, **overrides).runs
 
 
 def show(groups: dict[str, list[kozyri.Run]], deals: int):
-    print(comparison := kozyri.compare(groups, deals=deals, seed=SEED, workers=workers))
+    print(comparison := kozyri.compare(groups, deals=deals, seed=SEED, workers=strength.workers))
     for name, runs in groups.items():
         seconds = [round(run.metrics()["process/cpu_seconds"].iloc[-1]) for run in runs]
         print(f"{name}: {runs[0].moves:,} moves in {seconds} s of CPU", flush=True)
@@ -62,12 +61,4 @@ def dmc() -> None:
 
 
 if __name__ == "__main__":
-    sections = {section.__name__: section for section in (release, learners, dmc)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sections", nargs="*", help=f"default: {' '.join(sections)}")
-    parser.add_argument("--workers", type=int, default=1)
-    arguments = parser.parse_args()
-    workers = arguments.workers
-    for section in arguments.sections or sections:
-        print(f"\n# {section}", flush=True)
-        sections[section]()
+    strength.main(__doc__, (release, learners, dmc))

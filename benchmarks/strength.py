@@ -4,6 +4,7 @@ The deals come from a seed that no training run or choice of checkpoint has used
 """
 
 import argparse
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -158,6 +159,19 @@ def habits() -> None:
                 print(f"{table[0]}: {name}: {times / chances:.0%} of {chances:,}")
 
 
+def main(description: str, every: Sequence[Callable[[], None]]) -> None:
+    global workers
+    sections = {section.__name__: section for section in every}
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("sections", nargs="*", help=f"default: {' '.join(sections)}")
+    parser.add_argument("--workers", type=int, default=1)
+    arguments = parser.parse_args()
+    workers = arguments.workers
+    for section in arguments.sections or sections:
+        print(f"\n# {section}", flush=True)
+        sections[section]()
+
+
 if __name__ == "__main__":
     every = (
         outside,
@@ -170,12 +184,4 @@ if __name__ == "__main__":
         large_tables,
         habits,
     )
-    sections = {section.__name__: section for section in every}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sections", nargs="*", help=f"default: {' '.join(sections)}")
-    parser.add_argument("--workers", type=int, default=1)
-    arguments = parser.parse_args()
-    workers = arguments.workers
-    for section in arguments.sections or sections:
-        print(f"\n# {section}", flush=True)
-        sections[section]()
+    main(__doc__, every)

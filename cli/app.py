@@ -33,7 +33,7 @@ from .options import (
     count,
     house,
 )
-from .results import shown_after
+from .results import finish, shown_after
 
 _INTERRUPTED = 128 + signal.SIGINT  # the status with which Typer ends after KeyboardInterrupt
 
@@ -235,11 +235,7 @@ def review(
     result = module.review(
         record, seat=seat, agent=agent, seed=seed, progress=True, trust_code=trust_code
     )
-    with shown_after(result):
-        if json:
-            result.save_json(json)
-        if report:
-            result.save(report)
+    finish(result, json, report)
 
 
 @app.command()

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 
@@ -14,3 +15,11 @@ def shown_after(result: Any) -> Iterator[None]:
         print(result)
     if result.interrupted:
         raise KeyboardInterrupt
+
+
+def finish(result: Any, json: Path | None, report: Path | None = None) -> None:
+    with shown_after(result):
+        if json:
+            result.save_json(json)
+        if report:
+            result.save(report)

@@ -23,7 +23,7 @@ from .options import (
     count,
     house,
 )
-from .results import shown_after
+from .results import finish
 
 
 def sweep(
@@ -48,9 +48,7 @@ def sweep(
     check_outputs([(json, Kind.json("sweep"))])
     fixed = parse_assignments(overrides or [])
     result = run_sweep(config, out, varied, fixed, seeds, workers, True, trust_code)
-    with shown_after(result):
-        if json:
-            result.save_json(json)
+    finish(result, json)
     if result.failed:
         raise typer.Exit(1)
 
@@ -71,11 +69,7 @@ def compare(
     result = comparing.compare(
         folders, deals=deals, seed=seed, workers=workers, progress=True, trust_code=trust_code
     )
-    with shown_after(result):
-        if json:
-            result.save_json(json)
-        if report:
-            result.save(report)
+    finish(result, json, report)
 
 
 def league(
@@ -107,11 +101,7 @@ def league(
         progress=True,
         trust_code=trust_code,
     )
-    with shown_after(result):
-        if json:
-            result.save_json(json)
-        if report:
-            result.save(report)
+    finish(result, json, report)
 
 
 def collect(
@@ -140,6 +130,4 @@ def collect(
         progress=True,
         trust_code=trust_code,
     )
-    with shown_after(result):
-        if json:
-            result.save_json(json)
+    finish(result, json)

@@ -7,7 +7,7 @@ ppo:
   learn_from: 0.5
   learning_rate: [8e-3, 0]
   entropy: [0.04, 0.005]
-  move_cost: 0.003
+  move_cost: 0.005  # with less, over 1% of its games against itself are unfinished
   precision: float32
 
 evaluation:
