@@ -1,6 +1,5 @@
 """Networks: their contract, the built-in ones, their files, and the agent that plays from one."""
 
-from . import products
 from .agent import NetworkAgent, consult, sample_slots
 from .architecture import Architecture
 from .checkpoint import Checkpoint, pack_checkpoint, save_checkpoint
@@ -25,7 +24,6 @@ __all__ = [
     "lower_policy",
     "pack_checkpoint",
     "precision_of",
-    "products",
     "sample_slots",
     "save_checkpoint",
     "write_log_policy",

@@ -3,8 +3,8 @@
 from typing import Any
 
 from ...engine.state import Array
+from ...support import products
 from ..encodings import Encoded
-from . import products
 from .policy import legal_log_softmax
 
 

@@ -6,7 +6,7 @@ import torch
 from helpers import TINY, weights_of
 
 import kozyri
-from kozyri.agents.networks import products
+from kozyri.support import products
 from kozyri.train.config import load_config
 from kozyri.train.learners import Team, build_learner
 from kozyri.train.learners.losses import Terms

@@ -10,9 +10,10 @@ import numpy as np
 import torch
 from torch import nn
 
-from ...agents.networks import Mlp, legal_log_softmax, products
+from ...agents.networks import Mlp, legal_log_softmax
 from ...engine.cards import ACTIONS
 from ...engine.state import Array
+from ...support import products
 from ...support.jit import jit
 from . import heads
 from .critic import ActorCritic

@@ -8,11 +8,12 @@ Widths are `padded`. A *tile* is 64 rows of a block of weights, and stays in the
 """
 
 import math
+from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
-from ...engine.state import Array
-from ...support.jit import jit
+from .jit import jit
 from .vectors import BLOCK, GROUP, gather, scatter, sixteen_bits
 
 __all__ = [
@@ -26,6 +27,8 @@ __all__ = [
     "take",
     "write",
 ]
+
+Array: TypeAlias = NDArray[Any]
 
 _WORD = 64  # columns whose being 0 is noted in one integer
 _ROWS = 32  # that go through a tile together
