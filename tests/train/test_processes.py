@@ -35,7 +35,8 @@ def hooked(*arguments):
         os.kill(os.getpid(), int(number))
     result = real(*arguments)
     if "RANK" in os.environ:
-        moments = [m for o in arguments[0].optimizers for s in o.state.values() for m in s.values()]
+        states = [state for each in arguments[0].optimizers for state in each.state.values()]
+        moments = [state[key] for state in states for key in sorted(state)]
         tensors = dict(enumerate([*arguments[0].model.state_dict().values(), *moments]))
         tensors = {str(number): tensor for number, tensor in tensors.items()}
         safetensors.torch.save_file(tensors, f"rank-{os.environ['RANK']}")

@@ -87,9 +87,11 @@ class PpoLearner(Learner):
         """Average what the ranks have each changed alone, so that all go on from one state."""
         tensors = list(self.model.buffers())
         if self.config.ppo.ranks_meet == "batch":
-            moments = (state.values() for o in self.optimizers for state in o.state.values())
-            tensors += [weight.detach() for weight in self.model.parameters()]
-            tensors += [moment for values in moments for moment in values if moment.dim()]
+            for optimizer in self.optimizers:
+                for weight in optimizer.param_groups[0]["params"]:
+                    # By name: a resume leaves the moments in another order on each rank.
+                    moments = sorted(optimizer.state.get(weight, {}).items())
+                    tensors += [weight.detach(), *(m for _, m in moments if m.dim())]
         self.team.average([tensor for tensor in tensors if tensor.is_floating_point()])
 
     def _update(self, batch: Batch, terms: losses.Terms) -> Tensor:
