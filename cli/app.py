@@ -91,7 +91,7 @@ def train(
     changes = parse_assignments(overrides or [])
     if seed is not None and changes.setdefault("seed", seed) != seed:
         raise KozyriError(f"--seed {seed} and seed={changes['seed']} disagree; give one of them")
-    resolved = load_for_training(config, changes, out if resume else None)
+    resolved = load_for_training(config, changes)
     if dry_run:
         print(dump_config(resolved), end="")
         return

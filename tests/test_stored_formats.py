@@ -10,7 +10,7 @@ from helpers import DATA, weights_of
 from traces import TRACES, digest
 
 import kozyri
-from kozyri.train.config.resolve import load_config, load_for_training
+from kozyri.train.config.resolve import load_config
 
 SAMPLES = DATA / "format-1"
 EXPECTED = json.loads((SAMPLES / "expected.json").read_text())
@@ -77,21 +77,3 @@ def test_checkpoint_of_version_2_plays_as_it_did(name):
         agent.assess(game.turn())[0] for _, game in zip(moves, record.replay(), strict=False)
     )
     assert last == pytest.approx(json.loads((folder / "expected.json").read_text())[name], abs=1e-5)
-
-
-@pytest.mark.parametrize(
-    ("game", "moves", "gae_lambda"), [("kryt", 18e6, 0.8), ("svoi", 16e6, 0.9)]
-)
-def test_first_releases_run_resumes_under_a_bundled_name_that_was_retuned(game, moves, gae_lambda):
-    then = {
-        "game": game,
-        "total_moves": moves,
-        "checkpoint_every": 2e6,
-        "ppo": {"gae_lambda": gae_lambda},
-    }
-    assert load_for_training(game, {"seed": 1}, SAMPLES / "run") == load_config(then, {"seed": 1})
-    assert (
-        load_for_training(game, {}, DATA / "format-2" / "run")
-        == load_config(game)
-        != load_config(then)
-    )

@@ -49,7 +49,7 @@ def fit(
     """
     if callback is not None and not callable(callback):
         raise KozyriError("callback must be a function that takes a dict of metrics")
-    resolved = load_for_training(config, overrides, out if resume else None)
+    resolved = load_for_training(config, overrides)
     path = run_path(config, resolved, out, resume)
     return train(resolved, path, resume, progress, callback, trust_code)
 

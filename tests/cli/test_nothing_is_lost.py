@@ -132,6 +132,8 @@ def test_dumb_terminal_gets_lines(cli, monkeypatch):
 
 @pytest.mark.parametrize("number", [signal.SIGHUP, signal.SIGTERM, signal.SIGINT])
 def test_signal_in_a_batch_that_never_ends_saves_train_and_exploit(cli, monkeypatch, number):
+    if signal.getsignal(number) == signal.SIG_IGN and number == signal.SIGHUP:
+        pytest.skip("under nohup, kozyri rightly ignores it")
     command = ["train", "tiny.yaml", "pool.opponents={mine.py:Hangs: 1}", "checkpoint_every=1M"]
     cli(*command, "--out", "whole")
     Path("mine.py").write_text(AGENTS + "# imported anew")

@@ -1,7 +1,6 @@
-"""Configs of the first release: counts whose bounds it did not enforce, and its bundled values."""
+"""Configs that version 1 saved with counts outside their bounds, which it failed to enforce."""
 
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 _ALWAYS_SAVED = {"game", "players", "rules", "algorithm", "seed", "start_from", "pool", "device"}
@@ -14,14 +13,6 @@ _COULD_RUN = {
     "snapshots": (1, 10**15),
     "points": (1, 10**15),
     "deals": (1, 10**9),
-}
-_FIRST_TOTALS = {"kryt": 18_000_000, "svoi": 16_000_000}
-_FIRST_KEYS = {
-    "ppo.learn_from": 1.0,
-    "ppo.learning_rate": [6e-3, 0],
-    "ppo.entropy": [0.05, 0.01],
-    "ppo.minibatch": 2048,
-    "ppo.ranks_meet": "minibatch",
 }
 
 
@@ -39,14 +30,3 @@ def with_value(section: Any, place: tuple[str, ...], value: object) -> Any:
     key, *rest = place
     inner = with_value(getattr(section, key), tuple(rest), value) if rest else value
     return section.model_copy(update={key: inner})
-
-
-def retuned(name: str, run: Path) -> dict[str, Any]:
-    """Overrides that make a bundled config what it was when the run, or its seeds, began."""
-    files = run / "run.json", *run.glob("seed-*/run.json")
-    is_first = any(f.is_file() and b'"kozyri_version": "0.1.' in f.read_bytes() for f in files)
-    return (
-        {"total_moves": _FIRST_TOTALS[name], **_FIRST_KEYS}
-        if is_first and name in _FIRST_TOTALS
-        else {}
-    )

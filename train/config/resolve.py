@@ -19,7 +19,7 @@ from ...support.files import PathLike, read_text
 from ...support.yaml_text import MAX_BYTES, dump_yaml, parse_yaml
 from .hints import explain
 from .memory import check_memory
-from .released import excused, retuned, with_value
+from .released import excused, with_value
 from .schema import LEARNERS, PAST, SELF, VERSION, Config, PoolConfig
 
 CONFIG_FILE = "config.yaml"  # in a run folder
@@ -55,17 +55,8 @@ def load_config(source: Source, overrides: Mapping[str, Any] | None = None) -> C
     return config.model_copy(update={"players": rules.players, "rules": rules.house})
 
 
-def load_for_training(
-    source: Source, overrides: Mapping[str, Any] | None = None, resuming: PathLike | None = None
-) -> Config:
-    """`load_config`, with the checks that concern this machine.
-
-    A run goes on with a bundled config as that was when the run began.
-    """
-    if resuming is not None and isinstance(source, str):
-        file = _locate(source)
-        if file in bundled().values() and (then := retuned(file.stem, Path(resuming).expanduser())):
-            source = load_config(source, then)
+def load_for_training(source: Source, overrides: Mapping[str, Any] | None = None) -> Config:
+    """`load_config`, with the checks that concern this machine."""
     config = load_config(source, overrides)
     key: str = config.algorithm
     try:
