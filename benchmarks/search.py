@@ -125,13 +125,6 @@ def exact() -> None:
     (IMAGES / "exploitability.svg").write_bytes(svg(axes.figure))
 
 
-def exact_bundled() -> None:
-    """That what the bundled config gains is no trick against one rival."""
-    with tempfile.TemporaryDirectory() as folder:
-        run = kozyri.fit("kryt", folder, rules=TINY, total_moves="2M", progress=False)
-        print(f"{0.5 - kozyri.exploit(run, method='exact', **TINY).response_blame:.2%}")
-
-
 def plot(xlabel: str, ylabel: str):
     axes = Figure((6.4, 3.8), layout="constrained").subplots()
     axes.set(xscale="log", xlabel=xlabel, ylabel=ylabel)
@@ -143,7 +136,7 @@ def plot(xlabel: str, ylabel: str):
 
 
 if __name__ == "__main__":
-    every = strength, budgets, strangers, alone, exploit, exact, exact_bundled
+    every = strength, budgets, strangers, alone, exploit, exact
     sections = {section.__name__: section for section in every}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(

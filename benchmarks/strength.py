@@ -36,6 +36,13 @@ def baselines(game: str) -> list[Path]:
     return sorted(BASELINES.glob(f"{game}-*.safetensors"))
 
 
+def bundled() -> None:
+    """Trains the five-minute configs into runs/, unless they are there already."""
+    for table, target in zip(MAIN, ("22%", "14%"), strict=True):
+        run = kozyri.fit(table[0], f"runs/benchmark-{table[0]}-bundled", resume=True)
+        against(run, "greedy", table, 10_000 * table[1], target)
+
+
 def outside() -> None:
     """MaskablePPO with its own defaults, but for the discount and a batch of the usual size."""
     import torch
@@ -174,6 +181,7 @@ def main(description: str, every: Sequence[Callable[[], None]]) -> None:
 
 if __name__ == "__main__":
     every = (
+        bundled,
         outside,
         memory,
         ladder,
