@@ -6,7 +6,7 @@ alone, and the stock has a size but no cards. `sizes` gives the true size of eac
 
 import numpy as np
 
-from ..support.jit import jit
+from ..support.jit import inlined, jit
 from .bits import count, lowest, pack
 from .cards import CARDS, NO_CARD, SUITS, members
 from .deal import draw, shuffle
@@ -37,7 +37,7 @@ def _clamp(value: float, low: int, high: int) -> int:
     return min(max(round(value), low), high)
 
 
-@jit
+@inlined
 def read_view(observation: Array, view: State, sizes: Array) -> int:
     """Fill in `view`, which has its rules, and `sizes`. Returns the set of unseen cards."""
     trumps, hand_sizes, mover = seat_field_starts(view.players)
@@ -73,7 +73,7 @@ def next_rival(view: State) -> int:
     return next_seat(view, 0) if view.holding else 0
 
 
-@jit
+@inlined
 def deduce(view: State, sizes: Array, unseen: int) -> int:
     """Give the unseen cards to a rival if no other place is left. Returns those still unseen."""
     holders = 0
@@ -85,13 +85,18 @@ def deduce(view: State, sizes: Array, unseen: int) -> int:
     return 0
 
 
-@jit
+@inlined
 def chance_unbeaten(view: State, sizes: Array, unseen: int, seat: int, card: int) -> float:
     """The chance that `seat` cannot beat `card`, if its unknown cards are a random draw."""
-    answers = beaters(card, view.trumps[seat])
-    if view.hands[seat] & answers:
+    return chance_without(view, sizes, unseen, seat, beaters(card, view.trumps[seat]))
+
+
+@inlined
+def chance_without(view: State, sizes: Array, unseen: int, seat: int, cards: int) -> float:
+    """The chance that `seat` holds none of these cards."""
+    if view.hands[seat] & cards:
         return 0.0
-    total, harmless = count(unseen), count(unseen & ~answers)
+    total, harmless = count(unseen), count(unseen & ~cards)
     chance = 1.0
     for drawn in range(min(sizes[seat] - count(view.hands[seat]), total)):
         chance *= max(harmless - drawn, 0) / (total - drawn)

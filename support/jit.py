@@ -24,6 +24,11 @@ def jit(function: Function) -> Function:
     return _compile(function, _nrt=False)
 
 
+def inlined(function: Function) -> Function:
+    """`jit` for a part of a hot loop, where a call's arguments would cost as much as its work."""
+    return _compile(function, _nrt=False, forceinline=True)
+
+
 def jit_allocating(function: Function) -> Function:
     """`jit` for a function that creates arrays."""
     return _compile(function, _nrt=True)

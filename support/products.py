@@ -4,7 +4,8 @@ Most inputs of a network are 0, and so are most results of a ReLU and most of th
 Adding up only the rows of weights that the others select beats a dense product on a CPU, and a
 row's result does not depend on its batch. Nothing here checks its arguments.
 
-Widths are `padded`. A *tile* is 64 rows of a block of weights, and stays in the first cache.
+The right side is kept in *blocks* of columns, as float32 or as `BFLOAT16`. With the latter, the
+left side is rounded too, and the sums stay float32.
 """
 
 import math
@@ -14,110 +15,142 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .jit import jit
-from .vectors import BLOCK, GROUP, gather, scatter, sixteen_bits
+from .vectors import (
+    HAS_BFLOAT16,
+    LANES,
+    NARROW,
+    WIDE,
+    WORD,
+    as_cell,
+    as_float,
+    gather_narrow,
+    gather_wide,
+    nonzero_lanes,
+    transpose_square,
+)
 
 __all__ = [
-    "GROUP",
+    "BFLOAT16",
+    "HAS_BFLOAT16",
     "add_outer_products",
     "aligned",
     "blank_blocks",
     "padded",
+    "pick",
     "product",
     "scratch",
-    "take",
+    "transpose",
     "write",
 ]
 
 Array: TypeAlias = NDArray[Any]
 
-_WORD = 64  # columns whose being 0 is noted in one integer
-_ROWS = 32  # that go through a tile together
+BFLOAT16 = np.uint16  # for a CPU that `HAS_BFLOAT16`
+_ROWS = 256  # that go through one part of a block together
+_CACHED = 2**15  # bytes of such a part, so that it stays in the first cache
 
 
 def padded(columns: int) -> int:
-    return columns + -columns % BLOCK
+    return columns + -columns % NARROW
 
 
-def aligned(*shape: int) -> Array:
+def aligned(*shape: int, dtype: type = np.float32) -> Array:
     """Zeros that start on a cache line, or each load would touch two."""
-    room = np.zeros(math.prod(shape) + 16, np.float32)
-    start = -room.ctypes.data // 4 % 16
-    return room[start : start + len(room) - 16].reshape(shape)
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    room = np.zeros(size + 64, np.uint8)
+    return room[-room.ctypes.data % 64 :][:size].view(dtype).reshape(shape)
 
 
-def blank_blocks(rows: int, columns: int) -> Array:
-    """Room for the right side of a product: (blocks, rows, BLOCK)."""
-    return aligned(padded(columns) // BLOCK, rows, BLOCK)
+def blank_blocks(rows: int, columns: int, dtype: type = np.float32) -> Array:
+    """Room for the right side of a product: (blocks, rows, columns of each)."""
+    width = NARROW if padded(columns) % WIDE else WIDE
+    return aligned(padded(columns) // width, rows, width, dtype=dtype)
 
 
 def scratch(widest: int) -> Array:
     """The `bits` that a product needs, for a left side of at most so many columns."""
-    return np.empty((_ROWS, widest // _WORD + 1), np.int64)
+    return np.empty((_ROWS, widest // WORD + 1), np.int64)
 
 
 @jit
-def product(x: Array, weights: Array, plus: Array, out: Array, relu: bool, bits: Array) -> None:
-    """Write `x @ matrix + plus`, through a ReLU if asked. `plus` has one row, or one for each."""
-    for first in range(0, len(x), _ROWS):
-        stop, words = _note_nonzeros(x, first, weights.shape[1], bits)
-        for block in range(len(weights)):
-            for word in range(words):
-                tile, start = weights[block, word * _WORD], out if word else plus
-                floor = np.float32(0 if relu and word == words - 1 else -np.inf)
-                for row in range(first, stop, GROUP):
-                    found = bits[row - first, word]
-                    gather(found, tile, row, x, word * _WORD, out, block * BLOCK, start, floor)
+def product(x: Array, blocks: Array, plus: Array, out: Array, relu: bool, bits: Array) -> None:
+    """Write `x @ matrix + plus`, through a ReLU if asked.
 
-
-@jit
-def add_outer_products(x: Array, y: Array, weights: Array, bits: Array) -> None:
-    """Add `x.T @ y` to blocks of weights. The rows must make whole groups."""
-    for first in range(0, len(x), _ROWS):
-        stop, words = _note_nonzeros(x, first, weights.shape[1], bits)
-        for block in range(len(weights)):
-            for word in range(words):
-                tile = weights[block, word * _WORD]
-                for row in range(first, stop, GROUP):
-                    scatter(bits[row - first, word], tile, row, x, word * _WORD, y, block * BLOCK)
-
-
-@jit
-def take(weights: Array, matrix: Array, scale: float) -> None:
-    """Move blocks of weights into a matrix, times `scale`, and leave zeros."""
-    for block in range(len(weights)):
-        source, target = weights[block], matrix[:, block * BLOCK : (block + 1) * BLOCK]
-        for row in range(target.shape[0]):
-            for column in range(target.shape[1]):
-                target[row, column], source[row, column] = scale * source[row, column], 0
-
-
-@jit
-def write(matrix: Array, weights: Array) -> None:
-    """Copy a matrix into blocks."""
-    for block in range(len(weights)):
-        source, target = matrix[:, block * BLOCK : (block + 1) * BLOCK], weights[block]
-        for row in range(source.shape[0]):
-            for column in range(source.shape[1]):
-                target[row, column] = source[row, column]
-
-
-@jit
-def _note_nonzeros(x: Array, first: int, size: int, bits: Array) -> tuple[int, int]:
-    """Set a bit for each column that a group of the next rows uses.
-
-    Returns where those rows stop, and the number of words.
+    `plus` has one row, or one for each. It and `out` are `padded`.
     """
-    stop, words = min(first + _ROWS, len(x)), -(-size // _WORD)
-    for row in range(first, stop, GROUP):
-        for word in range(words):
-            found, at, left = 0, word * _WORD, min(size - word * _WORD, _WORD)
-            for step in range(0, left - 15, 16):
-                found |= sixteen_bits(x, row, at + step) << step
-            tail = left % 16
-            if tail:  # the last 16 overlap those before, if there are so many
-                last = (
-                    sixteen_bits(x, row, size - 16) >> 16 - tail if size > 16 else (1 << tail) - 1
-                )
-                found |= last << left - tail
-            bits[row - first, word] = found
-    return stop, words
+    _, size, width = blocks.shape
+    words, step = -(-size // WORD), _CACHED // (WORD * width * blocks.itemsize)
+    for first in range(0, len(x), _ROWS):
+        rows, results = x[first : first + _ROWS], out[first : first + _ROWS]
+        added = plus if len(plus) == 1 else plus[first : first + _ROWS]
+        _note_nonzeros(rows, size, bits)
+        for number in range(len(blocks)):
+            for word in range(0, words, step):
+                block, start = blocks[number], results if word else added
+                floor = np.float32(0 if relu and word + step >= words else -np.inf)
+                for row in range(len(rows)):
+                    at = row, number * width, word, min(word + step, words)
+                    if width == WIDE:
+                        gather_wide(rows, bits, block, start, results, at, floor)
+                    else:
+                        gather_narrow(rows, bits, block, start, results, at, floor)
+
+
+@jit
+def write(matrix: Array, blocks: Array) -> None:
+    """Copy a matrix into blocks."""
+    width = blocks.shape[2]
+    for row in range(len(matrix)):
+        for number in range(len(blocks)):
+            source, target = matrix[row][number * width : (number + 1) * width], blocks[number, row]
+            for column in range(len(source)):
+                target[column] = as_cell(source[column], target)
+
+
+@jit
+def transpose(x: Array, out: Array) -> None:
+    """Write as much of `x.T` as fits in `out`."""
+    rows, columns = min(len(x), out.shape[1]), min(len(out), x.shape[1])
+    square_rows, square_columns = rows - rows % LANES, columns - columns % LANES
+    for row in range(0, square_rows, LANES):
+        for column in range(0, square_columns, LANES):
+            transpose_square(x, out, row, column)
+    for row in range(rows):
+        for column in range(square_columns if row < square_rows else 0, columns):
+            out[column, row] = x[row, column]
+
+
+@jit
+def add_outer_products(
+    x: Array, y: Array, sums: Array, columns: Array, blocks: Array, bits: Array
+) -> None:
+    """Add `x.T @ y` to `sums`. `columns` is room for `x.T`, and `blocks` for `y`."""
+    transpose(x, columns[: len(sums)])
+    write(y, blocks)
+    product(columns[: len(sums)], blocks, sums, sums, False, bits)
+
+
+@jit
+def pick(source: Array, rows: Array, out: Array) -> None:
+    """Copy these rows of float32 or of `BFLOAT16` to the start of `out`."""
+    for at, row in enumerate(rows):
+        cells, values = source[row], out[at]
+        for column in range(len(cells)):
+            values[column] = as_float(cells[column])
+
+
+@jit
+def _note_nonzeros(x: Array, size: int, bits: Array) -> None:
+    """Set a bit for each of the first `size` columns that is not 0."""
+    for row in range(len(x)):
+        for word in range(size // WORD):
+            found = 0
+            for lane in range(0, WORD, LANES):
+                found |= nonzero_lanes(x, row, word * WORD + lane) << lane
+            bits[row, word] = found
+        found, whole = 0, size - size % LANES
+        for column in range(size - size % WORD, whole, LANES):
+            found |= nonzero_lanes(x, row, column) << column % WORD
+        for column in range(whole, size):
+            found |= int(x[row, column] != 0) << column % WORD
+        bits[row, size // WORD] = found

@@ -1,10 +1,10 @@
 """The inner loops of `products`, in LLVM's vectors: Numba would not keep the sums in registers.
 
-Each works on a *group* of rows at once, from `row` on. Past the last row, that one is repeated.
+A *cell* is a float32, or a bfloat16, which is the upper half of one and is held as a uint16.
+Callers leave out the first argument of each function.
 """
 
-import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from llvmlite import ir
@@ -12,134 +12,203 @@ from numba import config, types
 from numba.core import cgutils, codegen
 from numba.extending import intrinsic
 
-GROUP = 4
-_FEATURES = config.CPU_FEATURES  # type: ignore[attr-defined]
-# Columns whose sums for a group fit in the registers.
-BLOCK = (
-    64
-    if "+avx512f" in (codegen.get_host_cpu_features() if _FEATURES is None else _FEATURES)
-    else 16
-)
-_INDEX = ir.IntType(64)
-_kernel: Callable[[Any], Callable[..., Any]] = intrinsic  # callers leave out its first argument
+_CHOSEN = config.CPU_FEATURES  # type: ignore[attr-defined]
+_FEATURES = codegen.get_host_cpu_features() if _CHOSEN is None else _CHOSEN
+HAS_BFLOAT16 = "+avx512bf16" in _FEATURES
+LANES, WORD = 16, 64  # values in a vector, and bits in a set
+NARROW, WIDE = 64, 128 if "+avx512f" in _FEATURES else 64  # columns whose sums fit in registers
+
+_FLOAT, _HALF, _BITS, _INDEX = ir.FloatType(), ir.IntType(16), ir.IntType(32), ir.IntType(64)
+VECTOR = ir.VectorType(_FLOAT, LANES)
+_kernel: Callable[[Any], Callable[..., Any]] = intrinsic
+
+# One cheap instruction pairs up two rows of 32 cells, but only four neighbours out of each eight.
+_PAIRED = [[column for column in range(2 * LANES) if column // 4 % 2 == odd] for odd in (0, 1)]
 
 
 @_kernel
-def sixteen_bits(context: Any, x: Any, row: Any, at: Any) -> Any:
-    """The set of the 16 columns from `at` on in which a row of the group is not 0."""
+def as_cell(context: Any, value: Any, cells: Any) -> Any:
+    """A float32 as the array `cells` would hold it."""
 
     def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        found = ir.IntType(16)(0)
-        for address in _group(context, builder, x, args[0], args[1], args[2], 16):
-            values = builder.load(address, align=4)
-            flags = builder.fcmp_unordered("!=", values, values.type(None))
-            found = builder.or_(found, builder.bitcast(flags, found.type))
-        return builder.zext(found, _INDEX)
+        return args[0] if cells.dtype == types.float32 else _halved(builder, args[0])
 
-    return (types.int64(x, types.intp, types.intp), generate) if _are_plain(x) else None
+    return cells.dtype(types.float32, cells), generate
 
 
 @_kernel
-def gather(
-    context: Any,
-    bits: Any,
-    tile: Any,
-    row: Any,
-    x: Any,
-    at: Any,
-    y: Any,
-    to: Any,
-    start: Any,
-    floor: Any,
-) -> Any:
-    """A block of y from column `to` on becomes `x[at + i] * tile[i]`, summed over the i in `bits`,
-    plus that of `start`, and no less than `floor`.
-    """
+def as_float(context: Any, cell: Any) -> Any:
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        if cell == types.float32:
+            return args[0]
+        return builder.bitcast(builder.shl(builder.zext(args[0], _BITS), _BITS(16)), _FLOAT)
 
-    def generate(context: Any, builder: Any, _: Any, args: Any) -> None:
-        firsts = _group(context, builder, start, args[7], args[2], args[6], BLOCK)
-        sums = [cgutils.alloca_once_value(builder, builder.load(a, align=4)) for a in firsts]
-        with _each_term(context, builder, tile, x, args) as (scales, address):
-            weights = builder.load(address, align=4)
-            for scale, held in zip(scales, sums, strict=True):
-                builder.store(_plus(builder, builder.load(held), scale, weights), held)
-        least = _spread(builder, args[8])
-        for held, address in zip(
-            sums, _group(context, builder, y, args[5], args[2], args[6], BLOCK), strict=True
-        ):
-            total = builder.load(held)
-            builder.store(
-                builder.select(builder.fcmp_ordered("<", total, least), least, total), address, 4
-            )
-
-    typed = types.none(
-        types.int64, tile, types.intp, x, types.intp, y, types.intp, start, types.float32
-    )
-    return (typed, generate) if _are_plain(tile, x, y, start) else None
+    return types.float32(cell), generate
 
 
 @_kernel
-def scatter(context: Any, bits: Any, tile: Any, row: Any, x: Any, at: Any, y: Any, to: Any) -> Any:
-    """For each i in `bits`, add `x[at + i]` times a block of y from column `to` on to `tile[i]`."""
+def nonzero_lanes(context: Any, x: Any, row: Any, column: Any) -> Any:
+    """The set of the 16 columns from this one on that are not 0."""
+
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        values = load(builder, _address(context, builder, x, *args))
+        flags = builder.fcmp_unordered("!=", values, VECTOR(None))
+        return builder.zext(builder.bitcast(flags, _HALF), _INDEX)
+
+    return (types.int64(x, types.intp, types.intp), generate) if x.is_c_contig else None
+
+
+@_kernel
+def transpose_square(context: Any, x: Any, out: Any, row: Any, column: Any) -> Any:
+    """Write the 16 by 16 values of `x` from this place on to the mirrored place of `out`."""
 
     def generate(context: Any, builder: Any, _: Any, args: Any) -> None:
-        terms = [
-            builder.load(a, align=4)
-            for a in _group(context, builder, y, args[5], args[2], args[6], BLOCK)
+        source, target, top, left = args
+        lines = [
+            load(builder, _address(context, builder, x, source, builder.add(top, _INDEX(i)), left))
+            for i in range(LANES)
         ]
-        with _each_term(context, builder, tile, x, args) as (scales, address):
-            total = builder.load(address, align=4)
-            for scale, term in zip(scales, terms, strict=True):
-                total = _plus(builder, total, scale, term)
-            builder.store(total, address, 4)
+        for _ in range(4):  # so many perfect shuffles swap the four bits of row and column
+            lines = [
+                _shuffled(builder, lines[i], lines[i + 8], _zipped(range(half, half + 8), LANES))
+                for i in range(8)
+                for half in (0, 8)
+            ]
+        for i, line in enumerate(lines):
+            place = builder.add(left, _INDEX(i)), top
+            store(builder, line, _address(context, builder, out, target, *place))
 
-    typed = types.none(types.int64, tile, types.intp, x, types.intp, y, types.intp)
-    return (typed, generate) if _are_plain(tile, x, y) else None
-
-
-@contextlib.contextmanager
-def _each_term(context: Any, builder: Any, tile: Any, x: Any, args: Any) -> Iterator[Any]:
-    """A loop over the members of `bits`, with the group's values of x and a row of the tile."""
-    rows = _group(context, builder, x, args[3], args[2], args[4], None)
-    start = context.make_array(tile)(context, builder, args[1]).data
-    start = builder.bitcast(start, ir.VectorType(ir.FloatType(), BLOCK).as_pointer())
-    left = cgutils.alloca_once_value(builder, args[0])
-    with cgutils.for_range(builder, builder.ctpop(args[0])):
-        bits = builder.load(left)
-        builder.store(builder.and_(bits, builder.sub(bits, _INDEX(1))), left)
-        index = builder.cttz(bits, cgutils.true_bit)
-        yield [builder.load(builder.gep(row, [index])) for row in rows], builder.gep(start, [index])
+    typed = types.none(x, out, types.intp, types.intp)
+    return (typed, generate) if x.is_c_contig and out.is_c_contig else None
 
 
-def _group(
-    context: Any, builder: Any, kind: Any, array: Any, row: Any, column: Any, size: int | None
-) -> list[Any]:
-    """The address of a column in each row of the group, as of vectors of this size."""
-    matrix = context.make_array(kind)(context, builder, array)
-    rows, width = cgutils.unpack_tuple(builder, matrix.shape)
-    last, found = builder.sub(rows, _INDEX(1)), []
-    for offset in range(GROUP):
-        at = builder.add(row, _INDEX(offset))
-        at = builder.select(builder.icmp_signed("<", at, last), at, last)
-        address = builder.gep(matrix.data, [builder.add(builder.mul(at, width), column)])
-        found.append(
-            builder.bitcast(address, ir.VectorType(ir.FloatType(), size).as_pointer())
-            if size
-            else address
-        )
-    return found
+def _gatherer(width: int) -> Callable[..., Any]:
+    @_kernel
+    def gather(
+        context: Any, x: Any, bits: Any, block: Any, start: Any, out: Any, at: Any, floor: Any
+    ) -> Any:
+        """`at` is a row, a column, and a range of words of that row's `bits`. From that place on,
+        `out` becomes `start` plus `x[row, i] * block[i]` for each i in them, or at least `floor`.
+        A `start` of one row serves all.
+        """
+        paired = block.dtype == types.uint16
+
+        def generate(context: Any, builder: Any, _: Any, args: Any) -> None:
+            row, column, first, stop = cgutils.unpack_tuple(builder, args[5])
+            many = cgutils.unpack_tuple(builder, _array(context, builder, start, args[3]).shape)[0]
+            own = builder.select(builder.icmp_signed(">", many, _INDEX(1)), row, _INDEX(0))
+            source = _address(context, builder, start, args[3], own, column)
+            vectors = [load(builder, source, lane) for lane in range(0, width, LANES)]
+            vectors = _regrouped(builder, vectors, _PAIRED) if paired else vectors
+            sums = [cgutils.alloca_once_value(builder, vector) for vector in vectors]
+
+            with cgutils.for_range(builder, stop, first) as loop:
+                offset = builder.mul(loop.index, _INDEX(WORD))
+                found = builder.load(_address(context, builder, bits, args[1], row, loop.index))
+                scales = _address(context, builder, x, args[0], row, offset)
+                rows = _address(context, builder, block, args[2], offset, _INDEX(0))
+                (_add_pairs if paired else _add_singly)(builder, found, scales, rows, sums)
+
+            vectors = [builder.load(held) for held in sums]
+            if paired:
+                order = [[*_PAIRED[0], *_PAIRED[1]].index(column) for column in range(2 * LANES)]
+                vectors = _regrouped(builder, vectors, [order[:LANES], order[LANES:]])
+            least = spread(builder, args[6])
+            target = _address(context, builder, out, args[4], row, column)
+            for index, total in enumerate(vectors):
+                kept = builder.select(builder.fcmp_ordered("<", total, least), least, total)
+                store(builder, kept, target, index * LANES)
+
+        typed = types.none(x, bits, block, start, out, at, types.float32)
+        return (typed, generate) if all(a.is_c_contig for a in (x, block, start, out)) else None
+
+    return gather
 
 
-def _plus(builder: Any, total: Any, scale: Any, vector: Any) -> Any:
-    term = builder.fmul(_spread(builder, scale), vector, flags=["contract"])
-    return builder.fadd(total, term, flags=["contract"])
+gather_narrow, gather_wide = _gatherer(NARROW), _gatherer(WIDE)
 
 
-def _spread(builder: Any, value: Any) -> Any:
-    lane = ir.IntType(32)
-    one = builder.insert_element(ir.VectorType(value.type, BLOCK)(None), value, lane(0))
-    return builder.shuffle_vector(one, one, ir.VectorType(lane, BLOCK)(None))
+def _add_singly(builder: Any, bits: Any, scales: Any, rows: Any, sums: list[Any]) -> None:
+    left = cgutils.alloca_once_value(builder, bits)
+    with cgutils.for_range(builder, builder.ctpop(bits)):
+        index = _pop(builder, left)
+        scale = spread(builder, builder.load(builder.gep(scales, [index])))
+        row = builder.gep(rows, [builder.mul(index, _INDEX(len(sums) * LANES))])
+        for number, held in enumerate(sums):
+            term = builder.fmul(scale, load(builder, row, number * LANES), flags=["contract"])
+            builder.store(builder.fadd(builder.load(held), term, flags=["contract"]), held)
 
 
-def _are_plain(*kinds: Any) -> bool:
-    return all(kind.is_c_contig and kind.dtype == types.float32 for kind in kinds)
+def _add_pairs(builder: Any, bits: Any, scales: Any, rows: Any, sums: list[Any]) -> None:
+    """The bfloat16 instruction adds two terms at once. An odd one out is paired with a zero."""
+    cells, pairs = ir.VectorType(_HALF, 2 * LANES), ir.VectorType(_BITS, LANES)
+    kind = ir.FunctionType(VECTOR, [VECTOR, pairs, pairs])
+    dot = cgutils.get_or_insert_function(builder.module, kind, "llvm.x86.avx512bf16.dpbf16ps.512")
+
+    def add(*indices: Any) -> None:
+        halves = [_halved(builder, builder.load(builder.gep(scales, [i]))) for i in indices]
+        scale = builder.zext(halves[0], _BITS)
+        for half in halves[1:]:
+            scale = builder.or_(scale, builder.shl(builder.zext(half, _BITS), _BITS(16)))
+        starts = [builder.gep(rows, [builder.mul(i, _INDEX(len(sums) * LANES))]) for i in indices]
+        for number in range(0, len(sums), 2):
+            loaded = [load(builder, start, number * LANES, cells) for start in starts]
+            for held, columns in zip(sums[number:], _PAIRED, strict=False):
+                both = _shuffled(builder, loaded[0], loaded[-1], _zipped(columns, 2 * LANES))
+                terms = spread(builder, scale), builder.bitcast(both, pairs)
+                builder.store(builder.call(dot, [builder.load(held), *terms]), held)
+
+    left, terms = cgutils.alloca_once_value(builder, bits), builder.ctpop(bits)
+    with cgutils.for_range(builder, builder.lshr(terms, _INDEX(1))):
+        add(_pop(builder, left), _pop(builder, left))
+    with builder.if_then(builder.trunc(terms, ir.IntType(1))):
+        add(_pop(builder, left))
+
+
+def _pop(builder: Any, held: Any) -> Any:
+    bits = builder.load(held)
+    builder.store(builder.and_(bits, builder.sub(bits, _INDEX(1))), held)
+    return builder.cttz(bits, cgutils.true_bit)
+
+
+def _halved(builder: Any, value: Any) -> Any:
+    rounded = builder.add(builder.bitcast(value, _BITS), _BITS(1 << 15))
+    return builder.trunc(builder.lshr(rounded, _BITS(16)), _HALF)
+
+
+def _array(context: Any, builder: Any, kind: Any, array: Any) -> Any:
+    return context.make_array(kind)(context, builder, array)
+
+
+def _address(context: Any, builder: Any, kind: Any, array: Any, row: Any, column: Any) -> Any:
+    matrix = _array(context, builder, kind, array)
+    return cgutils.get_item_pointer(context, builder, kind, matrix, [row, column])
+
+
+def load(builder: Any, address: Any, offset: int = 0, kind: Any = VECTOR) -> Any:
+    address = builder.gep(address, [_INDEX(offset)])
+    return builder.load(builder.bitcast(address, kind.as_pointer()), align=1)
+
+
+def store(builder: Any, vector: Any, address: Any, offset: int = 0) -> None:
+    address = builder.gep(address, [_INDEX(offset)])
+    builder.store(vector, builder.bitcast(address, vector.type.as_pointer()), 1)
+
+
+def _shuffled(builder: Any, first: Any, second: Any, order: Sequence[int]) -> Any:
+    return builder.shuffle_vector(first, second, ir.VectorType(_BITS, len(order))(list(order)))
+
+
+def _zipped(lanes: Sequence[int], size: int) -> list[int]:
+    """The order that takes these lanes from two vectors of this size in turn."""
+    return [lane + second for lane in lanes for second in (0, size)]
+
+
+def _regrouped(builder: Any, vectors: list[Any], orders: Sequence[Sequence[int]]) -> list[Any]:
+    twos = zip(vectors[::2], vectors[1::2], strict=True)
+    return [_shuffled(builder, *two, order) for two in twos for order in orders]
+
+
+def spread(builder: Any, value: Any) -> Any:
+    one = builder.insert_element(ir.VectorType(value.type, LANES)(None), value, _BITS(0))
+    return _shuffled(builder, one, one, [0] * LANES)

@@ -7,11 +7,7 @@ from typing import Any
 
 import safetensors.torch
 
-from ..agents.base import check_table
 from ..agents.loading import build_agent
-from ..agents.locate import find_checkpoint
-from ..agents.networks import Checkpoint
-from ..agents.specs import champion_path
 from ..support.errors import KozyriError
 from ..support.files import PathLike
 from ..support.randomness import torch_threads
@@ -23,6 +19,7 @@ from .learners import Learner, Team, build_learner, from_version_1, join_team, r
 from .loop import Callback, Loop
 from .resume import STATE_FILE
 from .run import RUN_FILE, Run
+from .start import start_from
 
 
 def fit(
@@ -79,7 +76,7 @@ def train(
         learner = build_learner(config, team, opponents)
         with team.together():
             if team.leads and config.start_from and not (resume and folder.has_state(path)):
-                _start_from(learner, config.start_from)
+                start_from(learner, config.start_from)
         learner.model.load_state_dict(_from_leader(team, learner.model.state_dict()))
         learner.deal()
 
@@ -102,16 +99,6 @@ def _from_leader(team: Team, tensors: Tensors) -> Tensors:
         return tensors
     copies = {name: tensor.cpu().contiguous().clone() for name, tensor in tensors.items()}
     return safetensors.torch.load(team.share(safetensors.torch.save(copies)))
-
-
-def _start_from(learner: Learner, spec: str) -> None:
-    path = champion_path(spec, learner.rules) or find_checkpoint(Path(spec).expanduser())
-    checkpoint = Checkpoint.load(path)
-    check_table(spec, "trained", checkpoint.rules, learner.rules)
-    theirs, ours = checkpoint.architecture, learner.policy().architecture
-    if not ours.is_like(theirs):
-        raise KozyriError(f"start_from: {spec} has {theirs}, but this config builds {ours}")
-    learner.start_from(checkpoint.weights)
 
 
 def _resume(learner: Learner, path: Path) -> Tensors:

@@ -1,6 +1,16 @@
 """The inputs that a network reads, made from observations. None of this needs torch."""
 
 from .batch import Encoded, Encoding, encode, sizes
-from .fields import LARGEST_INPUT, TRAIT_UNIT, TRAITS
+from .fields import CARD_ENCODINGS, LARGEST_INPUT, TRAIT_UNIT, TRAITS, input_names
 
-__all__ = ["LARGEST_INPUT", "TRAITS", "TRAIT_UNIT", "Encoded", "Encoding", "encode", "sizes"]
+__all__ = [
+    "CARD_ENCODINGS",
+    "LARGEST_INPUT",
+    "TRAITS",
+    "TRAIT_UNIT",
+    "Encoded",
+    "Encoding",
+    "encode",
+    "input_names",
+    "sizes",
+]

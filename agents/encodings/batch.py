@@ -11,11 +11,11 @@ from ...engine.rules import Rules
 from ...engine.state import Array, blank_state
 from ...support.jit import jit_allocating
 from .cards import encode_cards
-from .fields import TRAITS, input_size, named_parts
+from .fields import CARD_ENCODINGS, input_size, named_parts
 
-# cards: see cards.py. rotated: the observation with the observer's trump as the first suit.
+# cards, matchups: see their modules. rotated: the observation with the observer's trump first.
 # raw: the observation as it is, which is what MaskablePPO reads.
-Encoding = Literal["cards", "rotated", "raw"]
+Encoding = Literal["cards", "matchups", "rotated", "raw"]
 
 
 class Encoded(NamedTuple):
@@ -30,8 +30,8 @@ class Encoded(NamedTuple):
 
 def sizes(encoding: Encoding, players: int) -> tuple[int, int]:
     """The number of inputs, and of traits for each action."""
-    if encoding == "cards":
-        return input_size(players), TRAITS
+    if encoding in CARD_ENCODINGS:
+        return input_size(encoding, players), CARD_ENCODINGS[encoding]
     return layout(players).size, 0
 
 
@@ -51,12 +51,10 @@ def encode(
     )
     seats = np.empty((games, rules.players), np.int64)
     seats[:] = np.arange(rules.players)
-    if encoding == "cards":
+    if encoding in CARD_ENCODINGS:
         actions = np.empty((games, ACTIONS), np.int64)
-        parts = named_parts(inputs, rules.players)
-        encode_cards(
-            blank_state(rules), observations, masks, inputs, *parts, traits, actions, seats
-        )
+        parts = named_parts(inputs, encoding, rules.players)
+        encode_cards(blank_state(rules), observations, masks, inputs, parts, traits, actions, seats)
     elif encoding == "rotated":
         trumps = layout(rules.players).decode(observations)["trumps"][:, 0].argmax(axis=1)
         input_orders, action_orders = _rotations(rules.players)

@@ -14,8 +14,10 @@ from ...engine.moves import beaters, next_seat, take_count, take_size
 from ...engine.planes import read_plane, write_plane
 from ...engine.state import LEAD, LOAD, RESPOND, Array, State
 from ...engine.view import chance_unbeaten, deduce, next_rival, read_view
-from ...support.jit import jit, jit_allocating
-from .fields import DEPTH, STEPS, TRAIT, TRAIT_UNIT, TRAITS
+from ...support.jit import inlined, jit_allocating
+from ...support.small_vectors import store_bytes
+from .fields import CHOICE, DEPTH, STEPS, TRAIT, TRAIT_UNIT, TRAITS
+from .matchups import describe_choice, describe_matchup
 
 # The parts of a suit's sort key, the weightiest first. Each constant is the part's first bit.
 _FIRST_TRUMP, _ON_TOP, _LENGTH, _HELD, _KNOWN = 40, 25, 20, 11, 2
@@ -27,20 +29,18 @@ def encode_cards(
     observations: Array,
     masks: Array,
     inputs: Array,
-    tables: Array,
-    piles: Array,
-    progress: Array,
-    players: Array,
+    parts: tuple[Array, ...],
     traits: Array,
     actions: Array,
     seats: Array,
 ) -> None:
-    """Fill one row of each output for each observation. The four after `inputs` are its parts."""
+    """Fill one row of each output for each observation. `parts` are views of `inputs`."""
+    tables, piles, progress, players, matchups = parts
     views = blank.copy()
     sizes = np.zeros(seats.shape[1], np.int64)
     suits, places = np.zeros(SUITS, np.int64), np.zeros(SUITS, np.int64)
-    named = np.zeros(1, TRAIT)
-    values = named.view(np.float32)
+    values = np.zeros(2 * TRAITS, np.float32)
+    named, choice = values[:TRAITS].view(TRAIT), values[TRAITS:].view(CHOICE)
     for row in range(len(observations)):
         view = views[0]
         for index in range(inputs.shape[1]):
@@ -62,18 +62,20 @@ def encode_cards(
         for place in range(view.players):
             if sizes[seats[row, place]]:
                 _describe_seat(view, sizes, seats[row, place], places, players[row, place])
+                if matchups.size:
+                    describe_matchup(view, unseen, seats[row, place], suits, matchups[row, place])
 
         cards = read_plane(masks[row], 0)
         while cards:
             card = lowest(cards)
             cards &= cards - 1
             _describe_card(view, sizes, unseen, card, named[0])
-            slot = _slot(card, places)
-            for trait in range(TRAITS):
-                traits[row, slot, trait] = np.int32(values[trait] * np.float32(TRAIT_UNIT))
+            if matchups.size:
+                describe_choice(view, sizes, unseen, card, choice[0])
+            store_bytes(values, TRAIT_UNIT, traits[row, _slot(card, places)])
 
 
-@jit
+@inlined
 def _order_seats(view: State, seats: Array) -> None:
     """Clockwise from the observer, with the seats that are out at the end."""
     place = 0
@@ -84,7 +86,7 @@ def _order_seats(view: State, seats: Array) -> None:
                 place += 1
 
 
-@jit
+@inlined
 def _order_suits(view: State, seats: Array, suits: Array, places: Array) -> None:
     """Trumps in the order of their holders, then the rest by the pile and by the hand."""
     for suit in range(SUITS):  # `suits` holds the sort keys at first
@@ -103,12 +105,12 @@ def _order_suits(view: State, seats: Array, suits: Array, places: Array) -> None
         suits[places[suit]] = suit
 
 
-@jit
+@inlined
 def _slot(card: int, places: Array) -> int:
     return int(RANKS * places[card // RANKS] + card % RANKS)
 
 
-@jit
+@inlined
 def _reorder(cards: int, places: Array) -> int:
     moved = 0
     for suit in range(SUITS):
@@ -116,22 +118,22 @@ def _reorder(cards: int, places: Array) -> int:
     return moved
 
 
-@jit
+@inlined
 def _ranks_in(cards: int, suit: int) -> int:
     return (cards & whole_suit(suit)) >> (RANKS * suit)
 
 
-@jit
+@inlined
 def _pile_card(view: State, depth: int) -> int:
     return int(view.pile[view.pile_size - 1 - depth])
 
 
-@jit
+@inlined
 def _can_beat(view: State, seat: int, card: int) -> bool:
     return bool(view.hands[seat] & beaters(card, view.trumps[seat]))
 
 
-@jit
+@inlined
 def _describe_table(view: State, unseen: int, places: Array, table: State) -> None:
     taken = take_size(view)
     write_plane(table.unseen, 0, _reorder(unseen, places))
@@ -143,7 +145,7 @@ def _describe_table(view: State, unseen: int, places: Array, table: State) -> No
         table.would_take[slot] = depth < taken
 
 
-@jit
+@inlined
 def _describe_pile_card(
     view: State, sizes: Array, unseen: int, depth: int, places: Array, out: State
 ) -> None:
@@ -154,7 +156,7 @@ def _describe_pile_card(
     out.beyond_rival = chance_unbeaten(view, sizes, unseen, next_rival(view), card)
 
 
-@jit
+@inlined
 def _describe_progress(view: State, out: State) -> None:
     for step in range(STEPS):
         out.stock_above[step] = view.stock_size > step
@@ -167,7 +169,7 @@ def _describe_progress(view: State, out: State) -> None:
     out.moves = view.moves / view.max_moves
 
 
-@jit
+@inlined
 def _describe_seat(view: State, sizes: Array, seat: int, places: Array, out: State) -> None:
     hand, size, after = view.hands[seat], sizes[seat], next_seat(view, seat)
     ordered = _reorder(hand, places)
@@ -191,7 +193,7 @@ def _describe_seat(view: State, sizes: Array, seat: int, places: Array, out: Sta
     out.stoppers = stoppers / 4
 
 
-@jit
+@inlined
 def _describe_card(view: State, sizes: Array, unseen: int, card: int, out: State) -> None:
     rival, feeder, suit = next_rival(view), highest(view.holding) % view.players, card // RANKS
     same_suit = whole_suit(suit)

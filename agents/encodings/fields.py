@@ -1,6 +1,7 @@
-"""Where each value of the `cards` encoding lies.
+"""Where each value of the `cards` and `matchups` encodings lies.
 
 The inputs are one `TABLE`, `DEPTH + 1` of `PILE_CARD`, one `PROGRESS`, and a `SEAT` for each seat.
+`matchups` goes on with a `MATCHUP` for each seat, and has a `CHOICE` after each `TRAIT`.
 A *plane* has a value for each card, with the suits in the standard order.
 """
 
@@ -64,27 +65,70 @@ TRAIT = _floats(
     exposed=1,
     best_trump=1,
 )
-TRAITS = TRAIT.itemsize // 4
+MATCHUP = _floats(
+    unmatched=SUITS,  # the feeder's cards that are left if each card answers one of its suit
+    unanswered=SUITS,  # those that no card of their suit answers
+    plain_matched=1,
+    plain_unanswered=1,
+    plain_masters=1,
+    answers_all=1,
+    matches_all=1,
+    trumps_matched=1,
+    trump_masters=1,
+    trumps_spare=1,  # once they have answered the feeder's trumps and unmatched cards
+    trumps_short=1,
+    trumps_over_plain=1,
+    holds_trump=STEPS,  # of those that the two seats have between them, from the top
+    unseen_unanswered=1,
+    unseen_unmatched=1,
+    unseen_threats=1,
+)
+CHOICE = _floats(
+    gives_up=1,  # the rival's cards that only this one of its suit beats
+    gives_up_any=1,
+    guards=1,
+    last_of_suit=1,
+    cheaper_cards=1,
+    cheapest=1,
+    load_rank=1,  # of the cheapest card that is left
+    load_trump=1,
+    masters_left=1,
+    needs_trump=1,
+    rivals_length=1,
+    rivals_lower=1,
+    rivals_only_answer=1,
+    tops_the_answer=1,
+    trump_after_rival=1,
+    trump_rank=1,
+)
+TRAITS = TRAIT.itemsize // 4  # and as many again in a `CHOICE`
+CARD_ENCODINGS = {"cards": TRAITS, "matchups": 2 * TRAITS}  # with their numbers of traits
 
 
 @functools.cache
-def _parts(players: int) -> list[tuple[np.dtype[np.void], int]]:
+def _parts(encoding: str, players: int) -> list[tuple[np.dtype[np.void], int]]:
     """Each kind of record, and the inputs that its run fills."""
-    runs = (TABLE, 1), (PILE_CARD, DEPTH + 1), (PROGRESS, 1), (SEAT, players)
+    matchups = players if encoding == "matchups" else 0
+    runs = (TABLE, 1), (PILE_CARD, DEPTH + 1), (PROGRESS, 1), (SEAT, players), (MATCHUP, matchups)
     return [(kind, number * kind.itemsize // 4) for kind, number in runs]
 
 
 @functools.cache
-def input_size(players: int) -> int:
+def input_size(encoding: str, players: int) -> int:
     """Rounded up to a size that suits vector instructions."""
-    return -(-sum(size for _, size in _parts(players)) // 16) * 16
+    return -(-sum(size for _, size in _parts(encoding, players)) // 16) * 16
 
 
-def named_parts(inputs: Array, players: int) -> tuple[Array, Array, Array, Array]:
+def input_names(encoding: str, players: int) -> list[tuple[int, int]]:
+    """For each input, a name that means the same at any table and in both encodings."""
+    parts = enumerate(_parts(encoding, players))
+    return [(part, place) for part, (_, size) in parts for place in range(size)]
+
+
+def named_parts(inputs: Array, encoding: str, players: int) -> tuple[Array, ...]:
     """Views of a batch of inputs as (games, records) of each kind."""
     views, start = [], 0
-    for kind, size in _parts(players):
+    for kind, size in _parts(encoding, players):
         views.append(inputs[:, start : start + size].view(kind))
         start += size
-    tables, piles, progress, seats = views
-    return tables, piles, progress, seats
+    return tuple(views)

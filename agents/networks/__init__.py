@@ -3,6 +3,7 @@
 from .agent import NetworkAgent, consult, sample_slots
 from .architecture import Architecture
 from .checkpoint import Checkpoint, pack_checkpoint, save_checkpoint
+from .growth import can_grow, grown
 from .maskable import lift_policy, load_zip, lower_policy
 from .modules import Mlp, linear
 from .network import Network, Outputs, precision_of
@@ -16,7 +17,9 @@ __all__ = [
     "NetworkAgent",
     "Outputs",
     "add_to_logits",
+    "can_grow",
     "consult",
+    "grown",
     "legal_log_softmax",
     "lift_policy",
     "linear",

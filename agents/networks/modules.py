@@ -28,7 +28,7 @@ class _Layered(nn.Module):
         players: int,
         hidden: Sequence[int],
         activation: str,
-        traits: bool,
+        traits: int,
         extra: int = 0,
     ) -> None:
         super().__init__()
@@ -38,7 +38,7 @@ class _Layered(nn.Module):
         self.weighs_traits, self.critic_features = traits, widths[-1] + extra
         self.layers = nn.ModuleList(linear(*pair, 2**0.5) for pair in itertools.pairwise(widths))
         self.activation = ACTIVATIONS[activation]
-        self.outputs = [ACTIONS + TRAITS * traits, players]
+        self.outputs = [ACTIONS + weighed(traits), players]
         self.head = linear(self.critic_features, sum(self.outputs), 0.01)  # nearly uniform at first
 
     def hidden_matrices(self) -> list[Tensor]:
@@ -57,7 +57,7 @@ class Mlp(_Layered):
         players: int,
         hidden: Sequence[int] = (128, 128),
         activation: str = "relu",
-        traits: bool = False,
+        traits: int = False,
     ) -> None:
         super().__init__(inputs, players, hidden, activation, traits)
 
@@ -82,7 +82,7 @@ class Gru(_Layered):
         players: int,
         hidden: Sequence[int] = (128, 128),
         activation: str = "relu",
-        traits: bool = False,
+        traits: int = False,
         memory_size: int = 64,
     ) -> None:
         super().__init__(inputs, players, hidden, activation, traits, memory_size)
@@ -97,6 +97,11 @@ class Gru(_Layered):
 
 
 BUILT_IN: dict[str, type[nn.Module]] = {"mlp": Mlp, "gru": Gru}
+
+
+def weighed(traits: int) -> int:
+    """How many traits a module weighs. True stands for those of the `cards` encoding."""
+    return TRAITS if traits is True else traits
 
 
 def linear(inputs: int, outputs: int, gain: float = 1.0, bias: bool = True) -> nn.Linear:

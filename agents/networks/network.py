@@ -4,7 +4,8 @@ A module is built as `Module(inputs, players, **args)`, and `forward(x)` returns
 (batch, 37) and values (batch, players). These attributes extend that, and all are optional:
 
     memory_size = n        `forward(x, memory)` also returns the next memory, (batch, n)
-    weighs_traits = True   16 more logits say how much each trait of a card counts here
+    weighs_traits = True   16 more logits say how much each trait of a card counts here;
+                           32 in place of True weighs all those of the `matchups` encoding
     critic_features = n    the last result is (batch, n), for the critic that sees the cards
     hidden_matrices()      the weights that Muon should train
 """
@@ -24,7 +25,7 @@ from ...support.imports import blaming, import_object
 from ...support.randomness import seeded_globals
 from ..encodings import TRAITS, sizes
 from .architecture import Architecture
-from .modules import BUILT_IN
+from .modules import BUILT_IN, weighed
 from .policy import log_policy
 
 _NARROWEST_HIDDEN = 64  # wider than any head
@@ -55,15 +56,20 @@ class Network(nn.Module):
         if not isinstance(self.module, nn.Module):
             raise KozyriError(f"network {self.name} is not a torch.nn.Module")
 
-        self.weighs_traits = getattr(self.module, "weighs_traits", False)
+        self.weighs_traits = weighed(getattr(self.module, "weighs_traits", False))
         if self.weighs_traits and not self.trait_count:
             raise KozyriError(f"network {self.name} weighs traits, which need the cards encoding")
+        if self.weighs_traits not in (0, TRAITS, self.trait_count):
+            raise KozyriError(
+                f"weighs_traits of network {self.name} must be True, or {self.trait_count} for all "
+                f"the traits of the {architecture.encoding} encoding"
+            )
         self.memory_size, shared = (
             whole(f"{name} of network {self.name}", getattr(self.module, name, 0))
             for name in ("memory_size", "critic_features")
         )
         self.feature_size = shared or self.input_size
-        self._widths = {"logits": ACTIONS + TRAITS * self.weighs_traits, "values": values}
+        self._widths = {"logits": ACTIONS + self.weighs_traits, "values": values}
         self._widths |= {k: n for k, n in (("memory", self.memory_size), ("features", shared)) if n}
         self.eval()
 

@@ -10,8 +10,9 @@ from ...engine.bits import lowest
 from ...engine.cards import ACTIONS
 from ...engine.planes import read_mask
 from ...engine.state import Array
-from ...support.jit import jit, jit_allocating
-from ..encodings import TRAIT_UNIT, TRAITS
+from ...support.jit import inlined, jit, jit_allocating
+from ...support.small_vectors import add_scaled, dot
+from ..encodings import TRAIT_UNIT
 
 ILLEGAL = -1e9  # finite, so that probability times log-probability is 0 and not NaN
 
@@ -21,7 +22,7 @@ def scores_of(logits: Tensor, traits: Tensor) -> Tensor:
     own, weights = logits[:, :ACTIONS], logits[:, ACTIONS:]
     if not weights.shape[1]:
         return own
-    return own + torch.einsum("gat,gt->ga", traits / TRAIT_UNIT, weights)
+    return own + torch.einsum("gat,gt->ga", traits[:, :, : weights.shape[1]] / TRAIT_UNIT, weights)
 
 
 def log_policy(logits: Tensor, traits: Tensor, legal: Tensor) -> Tensor:
@@ -34,7 +35,7 @@ def log_policy(logits: Tensor, traits: Tensor, legal: Tensor) -> Tensor:
 class _LogPolicy(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, logits: Tensor, traits: Tensor, legal: Tensor) -> Tensor:
-        arrays = traits.numpy(), legal.numpy(), logits.shape[1]
+        arrays = traits.contiguous().numpy(), legal.numpy(), logits.shape[1]
         out = legal_log_softmax(logits.contiguous().numpy(), *arrays)
         context.arrays = out, *arrays
         return torch.from_numpy(out)
@@ -78,7 +79,7 @@ def _write_back(gradient: Array, results: Array, traits: Array, legal: Array, ou
             add_to_logits(share, slot, traits[row], out.shape[1], out[row])
 
 
-@jit
+@inlined
 def write_log_policy(logits: Array, traits: Array, legal: int, width: int, out: Array) -> None:
     """For one position, and the set of its legal slots."""
     for slot in range(ACTIONS):
@@ -87,9 +88,7 @@ def write_log_policy(logits: Array, traits: Array, legal: int, width: int, out: 
     while left:
         slot = lowest(left)
         left &= left - 1
-        out[slot] = logits[slot] + (
-            _weigh(traits[slot], logits[ACTIONS:]) if width > ACTIONS else np.float32(0)
-        )
+        out[slot] = logits[slot] + dot(logits[ACTIONS:width], traits[slot]) / np.float32(TRAIT_UNIT)
         top = max(top, out[slot])
     total, left = np.float32(0), legal
     while left:
@@ -100,22 +99,8 @@ def write_log_policy(logits: Array, traits: Array, legal: int, width: int, out: 
         out[slot] -= shift
 
 
-@jit
+@inlined
 def add_to_logits(gradient: float, slot: int, traits: Array, width: int, out: Array) -> None:
     """Pass the gradient of one slot's score back to the logits of its position."""
     out[slot] = gradient
-    weights, scaled = out[ACTIONS:], np.float32(gradient / TRAIT_UNIT)
-    for trait in range(width - ACTIONS):
-        weights[trait] += np.float32(traits[slot, trait]) * scaled
-
-
-@jit
-def _weigh(traits: Array, weights: Array) -> float:
-    """In four chains, since each addition has to wait for the one before it."""
-    a = b = c = d = np.float32(0)
-    for at in range(0, TRAITS, 4):
-        a += np.float32(traits[at]) * weights[at]
-        b += np.float32(traits[at + 1]) * weights[at + 1]
-        c += np.float32(traits[at + 2]) * weights[at + 2]
-        d += np.float32(traits[at + 3]) * weights[at + 3]
-    return ((a + b) + (c + d)) / np.float32(TRAIT_UNIT)  # type: ignore[return-value]
+    add_scaled(out[ACTIONS:width], traits[slot], gradient / TRAIT_UNIT)

@@ -12,22 +12,31 @@ from kozyri.train.learners import Team, build_learner
 from kozyri.train.learners.losses import Terms
 from kozyri.train.learners.minibatches import most_surprising
 
+NATIVE = pytest.mark.skipif(not products.HAS_BFLOAT16, reason="this CPU has no bfloat16")
 
-@pytest.mark.parametrize(("rows", "size", "columns"), [(1, 2, 3), (7, 75, 130), (68, 269, 64)])
-def test_products_of_any_shape(rows, size, columns):
+
+@pytest.mark.parametrize("cell", [np.float32, pytest.param(products.BFLOAT16, marks=NATIVE)])
+@pytest.mark.parametrize(
+    ("rows", "size", "columns"), [(1, 2, 3), (7, 75, 130), (300, 269, 64), (33, 128, 256)]
+)
+def test_products_of_any_shape(rows, size, columns, cell):
     random = np.random.default_rng(0)
-    x, matrix, bias = (
-        random.normal(size=s).astype("f4") for s in ((rows, size), (size, columns), columns)
+    x, matrix, bias, y = (  # whole numbers, which bfloat16 holds exactly
+        random.integers(-9, 9, shape).astype("f4")
+        for shape in ((rows, size), (size, columns), columns, (rows, columns))
     )
     x *= random.random(x.shape) < 0.3
-    products.write(matrix, blocks := products.blank_blocks(size, columns))
-    plus, out, alone = (products.aligned(n, products.padded(columns)) for n in (1, rows + 1, 1))
-    plus[0, :columns] = bias
-    products.product(x, blocks, plus, out[:rows], True, products.scratch(size))
-    assert out[:rows, :columns] == pytest.approx(np.maximum(x @ matrix + bias, 0), abs=1e-4)
+    products.write(matrix, blocks := products.blank_blocks(size, columns, cell))
+    plus, out, sums = (products.aligned(n, products.padded(columns)) for n in (1, rows + 1, size))
+    plus[0, :columns], bits = bias, products.scratch(300)
+    products.product(x, blocks, plus, out[:rows], True, bits)
+    assert np.array_equal(out[:rows, :columns], np.maximum(x @ matrix + bias, 0))
     assert not out[rows].any()
-    products.product(x[-1:], blocks, plus, alone, True, products.scratch(size))
-    assert np.array_equal(alone[0], out[rows - 1])
+
+    room = products.aligned(size, rows), products.blank_blocks(rows, columns, cell), bits
+    for _ in range(2):
+        products.add_outer_products(x, y, sums, *room)
+    assert np.array_equal(sums[:, :columns], 2 * x.T @ y)
 
 
 @pytest.mark.parametrize(
@@ -35,6 +44,7 @@ def test_products_of_any_shape(rows, size, columns):
     [
         ({"game": "kryt"}, {"hidden": [70, 20]}),
         ({"game": "svoi", "players": 3}, {"encoding": "raw"}),
+        ({"game": "svoi"}, {"encoding": "matchups", "hidden": [128, 64, 128]}),
     ],
 )
 def test_compiled_passes_give_what_autograd_gives(table, ppo):
@@ -65,6 +75,23 @@ def test_compiled_passes_give_what_autograd_gives(table, ppo):
     assert 0.01 < metrics[-1] < 0.95
     torch.testing.assert_close(found[0], found[1], atol=0, rtol=0)
     torch.testing.assert_close(found[0], found[2], atol=1e-5, rtol=1e-3)
+
+
+@NATIVE
+def test_compiled_gradients_in_bfloat16_are_those_of_float32_but_for_rounding():
+    torch.set_num_threads(1)
+    gradients = []
+    for precision in ("float32", "bfloat16"):
+        config = load_config(TINY, {"ppo": {"precision": precision, "hidden": [128, 64]}})
+        learner = build_learner(config, Team(), {})
+        learner.deal()
+        learner.network.module.head.weight.data[:-2] = 0  # so that both play the same games
+        batch = learner.collector.collect(learner.random)
+        rows = np.arange(len(batch.slots))
+        learner._differentiate(batch, batch.slots.float().cos(), rows, None, Terms(0.2, 0.5, 0.05))
+        gradients.append([weight.grad for weight in learner.model.parameters()])
+    for exact, rounded in zip(*gradients, strict=True):
+        assert 0 < (exact - rounded).norm() < 0.1 * exact.norm()
 
 
 def test_largest_advantages_are_kept_in_whole_minibatches():

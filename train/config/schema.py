@@ -140,6 +140,7 @@ class Config(Section):
     checkpoint_every: Count = count(5_000_000)
     keep_checkpoints: Count = count(10, low=2)
     start_from: str | None = None
+    start_players: Count | None = None
     threads: Count = count(1, high=1024)
     device: Annotated[str, AnyCase] = Field(default="auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
     ppo: PpoConfig = PpoConfig()

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from ...agents.catalogue import BUILT_IN_NETWORKS
+from ...agents.encodings import CARD_ENCODINGS
 from ...agents.networks import Architecture, Network
 from ...engine.cards import ACTIONS
 from ...support.errors import KozyriError
@@ -21,7 +22,7 @@ from .muon import Muon
 def architecture_of(config: PpoConfig) -> Architecture:
     name, args = config.network, config.network_args
     if name in BUILT_IN_NETWORKS:
-        traits = config.encoding == "cards"
+        traits = config.encoding == "cards" or CARD_ENCODINGS.get(config.encoding, False)
         args = {"hidden": list(config.hidden), "activation": "relu", "traits": traits, **args}
     else:  # a checkpoint must stay the same network when a default is edited later
         built = import_object(name, "network")

@@ -12,6 +12,7 @@ from ...agents.networks import sample_slots
 from ...engine.cards import ACTIONS
 from ...engine.state import Array
 from ...runner import Practice
+from ...support import products
 from ..config import PpoConfig
 from .advantages import seat_returns
 from .compiled import CompiledModel, can_compile
@@ -39,7 +40,7 @@ class Collector:
     ) -> None:
         self.games, self.config, self._learner = games, config, model
         self.model = copy.deepcopy(model) if config.overlap else model
-        self.compiled = CompiledModel(self.model) if can_compile(model, dtype) else None
+        self.compiled = CompiledModel(self.model, dtype) if can_compile(model, dtype) else None
         self.device = next(model.parameters()).device
         inputs, traits = sizes(config.encoding, games.rules.players)
         memory_size = model.network.memory_size
@@ -53,6 +54,7 @@ class Collector:
         ]
         # While one batch is played, the one before it is still being learned from.
         self._spare = [column.clone() for column in self._seen] if config.overlap else self._seen
+        self._inputs = products.aligned(config.games, inputs)
         self.memory = np.zeros((config.games, games.rules.players, memory_size), np.float32)
         self.deals = np.zeros(config.games, np.int64)  # the deal that each memory belongs to
 
@@ -104,8 +106,7 @@ class Collector:
         """Store what the movers see. Also gives the seat in each slot, and the model's outputs."""
         games = self.games
         stored = [column[step] for column in self._seen]
-        in_place = stored[0].is_cpu and stored[0].dtype == torch.float32
-        out = (stored[0].numpy(), stored[1].numpy()) if in_place else None
+        out = (self._inputs, stored[1].numpy()) if stored[1].is_cpu else None
         view = encode(self.config.encoding, games.rules, *games.observe(), out)
         seats = (view.seats + games.states["mover"][:, None]) % games.rules.players
         secrets = secrets_of(games.states, view.actions, seats, self.model.secret_size)
@@ -115,8 +116,9 @@ class Collector:
             memory = self.memory[games.rows, seats[:, 0]]
         self.deals[:] = games.deals
         arrays = view.inputs, view.traits, view.legal, secrets, memory
-        for column, array in list(zip(stored, arrays, strict=True))[2 if in_place else 0 :]:
-            column.copy_(torch.from_numpy(array), non_blocking=True)
+        for column, array in zip(stored, arrays, strict=True):
+            if out is None or array is not out[1]:
+                column.copy_(torch.from_numpy(array), non_blocking=True)
         if self.compiled:
             return view, seats, *self.compiled.play(arrays[:4]), memory
         outputs, values = self.model(*stored)

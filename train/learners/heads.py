@@ -29,14 +29,14 @@ def policy_gradient(
     columns: tuple[Array, ...],
     clip: float,
     entropy_weight: float,
-    logs: Array,
+    room: Array,
     out: Array,
 ) -> tuple[float, float, float, float]:
     """Write the gradient of the clipped loss less the entropy, for these rows of the batch.
 
     Returns the sums of that loss, the entropy, the approximate KL and the clipped rows.
     """
-    traits, legal, taken, played, advantages = columns
+    (traits, legal, taken, played, advantages), logs, chances = columns, room[0], room[1]
     loss = entropies = divergence = clips = 0.0
     for at, row in enumerate(rows):
         slots, advantage = read_mask(legal[row]), advantages[row]
@@ -48,14 +48,15 @@ def policy_gradient(
 
         entropy, left = 0.0, slots
         while left:
-            entropy -= np.exp(logs[lowest(left)]) * logs[lowest(left)]
+            slot = lowest(left)
             left &= left - 1
+            chances[slot] = np.exp(logs[slot])
+            entropy -= chances[slot] * logs[slot]
         while slots:
             slot = lowest(slots)
             slots &= slots - 1
-            chance = np.exp(logs[slot])
-            gradient = push * (chance - (slot == taken[row]))
-            gradient += entropy_weight * chance * (logs[slot] + entropy)
+            gradient = push * (chances[slot] - (slot == taken[row]))
+            gradient += entropy_weight * chances[slot] * (logs[slot] + entropy)
             add_to_logits(gradient, slot, traits[row], logits, out[at])
 
         loss -= min(ratio * advantage, clipped * advantage)

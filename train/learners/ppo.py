@@ -18,7 +18,7 @@ from . import losses
 from .base import WEIGHTS_STREAM, Learner
 from .building import architecture_of, dtype_of, optimizers_of, try_out
 from .collect import Batch, Collector
-from .compiled import CompiledModel, can_compile
+from .compiled import CompiledModel, cells_of
 from .critic import ActorCritic
 from .minibatches import Minibatches, most_surprising, packed, shuffled
 from .pool import Pool
@@ -44,7 +44,9 @@ class PpoLearner(Learner):
         lineups = self.pool.lineups(ppo.games)
         self.games = Practice(self.rules, self.pool.agents, lineups, skip_forced=ppo.skip_forced)
         self.collector = Collector(self.games, self.model, ppo, dtype)
-        self._compiled = CompiledModel(self.model) if can_compile(self.model, dtype) else None
+        self._compiled = self.collector.compiled
+        if self._compiled and ppo.overlap:
+            self._compiled = CompiledModel(self.model, dtype)
 
     def policy(self) -> Network:
         return self.network if self.device.type == "cpu" else self.network.frozen()
@@ -134,7 +136,7 @@ class PpoLearner(Learner):
         """Set the gradients to those of one minibatch's loss, and return `losses.METRICS`."""
         if self._compiled:
             done = batch.slots, batch.log_probabilities, advantages, batch.returns
-            seen, moves = ([column.numpy() for column in columns] for columns in (batch[:4], done))
+            seen, moves = ([*map(cells_of, columns)] for columns in (batch[:4], done))
             return torch.from_numpy(self._compiled.learn(seen, moves, rows, terms)).float()
         picked = torch.from_numpy(rows).to(self.device, non_blocking=True)
         minibatch = Batch(*(column.index_select(0, picked) for column in batch))

@@ -1,0 +1,39 @@
+"""`start_from`: the weights that a new run begins with."""
+
+from pathlib import Path
+
+from ..agents.base import check_table
+from ..agents.locate import champion_tables, find_champion, find_checkpoint, generations
+from ..agents.networks import Checkpoint, can_grow, grown
+from ..agents.specs import champion_path
+from ..engine.rules import Rules
+from ..support.errors import KozyriError
+from .learners import Learner
+
+
+def start_from(learner: Learner, spec: str) -> None:
+    """Take over a network of the same shape, or grow a smaller one into the learner's."""
+    ours, players = learner.policy(), learner.config.start_players or learner.rules.players
+    table = learner.rules
+    if players != table.players:
+        table = Rules.of(table.game, players)
+    for path in _candidates(spec, table):
+        checkpoint = Checkpoint.load(path)
+        check_table(spec, "trained", checkpoint.rules, table)
+        if table is learner.rules and ours.architecture.is_like(checkpoint.architecture):
+            return learner.start_from(checkpoint.weights)
+        if checkpoint.architecture.built_in and can_grow(theirs := checkpoint.network(), ours):
+            return learner.start_from(grown(theirs, ours))
+    raise KozyriError(
+        f"start_from: {spec} has {checkpoint.architecture}, but this config builds "
+        f"{ours.architecture}, which it cannot grow into"
+    )
+
+
+def _candidates(spec: str, table: Rules) -> list[Path]:
+    """A plain `champion` is the latest that fits, so that a config outlives a generation."""
+    path = champion_path(spec, table)
+    if path is None or ":" in spec:
+        return [path or find_checkpoint(Path(spec).expanduser())]
+    having = (g for g in generations() if (table.game, table.players) in champion_tables(g))
+    return [find_champion(table, generation) for generation in having][::-1]
