@@ -16,13 +16,6 @@ from kozyri.render.pages import svg
 
 IMAGES = Path(__file__).parent.parent / "docs" / "images"
 RUNS, SEEDS = Path("runs").absolute(), 3
-# Overrides of the bundled configs, for a third of the CPU time that the first release took.
-_HALF = {"learn_from": 0.5, "ranks_meet": "batch"}
-QUICKER = {
-    "kryt": {**_HALF, "minibatch": 1024, "learning_rate": [1e-2, 0], "entropy": [0.07, 0]},
-    "svoi": {**_HALF, "learning_rate": [8e-3, 0], "entropy": [0.05, 0.008]},
-}
-MOVES = {"kryt": 16e6, "svoi": 13e6}
 
 
 def trained(config: str, name: str, points: int = 5, **overrides) -> list[kozyri.Run]:
@@ -40,7 +33,7 @@ def show(groups: dict[str, list[kozyri.Run]], deals: int):
 
 
 def release() -> None:
-    """Quicker settings against the bundled configs, trained by the first release."""
+    """The bundled configs against those of the first release, trained by that release."""
     for game, players in MAIN:
         then = [RUNS / f"benchmark-first-{game}" / f"seed-{seed}" for seed in range(SEEDS)]
         with first_release.checkout() as folder:
@@ -51,10 +44,10 @@ def release() -> None:
                     subprocess.run(command, cwd=folder, check=True)
         show(
             {
-                "now": trained(game, game, total_moves=MOVES[game], ppo=QUICKER[game]),
+                "now": trained(game, game, 1),
                 "then": [*map(kozyri.Run, then)],
             },
-            600 // players,
+            1000 // players,
         )
         print("target: a tie, in a third of the time")
 
@@ -64,8 +57,7 @@ def learners() -> None:
     moves = {"PPO": ("kryt", 2.5e6), "DMC": ("kryt-dmc", 1.6e6), "MaskablePPO": ("kryt-sb3", 1e6)}
     groups = {}
     for name, (config, total) in moves.items():
-        changes = {"ppo": QUICKER["kryt"]} if name == "PPO" else {}
-        groups[name] = trained(config, f"short-{config}", 6, total_moves=total, **changes)
+        groups[name] = trained(config, f"short-{config}", 6, total_moves=total)
     (IMAGES / "learners.svg").write_bytes(svg(show(groups, 100).plot("cpu")))
 
 

@@ -25,8 +25,8 @@ def against(agent: Any, opponent: Any, table: tuple[str, int], games: int, targe
     options = {"deals": games // table[1], "seed": SEED, "workers": workers}
     (row,) = kozyri.rank([agent], *table, vs=opponent, **options).ranking
     print(
-        f"{table[0]}: {Path(row.agent).name} against {Path(opponent).name}: {row.loss_rate:.1%} "
-        f"({row.low:.1%} to {row.high:.1%}), draws {row.draw_rate:.1%}, "
+        f"{table[0]}-{table[1]}: {Path(row.agent).name} against {Path(opponent).name}: "
+        f"{row.loss_rate:.1%} ({row.low:.1%} to {row.high:.1%}), draws {row.draw_rate:.1%}, "
         f"unfinished {row.unfinished_rate:.1%}, {row.games:,} games; target {target}",
         flush=True,
     )
@@ -115,14 +115,6 @@ def leaderboard() -> None:
         print(f"| `{game}`, {players} | {' | '.join(cells[spec] for spec in specs)} |", flush=True)
 
 
-def large_tables() -> None:
-    for table in sorted(set(champion_tables()) - set(champion_tables("1"))):
-        against("champion", "champion", table, 1500, "1% unfinished")
-        against("champion", "counter", table, 1500, "clearly below par")
-        options = {"deals": 10, "seed": SEED, "workers": workers}
-        print(kozyri.rank(["champion", "counter", "ismcts"], *table, **options), flush=True)
-
-
 def habits() -> None:
     """What a champion does in games against itself, beside what `greedy` would do there."""
     for table in MAIN:
@@ -166,7 +158,7 @@ def habits() -> None:
                 print(f"{table[0]}: {name}: {times / chances:.0%} of {chances:,}")
 
 
-def main(description: str, every: Sequence[Callable[[], None]]) -> None:
+def main(description: str, every: Sequence[Callable[..., None]]) -> None:
     global workers
     sections = {section.__name__: section for section in every}
     parser = argparse.ArgumentParser(description=description)
@@ -176,7 +168,8 @@ def main(description: str, every: Sequence[Callable[[], None]]) -> None:
     workers = arguments.workers
     for section in arguments.sections or sections:
         print(f"\n# {section}", flush=True)
-        sections[section]()
+        name, *rest = section.split(":")
+        sections[name](*rest)
 
 
 if __name__ == "__main__":
@@ -189,7 +182,6 @@ if __name__ == "__main__":
         champions,
         deep_search,
         leaderboard,
-        large_tables,
         habits,
     )
     main(__doc__, every)

@@ -20,7 +20,7 @@ from ..support.imports import handed_in
 from ..support.progress import progress_bar
 from ..support.signals import Deferral, deferred_signals
 from ..support.workers import WorkerError, in_workers
-from ..train.config import Source
+from ..train.config import Source, as_begun
 from ..train.fit import train
 from ..train.logs import read_metrics
 from ..train.run import Run
@@ -123,7 +123,7 @@ def run_sweep(
     path, workers = Path(out).expanduser(), as_count("workers", workers, 1, 1024)
     if os.environ.get("WORLD_SIZE", "1") != "1":
         raise KozyriError("a sweep starts its own processes: use --workers in place of torchrun")
-    runs = plan_runs(config, path, vary, seeds, overrides)
+    runs = plan_runs(as_begun(config, path), path, vary, seeds, overrides)
     missing = [run for run in runs if not run.finished]
     if progress:
         print(f"{len(runs)} runs, of which {len(missing)} to train", file=sys.stderr)

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 import torch
 from helpers import DATA, weights_of
-from traces import TRACES, digest
+from traces import TABLES, TRACES, cards_encoding, digest
 
 import kozyri
-from kozyri.train.config.resolve import load_config
+from kozyri.train.config import as_begun, load_config
 
 SAMPLES = DATA / "format-1"
 EXPECTED = json.loads((SAMPLES / "expected.json").read_text())
@@ -77,3 +77,25 @@ def test_checkpoint_of_version_2_plays_as_it_did(name):
         agent.assess(game.turn())[0] for _, game in zip(moves, record.replay(), strict=False)
     )
     assert last == pytest.approx(json.loads((folder / "expected.json").read_text())[name], abs=1e-5)
+
+
+@pytest.mark.parametrize("table", TABLES)
+def test_matchups_encoding_is_what_it_was(table):
+    expected = json.loads((DATA / "matchups-1.json").read_text())
+    assert digest(cards_encoding(*TABLES[table], "matchups")) == expected[table]
+
+
+@pytest.mark.parametrize("place", ["", "seed-0", "setting/seed-0"])
+def test_earlier_releases_runs_go_on_under_a_bundled_name_as_it_was(place):
+    shutil.copytree(DATA / "format-2" / "run", f"out/{place}")
+    assert load_config(as_begun("kryt", "out")) == load_config("kryt:1") != load_config("kryt")
+    assert as_begun("quick", "out") == "quick"
+    assert as_begun("kryt", "elsewhere") == "kryt"
+
+
+def test_earlier_releases_command_resumes_its_run():
+    small = {"ppo.games": 8, "ppo.hidden": [8], "evaluation.deals": 1}
+    about = kozyri.fit("kryt:1", "run", total_moves=1, **small).path / "run.json"
+    about.write_text(about.read_text().replace(kozyri.__version__, "0.2.0"))
+    run = kozyri.fit("kryt", "run", resume=True, total_moves=600, **small)
+    assert (run.moves >= 600, run.config.ppo.encoding) == (True, "cards")

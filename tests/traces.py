@@ -89,14 +89,14 @@ def ranking(game, players, rules):
                 yield [kozyri.ACTION_NAMES.index(name) for name in record.deck + record.moves]
 
 
-def cards_encoding(game, players, rules):
+def cards_encoding(game, players, rules, encoding="cards"):
     from kozyri.agents.encodings.batch import encode
 
     for seed in range(4):
         for position in positions(game, players, seed, **rules):
             for seat in range(players):
                 seen = (array[None] for array in position.observe(seat).values())
-                yield from encode("cards", position.rules, *seen)
+                yield from encode(encoding, position.rules, *seen)
 
 
 TRACES = {

@@ -14,7 +14,7 @@ from ..support.randomness import torch_threads
 from ..support.signals import deferred_signals
 from ..support.tensors import Tensors
 from . import folder
-from .config import PAST, SELF, Config, Source, load_for_training
+from .config import PAST, SELF, Config, Source, as_begun, load_for_training
 from .learners import Learner, Team, build_learner, from_version_1, join_team, restore
 from .loop import Callback, Loop
 from .resume import STATE_FILE
@@ -46,7 +46,7 @@ def fit(
     """
     if callback is not None and not callable(callback):
         raise KozyriError("callback must be a function that takes a dict of metrics")
-    resolved = load_for_training(config, overrides)
+    resolved = load_for_training(as_begun(config, out if resume else None), overrides)
     path = run_path(config, resolved, out, resume)
     return train(resolved, path, resume, progress, callback, trust_code)
 

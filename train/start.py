@@ -13,10 +13,12 @@ from .learners import Learner
 
 def start_from(learner: Learner, spec: str) -> None:
     """Take over a network of the same shape, or grow a smaller one into the learner's."""
-    ours, players = learner.policy(), learner.config.start_players or learner.rules.players
-    table = learner.rules
-    if players != table.players:
-        table = Rules.of(table.game, players)
+    ours, table, players = learner.policy(), learner.rules, learner.config.start_players
+    if players not in (None, table.players):
+        try:
+            table = Rules.of(table.game, players)
+        except KozyriError as error:
+            raise KozyriError(f"start_players: {error}") from None
     for path in _candidates(spec, table):
         checkpoint = Checkpoint.load(path)
         check_table(spec, "trained", checkpoint.rules, table)

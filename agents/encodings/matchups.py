@@ -81,18 +81,18 @@ def describe_matchup(view: State, unseen: int, seat: int, suits: Array, out: Sta
 
 @inlined
 def describe_choice(view: State, sizes: Array, unseen: int, card: int, out: State) -> None:
-    """More traits of a legal card, most of them about the hand that it leaves."""
+    """More traits of a legal card, most of them about the hand that it leaves. All stay below 4."""
     rival, suit, trumps = next_rival(view), card // RANKS, whole_suit(view.trumps[0])
     hand, theirs, same_suit = view.hands[0], view.hands[rival], whole_suit(suit)
     above, below = same_suit & -(2 << card), same_suit & (1 << card) - 1
     rest, guarded = hand & ~(1 << card), below & -(1 << highest(hand & below) + 1)
     load = _cheapest(rest, trumps)
 
-    out.gives_up = count(guarded & theirs) / 2 if hand & above == 0 else 0
+    out.gives_up = min(count(guarded & theirs), 7) / 2 if hand & above == 0 else 0
     out.gives_up_any = count(guarded) / 4 if hand & above == 0 else 0
-    out.guards = count(guarded & (unseen | view.known | theirs)) / 2
+    out.guards = min(count(guarded & (unseen | view.known | theirs)), 7) / 2
     out.last_of_suit = rest & same_suit == 0
-    out.cheaper_cards = count(hand & ~trumps & _SIXES * ((1 << card % RANKS) - 1)) / 4
+    out.cheaper_cards = min(count(hand & ~trumps & _SIXES * ((1 << card % RANKS) - 1)), 15) / 4
     out.cheapest = has(_cheapest(hand, trumps), card)
     out.load_rank = lowest(load) % RANKS / 4 if load else 0
     out.load_trump = load & trumps != 0
@@ -102,5 +102,5 @@ def describe_choice(view: State, sizes: Array, unseen: int, card: int, out: Stat
     out.rivals_lower = count(theirs & below) / 4
     out.rivals_only_answer = count(theirs & above) == 1
     out.tops_the_answer = highest(rest & same_suit) > lowest(theirs & above)
-    out.trump_after_rival = suit == view.trumps[next_seat(view, rival)]
+    out.trump_after_rival = suit == view.trumps[next_seat(view, rival) % view.players]
     out.trump_rank = card % RANKS / 4 - 1 if has(trumps, card) else 0

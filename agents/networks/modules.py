@@ -101,7 +101,7 @@ BUILT_IN: dict[str, type[nn.Module]] = {"mlp": Mlp, "gru": Gru}
 
 def weighed(traits: int) -> int:
     """How many traits a module weighs. True stands for those of the `cards` encoding."""
-    return TRAITS if traits is True else traits
+    return TRAITS if traits == 1 else traits
 
 
 def linear(inputs: int, outputs: int, gain: float = 1.0, bias: bool = True) -> nn.Linear:

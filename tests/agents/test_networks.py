@@ -18,11 +18,11 @@ from kozyri.agents.networks.checkpoint import Checkpoint
 from kozyri.agents.networks.policy import ILLEGAL, log_policy, scores_of
 
 
-@pytest.mark.parametrize("width", [37, 53])
+@pytest.mark.parametrize("width", [37, 53, 69])
 def test_compiled_policy_matches_torch_forwards_and_backwards(width):
     torch.manual_seed(0)
     legal = (torch.rand(9, 37) < 0.3).index_fill(1, torch.tensor(36), True)
-    traits = torch.randint(-40, 90, (9, 37, 16), dtype=torch.int8)
+    traits = torch.randint(-40, 90, (9, 37, 32), dtype=torch.int8)
     logits, upstream = torch.randn(9, width, requires_grad=True), torch.randn(9, 37) * legal
     quick = log_policy(logits, traits, legal)
     plain = scores_of(logits, traits).masked_fill(~legal, ILLEGAL).log_softmax(dim=1)
@@ -30,7 +30,7 @@ def test_compiled_policy_matches_torch_forwards_and_backwards(width):
     torch.testing.assert_close(*(torch.autograd.grad(y, logits, upstream) for y in (quick, plain)))
 
 
-@pytest.mark.parametrize("encoding", ["cards", "rotated"])
+@pytest.mark.parametrize("encoding", ["cards", "matchups", "rotated"])
 def test_renaming_the_suits_renames_the_moves_and_nothing_else(encoding):
     renamed = str.maketrans("cdhs", "dhsc")
     *_, played = positions("svoi", 4, seed=0, max_moves=20)
@@ -38,7 +38,13 @@ def test_renaming_the_suits_renames_the_moves_and_nothing_else(encoding):
     twin = kozyri.Game("svoi", deck=" ".join(game.deck).translate(renamed), trumps=list("chsd"))
     torch.manual_seed(0)
     agent = NetworkAgent(
-        Network(Architecture(encoding, args={"hidden": [32], "traits": encoding == "cards"}), 4),
+        Network(
+            Architecture(
+                encoding,
+                args={"hidden": [32], "traits": {"cards": 16, "matchups": 32}.get(encoding, 0)},
+            ),
+            4,
+        ),
         game.rules,
     )
     torch.nn.init.normal_(agent.network.module.head.weight)

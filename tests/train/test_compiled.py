@@ -10,7 +10,7 @@ from kozyri.support import products
 from kozyri.train.config import load_config
 from kozyri.train.learners import Team, build_learner
 from kozyri.train.learners.losses import Terms
-from kozyri.train.learners.minibatches import most_surprising
+from kozyri.train.learners.minibatches import most_surprising, most_telling
 
 NATIVE = pytest.mark.skipif(not products.HAS_BFLOAT16, reason="this CPU has no bfloat16")
 
@@ -70,7 +70,7 @@ def test_compiled_passes_give_what_autograd_gives(table, ppo):
     assert learner._compiled
     for compiled in [learner._compiled] * 2 + [None]:
         learner._compiled = compiled
-        metrics = learner._differentiate(batch, advantages, rows, None, terms)
+        metrics = learner._differentiate(batch, advantages, advantages.sin() + 1, rows, None, terms)
         found.append([metrics, *(weight.grad.clone() for weight in learner.model.parameters())])
     assert 0.01 < metrics[-1] < 0.95
     torch.testing.assert_close(found[0], found[1], atol=0, rtol=0)
@@ -88,7 +88,8 @@ def test_compiled_gradients_in_bfloat16_are_those_of_float32_but_for_rounding():
         learner.network.module.head.weight.data[:-2] = 0  # so that both play the same games
         batch = learner.collector.collect(learner.random)
         rows = np.arange(len(batch.slots))
-        learner._differentiate(batch, batch.slots.float().cos(), rows, None, Terms(0.2, 0.5, 0.05))
+        advantages, terms = batch.slots.float().cos(), Terms(0.2, 0.5, 0.05)
+        learner._differentiate(batch, advantages, advantages.abs(), rows, None, terms)
         gradients.append([weight.grad for weight in learner.model.parameters()])
     for exact, rounded in zip(*gradients, strict=True):
         assert 0 < (exact - rounded).norm() < 0.1 * exact.norm()
@@ -100,10 +101,24 @@ def test_largest_advantages_are_kept_in_whole_minibatches():
     assert most_surprising(advantages, 1, 3).tolist() == list(range(8))
 
 
+def test_rows_drawn_by_their_gradients_favour_open_choices_and_have_no_bias():
+    random = np.random.default_rng(0)
+    advantages, chances = random.exponential(size=64) - 1, np.tile([0.999, 0.4], 32)
+    shares, drawn = np.zeros((2, 64))
+    for _ in range(5000):
+        rows, weights = most_telling(advantages, chances, 0.25, 8, random)
+        shares[rows] += weights[rows] / len(rows) / 5000
+        drawn[rows] += 1
+    assert drawn.sum() == 16 * 5000
+    assert drawn[1::2].sum() > 3 * drawn[::2].sum()
+    assert shares == pytest.approx(np.full(64, 1 / 64), rel=0.3)
+    assert shares[::2].sum() == pytest.approx(0.5, abs=0.02)
+
+
 @pytest.mark.parametrize(
     "changes",
     [
-        {"ppo.overlap": 2, "ppo.learn_from": 0.5},
+        {"ppo.overlap": 2, "ppo.learn_from": 0.5, "ppo.choose_by": "gradient"},
         {"ppo.overlap": 1, "ppo.network": "gru"},
         {"algorithm": "dmc", "players": 3, "pool.opponents": {"self": 1, "past": 1, "greedy": 1}},
     ],

@@ -1,6 +1,6 @@
 """Training configs: the schema, and reading and checking one. None of this needs torch."""
 
-from .resolve import CONFIG_FILE, Source, dump_config, load_config, load_for_training
+from .resolve import CONFIG_FILE, Source, as_begun, dump_config, load_config, load_for_training
 from .schema import LEARNERS, PAST, SELF, Config, LearnerConfig, PoolConfig, PpoConfig
 from .values import scheduled
 
@@ -14,6 +14,7 @@ __all__ = [
     "PoolConfig",
     "PpoConfig",
     "Source",
+    "as_begun",
     "dump_config",
     "load_config",
     "load_for_training",

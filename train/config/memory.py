@@ -19,8 +19,11 @@ def estimate_bytes(config: Config) -> int:
     snapshots = config.pool.snapshots if config.pool.opponents.get(PAST) else 0
     batch = learner.games * learner.steps
     in_flight = max(learner.games, min(learner.minibatch, batch))
+    copies = 2 if config.algorithm == "ppo" and config.ppo.overlap else 1
     return _LIBRARIES + learner.networks * (
-        batch * decision + in_flight * (2 * decision + 12 * sum(widths)) + weights * (8 + snapshots)
+        copies * batch * decision
+        + in_flight * (2 * decision + 12 * sum(widths))
+        + weights * (8 + snapshots)
     )
 
 

@@ -1,6 +1,8 @@
-"""Configs that version 1 saved with counts outside their bounds, which it failed to enforce."""
+"""Configs of earlier releases: counts whose bounds were not enforced, and bundled values."""
 
+import re
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 _ALWAYS_SAVED = {"game", "players", "rules", "algorithm", "seed", "start_from", "pool", "device"}
@@ -30,3 +32,9 @@ def with_value(section: Any, place: tuple[str, ...], value: object) -> Any:
     key, *rest = place
     inner = with_value(getattr(section, key), tuple(rest), value) if rest else value
     return section.model_copy(update={key: inner})
+
+
+def predates_retuning(folder: Path) -> bool:
+    """Whether a release before 0.3 began this run, or one of these seeds or of this sweep."""
+    files = (file for depth in range(3) for file in folder.glob("*/" * depth + "run.json"))
+    return any(re.search(rb'"kozyri_version": "0\.[12]\.', file.read_bytes()) for file in files)

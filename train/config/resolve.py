@@ -12,14 +12,14 @@ from pydantic import ValidationError
 
 from ...agents.catalogue import BUILT_IN_NETWORKS
 from ...agents.specs import check_spec
-from ...configs import bundled
+from ...configs import bundled, earlier
 from ...engine.rules import Rules, game_name
 from ...support.errors import KozyriError, brief, suggest
 from ...support.files import PathLike, read_text
 from ...support.yaml_text import MAX_BYTES, dump_yaml, parse_yaml
 from .hints import explain
 from .memory import check_memory
-from .released import excused, with_value
+from .released import excused, predates_retuning, with_value
 from .schema import LEARNERS, PAST, SELF, VERSION, Config, PoolConfig
 
 CONFIG_FILE = "config.yaml"  # in a run folder
@@ -67,6 +67,14 @@ def load_for_training(source: Source, overrides: Mapping[str, Any] | None = None
     except KozyriError as error:
         raise KozyriError(f"{_read(source)[0]}: {key}: {error}") from None
     return config
+
+
+def as_begun(source: Source, out: PathLike | None) -> Source:
+    """A bundled name as it stood when the runs in `out` began, so that their command goes on."""
+    if out is None or not isinstance(source, str) or not predates_retuning(Path(out).expanduser()):
+        return source
+    path = _locate(source)
+    return earlier().get(f"{path.stem}:1", source) if path in bundled().values() else source
 
 
 def dump_config(config: Config) -> str:
@@ -119,7 +127,7 @@ def _read(source: Source) -> tuple[str, dict[str, Any]]:
 
 
 def _locate(name: str) -> Path:
-    path, known = Path(name), bundled()
+    path, known = Path(name), bundled() | earlier()
     if (path / CONFIG_FILE).is_file():
         return path / CONFIG_FILE
     if path.exists() and not path.is_dir():

@@ -69,12 +69,14 @@ class PpoConfig(ClippedConfig):
     network_args: Arguments = {}  # noqa: RUF012
     encoding: Annotated[Encoding, AnyCase] = "cards"
     optimizer: Annotated[Literal["muon", "adam"], AnyCase] = "muon"
+    critic_optimizer: Annotated[Literal["muon", "adam"], AnyCase] = "adam"
     precision: Annotated[Literal["auto", "float32", "bfloat16"], AnyCase] = "auto"
     weight_decay: Fraction = 0.05
     critic_sees_cards: bool = True
     skip_forced: bool = True
     move_cost: Fraction = 0.002
     learn_from: Fraction = Field(default=1.0, gt=0)
+    choose_by: Annotated[Literal["advantage", "gradient"], AnyCase] = "advantage"
     overlap: Count = count(0, low=0, high=100)
     ranks_meet: Annotated[Literal["minibatch", "batch"], AnyCase] = "minibatch"
 

@@ -151,9 +151,9 @@ class CompiledModel:
     ) -> Array:
         """Set the model's gradients to those of the loss of these rows, and give `METRICS`.
 
-        `done` has each decision's slot, log-probability, advantage and returns.
+        `done` has each decision's slot, log-probability, advantage, returns and weight.
         """
-        (inputs, traits, legal, secrets), (*moves, returns) = seen, done
+        (inputs, traits, legal, secrets), (*moves, returns, weights) = seen, done
         columns, sums, room = (
             (traits, legal, *moves),
             np.zeros(5),
@@ -182,6 +182,7 @@ class CompiledModel:
                 of_correction,
             )
             sums += policy, value, *rest
+            heads.stress(weights, picked, of_head, of_correction)
             self._backward()
         for layer in self._layers:
             layer.set_mean_gradient(len(rows))

@@ -86,3 +86,12 @@ def value_gradient(
             of_head[row, logits + seat] = 2 * weight * (corrected + OWN_VALUES * own) / players
             loss += (corrected * corrected + OWN_VALUES * own * own) / players
     return loss
+
+
+@jit
+def stress(weights: Array, rows: Array, of_head: Array, of_correction: Array) -> None:
+    """Multiply the gradients of each row by its weight."""
+    for at, row in enumerate(rows):
+        for gradients in (of_head[at], of_correction[at]):
+            for column in range(len(gradients)):
+                gradients[column] *= weights[row]

@@ -30,6 +30,11 @@ def clipped_surrogate(log_ratio: Tensor, advantages: Tensor, clip: float) -> Cli
         return Clipped(loss, (ratio - 1 - log_ratio).mean(), (ratio != clipped).float().mean())
 
 
+def stressed(outputs: Tensor, weights: Tensor) -> Tensor:
+    """The same outputs, with the gradient of each row multiplied by its weight."""
+    return outputs.detach() + weights[:, None] * (outputs - outputs.detach())
+
+
 def squared_error(values: Tensor, returns: Tensor) -> Tensor:
     return (values - returns).square().mean()
 

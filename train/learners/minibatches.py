@@ -7,6 +7,8 @@ import numpy as np
 from ...engine.state import Array
 
 Minibatches = list[tuple[Array, list[int] | None]]  # rows, and their widths if they are packed
+_FLOOR = 0.2  # of the mean advantage: entropy has a gradient where that is 0
+_FOR_VALUES = 0.15  # and the values have one where the move was sure
 
 
 def most_surprising(advantages: Array, share: float, size: int) -> Array:
@@ -15,6 +17,22 @@ def most_surprising(advantages: Array, share: float, size: int) -> Array:
     if number >= len(advantages):
         return np.arange(len(advantages))
     return np.sort(np.argpartition(-np.abs(advantages), number)[:number])
+
+
+def most_telling(
+    advantages: Array, chances: Array, share: float, size: int, random: np.random.Generator
+) -> tuple[Array, Array]:
+    """As many rows, drawn by the size of their gradients, and a weight for each row of the batch.
+
+    A move that was sure to be made teaches the policy nothing, whatever its advantage. This is
+    priority sampling: a weighted mean over the rows drawn estimates the batch's without bias.
+    """
+    sizes = np.abs(advantages)
+    sizes = (sizes + _FLOOR * sizes.mean() + 1e-12) * (1 - chances + _FOR_VALUES)
+    priorities = sizes / (1 - random.random(len(sizes)))
+    rows = most_surprising(priorities, share, size)
+    threshold = np.delete(priorities, rows).max(initial=0)
+    return rows, (np.maximum(1, threshold / sizes) * len(rows) / len(sizes)).astype(np.float32)
 
 
 def shuffled(rows: Array, size: int, random: np.random.Generator) -> Minibatches:

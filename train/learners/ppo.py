@@ -20,7 +20,7 @@ from .building import architecture_of, dtype_of, optimizers_of, try_out
 from .collect import Batch, Collector
 from .compiled import CompiledModel, cells_of
 from .critic import ActorCritic
-from .minibatches import Minibatches, most_surprising, packed, shuffled
+from .minibatches import Minibatches, most_surprising, most_telling, packed, shuffled
 from .pool import Pool
 from .team import Team
 
@@ -39,6 +39,8 @@ class PpoLearner(Learner):
             try_out(self.network, dtype)
             self.model = ActorCritic(self.network, players, ppo.critic_sees_cards).to(self.device)
         matrices = self.network.hidden_matrices() if ppo.optimizer == "muon" else []
+        if ppo.critic_sees_cards and ppo.critic_optimizer == "muon":
+            matrices += [self.model.from_features.weight, self.model.from_secrets.weight]
         self.optimizers = optimizers_of(self.model, matrices, ppo.weight_decay, dtype)
         self.pool = Pool(config.pool, self.rules, self.policy(), opponents)
         lineups = self.pool.lineups(ppo.games)
@@ -100,20 +102,32 @@ class PpoLearner(Learner):
         """Returns `_METRICS`. It waits for the device once, to choose the rows."""
         errors = batch.returns[:, 0] - batch.values
         advantages = errors - errors.mean()
-        minibatches = self._minibatches(batch, advantages)
-        # Over the rows in use, or `learn_from` would lower the weight of entropy beside them.
-        used = torch.from_numpy(np.concatenate([rows for rows, _ in minibatches]))
-        advantages /= (errors[used] if self.config.ppo.learn_from < 1 else errors).std() + 1e-8
+        rows, weights = self._chosen(batch, advantages)
+        # Over the rows in use, or leaving some out would lower the weight of entropy beside them.
+        used = errors if rows is None or self.config.ppo.choose_by == "gradient" else errors[rows]
+        advantages /= used.std() + 1e-8
         history = []
         self.model.train()
-        for rows, widths in minibatches:
-            parts = self._differentiate(batch, advantages, rows, widths, terms)
+        for part, widths in self._minibatches(batch, rows):
+            parts = self._differentiate(batch, advantages, weights, part, widths, terms)
             history.append(torch.cat([parts, self._step()[None]]))
         self.model.eval()
         explained = 1 - errors.var() / (batch.returns[:, 0].var() + 1e-8)
         return torch.cat([torch.stack(history).mean(dim=0), explained[None]])
 
-    def _minibatches(self, batch: Batch, advantages: Tensor) -> Minibatches:
+    def _chosen(self, batch: Batch, advantages: Tensor) -> tuple[Array | None, Tensor]:
+        """The rows to learn from, or None for all, and each row's weight."""
+        ppo, even = self.config.ppo, torch.ones_like(advantages)
+        if ppo.learn_from == 1 or self.network.memory_size:
+            return None, even
+        found, size = advantages.cpu().numpy(), (ppo.learn_from, ppo.minibatch)
+        if ppo.choose_by == "advantage":
+            return most_surprising(found, *size), even
+        chances = batch.log_probabilities.exp().cpu().numpy()
+        rows, weights = most_telling(found, chances, *size, self.random)
+        return rows, torch.from_numpy(weights).to(self.device)
+
+    def _minibatches(self, batch: Batch, rows: Array | None) -> Minibatches:
         """Of all epochs. Every rank has the same number."""
         ppo, random, decisions = self.config.ppo, self.random, len(batch.slots)
         if self.network.memory_size:
@@ -122,41 +136,48 @@ class PpoLearner(Learner):
                 min(-(-decisions // ppo.minibatch), ppo.games),
             )
             return [part for _ in range(ppo.epochs) for part in packed(sequences, number, random)]
-        rows = most_surprising(advantages.cpu().numpy(), ppo.learn_from, ppo.minibatch)
+        rows = np.arange(decisions) if rows is None else rows
         return [part for _ in range(ppo.epochs) for part in shuffled(rows, ppo.minibatch, random)]
 
     def _differentiate(
         self,
         batch: Batch,
         advantages: Tensor,
+        weights: Tensor,
         rows: Array,
         widths: list[int] | None,
         terms: losses.Terms,
     ) -> Tensor:
         """Set the gradients to those of one minibatch's loss, and return `losses.METRICS`."""
         if self._compiled:
-            done = batch.slots, batch.log_probabilities, advantages, batch.returns
+            done = batch.slots, batch.log_probabilities, advantages, batch.returns, weights
             seen, moves = ([*map(cells_of, columns)] for columns in (batch[:4], done))
             return torch.from_numpy(self._compiled.learn(seen, moves, rows, terms)).float()
         picked = torch.from_numpy(rows).to(self.device, non_blocking=True)
         minibatch = Batch(*(column.index_select(0, picked) for column in batch))
-        loss, parts = self._loss(minibatch, widths, advantages[picked], terms)
+        loss, parts = self._loss(minibatch, widths, advantages[picked], weights[picked], terms)
         self.model.zero_grad()
         loss.backward()
         return parts
 
     def _loss(
-        self, batch: Batch, widths: list[int] | None, advantages: Tensor, terms: losses.Terms
+        self,
+        batch: Batch,
+        widths: list[int] | None,
+        advantages: Tensor,
+        weights: Tensor,
+        terms: losses.Terms,
     ) -> tuple[Tensor, Tensor]:
         outputs, values = self.model(
             batch.inputs, batch.traits, batch.legal, batch.secrets, batch.memory, widths
         )
-        chosen = outputs.log_probabilities.gather(1, batch.slots[:, None])[:, 0]
+        logs, own, values = (losses.stressed(t, weights) for t in (*outputs[:2], values))
+        chosen = logs.gather(1, batch.slots[:, None])[:, 0]
         policy = losses.clipped_surrogate(chosen - batch.log_probabilities, advantages, terms.clip)
         value = losses.squared_error(values, batch.returns)
         if self.model.secret_size:
-            value = value + losses.OWN_VALUES * losses.squared_error(outputs.values, batch.returns)
-        entropy = losses.entropy(outputs.log_probabilities)
+            value = value + losses.OWN_VALUES * losses.squared_error(own, batch.returns)
+        entropy = losses.entropy(logs)
         parts = policy.loss, value, entropy, policy.approx_kl, policy.clip_fraction
         loss = policy.loss + terms.value_weight * value - terms.entropy_weight * entropy
         return loss, torch.stack(parts).detach()
