@@ -9,6 +9,7 @@ from pathlib import Path
 
 import first_release
 import strength
+from search import TINY
 from strength import MAIN, SEED, against
 
 import kozyri
@@ -54,11 +55,19 @@ def release() -> None:
 
 def learners() -> None:
     """The three learners on two-player `kryt`, with moves chosen for about the same CPU time."""
-    moves = {"PPO": ("kryt", 2.5e6), "DMC": ("kryt-dmc", 1.6e6), "MaskablePPO": ("kryt-sb3", 1e6)}
+    moves = {"PPO": ("kryt", 5e6), "DMC": ("kryt-dmc", 1.6e6), "MaskablePPO": ("kryt-sb3", 1e6)}
     groups = {}
     for name, (config, total) in moves.items():
         groups[name] = trained(config, f"short-{config}", 6, total_moves=total)
     (IMAGES / "learners.svg").write_bytes(svg(show(groups, 100).plot("cpu")))
+
+
+def exact() -> None:
+    """Whether the bundled settings gain against a true best response too, at a tiny table."""
+    for config in ("kryt", "kryt:1"):
+        runs = trained(config, f"tiny-{config.replace(':', '-')}", 1, total_moves=1e6, rules=TINY)
+        gains = [0.5 - kozyri.exploit(run, method="exact", **TINY).response_blame for run in runs]
+        print(f"{config}: exploitable by {', '.join(f'{gain:.2%}' for gain in gains)}", flush=True)
 
 
 def dmc() -> None:
@@ -69,4 +78,4 @@ def dmc() -> None:
 
 
 if __name__ == "__main__":
-    strength.main(__doc__, (release, learners, dmc))
+    strength.main(__doc__, (release, learners, exact, dmc))

@@ -85,7 +85,7 @@ def cores(rounds: int) -> None:
     ways = {
         "one run": (1, 1),
         "two runs": (1, 2),
-        "two ranks": (2, 1, "ppo.ranks_meet=batch"),
+        "two ranks": (2, 1),
         "one run with overlap": (1, 1, "ppo.overlap=7"),
     }
     rates: dict[str, list[float]] = {name: [] for name in ways}

@@ -1,12 +1,13 @@
 """The learner in one seat against agents: what the Gymnasium and SB3 adapters share."""
 
+import typing
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 
-from ..agents.encodings import LARGEST_INPUT, encode, sizes
+from ..agents.encodings import CARD_ENCODINGS, LARGEST_INPUT, Encoding, encode, sizes
 from ..agents.loading import build_agent
 from ..engine.cards import ACTIONS
 from ..engine.deal import parse_deck
@@ -49,14 +50,16 @@ class Solo:
 
     def __init__(self, games: Practice, encoding: str = "raw") -> None:
         self.games, self.rules, self.started = games, games.rules, False
-        self.encoding: Any = one_of("encoding", encoding, ("raw", "cards", "rotated"))
+        self.encoding: Any = one_of("encoding", encoding, typing.get_args(Encoding))
         self._shown: tuple[Array, Array, Array] | None = None  # inputs, masks, action in each slot
 
     @property
     def space(self) -> spaces.Box:
-        if self.encoding != "cards":
+        if self.encoding not in CARD_ENCODINGS:
             return observation_box(self.rules.players)
-        return spaces.Box(0.0, LARGEST_INPUT, sizes("cards", self.rules.players)[:1], np.float32)
+        return spaces.Box(
+            0.0, LARGEST_INPUT, sizes(self.encoding, self.rules.players)[:1], np.float32
+        )
 
     def reset(
         self, seed: int | Sequence[int], options: Sequence[Options] = (), rows: Array | None = None

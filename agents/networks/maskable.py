@@ -45,7 +45,7 @@ def lift_policy(weights: Mapping[str, Tensor], activation: str, players: int) ->
             raise _unsupported(f"it has the extra weights {name!r}")
     lifted = {ours: weights[theirs].detach().cpu().clone() for ours, theirs in _names(weights)}
     shapes = [weight.shape for weight in lifted.values() if weight.dim() == 2]
-    encodings: tuple[Encoding, ...] = "raw", "cards"
+    encodings: tuple[Encoding, ...] = "raw", "cards", "matchups"
     by_size = {sizes(encoding, players)[0]: encoding for encoding in encodings}
     if shapes[0][1] not in by_size or shapes[-1][0] != ACTIONS:
         raise KozyriError(

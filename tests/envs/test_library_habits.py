@@ -45,7 +45,7 @@ def test_list_of_seeds_deals_what_single_environments_would():
         vector(3).reset(seed=[1])
 
 
-@pytest.mark.parametrize("encoding", ["raw", "cards"])
+@pytest.mark.parametrize("encoding", ["raw", "cards", "matchups"])
 @pytest.mark.parametrize("mode", [AutoresetMode.NEXT_STEP, "Disabled"])
 def test_other_autoreset_modes_show_the_last_observation(mode, encoding):
     usual, env = (vector(1, encoding=encoding, **m) for m in ({}, {"autoreset_mode": mode}))
