@@ -1,18 +1,20 @@
-# The champion of kryt with 2 players, in about an hour of CPU.
+# The champion of kryt with 2 players, in about 35 minutes of CPU.
 game: kryt
 players: 2
-total_moves: 290_000_000
-checkpoint_every: 10_000_000
+start_from: champion:1
+total_moves: 270_000_000
+checkpoint_every: 20_000_000
 
 ppo:
+  encoding: matchups
   hidden: [256, 256, 256]
-  games: 1024
-  steps: 32
+  steps: 64
   minibatch: 4096
-  learning_rate: [3e-3, 0]
-  entropy: [0.05, 0.005]
-  gae_lambda: 0.8
-  move_cost: 0.003
-
-pool:
-  opponents: {self: 0.9, greedy: 0.1}  # self-play alone rarely meets the positions that greedy allows
+  learn_from: 0.25
+  choose_by: gradient
+  learning_rate: [2e-3, 0]
+  entropy: [0.03, 0.003]
+  gae_lambda: 0.92
+  value_weight: 1
+  critic_optimizer: muon
+  move_cost: 0.0035
