@@ -10,3 +10,4 @@ BUILT_IN = {
     "search": "search on champion; search:N sets the budget, and search:N:SPEC the network",
 }
 BUILT_IN_NETWORKS = ("mlp", "gru")
+COLDEST = 0.01  # the lowest temperature that a network may play at

@@ -18,3 +18,4 @@ ppo:
   value_weight: 1
   critic_optimizer: muon
   move_cost: 0.0035
+  temperature: 0.3

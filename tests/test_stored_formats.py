@@ -79,6 +79,13 @@ def test_checkpoint_of_version_2_plays_as_it_did(name):
     assert last == pytest.approx(json.loads((folder / "expected.json").read_text())[name], abs=1e-5)
 
 
+@pytest.mark.filterwarnings("ignore:.*other house rules")
+def test_checkpoint_of_version_3_plays_as_it_did(game):
+    folder = DATA / "checkpoint-3"
+    found = kozyri.load_agent(folder / "cold.safetensors").assess(game.observe())[0]
+    assert found == pytest.approx(json.loads((folder / "expected.json").read_text()), abs=1e-5)
+
+
 @pytest.mark.parametrize("table", TABLES)
 def test_matchups_encoding_is_what_it_was(table):
     expected = json.loads((DATA / "matchups-1.json").read_text())

@@ -68,22 +68,23 @@ class NetworkAgent(Agent):
         opinion = consult(self.network, self.rules, *self._checked(observations, masks))
         return np.exp(_unslot(opinion.log_probabilities, opinion.view.actions))
 
-    def judge(self) -> Callable[[Array, Array], tuple[Array, Array]]:
+    def judge(self, tempered: bool = True) -> Callable[[Array, Array], tuple[Array, Array]]:
         """A function from sound observations and masks to log-probabilities by action, and to
         values clockwise from the mover. It is for a network that does not change meanwhile.
         """
         network, rules, shape = self.network, self.rules, self.network.architecture
         layers = network.module.relu_layers() if isinstance(network.module, Mlp) else None
         sparse = layers and SparseMlp(layers, rules.players * shape.critic)
+        temperature = shape.temperature if tempered else 1
 
         def judge(observations: Array, masks: Array) -> tuple[Array, Array]:
             if sparse:
                 view = encode(shape.encoding, rules, observations, masks)
                 log_probabilities, values = sparse(view)
             else:
-                view, log_probabilities, values, _ = consult(network, rules, observations, masks)
+                view, log_probabilities, values, _ = _opinion(network, rules, observations, masks)
             values = _unslot(values, view.seats) if shape.critic else np.zeros(view.seats.shape)
-            return _unslot(log_probabilities, view.actions), values
+            return _unslot(_at(temperature, log_probabilities), view.actions), values
 
         return judge
 
@@ -119,6 +120,20 @@ class NetworkAgent(Agent):
 
 
 def consult(
+    network: Network, rules: Rules, observations: Array, masks: Array, memory: Array | None = None
+) -> Opinion:
+    """With the probabilities that the network plays by."""
+    view, logs, *rest = _opinion(network, rules, observations, masks, memory)
+    return Opinion(view, _at(network.architecture.temperature, logs), *rest)
+
+
+def _at(temperature: float, log_probabilities: Array) -> Array:
+    if temperature == 1:
+        return log_probabilities
+    return torch.from_numpy(log_probabilities / np.float32(temperature)).log_softmax(dim=1).numpy()
+
+
+def _opinion(
     network: Network, rules: Rules, observations: Array, masks: Array, memory: Array | None = None
 ) -> Opinion:
     view = encode(network.architecture.encoding, rules, observations, masks)

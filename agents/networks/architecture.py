@@ -14,6 +14,7 @@ class Architecture:
     network: str = "mlp"  # a built-in name, or the spec of a user's class
     args: dict[str, Any] = field(default_factory=dict)  # for its constructor
     critic: bool = True  # False for a policy that was lifted out of MaskablePPO: it has no values
+    temperature: float = field(default=1.0, compare=False)  # of its play, and not of its training
 
     @property
     def built_in(self) -> bool:

@@ -11,11 +11,12 @@ from ...support.errors import KozyriError
 from ...support.files import write_atomically
 from ...support.imports import CODE_SPEC
 from ...support.tensors import Tensors, pack_tensors, read_tensors
+from ..catalogue import COLDEST
 from ..encodings import Encoding
 from .architecture import Architecture
 from .network import Network
 
-FORMAT, FORMAT_VERSION = "checkpoint", 2
+FORMAT, FORMAT_VERSION = "checkpoint", 3
 
 
 def save_checkpoint(path: Path, network: Network, rules: Rules, moves: int) -> None:
@@ -53,6 +54,8 @@ class Checkpoint:
             shape = _from_version_1(**fields) if header["version"] == 1 else Architecture(**fields)
             if shape.encoding not in typing.get_args(Encoding):
                 raise ValueError(f"unknown encoding {shape.encoding!r}")
+            if not COLDEST <= shape.temperature <= 1:
+                raise ValueError(f"its temperature is not from {COLDEST} to 1")
             if not shape.built_in and not CODE_SPEC.fullmatch(shape.network):
                 raise ValueError(f"unknown network {shape.network!r}")
             if shape.built_in and len(dict(shape.args).get("hidden", ())) > len(weights):

@@ -44,7 +44,8 @@ class SearchAgent(Agent):
                 "it imagines, it would need the memories of rivals whose past it has not seen"
             )
         self.network, self.budget, self.rivals = base.network, as_budget(budget), rivals
-        self._judge = base.judge()
+        # A cold prior would rule out the moves that search is there to find.
+        self._judge, self._prior = base.judge(), base.judge(tempered=False)
         super().__init__(base.rules, seed)
 
     @property
@@ -85,7 +86,7 @@ class SearchAgent(Agent):
         for games in self._groups(np.arange(len(masks))):
             rollouts, log_priors = (
                 self._rollouts(games),
-                self._judge(observations[games], masks[games])[0],
+                self._prior(observations[games], masks[games])[0],
             )
             found.put(games, search(rollouts, known.select(games), log_priors, self.budget))
             found.priors[games] = np.exp(log_priors)

@@ -43,6 +43,7 @@ def _agent_parts(agent: Any) -> Iterator[bytes]:
             shape = network.architecture
             yield from _parts([shape.encoding, shape.args, network.weights()], _DEPTH)
             yield from [shape.network.encode()] if shape.built_in else _code(type(network.module))
+            yield from _parts([shape.temperature] if shape.temperature != 1 else [], _DEPTH)
             hooks = network.module._forward_pre_hooks.values()  # VecNormalize's statistics
             yield from _parts([getattr(hook, "__self__", None) for hook in hooks], _DEPTH)
 

@@ -2,7 +2,7 @@ import itertools
 
 import numpy as np
 import pytest
-from helpers import TABLES, positions
+from helpers import ROOT, TABLES, positions
 from reference import DECK, RANKS
 
 import kozyri
@@ -72,9 +72,16 @@ def test_each_champion_is_small_fits_its_config_and_beats_counter(table):
     assert path.stat().st_size < 3_000_000
     checkpoint, config = Checkpoint.load(path), load_config(f"champion-{path.stem}")
     assert tuple(checkpoint.architecture.args["hidden"]) == config.ppo.hidden
+    assert checkpoint.architecture.encoding == config.ppo.encoding
+    assert checkpoint.architecture.temperature == config.ppo.temperature
+    assert not config.pool.opponents.keys() - {"self"}
     assert checkpoint.moves == pytest.approx(config.total_moves, rel=3e-3)
     report = kozyri.rank(["champion"], *table, vs="counter", deals=40)
     assert report.ranking[0].high < report.par
+
+
+def test_all_champions_together_are_small():
+    assert sum(path.stat().st_size for path in ROOT.glob("agents/champions/*/*")) < 25_000_000
 
 
 @pytest.mark.parametrize(

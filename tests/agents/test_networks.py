@@ -87,6 +87,7 @@ def test_truncated_checkpoint_is_refused(tiny_run, keep):
         ({"observation_version": 1}, "unknown version 1"),
         ({"architecture": {"encoding": "cards", "args": {"hidden": [10**9]}}}, "size mismatch"),
         ({"architecture": {"encoding": "os:system"}}, "unknown encoding"),
+        ({"architecture": {"encoding": "cards", "temperature": 0}}, "temperature is not from"),
         ({"format": "other"}, "not a kozyri checkpoint"),
     ],
 )

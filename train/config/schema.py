@@ -4,6 +4,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
+from ...agents.catalogue import COLDEST
 from ...agents.encodings import Encoding
 from ...engine.rules import Rules, game_name
 from ...support.errors import one_of
@@ -77,6 +78,7 @@ class PpoConfig(ClippedConfig):
     move_cost: Fraction = 0.002
     learn_from: Fraction = Field(default=1.0, gt=0)
     choose_by: Annotated[Literal["advantage", "gradient"], AnyCase] = "advantage"
+    temperature: Fraction = Field(default=1.0, ge=COLDEST)
     overlap: Count = count(0, low=0, high=100)
     ranks_meet: Annotated[Literal["minibatch", "batch"], AnyCase] = "minibatch"
 

@@ -32,7 +32,7 @@ def architecture_of(config: PpoConfig) -> Architecture:
     where, _, kind = name.rpartition(":")
     if where.endswith(".py"):  # so that a checkpoint finds it from any folder
         name = f"{Path(where).expanduser().resolve()}:{kind}"
-    return Architecture(config.encoding, name, args)
+    return Architecture(config.encoding, name, args, temperature=config.temperature)
 
 
 def try_out(network: Network, dtype: torch.dtype) -> None:
