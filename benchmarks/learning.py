@@ -33,9 +33,9 @@ def show(groups: dict[str, list[kozyri.Run]], deals: int):
     return comparison
 
 
-def release() -> None:
+def release(*games: str) -> None:
     """The bundled configs against those of the first release, trained by that release."""
-    for game, players in MAIN:
+    for game, players in (table for table in MAIN if not games or table[0] in games):
         then = [RUNS / f"benchmark-first-{game}" / f"seed-{seed}" for seed in range(SEEDS)]
         with first_release.checkout() as folder:
             for seed, out in enumerate(then):
@@ -43,13 +43,7 @@ def release() -> None:
                 command = [sys.executable, "-m", "kozyri", "train", game, *options]
                 if not out.exists() or kozyri.Run(out).moves < kozyri.Run(out).config.total_moves:
                     subprocess.run(command, cwd=folder, check=True)
-        show(
-            {
-                "now": trained(game, game, 1),
-                "then": [*map(kozyri.Run, then)],
-            },
-            1000 // players,
-        )
+        show({"now": trained(game, game, 1), "then": [*map(kozyri.Run, then)]}, 1000 // players)
         print("target: a tie, in a third of the time")
 
 

@@ -37,7 +37,7 @@ def baselines(game: str) -> list[Path]:
 
 
 def bundled() -> None:
-    """Trains the five-minute configs into runs/, unless they are there already."""
+    """Trains the bundled configs into runs/, unless they are there already."""
     for table, target in zip(MAIN, ("22%", "14%"), strict=True):
         run = kozyri.fit(table[0], f"runs/benchmark-{table[0]}-bundled", resume=True)
         against(run, "greedy", table, 10_000 * table[1], target)

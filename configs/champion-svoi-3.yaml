@@ -19,4 +19,4 @@ ppo:
   value_weight: 1
   critic_optimizer: muon
   move_cost: 0.002
-  temperature: 0.3
+  temperature: 0.5
