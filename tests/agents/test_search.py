@@ -52,8 +52,8 @@ def test_a_move_does_not_depend_on_the_batch():
 def test_analysis_names_every_move_with_its_value_error_and_prior():
     turn = kozyri.Game("svoi", seed=0).turn()
     agent, prior = (
-        kozyri.load_agent("search", "svoi", seed=0),
-        kozyri.load_agent("champion", "svoi"),
+        kozyri.load_agent("search:1500:champion:1", "svoi", seed=0),
+        kozyri.load_agent("champion:1", "svoi"),
     )
     analysis, priors = agent.analyse(turn), prior.assess(turn)[0]
     assert sorted(m.move for m in analysis.moves) == sorted(turn.legal_moves)

@@ -41,8 +41,12 @@ def test_search_finds_a_thrown_game():
 
 
 def test_verdict_rests_on_what_the_mover_knew_and_noise_is_no_blunder():
-    agent, rng, verdicts = kozyri.load_agent("search:300", "svoi", seed=0), random.Random(0), []
-    champion, game = kozyri.load_agent("champion", "svoi", seed=0), kozyri.Game("svoi", seed=0)
+    agent, rng, verdicts = (
+        kozyri.load_agent("search:300:champion:1", "svoi", seed=0),
+        random.Random(0),
+        [],
+    )
+    champion, game = kozyri.load_agent("champion:1", "svoi", seed=0), kozyri.Game("svoi", seed=0)
     while not game.over and len(verdicts) < 40:
         move = kozyri.ACTION_NAMES[champion.move(game.turn())]
         one, other = judge(
