@@ -1,15 +1,22 @@
-# The champion of svoi with 2 players, in about a quarter of an hour of CPU.
+# The champion of svoi with 2 players, in about 20 minutes of CPU.
 game: svoi
 players: 2
-total_moves: 82_000_000
-checkpoint_every: 10_000_000
+start_from: champion:2
+start_players: 3
+total_moves: 170_000_000
+checkpoint_every: 20_000_000
 
 ppo:
-  hidden: [256, 256]
-  games: 1024
-  steps: 32
+  encoding: matchups
+  hidden: [256, 256, 256]
+  steps: 64
   minibatch: 4096
-  learning_rate: [4e-3, 0]
-  entropy: [0.05, 0.005]
-  gae_lambda: 0.8
+  learn_from: 0.25
+  choose_by: gradient
+  learning_rate: [2e-3, 0]
+  entropy: [0.03, 0.003]
+  gae_lambda: 0.92
+  value_weight: 1
+  critic_optimizer: muon
   move_cost: 0.003
+  temperature: 0.3
