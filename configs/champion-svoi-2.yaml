@@ -1,4 +1,4 @@
-# The champion of svoi with 2 players, in about 20 minutes of CPU.
+# The champion of svoi with 2 players, in about 35 minutes of CPU.
 game: svoi
 players: 2
 start_from: champion:2
