@@ -20,9 +20,12 @@ from kozyri.train.learners import Team, build_learner
 VARIANTS: list[dict[str, Any]] = [
     {},
     {"encoding": "cards"},
+    {"encoding": "rotated"},
     {"learn_from": 1},
     {"choose_by": "advantage"},
     {"critic_optimizer": "adam"},
+    {"critic_sees_cards": False},
+    {"move_cost": 0},
     {"hidden": [128] * 4},
 ]
 
