@@ -48,12 +48,18 @@ def checkout() -> Iterator[Path]:
         yield Path(folder)
 
 
-def side_by_side(folder: Path, game: str, rounds: int = 40) -> tuple[list[float], list[float]]:
-    """Moves a second today and then, on that commit's config. The two take turns on one core."""
+def side_by_side(
+    folder: Path, game: str, same_config: bool = True, rounds: int = 40
+) -> tuple[list[float], list[float]]:
+    """Moves a second today and then, on that commit's config or each on its own.
+
+    The two take turns on one core, so that the machine's drift does not favour either.
+    """
     config, rates = folder / "kozyri" / "configs" / f"{game}.yaml", ([], [])
+    today = config if same_config else game
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with (
-        subprocess.Popen([sys.executable, "-c", _NOW, config], cwd=_ROOT / "docs", **pipes) as now,
+        subprocess.Popen([sys.executable, "-c", _NOW, today], cwd=_ROOT / "docs", **pipes) as now,
         subprocess.Popen([sys.executable, "-c", _THEN, config], cwd=folder, **pipes) as then,
     ):
         for server in (now, then) if hasattr(os, "sched_setaffinity") else ():

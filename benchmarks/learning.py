@@ -11,6 +11,7 @@ import first_release
 import strength
 from search import TINY
 from strength import MAIN, SEED, against
+from timing import spread
 
 import kozyri
 from kozyri.render.pages import svg
@@ -43,8 +44,12 @@ def release(*games: str) -> None:
                 command = [sys.executable, "-m", "kozyri", "train", game, *options]
                 if not out.exists() or kozyri.Run(out).moves < kozyri.Run(out).config.total_moves:
                     subprocess.run(command, cwd=folder, check=True)
-        show({"now": trained(game, game, 1), "then": [*map(kozyri.Run, then)]}, 1000 // players)
-        print("target: a tie, in a third of the time")
+            rates = first_release.side_by_side(folder, game, same_config=False)
+        groups = {"now": trained(game, game, 1), "then": [*map(kozyri.Run, then)]}
+        show(groups, 1000 // players)
+        moves = groups["now"][0].moves / groups["then"][0].moves
+        share = spread([moves * old / new for new, old in zip(*rates, strict=True)], ".2f")
+        print(f"share of the time, side by side: {share}; target: a tie, in a third of the time")
 
 
 def learners() -> None:

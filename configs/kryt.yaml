@@ -1,11 +1,11 @@
-# Two-player Kryt'-navalivat' in about a minute and a half.
+# Two-player Kryt'-navalivat' in about a minute.
 # Any key can be overridden: kozyri train kryt players=3 rules.max_moves=500
 game: kryt
 players: 2
 rules: {}                    # house rules, such as {take: [1, 3, all], ranks: 6}
 algorithm: ppo
 seed: 0
-total_moves: 15_000_000
+total_moves: 11_000_000
 checkpoint_every: 2_000_000  # moves
 threads: 1                   # one thread makes a run, and its resumption, exactly repeatable
 device: auto

@@ -1,11 +1,11 @@
-# Four-player Svoi Kozyri in about a minute and a half.
+# Four-player Svoi Kozyri in about a minute.
 # Any key can be overridden: kozyri train svoi players=3 rules.max_moves=500
 game: svoi
 players: 4
 rules: {}                    # house rules, such as {take: [3, 5, all], ranks: 6}
 algorithm: ppo
 seed: 0
-total_moves: 12_000_000
+total_moves: 9_000_000
 checkpoint_every: 2_000_000  # moves
 threads: 1                   # one thread makes a run, and its resumption, exactly repeatable
 device: auto
