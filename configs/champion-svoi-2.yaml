@@ -1,9 +1,9 @@
-# The champion of svoi with 2 players, in about 35 minutes of CPU.
+# The champion of svoi with 2 players, in about 75 minutes of CPU.
 game: svoi
 players: 2
 start_from: champion:2
-start_players: 3
-total_moves: 170_000_000
+start_players: 4
+total_moves: 350_000_000
 checkpoint_every: 20_000_000
 
 ppo:
@@ -18,5 +18,5 @@ ppo:
   gae_lambda: 0.92
   value_weight: 1
   critic_optimizer: muon
-  move_cost: 0.003
+  move_cost: 0.0005  # two players do not stall, and a higher cost makes them hasty
   temperature: 0.3
