@@ -1,9 +1,9 @@
-# The champion of kryt with 4 players, in about 15 minutes of CPU.
+# The champion of kryt with 4 players, in about an hour of CPU.
 game: kryt
 players: 4
 start_from: champion:2
 start_players: 3
-total_moves: 110_000_000
+total_moves: 260_000_000
 checkpoint_every: 20_000_000
 
 ppo:
