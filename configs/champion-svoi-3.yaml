@@ -1,9 +1,9 @@
-# The champion of svoi with 3 players, in about 15 minutes of CPU.
+# The champion of svoi with 3 players, in about 30 minutes of CPU.
 game: svoi
 players: 3
 start_from: champion:2
-start_players: 4
-total_moves: 110_000_000
+start_players: 2
+total_moves: 150_000_000
 checkpoint_every: 20_000_000
 
 ppo:
@@ -18,5 +18,5 @@ ppo:
   gae_lambda: 0.92
   value_weight: 1
   critic_optimizer: muon
-  move_cost: 0.002
+  move_cost: 0.0015
   temperature: 0.5
