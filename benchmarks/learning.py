@@ -63,10 +63,11 @@ def learners() -> None:
 
 def exact() -> None:
     """Whether the bundled settings gain against a true best response too, at a tiny table."""
-    for config in ("kryt", "kryt:1"):
-        runs = trained(config, f"tiny-{config.replace(':', '-')}", 1, total_moves=1e6, rules=TINY)
+    ways = {"kryt": ("kryt", {}), "whole": ("kryt", {"learn_from": 1}), "kryt-1": ("kryt:1", {})}
+    for name, (config, ppo) in ways.items():
+        runs = trained(config, f"tiny-{name}", 1, total_moves=1e6, rules=TINY, ppo=ppo)
         gains = [0.5 - kozyri.exploit(run, method="exact", **TINY).response_blame for run in runs]
-        print(f"{config}: exploitable by {', '.join(f'{gain:.2%}' for gain in gains)}", flush=True)
+        print(config, ppo, "is exploitable by", *(f"{gain:.2%}" for gain in gains), flush=True)
 
 
 def dmc() -> None:
