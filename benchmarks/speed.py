@@ -116,7 +116,7 @@ def arena(_: int) -> None:
         (["greedy", "counter"], 10_000, "none"),
         (["greedy", "counter"], 100_000, "5 s"),
         (["baselines/kryt-five-minute.safetensors"] * 2, 20_000, "30 s"),
-        (["champion:1"] * 2, 20_000, "30 s"),
+        (["champion", "champion"], 20_000, "30 s"),
     ):
         seconds, memory = isolated("rankings.arena", specs, games)
         print(f"{games:,} games of {specs}: {seconds:.2f} s (target: {target}), {memory:,.0f} MB")
