@@ -17,7 +17,9 @@ from .support.errors import AgentError, IllegalActionError, KozyriError
 from .support.version import __version__
 
 if TYPE_CHECKING:
+    from .agents.encodings import encode
     from .agents.loading import load_agent
+    from .agents.modules import save_network
     from .agents.search import Analysis
     from .analysis.exploit import exploit
     from .analysis.review import review
@@ -38,6 +40,7 @@ if TYPE_CHECKING:
     from .study.comparing import compare
     from .study.sweeps import sweep
     from .train.fit import fit
+    from .train.learners import Learner, Ppo
     from .train.run import Run
 
 __all__ = [
@@ -47,6 +50,8 @@ __all__ = [
     "Game",
     "IllegalActionError",
     "KozyriError",
+    "Learner",
+    "Ppo",
     "Record",
     "Run",
     "Turn",
@@ -56,6 +61,7 @@ __all__ = [
     "compare",
     "decode",
     "draw",
+    "encode",
     "env",
     "exploit",
     "fit",
@@ -66,6 +72,7 @@ __all__ = [
     "review",
     "rules_text",
     "sample_game",
+    "save_network",
     "sb3_env",
     "sweep",
 ]
@@ -73,6 +80,8 @@ __all__ = [
 _MODULES = {
     "Analysis": "agents.search",
     "Game": "engine.game",
+    "Learner": "train.learners",
+    "Ppo": "train.learners",
     "Record": "engine.record",
     "Run": "train.run",
     "Turn": "engine.turn",
@@ -81,6 +90,7 @@ _MODULES = {
     "compare": "study.comparing",
     "decode": "engine.observation",
     "draw": "render.picture",
+    "encode": "agents.encodings",
     "env": "envs.aec",
     "exploit": "analysis.exploit",
     "fit": "train.fit",
@@ -91,6 +101,7 @@ _MODULES = {
     "review": "analysis.review",
     "rules_text": "engine.story",
     "sample_game": "engine.sampling",
+    "save_network": "agents.modules",
     "sb3_env": "envs.sb3",
     "sweep": "study.sweeps",
 }

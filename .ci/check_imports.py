@@ -5,10 +5,11 @@ import sys
 
 import grimp
 
-ORDER = ["support", "engine", "render", "configs", "agents", "runner", "envs", "arena", "train"]
-ORDER += ["study", "analysis", "person", "web", "cli"]
+ORDER = ["support", "linalg", "engine", "render", "configs", "agents", "runner", "envs", "arena"]
+ORDER += ["train", "study", "analysis", "person", "web", "cli"]
 DOORS = ["agents.encodings", "agents.networks", "agents.scripted", "agents.search", "runner"]
 DOORS += ["train.config", "train.learners", "analysis.exploit", "analysis.review", "arena.league"]
+DOORS += ["linalg", "agents.modules"]
 
 graph = grimp.build_graph("kozyri", cache_dir=None)
 # The package itself only names what is public, for anyone but its own modules to import.

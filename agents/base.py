@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..engine.cards import ACTIONS
-from ..engine.observation import layout
+from ..engine.observation import checked_batch
 from ..engine.rules import Rules
 from ..engine.state import Array, Seed, seed_sequence
 from ..engine.turn import Turn, Turns
@@ -62,6 +62,13 @@ class Agent(ABC):
         """A legal action for each turn."""
         return self._choose(turns.observations, turns.masks)
 
+    def _explain(self, turns: Turns) -> tuple[Array, Array, Array]:
+        """`_answer`, with each action's probability, and the expected reward or else NaN."""
+        actions = self._answer(turns)
+        own = self.probabilities(turns.observations, turns.masks)
+        chances = np.eye(ACTIONS)[actions] if own is None else own
+        return actions, chances, np.full(len(actions), np.nan)
+
     def probabilities(self, observations: Array, masks: Array) -> Array | None:
         """Of each action in each row, if the agent samples its moves from known ones."""
         return None
@@ -100,14 +107,7 @@ class Agent(ABC):
         return self._checked(np.asarray(flat)[None], np.asarray(mask)[None])
 
     def _checked(self, observations: Any, masks: Any) -> tuple[Array, Array]:
-        observations = np.ascontiguousarray(observations, np.float32)
-        masks = np.ascontiguousarray(masks, np.int8)
-        games, size = len(masks), layout(self.rules.players).size
-        if observations.shape != (games, size) or masks.shape != (games, ACTIONS):
-            raise KozyriError(
-                f"this agent plays {self.rules}, with observations of {size} values and masks of "
-                f"{ACTIONS}, but got the shapes {observations.shape} and {masks.shape}"
-            )
+        observations, masks = checked_batch(self.rules, observations, masks)
         if not masks.any(axis=1).all():
             raise KozyriError("the action mask is empty: this seat is not the one to move")
         return observations, masks

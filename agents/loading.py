@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ..engine.rules import Rules
 from ..engine.state import Seed
@@ -10,6 +10,7 @@ from ..support.errors import AgentError, KozyriError
 from ..support.imports import import_object
 from .base import Agent, check_table
 from .locate import find_checkpoint
+from .networks import Checkpoint, NetworkAgent
 from .scripted import CounterAgent, GreedyAgent, RandomAgent, SolverAgent
 from .search import IsmctsAgent, SearchAgent
 from .specs import (
@@ -23,9 +24,6 @@ from .specs import (
     spec_name,
 )
 from .user import UserAgent
-
-if TYPE_CHECKING:
-    from .networks import NetworkAgent
 
 _WITHOUT_WEIGHTS: dict[str, type[Agent]] = {
     "random": RandomAgent,
@@ -88,10 +86,8 @@ def build_agent(spec: Any, rules: Rules, seed: Seed = None, trust_code: bool = F
     return UserAgent(import_object(text, "agent", AgentError), text, rules, seed)
 
 
-def network_agent(spec: Any, rules: Rules, trust_code: bool) -> "NetworkAgent":
+def network_agent(spec: Any, rules: Rules, trust_code: bool) -> NetworkAgent:
     """The agent of a spec that must be a network. A user's agent is refused without running it."""
-    from .networks import NetworkAgent
-
     agent = spec
     if is_spec(spec) and not search_parts(spec):
         check_spec(spec)
@@ -116,20 +112,22 @@ def own_rules(spec: Any) -> Rules | None:
     path = saved_path(spec)
     if path is None or is_zip(path):
         return None
-    from .networks import Checkpoint
-
     return Checkpoint.load(find_checkpoint(path)).rules
 
 
 def _network_agent(
     path: Path, name: str, rules: Rules, seed: Seed, trust_code: bool = False
 ) -> Agent:
-    # Imported here because torch takes seconds to load, and the other agents do without it.
-    from .networks import Checkpoint, NetworkAgent, load_zip
+    """Torch takes seconds to import, so it is left out where the compiled evaluator will do."""
+    if is_zip(path := find_checkpoint(path)):
+        from .modules import load_zip
 
-    path = find_checkpoint(path)
-    if is_zip(path):
         return NetworkAgent(load_zip(path, rules.players), rules, seed, name)
     checkpoint = Checkpoint.load(path)
     check_table(name, "trained", checkpoint.rules, rules)
-    return NetworkAgent(checkpoint.network(trust_code), rules, seed, name)
+    if compiled := checkpoint.compiled():
+        return NetworkAgent(compiled, rules, seed, name)
+
+    from .modules import load_network
+
+    return NetworkAgent(load_network(checkpoint, trust_code), rules, seed, name)

@@ -92,6 +92,11 @@ class UserAgent(Agent):
             return self._agent._answer(turns)
         return self._ask_each(self._agent.move, turns, turns.masks)
 
+    def _explain(self, turns: Turns) -> tuple[Array, Array, Array]:
+        if isinstance(self._agent, Agent):
+            return self._agent._explain(turns)
+        return super()._explain(turns)
+
     def probabilities(self, observations: Array, masks: Array) -> Array | None:
         if not _has(self._agent, "probabilities"):
             return None

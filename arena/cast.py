@@ -24,7 +24,11 @@ class Cast(NamedTuple):
     def of(
         cls, rules: Rules, specs: Mapping[int, Any], agents: Mapping[int, Agent], trust_code: bool
     ) -> Self:
-        names = {agent.network.name for agent in agents.values() if hasattr(agent, "network")}
+        names = {
+            agent.network.architecture.network
+            for agent in agents.values()
+            if hasattr(agent, "network")
+        }
         classes = {name: handed_in[name] for name in names & handed_in.keys()}
         return cls(rules, specs, trust_code, classes, uuid.uuid4())
 

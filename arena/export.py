@@ -1,7 +1,6 @@
 """Writing a report as JSON, CSV and HTML. Agents' names are users' text, and stay text."""
 
 import itertools
-import json
 import re
 import shlex
 from pathlib import Path
@@ -12,7 +11,7 @@ from ..render.tables import as_csv
 from ..support.files import PathLike
 from ..support.outputs import Kind, check_outputs, report_files, write_output
 from . import text
-from .results import CrossPlay, Results
+from .results import CrossPlay, Figures
 
 RANKING = Kind.json("ranking")
 CROSS_PLAY = Kind("cross-play table", rb"(?s)\Aagent,.*\r\n.*,([01]\.\d+)?\r\n")
@@ -24,15 +23,11 @@ FILES = {
 }
 
 
-def save_json(report: Results, path: Path) -> None:
-    write_output(path, RANKING, _json(report))
-
-
-def save_report(report: Results, folder: PathLike) -> None:
+def save_report(report: Figures, as_json: str, folder: PathLike) -> None:
     check_outputs(files := report_files(Path(folder), FILES))
     frame = report.to_dataframe()
     contents = (
-        _json(report),
+        as_json,
         as_csv([frame.columns, *frame.itertuples(index=False)]),
         cross_play_csv(report.cross_play),
         _html_page(report),
@@ -46,11 +41,7 @@ def cross_play_csv(cells: CrossPlay) -> str:
     return as_csv([["agent", *next(iter(cells.values()))], *rows])
 
 
-def _json(report: Results) -> str:
-    return json.dumps(report.to_dict(), indent=1) + "\n"
-
-
-def save_losses(report: Results, folder: Path) -> None:
+def save_losses(report: Figures, folder: Path) -> None:
     """Records named after the loser, under numbers that no file there has yet."""
     for label, records in report.lost_games.items():
         stem = re.sub(r"[^\w]+", "-", label).strip("-")[-60:] or "agent"
@@ -59,11 +50,11 @@ def save_losses(report: Results, folder: Path) -> None:
             record.save(path)
 
 
-def html_fragment(report: Results) -> str:
+def html_fragment(report: Figures) -> str:
     return _render(report, page=False)
 
 
-def command(report: Results) -> str:
+def command(report: Figures) -> str:
     """The command line that gives this report."""
 
     def exact(name: str) -> str:
@@ -83,7 +74,7 @@ def command(report: Results) -> str:
     return shlex.join(words)
 
 
-def _html_page(report: Results) -> str:
+def _html_page(report: Figures) -> str:
     from .plots import heat_map, ranking_plot
 
     return _render(
@@ -94,11 +85,11 @@ def _html_page(report: Results) -> str:
         cross_play=text.cross_play(report),
         by_seat=text.by_seat(report),
         command=command(report),
-        versions=report.to_dict()["versions"],
+        versions=report._data()["versions"],
     )
 
 
-def _render(report: Results, **more: Any) -> str:
+def _render(report: Figures, **more: Any) -> str:
     return render_page(
         Path(__file__).with_name("report.html"),
         headline=text.headline(report),

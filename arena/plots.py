@@ -7,12 +7,12 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from ..render.pages import plot_label, svg
-from .results import CrossPlay, Results
+from .results import CrossPlay, Figures
 
 _NUMBERED = 24  # columns, beyond which a figure would not fit in its cell
 
 
-def ranking_plot(report: Results) -> bytes:
+def ranking_plot(report: Figures) -> bytes:
     rows = report.ranking
     figure = Figure((8, 1.1 + 0.4 * len(rows)), layout="constrained")
     axes = figure.subplots()

@@ -24,7 +24,6 @@ from .statistics import anytime_interval, cycles, difference_interval, rate_inte
 if TYPE_CHECKING:
     import pandas
 
-FORMAT_VERSION = 1
 MANY_UNFINISHED = 0.05
 CrossPlay = dict[str, dict[str, float | None]]
 
@@ -58,7 +57,7 @@ class Gap:
 
 
 @dataclass(frozen=True, repr=False)
-class Results:
+class Figures:
     """Agents by loss rate, best first.
 
     `cross_play[a][b]` is a's loss rate when b sits just before it: with two players, against b.
@@ -123,12 +122,10 @@ class Results:
         """The blame of an average player."""
         return 1 / self.rules.players
 
-    def to_dict(self) -> dict[str, Any]:
-        """The report as plain data, with all that is needed to reproduce it."""
+    def _data(self) -> dict[str, Any]:
+        """With all that is needed to reproduce it."""
         libraries = {name: metadata.version(name) for name in ("numpy", "numba", "torch")}
         return {
-            "format": "kozyri-ranking",
-            "version": FORMAT_VERSION,
             "ranking": [{**vars(row), "by_seat": list(row.by_seat)} for row in self.ranking],
             "gaps": [dataclasses.asdict(gap) for gap in self.gaps],
             "cross_play": self.cross_play,

@@ -1,11 +1,11 @@
 """A report as tables of text, which the terminal and the HTML page both show."""
 
-from ..render.tables import Table, aligned
-from ..support.errors import printable
-from .results import CrossPlay, Results
+from ..render.result import Block
+from ..render.tables import Table
+from .results import CrossPlay, Figures
 
 
-def headline(report: Results) -> str:
+def headline(report: Figures) -> str:
     series = f" in series of {report.series}" if report.series > 1 else ""
     opponent = f", each against {report.vs}" if report.vs is not None else ""
     return (
@@ -14,7 +14,7 @@ def headline(report: Results) -> str:
     )
 
 
-def standings(report: Results) -> Table:
+def standings(report: Figures) -> Table:
     rows = [
         [
             row.label,
@@ -33,7 +33,7 @@ def standings(report: Results) -> Table:
     return Table("Ranking", header, rows)
 
 
-def verdicts(report: Results) -> list[str]:
+def verdicts(report: Figures) -> list[str]:
     """A sentence for each pair of neighbours in the ranking."""
     return [
         (
@@ -47,7 +47,7 @@ def verdicts(report: Results) -> list[str]:
     ]
 
 
-def cross_play(report: Results) -> Table:
+def cross_play(report: Figures) -> Table:
     return matrix(report.cross_play, report.rules.players, numbered=report.vs is None)
 
 
@@ -62,22 +62,20 @@ def matrix(cells: CrossPlay, players: int, numbered: bool = True) -> Table:
     return Table(f"Loss rate of the row {meaning}", ["agent", *header], rows)
 
 
-def by_seat(report: Results) -> Table:
+def by_seat(report: Figures) -> Table:
     rows = [[row.label, *(f"{rate:.1%}" for rate in row.by_seat)] for row in report.ranking]
     seats = [f"seat {seat}" for seat in range(report.rules.players)]
     return Table("Loss rate by seat", ["agent", *seats], rows)
 
 
-def as_text(report: Results) -> str:
-    """Plain aligned text, which never wraps or cuts an agent's name."""
+def blocks(report: Figures) -> list[Block]:
     details = [by_seat(report)]
     if report.vs is None and len(report.ranking) > 1:
         details.insert(0, cross_play(report))
-    blocks = [
+    return [
         [headline(report)],
-        aligned(standings(report)),
+        standings(report)._replace(title=""),
         verdicts(report),
-        *([table.title, *aligned(table)] for table in details),
+        *details,
         [f"Warning: {warning}" for warning in report.warnings],
     ]
-    return "\n\n".join("\n".join(map(printable, block)) for block in blocks if block)

@@ -13,23 +13,24 @@ from timing import rate
 Result = tuple[float, int]
 
 
-def _aec(env: Any) -> Result:
-    def game() -> int:
-        env.reset()
-        moves = 0
-        for _ in env.agent_iter():
-            observation, _, terminated, truncated, _ = env.last()
-            if terminated or truncated:
-                env.step(None)
-            else:
-                legal = observation["action_mask"].nonzero()[0]
-                env.step(int(legal[int(random.random() * len(legal))]))
-                moves += 1
-        return moves
+def random_game(env: Any) -> int:
+    env.reset()
+    moves = 0
+    for _ in env.agent_iter():
+        observation, _, terminated, truncated, _ = env.last()
+        if terminated or truncated:
+            env.step(None)
+        else:
+            legal = observation["action_mask"].nonzero()[0]
+            env.step(int(legal[int(random.random() * len(legal))]))
+            moves += 1
+    return moves
 
+
+def _aec(env: Any) -> Result:
     env.reset(seed=0)
     size = env.last()[0]["observation"].size
-    return rate(game), size
+    return rate(lambda: random_game(env)), size
 
 
 def kozyri_aec(game: str) -> Result:

@@ -137,7 +137,7 @@ def rank(
 
     def save(result: Report, final: bool = False) -> None:
         if json and (final or json.is_file() or not json.exists()):  # a pipe gets one result
-            export.save_json(result, json)
+            result.save_json(json)
         if report:
             result.save(report)
 
@@ -213,9 +213,7 @@ def exploit(
         trust_code=trust_code,
         **table.house,
     )
-    with shown_after(result):
-        if json:
-            result.save(json)
+    finish(result, json)
 
 
 @app.command()

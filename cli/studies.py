@@ -112,6 +112,12 @@ def collect(
     players: Players = None,
     rule: HouseRules = None,
     seed: SeedOption = 0,
+    encoding: Annotated[
+        str | None, Option(help="Also write a network's inputs, as in cards or matchups.")
+    ] = None,
+    policy: Annotated[
+        bool, Option("--policy", help="Also write the mover's probabilities and value.")
+    ] = False,
     json: JsonFile = None,
     trust_code: TrustCode = False,
 ) -> None:
@@ -127,6 +133,8 @@ def collect(
         out=out,
         seed=seed,
         rules=house(rule),
+        encoding=encoding,
+        policy=policy,
         progress=True,
         trust_code=trust_code,
     )

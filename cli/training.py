@@ -1,24 +1,30 @@
 """`kozyri train`: what it prints."""
 
+import statistics
 from pathlib import Path
 
+from ..arena.ranking import rank
+from ..study.grid import MAX_RUNS, with_seed
+from ..study.sweeps import train_planned
 from ..support.counts import as_count
-from ..support.errors import printable
+from ..support.errors import KozyriError, printable
 from ..support.signals import Stopped
 from ..train.config import Config
 from ..train.fit import run_path, train
 from ..train.learners import join_team
-from ..train.seeds import MAX_SEEDS, compare, train_seeds
+from ..train.run import RUN_FILE, Run
+
+_DEALS = 2000
 
 
 def train_and_report(
     source: str, config: Config, out: Path | None, resume: bool, seeds: int, trust_code: bool
 ) -> None:
-    seeds = as_count("--seeds", seeds, 1, MAX_SEEDS)
+    seeds = as_count("--seeds", seeds, 1, MAX_RUNS)
     path, leads = run_path(source, config, out, resume), join_team().leads
     try:
         if seeds > 1:
-            runs = train_seeds(config, path, seeds, resume, trust_code)
+            runs = _train_seeds(config, path, seeds, resume, leads, trust_code)
         else:
             runs = [train(config, path, resume, progress=True, trust_code=trust_code)]
     except Stopped as stop:
@@ -26,10 +32,11 @@ def train_and_report(
     if not leads:
         return
     if seeds > 1:
-        report, mean, deviation = compare(runs)
-        print(report)
+        print(report := rank(runs, vs="greedy", deals=_DEALS, rules=config.rules, trust_code=True))
+        rates = [row.loss_rate for row in report.ranking]
         print(
-            f"\nOver {seeds} seeds: mean loss rate {mean:.1%}, standard deviation {deviation:.1%}"
+            f"\nOver {seeds} seeds: mean loss rate {statistics.mean(rates):.1%}, "
+            f"standard deviation {statistics.stdev(rates):.1%}"
         )
     elif (rate := runs[0].loss_rate) is not None:
         print(
@@ -37,3 +44,23 @@ def train_and_report(
             f"Latest loss rate against greedy: {rate:.1%}"
         )
     print(f"Saved in {printable(str(path))}")
+
+
+def _train_seeds(
+    config: Config, path: Path, seeds: int, resume: bool, leads: bool, trust_code: bool
+) -> list[Run]:
+    """A sweep with nothing varied, whose runs lie in `path` itself."""
+    if (path / RUN_FILE).exists():
+        raise KozyriError(f"{path} is a single run; choose another --out for several seeds")
+    runs = [with_seed(path, config, {}, offset) for offset in range(seeds)]
+    if not resume and leads and (used := [run.path for run in runs if run.path.exists()]):
+        raise KozyriError(
+            f"{used[0]} already exists; continue with --resume or choose another --out"
+        )
+    # None is passed over: under torchrun, only the first rank can see which are finished.
+    swept = train_planned(path, runs, runs, 1, leads, trust_code)
+    if swept.interrupted:
+        raise Stopped(f"stopped with {len(swept.runs)} of {seeds} seeds finished, and saved")
+    for trial in (trial for trial in swept.trials if trial.error):
+        raise KozyriError(trial.error)
+    return [Run(run.path) for run in runs]

@@ -18,9 +18,9 @@ from .position import Position
 from .rules import Rules
 from .state import LOSS, OVER, STATE, Array, new_states
 from .text import describe
-from .turn import ACTION, LOG_WIDTH, SEAT, Memory, Turn
+from .turn import ACTION, FACED, LOG_WIDTH, SEAT, Memory, Turn
 
-GAME_OVER, _REFUSED = -1, -2
+GAME_OVER = _REFUSED = -1
 
 
 class Game:
@@ -91,12 +91,12 @@ class Game:
 
     def _step(self, action: object) -> int:
         """Play an action number. Returns the next mover, or GAME_OVER."""
-        number = as_integer(action)
+        number = action if type(action) is int else as_integer(action)
         if number is not None and 0 <= number < ACTIONS:
-            mover, seat, faced = _try_move(self._states, number)
-            if mover != _REFUSED:
-                self._log.extend((seat, faced + 1, number))
-                return mover
+            entry = _try_move(self._states, number)
+            if entry != _REFUSED:
+                self._log += (entry >> 8).to_bytes(LOG_WIDTH, "little")
+                return (entry & 255) + GAME_OVER
         raise refusal(self._states[0], action)
 
     def observe(self, seat: int | None = None) -> dict[str, Array]:
@@ -223,14 +223,14 @@ class Game:
 
 
 @jit
-def _try_move(states: Array, action: int) -> tuple[int, int, int]:
-    """The next mover, and for the log, this one and the card that it faced."""
+def _try_move(states: Array, action: int) -> int:
+    """The next mover plus 1, and above that the move's bytes for the log. A tuple would be slow."""
     state = states[0]
-    seat, faced = int(state.mover), faced_card(state)
     if not is_legal(state, action):
-        return _REFUSED, seat, faced
+        return _REFUSED
+    entry = state.mover << 8 * SEAT | faced_card(state) + 1 << 8 * FACED | action << 8 * ACTION
     play(state, action)
-    return GAME_OVER if state.phase == OVER else int(state.mover), seat, faced
+    return int(entry << 8 | (0 if state.phase == OVER else state.mover + 1))
 
 
 @jit

@@ -64,6 +64,13 @@ def as_actions(actions: Any, games: int, by_name: bool = False) -> Array:
     return np.array([n if n is not None and 0 <= n < ACTIONS else -1 for n in numbers], np.int64)
 
 
+def from_slots(slots: Any, orders: Array) -> Array:
+    """The action in each game's slot, by (games, 37) `orders`. What is no slot stays illegal."""
+    slots = as_actions(slots, len(orders))
+    inside = slots.clip(0, TAKE)
+    return np.where(slots == inside, orders[np.arange(len(orders)), inside], slots)
+
+
 def checked_actions(states: Array, legal: Array, actions: Any) -> Array:
     """`actions` as int64, refused as a whole if any one is outside its game's set in `legal`."""
     numbers = as_actions(actions, len(states))

@@ -102,6 +102,22 @@ def check_version(version: object) -> None:
         raise KozyriError(f"unknown version {brief(version)}; this release has version {VERSION}")
 
 
+def checked_batch(rules: Rules, observations: Any, masks: Any) -> tuple[Array, Array]:
+    """A user's observations and masks, as arrays that compiled code may read."""
+    try:
+        observations = np.ascontiguousarray(observations, np.float32)
+        masks = np.ascontiguousarray(masks, np.int8)
+    except (TypeError, ValueError) as error:
+        raise KozyriError(f"observations and masks are arrays of numbers: {error}") from None
+    games, size = len(masks), layout(rules.players).size
+    if observations.shape != (games, size) or masks.shape != (games, ACTIONS):
+        raise KozyriError(
+            f"{rules} has observations of {size} values and masks of {ACTIONS}, but these have "
+            f"the shapes {observations.shape} and {masks.shape}"
+        )
+    return observations, masks
+
+
 def new_buffers(rules: Rules, size: int) -> tuple[Array, Array]:
     """Empty observations and masks for `size` games."""
     observations = np.zeros((size, layout(rules.players).size), np.float32)

@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..agents.encodings import Encoded, Encoding, as_encoding, blank_encoded, encode_batch
 from ..engine.deal import redeal
-from ..engine.legality import checked_actions
+from ..engine.legality import checked_actions, from_slots
 from ..engine.moves import play, reward
 from ..engine.observation import check_version, new_buffers, observe, write_mask
 from ..engine.planes import read_mask
@@ -40,21 +41,32 @@ def batch_env(
     seed: int | None = None,
     threads: int = 1,
     version: int = 0,
+    encoding: str = "raw",
     **rules: Any,
 ) -> "BatchEnv":
     """`num_envs` games that step together, with house rules as keywords.
 
     A game's course depends on the seed, its row and its actions: not on `num_envs` or `threads`.
+    Under another `encoding`, observations are a network's inputs, and masks and actions are in
+    that encoding's order.
     """
     check_version(version)
-    table = Rules.of(game, players, **rules)
-    games, threads = checked_size(num_envs, table.players), as_count("threads", threads, 1, 1024)
-    return BatchEnv(table, games, seed, threads)
+    table, inputs = Rules.of(game, players, **rules), as_encoding(encoding)
+    games = checked_size(num_envs, table.players, copies=1 if inputs == "raw" else 4)
+    return BatchEnv(table, games, seed, as_count("threads", threads, 1, 1024), inputs)
 
 
 class BatchEnv:
-    def __init__(self, rules: Rules, num_envs: int, seed: int | None, threads: int) -> None:
-        self.rules, self.num_envs = rules, num_envs
+    def __init__(
+        self,
+        rules: Rules,
+        num_envs: int,
+        seed: int | None,
+        threads: int,
+        encoding: Encoding = "raw",
+    ) -> None:
+        self.rules, self.num_envs, self._encoding = rules, num_envs, encoding
+        self._view = None if encoding == "raw" else blank_encoded(encoding, rules.players, num_envs)
         self._states = new_states(rules, num_envs, seed)
         self._legal = np.zeros(num_envs, np.int64)  # the masks as sets, out of the caller's reach
         self._out = Step(
@@ -69,6 +81,11 @@ class BatchEnv:
         self._shares = list(itertools.pairwise(edges))
         self._helpers: dict[int, ThreadPoolExecutor] = {}  # by process: a fork has no threads
         self._started = False
+
+    @property
+    def encoded(self) -> Encoded | None:
+        """The latest step as `kozyri.encode` gives it, traits included; None under `raw`."""
+        return self._view and Encoded(*(array[...] for array in self._view))
 
     def reset(self, seed: int | None = None) -> Step:
         """Deal every game. The arrays of the result are reused by the next call."""
@@ -85,6 +102,8 @@ class BatchEnv:
         """
         if not self._started:
             raise KozyriError("there are no games yet; call reset() first")
+        if self._view:
+            actions = from_slots(actions, self._view.actions)
         return self._advance(checked_actions(self._states, self._legal, actions), reset=False)
 
     def _advance(self, actions: Array, reset: bool) -> Step:
@@ -94,6 +113,10 @@ class BatchEnv:
         def drain() -> None:
             for start, stop in unclaimed:
                 _advance_rows(self._states, self._legal, actions, reset, start, stop, *self._out)
+                if self._view:
+                    seen = (array[start:stop] for array in self._out[:2])
+                    view = Encoded(*(array[start:stop] for array in self._view))
+                    encode_batch(self._encoding, self.rules, *seen, view)  # type: ignore[call-arg]
 
         others = []
         if self._threads > 1:
@@ -104,7 +127,12 @@ class BatchEnv:
         for other in others:
             other.result()
         # Views, so that a caller who reshapes them cannot mislead compiled code.
-        return Step(*[array[...] for array in self._out])
+        shown = (
+            self._out
+            if not self._view
+            else (self._view.inputs, self._view.legal.view(np.int8), *self._out[2:])
+        )
+        return Step(*[array[...] for array in shown])
 
     def close(self) -> None:
         """Stop the helper threads."""

@@ -1,24 +1,23 @@
 """The learner in one seat against agents: what the Gymnasium and SB3 adapters share."""
 
-import typing
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 
-from ..agents.encodings import CARD_ENCODINGS, LARGEST_INPUT, Encoding, encode, sizes
+from ..agents.encodings import CARD_ENCODINGS, LARGEST_INPUT, as_encoding, encode_batch, sizes
 from ..agents.loading import build_agent
 from ..engine.cards import ACTIONS
 from ..engine.deal import parse_deck
-from ..engine.legality import as_actions, checked_actions, legal_sets
+from ..engine.legality import as_actions, checked_actions, from_slots, legal_sets
 from ..engine.observation import new_buffers, observe, observe_movers, write_mask
 from ..engine.position import Position
 from ..engine.rules import Rules
 from ..engine.state import Array, derive_seed
 from ..runner import LEARNER, NO_MOVE, RANDOM_SEAT, Deal, Practice
 from ..support.counts import as_count
-from ..support.errors import KozyriError, one_of, whole
+from ..support.errors import KozyriError, whole
 from ..support.jit import jit, jit_allocating
 from .spaces import checked_size, observation_box
 
@@ -50,7 +49,7 @@ class Solo:
 
     def __init__(self, games: Practice, encoding: str = "raw") -> None:
         self.games, self.rules, self.started = games, games.rules, False
-        self.encoding: Any = one_of("encoding", encoding, typing.get_args(Encoding))
+        self.encoding = as_encoding(encoding)
         self._shown: tuple[Array, Array, Array] | None = None  # inputs, masks, action in each slot
 
     @property
@@ -88,9 +87,7 @@ class Solo:
         games = self._live()
         legal = legal_sets(games.states)
         if self.encoding != "raw":
-            slots = as_actions(actions, len(legal))
-            inside = slots.clip(0, ACTIONS - 1)
-            actions = np.where(slots == inside, self._show()[2][games.rows, inside], slots)
+            actions = from_slots(actions, self._show()[2])
         if resting is not None:
             actions = np.where(resting, 0, as_actions(actions, len(legal)))
             legal[resting] = 1
@@ -116,7 +113,7 @@ class Solo:
         observations, masks = new_buffers(self.rules, 1)
         _observe(self.games.finished, row, self.games.seating["last_seat"][row], observations[0])
         if self.encoding != "raw":
-            observations = encode(self.encoding, self.rules, observations, masks).inputs
+            observations = encode_batch(self.encoding, self.rules, observations, masks).inputs
         return observations[0]  # type: ignore[no-any-return]
 
     def position(self, row: int, ended: bool = False) -> Position:
@@ -127,7 +124,7 @@ class Solo:
 
     def _show(self) -> tuple[Array, Array, Array]:
         if self._shown is None:
-            view = encode(self.encoding, self.rules, *self._live().observe())
+            view = encode_batch(self.encoding, self.rules, *self._live().observe())
             self._shown = view.inputs, view.legal, view.actions
         return self._shown
 

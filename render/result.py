@@ -15,8 +15,14 @@ from .tables import Table, aligned
 Block = Table | list[str]
 
 
+def _lines(table: Table) -> list[str]:
+    return [*filter(None, [table.title]), *aligned(table)]
+
+
 class Result(ABC):
-    name: ClassVar[str]  # of its format
+    """Each has `to_dict` and `save_json(file)`. One that has a page also has `save(folder)`."""
+
+    kind: ClassVar[str]  # of its format
 
     @abstractmethod
     def _blocks(self) -> list[Block]:
@@ -28,16 +34,16 @@ class Result(ABC):
 
     def to_dict(self) -> dict[str, Any]:
         """The result as plain data."""
-        return {"format": f"kozyri-{self.name}", "version": 1, **self._data()}
+        return {"format": f"kozyri-{self.kind}", "version": 1, **self._data()}
 
     def save_json(self, path: PathLike) -> None:
-        write_output(Path(path), Kind.json(self.name), self._json())
+        write_output(Path(path), Kind.json(self.kind), self._json())
 
     def _json(self) -> str:
         return json.dumps(self.to_dict(), indent=1) + "\n"
 
     def __repr__(self) -> str:
-        blocks = ([b.title, *aligned(b)] if isinstance(b, Table) else b for b in self._blocks())
+        blocks = (_lines(b) if isinstance(b, Table) else b for b in self._blocks())
         return "\n\n".join("\n".join(map(printable, block)) for block in blocks if block)
 
     def _repr_html_(self) -> str:
@@ -48,5 +54,5 @@ class Result(ABC):
         images = {title: data_url("svg+xml", plot) for title, plot in plots.items()}
         template = Path(__file__).with_name("result.html")
         return render_page(
-            template, name=self.name, blocks=self._blocks(), images=images, page=page
+            template, name=self.kind, blocks=self._blocks(), images=images, page=page
         )

@@ -76,11 +76,14 @@ class Runner(ABC):
 
     def _ask(self, agent: Agent, rows: Array) -> Array:
         try:
-            if agent.needs_turns:
-                return agent._answer(self._turns(rows))
-            return agent._choose(*self.observe(rows))
+            return self._consult(agent, rows)
         except AgentError as error:
             raise self._located(error, rows) from error.__cause__
+
+    def _consult(self, agent: Agent, rows: Array) -> Array:
+        if agent.needs_turns:
+            return agent._answer(self._turns(rows))
+        return agent._choose(*self.observe(rows))
 
     def _turns(self, rows: Array) -> Turns:
         games, seats = rows.tolist(), self.states["mover"][rows].tolist()

@@ -40,12 +40,12 @@ class Group:
     loss_rate: float
     low: float
     high: float
-    runs: dict[str, float]  # the loss rate of each
+    runs: dict[str, float]  # the loss rate of each run or agent
     keys: dict[str, Any]  # in which the groups differ
 
 
 @dataclass(frozen=True)
-class Gap:
+class GroupGap:
     """The loss rate of `a` less that of `b`. The intervals of all pairs hold together at 95%."""
 
     a: str
@@ -60,9 +60,9 @@ class Gap:
 class Comparison(Result):
     """Groups by loss rate, best first."""
 
-    name: ClassVar[str] = "comparison"
+    kind: ClassVar[str] = "comparison"
     groups: tuple[Group, ...]
-    gaps: tuple[Gap, ...]
+    gaps: tuple[GroupGap, ...]
     rules: Rules
     deals: int
     seed: int
@@ -90,7 +90,7 @@ class Comparison(Result):
     def save(self, folder: PathLike) -> None:
         """Write JSON, one self-contained page, the tables and the plots into a folder."""
         check_outputs(files := report_files(Path(folder), FILES))
-        gaps = [[column.name for column in fields(Gap)], *map(astuple, self.gaps)]
+        gaps = [[column.name for column in fields(GroupGap)], *map(astuple, self.gaps)]
         figures, plots = [self.plot(axis) for axis in AXES], self._plots()
         texts = self._json(), self._html(plots, page=True), as_csv(self._rows()), as_csv(gaps)
         contents: tuple[str | bytes, ...] = (
@@ -158,7 +158,7 @@ class Comparison(Result):
     def _blocks(self) -> list[Block]:
         runs = sum(group.seeds for group in self.groups)
         headline = f"{self.rules}; {runs} runs meet on {self.deals:,} deals, seed {self.seed}"
-        same = len(self.groups) > 1 and not self.groups[0].keys
+        same = len(self.curves) == len(self.groups) > 1 and not self.groups[0].keys
         return [
             [f"{headline}; par is {1 / self.rules.players:.1%}"],
             *self._tables(),
@@ -167,7 +167,7 @@ class Comparison(Result):
         ]
 
 
-def _verdict(gap: Gap, too_few: bool) -> list[str]:
+def _verdict(gap: GroupGap, too_few: bool) -> list[str]:
     if too_few:
         return ["-", "too few seeds"]
     verdict = "the first loses less" if gap.distinct else "cannot be told apart"

@@ -51,19 +51,17 @@ def plan_runs(
             raise KozyriError(f"{label(twin)} and {label(values)} are the same config")
 
     folders = list(_folders(out, settings, configs))
-    runs = [
-        Planned(
-            folder / f"seed-{config.seed + offset}",
-            load_config(config, {"seed": config.seed + offset}),
-            values,
-        )
-        for offset in range(seeds)
-        for folder, config, values in zip(folders, configs, settings, strict=True)
-    ]
+    planned = list(zip(folders, configs, settings, strict=True))
+    runs = [with_seed(*setting, offset) for offset in range(seeds) for setting in planned]
     for run in runs:
         if (run.path / CONFIG_FILE).exists():
             check_compatible(run.path, Run(run.path).config, run.config)
     return runs
+
+
+def with_seed(folder: Path, config: Config, values: dict[str, Any], offset: int) -> Planned:
+    seed = config.seed + offset
+    return Planned(folder / f"seed-{seed}", load_config(config, {"seed": seed}), values)
 
 
 def setting_of(config: Config) -> str:

@@ -18,10 +18,13 @@ from ..support.errors import KozyriError
 from ..support.files import PathLike
 from ..support.imports import handed_in
 from ..support.progress import progress_bar
+from ..support.randomness import torch_threads
 from ..support.signals import Deferral, deferred_signals
 from ..support.workers import WorkerError, in_workers
-from ..train.config import Source, as_begun
-from ..train.fit import train
+from ..train.config import BUILT_IN, Source, as_begun
+from ..train.fit import prepare, train
+from ..train.folder import has_state
+from ..train.learners import Team
 from ..train.logs import read_metrics
 from ..train.run import Run
 from .grid import Planned, label, plan_runs
@@ -45,7 +48,7 @@ class Trial:
 class Sweep(Result):
     """It serves as the path of its folder, as for `compare`."""
 
-    name: ClassVar[str] = "sweep"
+    kind: ClassVar[str] = "sweep"
     path: Path
     trials: tuple[Trial, ...]
     trained: int  # runs that this call finished
@@ -127,7 +130,33 @@ def run_sweep(
     missing = [run for run in runs if not run.finished]
     if progress:
         print(f"{len(runs)} runs, of which {len(missing)} to train", file=sys.stderr)
+    _try_algorithms(missing, trust_code)
+    return train_planned(path, runs, missing, workers, progress, trust_code)
 
+
+def _try_algorithms(runs: list[Planned], trust_code: bool) -> None:
+    """Refuse a user's class that fails in all its settings, before any run is begun."""
+    failures: dict[str, KozyriError | None] = dict.fromkeys(BUILT_IN)
+    for run in {run.path.parent: run for run in runs}.values():
+        if failures.get(algorithm := run.config.algorithm, True):
+            try:
+                with torch_threads(run.config.threads):
+                    prepare(run.config, Team(), not has_state(run.path), trust_code)
+                failures[algorithm] = None
+            except KozyriError as error:
+                failures.setdefault(algorithm, error)
+    for failure in filter(None, failures.values()):
+        raise failure
+
+
+def train_planned(
+    path: Path,
+    runs: list[Planned],
+    missing: list[Planned],
+    workers: int,
+    progress: bool,
+    trust_code: bool,
+) -> Sweep:
     errors: dict[Path, str | None] = {}
     stop = path / f".stop-{uuid.uuid4().hex}"  # a file, since workers may be on other machines
     work = functools.partial(_train, stop, dict(handed_in), trust_code)

@@ -5,10 +5,12 @@ import functools
 import hashlib
 import importlib
 import importlib.machinery
+import inspect
 import re
 import sys
+import sysconfig
 import traceback
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -17,7 +19,8 @@ from .errors import KozyriError, suggest
 
 CODE_SPEC = re.compile(r"(.+\.py|[\w.]+):[^\W\d][\w.<>]*")
 _FILE_MODULE = "_kozyri_file_"
-_LIBRARY = re.compile(r"^<frozen|[/\\](site|dist)-packages[/\\]")
+_STANDARD = re.escape(sysconfig.get_path("stdlib"))
+_LIBRARY = re.compile(rf"^<frozen|^{_STANDARD}|[/\\](site|dist)-packages[/\\]")
 
 # The classes that this process was handed, by spec. A notebook's cannot be imported by name.
 handed_in: dict[str, Any] = {}
@@ -81,15 +84,30 @@ def _search_in(folder: Path) -> None:
 
 
 @contextlib.contextmanager
-def blaming(culprit: str, error: type[KozyriError] = KozyriError) -> Iterator[None]:
-    """Turn any failure into `error`, with the last line of the user's code that it came through."""
+def blaming(
+    culprit: str,
+    error: type[KozyriError] = KozyriError,
+    suspects: Iterable[Any] = (),
+    passing: type[Exception] | tuple[()] = (),
+) -> Iterator[None]:
+    """Turn any failure into `error`, with the last line of the user's code that it came through.
+
+    If it came through none, the line is where the user wrote the first of the functions `suspects`.
+    """
     try:
         yield
+    except passing:
+        raise
     except (Exception, SystemExit) as cause:
-        places = [
-            f" ({frame.f_code.co_filename}, line {line})"
-            for frame, line in traceback.walk_tb(cause.__traceback__)
-            if not frame.f_globals.get("__name__", "").startswith(("kozyri.", "importlib"))
-            and not _LIBRARY.search(frame.f_code.co_filename)
-        ]
-        raise error(f"{culprit}: {type(cause).__name__}: {cause}{''.join(places[-1:])}") from cause
+        frames = [*traceback.walk_tb(cause.__traceback__)][::-1]
+        places = [(frame.f_globals, frame.f_code, line) for frame, line in frames]
+        written = (f for f in suspects if inspect.isfunction(f))
+        places += [(f.__globals__, f.__code__, f.__code__.co_firstlineno) for f in written]
+        own = (
+            f" ({code.co_filename}, line {line})"
+            for names, code, line in places
+            if not names.get("__name__", "").startswith(("kozyri.", "importlib"))
+            and not _LIBRARY.search(code.co_filename)
+        )
+        kind = "" if type(cause) is KozyriError else f"{type(cause).__name__}: "
+        raise error(f"{culprit}: {kind}{cause}{next(own, '')}") from cause

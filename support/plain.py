@@ -2,13 +2,24 @@
 
 import base64
 import collections
+import json
 from typing import Any
 
 import numpy as np
 
+from .errors import KozyriError
+
 _CONTAINERS: dict[str, Any] = {kind.__name__: kind for kind in (list, tuple, set, frozenset)}
 _FACTORIES: dict[str, Any] = {**_CONTAINERS, "int": int, "float": float, "dict": dict}
 _MAPPINGS: dict[str, Any] = {"dict": dict, "Counter": collections.Counter}
+
+
+def as_json_data(name: str, value: Any) -> Any:
+    """The value as it would come back from a file, with lists for tuples."""
+    try:
+        return json.loads(json.dumps(value, allow_nan=False))
+    except (TypeError, ValueError) as error:
+        raise KozyriError(f"{name} must be plain data, to be stored: {error}") from None
 
 
 def to_plain(value: Any) -> Any:

@@ -90,13 +90,13 @@ def ranking(game, players, rules):
 
 
 def cards_encoding(game, players, rules, encoding="cards"):
-    from kozyri.agents.encodings.batch import encode
+    from kozyri.agents.encodings.batch import encode_batch
 
     for seed in range(4):
         for position in positions(game, players, seed, **rules):
             for seat in range(players):
                 seen = (array[None] for array in position.observe(seat).values())
-                yield from encode(encoding, position.rules, *seen)
+                yield from encode_batch(encoding, position.rules, *seen)
 
 
 TRACES = {

@@ -8,14 +8,15 @@ from typing import Any
 import safetensors.torch
 
 from ..agents.loading import build_agent
+from ..agents.modules import Network
 from ..support.errors import KozyriError
 from ..support.files import PathLike
 from ..support.randomness import torch_threads
 from ..support.signals import deferred_signals
 from ..support.tensors import Tensors
 from . import folder
-from .config import PAST, SELF, Config, Source, as_begun, load_for_training
-from .learners import Learner, Team, build_learner, from_version_1, join_team, restore
+from .config import BUILT_IN, PAST, SELF, Config, Source, as_begun, load_for_training
+from .learners import Team, Trainer, join_team, rehearse, restore
 from .loop import Callback, Loop
 from .resume import STATE_FILE
 from .run import RUN_FILE, Run
@@ -37,6 +38,7 @@ def fit(
 
     config: a bundled name, a YAML file, a run folder or a dict. Keywords override its keys, and
         a dict is merged into a section: `fit("kryt", seed=1, ppo={"network": MyModule})`.
+        `algorithm` may be your own subclass of `Ppo` or `Learner`.
     out: the run folder, by default a new one under `runs`. It is never overwritten.
     resume: go on from the state saved in `out`. A larger `total_moves` extends a finished run.
     callback: gets each logged point as a dict. If it returns False, the run saves and stops.
@@ -71,27 +73,38 @@ def train(
 ) -> Run:
     team = join_team()
     with torch_threads(config.threads), contextlib.ExitStack() as held:
-        specs = (s for s, share in config.pool.opponents.items() if share and s not in (SELF, PAST))
-        opponents = {spec: build_agent(spec, config.table, None, trust_code) for spec in specs}
-        learner = build_learner(config, team, opponents)
-        with team.together():
-            if team.leads and config.start_from and not (resume and folder.has_state(path)):
-                start_from(learner, config.start_from)
-        learner.model.load_state_dict(_from_leader(team, learner.model.state_dict()))
-        learner.deal()
-
+        trainer = prepare(config, team, not (resume and folder.has_state(path)), trust_code)
         state: Tensors = {}
         with team.together():
             if team.leads:
                 held.enter_context(folder.claim(path, resume))
-                state = _resume(learner, path)
-                if learner.moves < config.total_moves:
+                state = _resume(trainer, path)
+                if trainer.moves < config.total_moves:
                     folder.save_config(path, config)
         signals = held.enter_context(deferred_signals())
         if (state := _from_leader(team, state)) and not team.leads:
-            restore(learner, state)
-        Loop(learner, path, signals, callback).run(progress and team.leads)
+            restore(trainer, state)
+        Loop(trainer, path, signals, callback).run(progress and team.leads)
     return Run(path)
+
+
+def prepare(config: Config, team: Team, fresh: bool, trust_code: bool) -> Trainer:
+    """A trainer with its games dealt. Any mistake that can be found by now has been."""
+
+    def start(network: Network) -> None:
+        with team.together():
+            if team.leads and config.start_from and fresh:
+                start_from(network, config)
+        if team.size > 1:
+            network.take(_from_leader(team, network.weights()))
+
+    specs = (s for s, share in config.pool.opponents.items() if share and s not in (SELF, PAST))
+    opponents = {spec: build_agent(spec, config.table, None, trust_code) for spec in specs}
+    trainer = Trainer(config, team, opponents, start)
+    trainer.deal()
+    if config.algorithm not in BUILT_IN:
+        rehearse(trainer)
+    return trainer
 
 
 def _from_leader(team: Team, tensors: Tensors) -> Tensors:
@@ -101,17 +114,16 @@ def _from_leader(team: Team, tensors: Tensors) -> Tensors:
     return safetensors.torch.load(team.share(safetensors.torch.save(copies)))
 
 
-def _resume(learner: Learner, path: Path) -> Tensors:
+def _resume(trainer: Trainer, path: Path) -> Tensors:
     """Restore the leader from the run folder, and return the state, which is empty in a new one."""
-    if (saved := folder.saved_state(path, learner.config)) is None:
+    if (saved := folder.saved_state(path, trainer.config)) is None:
         return {}
     try:
-        state = saved.tensors if saved.config else from_version_1(learner, saved.tensors)
-        restore(learner, state)
+        restore(trainer, saved.tensors)
     except (LookupError, TypeError, ValueError, RuntimeError, OverflowError) as error:
         cause = error if isinstance(error, KozyriError) else f"it is damaged: {error!r}"
         raise KozyriError(f"cannot resume from {path / STATE_FILE}: {cause}") from None
     # A kill may have come between the state and its checkpoint.
-    keep = learner.config.keep_checkpoints
-    folder.save_checkpoint(path, learner.policy(), learner.rules, learner.moves, keep)
-    return state
+    keep = trainer.config.keep_checkpoints
+    folder.save_checkpoint(path, trainer.policy(), trainer.rules, trainer.moves, keep)
+    return saved.tensors

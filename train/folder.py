@@ -74,7 +74,7 @@ def save_config(path: Path, config: Config) -> None:
 
 
 def save_checkpoint(
-    path: Path, network: networks.Network, rules: Rules, moves: int, keep: int
+    path: Path, network: networks.Playable, rules: Rules, moves: int, keep: int
 ) -> None:
     """Call it after `save_state`, from which a checkpoint lost to a kill can be made again."""
     if not (file := checkpoint_path(path, moves)).exists():

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ..agents.networks import Network, NetworkAgent
+from ..agents.modules import Network
+from ..agents.networks import NetworkAgent
 from ..arena.ranking import rank
 from ..engine.state import derive_seed
 from ..support.errors import KozyriError
@@ -15,7 +16,7 @@ from ..support.signals import Deferral, Stopped
 from ..support.tensors import Tensors
 from . import folder
 from .diagnostics import Meter
-from .learners import EVALUATION_STREAM, Learner, capture
+from .learners import EVALUATION_STREAM, Trainer, capture
 from .logs import MetricLog, Row, read_metrics
 from .resume import save_state
 from .run import CPU_SECONDS, LOSS_RATE
@@ -23,6 +24,7 @@ from .run import CPU_SECONDS, LOSS_RATE
 Callback = Callable[[Row], object]
 _LOG_POINTS = 500
 _HOLD_SECONDS = 2.0
+_HOLD_SHARE = 1 / 30  # of the time at most, for a learner with a large replay
 
 
 class Loop:
@@ -32,28 +34,29 @@ class Loop:
     """
 
     def __init__(
-        self, learner: Learner, path: Path, signals: Deferral, callback: Callback | None
+        self, trainer: Trainer, path: Path, signals: Deferral, callback: Callback | None
     ) -> None:
-        self.learner, self.path, self.signals, self.callback = learner, path, signals, callback
+        self.trainer, self.path, self.signals, self.callback = trainer, path, signals, callback
         self._log: MetricLog | None = None
-        used = [r.get(CPU_SECONDS, 0) for r in read_metrics(path) if r["moves"] <= learner.moves]
-        self._meter, self._note = Meter(learner, used[-1] if used else 0), ""
+        used = [r.get(CPU_SECONDS, 0) for r in read_metrics(path) if r["moves"] <= trainer.moves]
+        self._meter, self._note = Meter(trainer, used[-1] if used else 0), ""
         self._failure: Exception | None = None  # of the callback, to be raised once all is saved
         self._held: tuple[Tensors, Network]
-        self._held_at = 0.0
+        self._held_until = 0.0
+        self._metrics: Row = {}  # the latest of each, since the last logged point
 
     def run(self, progress: bool) -> None:
-        learner, team, total = self.learner, self.learner.team, self.learner.config.total_moves
-        if learner.moves >= total:
+        trainer, team, total = self.trainer, self.trainer.team, self.trainer.config.total_moves
+        if trainer.moves >= total:
             return
         with team.together():
             if team.leads:
-                self._log = MetricLog(self.path, learner.moves)
+                self._log = MetricLog(self.path, trainer.moves)
         self._hold()
         try:
-            with progress_bar("moves", total, learner.moves, progress) as show:
+            with progress_bar("moves", total, trainer.moves, progress) as show:
                 while self._batch():
-                    show(learner.moves, self._note)
+                    show(trainer.moves, self._note)
         except (KeyboardInterrupt, KozyriError) as error:
             if isinstance(error, KozyriError) and not self.signals.received:
                 raise  # after a signal, it means that another rank has stopped first
@@ -65,38 +68,38 @@ class Loop:
 
     def _batch(self) -> bool:
         """Train on one batch, and do what is due after it. Returns whether to go on."""
-        learner, team, config = self.learner, self.learner.team, self.learner.config
-        before, total = learner.moves, config.total_moves
+        trainer, team, config = self.trainer, self.trainer.team, self.trainer.config
+        before, total = trainer.moves, config.total_moves
 
         def due(every: float) -> bool:
-            return learner.moves >= total or learner.moves // every > before // every
+            return trainer.moves >= total or trainer.moves // every > before // every
 
         with self.signals.abandonable():
-            metrics = learner.train_batch(before / total)
-            stale = time.monotonic() - self._held_at > _HOLD_SECONDS
+            self._metrics |= trainer.train_batch(before / total)
+            stale = time.monotonic() > self._held_until
             signalled, stale_ranks = team.total(len(self.signals.received), stale)
             evaluating, declined = due(total / config.evaluation.points) and not signalled, 0
             if signalled or evaluating or due(total / _LOG_POINTS):
-                (declined,) = team.total(int(self._report(metrics, evaluating)))
+                (declined,) = team.total(int(self._report(evaluating)))
 
         saving = declined or due(config.checkpoint_every)
         if saving or signalled or stale_ranks:
             self._hold()
-        if signalled and learner.moves < total:
+        if signalled and trainer.moves < total:
             raise KeyboardInterrupt
         if saving:
             self._save()
-        return learner.moves < total and not declined
+        return trainer.moves < total and not declined
 
-    def _report(self, metrics: Row, evaluating: bool) -> bool:
+    def _report(self, evaluating: bool) -> bool:
         """Log a point. Returns whether the callback wants the run to stop."""
         if self._log is None:
             return False
-        metrics |= self._meter.read()
+        metrics, self._metrics = self._metrics | self._meter.read(), {}
         if evaluating:
-            metrics |= _evaluate(self.learner)
+            metrics |= _evaluate(self.trainer)
             self._note = f"loses {metrics[LOSS_RATE]:.1%} against greedy"
-        row = self._log.write(self.learner.moves, metrics)
+        row = self._log.write(self.trainer.moves, metrics)
         try:
             answer = None if self.callback is None else self.callback(row)
         except Exception as error:
@@ -104,22 +107,23 @@ class Loop:
         return answer is False or answer is np.False_
 
     def _hold(self) -> None:
-        self._held = capture(self.learner), self.learner.policy().frozen()
-        self._held_at = time.monotonic()
+        began = time.monotonic()
+        self._held = capture(self.trainer), self.trainer.policy().frozen()
+        self._held_until = began + max(_HOLD_SECONDS, (time.monotonic() - began) / _HOLD_SHARE)
 
     def _save(self) -> None:
-        if self.learner.team.leads:
-            (state, policy), config = self._held, self.learner.config
+        if self.trainer.team.leads:
+            (state, policy), config = self._held, self.trainer.config
             save_state(self.path, state, config)
             moves, keep = int(state["moves"]), config.keep_checkpoints
-            folder.save_checkpoint(self.path, policy, self.learner.rules, moves, keep)
+            folder.save_checkpoint(self.path, policy, self.trainer.rules, moves, keep)
 
 
-def _evaluate(learner: Learner) -> Row:
+def _evaluate(trainer: Trainer) -> Row:
     """Self-play's mean reward is always 0, so progress shows only against a fixed agent."""
-    config, rules = learner.config, learner.rules
+    config, rules = trainer.config, trainer.rules
     report = rank(
-        [NetworkAgent(learner.policy(), rules)],
+        [NetworkAgent(trainer.policy().frozen(), rules)],
         rules.game,
         rules.players,
         rules=rules.house,

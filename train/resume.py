@@ -1,4 +1,4 @@
-"""The file `resume.state`: a learner's tensors and the config they belong to, under a checksum."""
+"""The file `resume.state`: a trainer's tensors and the config they belong to, under a checksum."""
 
 import hashlib
 import json
@@ -14,7 +14,7 @@ from ..support.tensors import Tensors, pack_tensors, read_tensors
 from .config import Config, load_config
 
 STATE_FILE = "resume.state"
-_FORMAT, _VERSION = "resume state", 2
+_FORMAT, _VERSION = "resume state", 3
 
 
 @dataclass(frozen=True)

@@ -4,16 +4,17 @@ from pathlib import Path
 
 from ..agents.base import check_table
 from ..agents.locate import champion_tables, find_champion, find_checkpoint, generations
-from ..agents.networks import Checkpoint, can_grow, grown
+from ..agents.modules import Network, can_grow, grown, load_network
+from ..agents.networks import Checkpoint
 from ..agents.specs import champion_path
 from ..engine.rules import Rules
 from ..support.errors import KozyriError
-from .learners import Learner
+from .config import Config
 
 
-def start_from(learner: Learner, spec: str) -> None:
-    """Take over a network of the same shape, or grow a smaller one into the learner's."""
-    ours, table, players = learner.policy(), learner.rules, learner.config.start_players
+def start_from(ours: Network, config: Config) -> None:
+    """Take over a network of the same shape, or grow a smaller one into ours."""
+    spec, table, players = str(config.start_from), config.table, config.start_players
     if players not in (None, table.players):
         try:
             table = Rules.of(table.game, players)
@@ -22,10 +23,10 @@ def start_from(learner: Learner, spec: str) -> None:
     for path in _candidates(spec, table):
         checkpoint = Checkpoint.load(path)
         check_table(spec, "trained", checkpoint.rules, table)
-        if table is learner.rules and ours.architecture.is_like(checkpoint.architecture):
-            return learner.start_from(checkpoint.weights)
-        if checkpoint.architecture.built_in and can_grow(theirs := checkpoint.network(), ours):
-            return learner.start_from(grown(theirs, ours))
+        if table.players == ours.players and ours.architecture.is_like(checkpoint.architecture):
+            return ours.take(checkpoint.weights)
+        if checkpoint.architecture.built_in and can_grow(theirs := load_network(checkpoint), ours):
+            return ours.take(grown(theirs, ours))
     raise KozyriError(
         f"start_from: {spec} has {checkpoint.architecture}, but this config builds "
         f"{ours.architecture}, which it cannot grow into"

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import socket
+import sys
 import threading
 import webbrowser
 from collections.abc import Sequence
@@ -55,10 +56,9 @@ def serve(
 
 
 def _warm_up(roster: Roster) -> None:
-    """Load torch and the compiled code while the person is still choosing a game."""
-    import torch
-
-    torch.set_num_threads(1)
+    """Load the compiled code while the person is still choosing a game."""
+    if torch := sys.modules.get("torch"):  # for a user's network; its threads spin while they wait
+        torch.set_num_threads(1)
     game = Game("kryt")
     game.play(roster.agent("champion", game.rules).move(game.turn()))
     roster.judge(game.rules).analyse(game.turn())

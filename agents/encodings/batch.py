@@ -1,17 +1,18 @@
 """The ways in which a network can read an observation."""
 
 import functools
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, cast, get_args
 
 import numpy as np
 
 from ...engine.cards import ACTIONS, CARDS, RANKS, SUITS, TAKE
-from ...engine.observation import layout
+from ...engine.observation import checked_batch, layout
 from ...engine.rules import Rules
 from ...engine.state import Array, blank_state
+from ...support.errors import one_of
 from ...support.jit import jit_allocating
 from .cards import encode_cards
-from .fields import CARD_ENCODINGS, input_size, named_parts
+from .fields import CARD_ENCODINGS, input_size, part_edges
 
 # cards, matchups: see their modules. rotated: the observation with the observer's trump first.
 # raw: the observation as it is, which is what MaskablePPO reads.
@@ -21,13 +22,14 @@ Encoding = Literal["cards", "matchups", "rotated", "raw"]
 class Encoded(NamedTuple):
     """A batch in the network's own order of actions and seats, whose places are called slots."""
 
-    inputs: Array  # (games, input size)
-    traits: Array  # (games, 37, number of traits)
-    actions: Array  # (games, 37): the action in each slot
-    seats: Array  # (games, players): the seat in each slot, counted from the observer
-    legal: Array  # (games, 37): whether the action in each slot is legal
+    inputs: Array  # (rows, input size)
+    traits: Array  # (rows, 37, number of traits), in 32nds; 0 for `take` and illegal cards
+    actions: Array  # (rows, 37): the action in each slot
+    seats: Array  # (rows, players): the seat in each slot, counted from the observer
+    legal: Array  # (rows, 37): whether the action in each slot is legal
 
 
+@functools.cache
 def sizes(encoding: Encoding, players: int) -> tuple[int, int]:
     """The number of inputs, and of traits for each action."""
     if encoding in CARD_ENCODINGS:
@@ -35,33 +37,58 @@ def sizes(encoding: Encoding, players: int) -> tuple[int, int]:
     return layout(players).size, 0
 
 
-def encode(
-    encoding: Encoding,
-    rules: Rules,
-    observations: Array,
-    masks: Array,
-    out: tuple[Array, Array] | None = None,
-) -> Encoded:
-    """`out` is where the inputs and traits go. The traits of illegal actions stay as they are."""
-    games = len(observations)
-    size, trait_count = sizes(encoding, rules.players)
-    inputs, traits = out or (
-        np.empty((games, size), np.float32),
-        np.zeros((games, ACTIONS, trait_count), np.int8),
+def blank_encoded(encoding: Encoding, players: int, rows: int) -> Encoded:
+    size, trait_count = sizes(encoding, players)
+    return Encoded(
+        np.empty((rows, size), np.float32),
+        np.empty((rows, ACTIONS, trait_count), np.int8),
+        np.empty((rows, ACTIONS), np.int64),
+        np.empty((rows, players), np.int64),
+        np.empty((rows, ACTIONS), np.bool_),
     )
-    seats = np.empty((games, rules.players), np.int64)
-    seats[:] = np.arange(rules.players)
+
+
+def encode_batch(
+    encoding: Encoding, rules: Rules, observations: Array, masks: Array, out: Encoded | None = None
+) -> Encoded:
+    """For contiguous float32 and int8 arrays of the right shapes."""
+    out = out or blank_encoded(encoding, rules.players, len(masks))
     if encoding in CARD_ENCODINGS:
-        actions = np.empty((games, ACTIONS), np.int64)
-        parts = named_parts(inputs, encoding, rules.players)
-        encode_cards(blank_state(rules), observations, masks, inputs, parts, traits, actions, seats)
-    elif encoding == "rotated":
+        edges = part_edges(encoding, rules.players)
+        encode_cards(blank_state(rules), observations, masks, edges, *out)
+        return out
+    if encoding == "rotated":
         trumps = layout(rules.players).decode(observations)["trumps"][:, 0].argmax(axis=1)
         input_orders, action_orders = _rotations(rules.players)
-        inputs[:], actions = _gather(observations, input_orders, trumps), action_orders[trumps]
+        out.inputs[:] = _gather(observations, input_orders, trumps)
+        out.actions[:] = action_orders[trumps]
     else:
-        inputs[:], actions = observations, np.tile(np.arange(ACTIONS), (games, 1))
-    return Encoded(inputs, traits, actions, seats, _gather(masks, actions, np.arange(games)) != 0)
+        out.inputs[:], out.actions[:] = observations, np.arange(ACTIONS)
+    out.seats[:] = np.arange(rules.players)
+    out.legal[:] = _gather(masks, out.actions, np.arange(len(masks)))
+    return out
+
+
+def encode(
+    observations: Any,
+    masks: Any,
+    game: str,
+    players: int | None = None,
+    *,
+    encoding: str = "cards",
+    **rules: Any,
+) -> Encoded:
+    """Observations (rows, size) and masks (rows, 37) as a network reads them.
+
+    One observation gives one row. House rules are keywords.
+    """
+    table = Rules.of(game, players, **rules)
+    seen = checked_batch(table, np.atleast_2d(observations), np.atleast_2d(masks))
+    return encode_batch(as_encoding(encoding), table, *seen)
+
+
+def as_encoding(name: object) -> Encoding:
+    return cast(Encoding, one_of("encoding", name, get_args(Encoding)))
 
 
 @functools.cache

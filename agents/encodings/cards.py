@@ -14,9 +14,21 @@ from ...engine.moves import beaters, next_seat, take_count, take_size
 from ...engine.planes import read_plane, write_plane
 from ...engine.state import LEAD, LOAD, RESPOND, Array, State
 from ...engine.view import chance_unbeaten, deduce, next_rival, read_view
+from ...linalg import store_bytes
 from ...support.jit import inlined, jit_allocating
-from ...support.small_vectors import store_bytes
-from .fields import CHOICE, DEPTH, STEPS, TRAIT, TRAIT_UNIT, TRAITS
+from .fields import (
+    CHOICE,
+    DEPTH,
+    MATCHUP,
+    PILE_CARD,
+    PROGRESS,
+    SEAT,
+    STEPS,
+    TABLE,
+    TRAIT,
+    TRAIT_UNIT,
+    TRAITS,
+)
 from .matchups import describe_choice, describe_matchup
 
 # The parts of a suit's sort key, the weightiest first. Each constant is the part's first bit.
@@ -28,42 +40,46 @@ def encode_cards(
     blank: Array,
     observations: Array,
     masks: Array,
+    edges: tuple[int, ...],
     inputs: Array,
-    parts: tuple[Array, ...],
     traits: Array,
     actions: Array,
     seats: Array,
+    legal: Array,
 ) -> None:
-    """Fill one row of each output for each observation. `parts` are views of `inputs`."""
-    tables, piles, progress, players, matchups = parts
+    """Fill one row of each output for each observation. `edges` are the `part_edges`."""
     views = blank.copy()
     sizes = np.zeros(seats.shape[1], np.int64)
     suits, places = np.zeros(SUITS, np.int64), np.zeros(SUITS, np.int64)
     values = np.zeros(2 * TRAITS, np.float32)
     named, choice = values[:TRAITS].view(TRAIT), values[TRAITS:].view(CHOICE)
     for row in range(len(observations)):
-        view = views[0]
-        for index in range(inputs.shape[1]):
-            inputs[row, index] = 0
+        view, flat = views[0], inputs[row]
+        flat[:] = 0
+        traits[row] = legal[row] = 0
+        table, piles = flat[: edges[0]].view(TABLE), flat[edges[0] : edges[1]].view(PILE_CARD)
+        progress = flat[edges[1] : edges[2]].view(PROGRESS)
+        players = flat[edges[2] : edges[3]].view(SEAT)
+        matchups = flat[edges[3] : edges[4]].view(MATCHUP)
         unseen = deduce(view, sizes, read_view(observations[row], view, sizes))
         _order_seats(view, seats[row])
         _order_suits(view, seats[row], suits, places)
         for place in range(SUITS):
             for rank in range(RANKS):
                 actions[row, RANKS * place + rank] = RANKS * suits[place] + rank
-        actions[row, TAKE] = TAKE
+        actions[row, TAKE], legal[row, TAKE] = TAKE, masks[row, TAKE] != 0
 
-        _describe_table(view, unseen, places, tables[row, 0])
+        _describe_table(view, unseen, places, table[0])
         for index in range(DEPTH + 1):
             depth = index if index < DEPTH else take_size(view)  # last, what a take uncovers
             if depth < view.pile_size:
-                _describe_pile_card(view, sizes, unseen, depth, places, piles[row, index])
-        _describe_progress(view, progress[row, 0])
+                _describe_pile_card(view, sizes, unseen, depth, places, piles[index])
+        _describe_progress(view, progress[0])
         for place in range(view.players):
             if sizes[seats[row, place]]:
-                _describe_seat(view, sizes, seats[row, place], places, players[row, place])
+                _describe_seat(view, sizes, seats[row, place], places, players[place])
                 if matchups.size:
-                    describe_matchup(view, unseen, seats[row, place], suits, matchups[row, place])
+                    describe_matchup(view, unseen, seats[row, place], suits, matchups[place])
 
         cards = read_plane(masks[row], 0)
         while cards:
@@ -73,6 +89,7 @@ def encode_cards(
             if matchups.size:
                 describe_choice(view, sizes, unseen, card, choice[0])
             store_bytes(values, TRAIT_UNIT, traits[row, _slot(card, places)])
+            legal[row, _slot(card, places)] = True
 
 
 @inlined

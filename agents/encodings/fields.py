@@ -6,11 +6,11 @@ A *plane* has a value for each card, with the suits in the standard order.
 """
 
 import functools
+import itertools
 
 import numpy as np
 
 from ...engine.cards import CARDS, SUITS
-from ...engine.state import Array
 
 DEPTH = 6  # pile cards that are described one by one
 STEPS = 6  # hand and stock sizes that are told apart exactly
@@ -116,19 +116,16 @@ def _parts(encoding: str, players: int) -> list[tuple[np.dtype[np.void], int]]:
 @functools.cache
 def input_size(encoding: str, players: int) -> int:
     """Rounded up to a size that suits vector instructions."""
-    return -(-sum(size for _, size in _parts(encoding, players)) // 16) * 16
+    return -(-part_edges(encoding, players)[-1] // 16) * 16
+
+
+@functools.cache
+def part_edges(encoding: str, players: int) -> tuple[int, ...]:
+    """Where each run of records ends."""
+    return tuple(itertools.accumulate(size for _, size in _parts(encoding, players)))
 
 
 def input_names(encoding: str, players: int) -> list[tuple[int, int]]:
     """For each input, a name that means the same at any table and in both encodings."""
     parts = enumerate(_parts(encoding, players))
     return [(part, place) for part, (_, size) in parts for place in range(size)]
-
-
-def named_parts(inputs: Array, encoding: str, players: int) -> tuple[Array, ...]:
-    """Views of a batch of inputs as (games, records) of each kind."""
-    views, start = [], 0
-    for kind, size in _parts(encoding, players):
-        views.append(inputs[:, start : start + size].view(kind))
-        start += size
-    return tuple(views)

@@ -1,33 +1,22 @@
-"""Networks: their contract, the built-in ones, their files, and the agent that plays from one."""
+"""Playing from a network: its file, the compiled evaluator, and the agent. None imports torch."""
 
-from .agent import NetworkAgent, consult, sample_slots
-from .architecture import Architecture
+from .agent import NetworkAgent
+from .architecture import Architecture, Playable, weighed
 from .checkpoint import Checkpoint, pack_checkpoint, save_checkpoint
-from .growth import can_grow, grown
-from .maskable import lift_policy, load_zip, lower_policy
-from .modules import Mlp, linear
-from .network import Network, Outputs, precision_of
-from .policy import add_to_logits, legal_log_softmax, write_log_policy
+from .compiled import CompiledNetwork
+from .policy import ILLEGAL, log_policy, log_policy_gradient, sample_slots
 
 __all__ = [
+    "ILLEGAL",
     "Architecture",
     "Checkpoint",
-    "Mlp",
-    "Network",
+    "CompiledNetwork",
     "NetworkAgent",
-    "Outputs",
-    "add_to_logits",
-    "can_grow",
-    "consult",
-    "grown",
-    "legal_log_softmax",
-    "lift_policy",
-    "linear",
-    "load_zip",
-    "lower_policy",
+    "Playable",
+    "log_policy",
+    "log_policy_gradient",
     "pack_checkpoint",
-    "precision_of",
     "sample_slots",
     "save_checkpoint",
-    "write_log_policy",
+    "weighed",
 ]

@@ -1,34 +1,34 @@
 """The agent that plays from a network."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
-import torch
 
-from ...engine.bits import lowest
+from ...engine.bits import count, lowest
 from ...engine.cards import ACTIONS
 from ...engine.planes import read_mask
 from ...engine.rules import Rules
 from ...engine.state import Array, Seed
 from ...engine.turn import Turn, Turns
 from ...support.errors import AgentError
-from ...support.jit import jit_allocating
+from ...support.jit import jit, jit_allocating
 from ..base import Agent
-from ..encodings import Encoded, encode
-from .modules import Mlp
-from .network import Network
-from .sparse import SparseMlp
+from ..encodings import Encoded, encode_batch
+from .architecture import Playable
+from .policy import log_policy, sample_slots
+
+_CHUNK = 256  # rows at a time, so that they stay in the cache from the encoding to the draw
+_NO_MEMORY = np.zeros((0, 0), np.float32)
 
 
-class Opinion(NamedTuple):
+class _Opinion(NamedTuple):
     """A network's outputs for a batch, in the slots of `view`."""
 
     view: Encoded
     log_probabilities: Array
     values: Array
-    memory: Array
 
 
 class NetworkAgent(Agent):
@@ -38,132 +38,124 @@ class NetworkAgent(Agent):
     """
 
     def __init__(
-        self, network: Network, rules: Rules, seed: Seed = None, name: str = "network"
+        self, network: Playable, rules: Rules, seed: Seed = None, name: str = "network"
     ) -> None:
         super().__init__(rules, seed)
-        self.network, self.needs_turns, self._key = (
-            network,
-            network.memory_size > 0,
-            f"{name} state",
-        )
+        self.network, self.needs_turns = network.for_play(), network.memory_size > 0
+        self._key = f"{name} state"
 
     def _choose(self, observations: Array, masks: Array) -> Array:
-        self._warn_of_forgetting()
         return self._sample(observations, masks, None)
 
     def _answer(self, turns: Turns) -> Array:
         return self._sample(turns.observations, turns.masks, turns)
 
+    def _explain(self, turns: Turns) -> tuple[Array, Array, Array]:
+        logs, values = self.judge(turns.observations, turns.masks, turns=turns)
+        own = values[:, 0] if self.network.architecture.critic else np.full(len(logs), np.nan)
+        return self._answer(turns), np.exp(logs), own
+
     def assess(self, observation: dict[str, Any] | Turn) -> tuple[Array, float | None]:
         turns = self._batch_of(observation) if isinstance(observation, Turn) else None
-        if turns is None:
-            self._warn_of_forgetting()
-        view, log_probabilities, values, _ = self._think(*self._one(observation), turns, [0])
-        probabilities = np.zeros(ACTIONS)
-        probabilities[view.actions[0]] = np.exp(log_probabilities[0])
-        return probabilities, float(values[0, 0]) if values.size else None
+        (logs,), (values,) = self.judge(*self._one(observation), turns=turns)
+        value = float(values[0]) if self.network.architecture.critic else None
+        return np.exp(logs).astype(np.float64), value
 
     def probabilities(self, observations: Array, masks: Array) -> Array:
-        self._warn_of_forgetting()
-        opinion = consult(self.network, self.rules, *self._checked(observations, masks))
-        return np.exp(_unslot(opinion.log_probabilities, opinion.view.actions))
+        return np.exp(self.judge(*self._checked(observations, masks))[0])  # type: ignore[no-any-return]
 
-    def judge(self, tempered: bool = True) -> Callable[[Array, Array], tuple[Array, Array]]:
-        """A function from sound observations and masks to log-probabilities by action, and to
-        values clockwise from the mover. It is for a network that does not change meanwhile.
-        """
-        network, rules, shape = self.network, self.rules, self.network.architecture
-        layers = network.module.relu_layers() if isinstance(network.module, Mlp) else None
-        sparse = layers and SparseMlp(layers, rules.players * shape.critic)
-        temperature = shape.temperature if tempered else 1
-
-        def judge(observations: Array, masks: Array) -> tuple[Array, Array]:
-            if sparse:
-                view = encode(shape.encoding, rules, observations, masks)
-                log_probabilities, values = sparse(view)
-            else:
-                view, log_probabilities, values, _ = _opinion(network, rules, observations, masks)
-            values = _unslot(values, view.seats) if shape.critic else np.zeros(view.seats.shape)
-            return _unslot(_at(temperature, log_probabilities), view.actions), values
-
-        return judge
+    def judge(
+        self, observations: Array, masks: Array, tempered: bool = True, turns: Turns | None = None
+    ) -> tuple[Array, Array]:
+        """From sound arrays, log-probabilities by action, and values clockwise from the mover."""
+        logs = np.empty(masks.shape, np.float32)
+        values = np.zeros((len(masks), self.rules.players), np.float32)
+        for rows in _chunks(np.arange(len(masks))):
+            opinion = self._think(observations, masks, rows, turns, tempered)
+            _unslot(opinion.log_probabilities, opinion.view.actions, rows, logs)
+            _unslot(opinion.values, opinion.view.seats, rows, values)
+        return logs, values
 
     def _sample(self, observations: Array, masks: Array, turns: Turns | None) -> Array:
-        actions: Array = masks.argmax(axis=1)
-        rows = np.flatnonzero(np.count_nonzero(masks, axis=1) > 1)
-        if len(rows):
-            view, log_probabilities, *_ = self._think(observations[rows], masks[rows], turns, rows)
-            slots = sample_slots(log_probabilities, view.legal, self.random.random(len(rows)))
-            actions[rows] = view.actions[np.arange(len(rows)), slots]
+        actions, choosing = _only_moves(masks)
+        for rows in _chunks(choosing):
+            view, logs, _ = self._think(observations, masks, rows, turns)
+            _draw(logs, view.legal, view.actions, self.random.random(len(rows)), rows, actions)
         return actions
 
-    def _think(self, observations: Array, masks: Array, turns: Turns | None, rows: Any) -> Opinion:
-        if turns is None or not self.needs_turns:
-            return consult(self.network, self.rules, observations, masks)
-        # The memory before a turn is kept too, so that to assess it and then move is one step.
+    def _think(
+        self,
+        observations: Array,
+        masks: Array,
+        rows: Array,
+        turns: Turns | None,
+        tempered: bool = True,
+    ) -> _Opinion:
+        network, shape = self.network, self.network.architecture
+        if len(rows) < len(masks):
+            observations, masks = observations[rows], masks[rows]
+        view = encode_batch(shape.encoding, self.rules, observations, masks)
+        if self.needs_turns:
+            logits, values = self._with_memory(view, rows, turns)
+        else:
+            logits, values, _ = network.evaluate(view.inputs, _NO_MEMORY)
+        width, temperature = ACTIONS + network.weighs_traits, shape.temperature if tempered else 1
+        logs = log_policy(logits, view.traits, view.legal, width, float(temperature))
+        if _has_nan(logs):
+            raise AgentError(f"network {shape.network} gave logits that are not finite")
+        return _Opinion(view, logs, values)
+
+    def _with_memory(self, view: Encoded, rows: Array, turns: Turns | None) -> tuple[Array, Array]:
         blank = np.zeros(self.network.memory_size, np.float32)
+        if turns is None:
+            warnings.warn(
+                f"network {self.network.architecture.network} is recurrent, and plays a bare "
+                "observation with a blank memory; give it turns, as in agent.move(game.turn())",
+                stacklevel=6,
+            )
+            return self.network.evaluate(view.inputs, np.tile(blank, (len(rows), 1)))[:2]
+        # The memory before a turn is kept too, so that to assess it and then move is one step.
         moves = [len(turns.seat_and_log(row)[1]) for row in rows]
         kept = [turns.memory(row).get(self._key, (-1, blank, blank)) for row in rows]
         before = [k[1] if k[0] == move else k[2] for k, move in zip(kept, moves, strict=True)]
-        opinion = consult(self.network, self.rules, observations, masks, np.array(before))
-        for row, move, old, new in zip(rows, moves, before, opinion.memory, strict=True):
-            turns.memory(row)[self._key] = move, old, new.copy()
-        return opinion
-
-    def _warn_of_forgetting(self) -> None:
-        if self.needs_turns:
-            warnings.warn(
-                f"network {self.network.name} is recurrent, and plays a bare observation with a "
-                "blank memory; give it turns, as in agent.move(game.turn())",
-                stacklevel=4,
-            )
+        logits, values, after = self.network.evaluate(view.inputs, np.array(before, np.float32))
+        for at in np.flatnonzero(view.legal.sum(axis=1) > 1):  # an only move leaves it as it was
+            turns.memory(rows[at])[self._key] = moves[at], before[at], after[at].copy()
+        return logits, values
 
 
-def consult(
-    network: Network, rules: Rules, observations: Array, masks: Array, memory: Array | None = None
-) -> Opinion:
-    """With the probabilities that the network plays by."""
-    view, logs, *rest = _opinion(network, rules, observations, masks, memory)
-    return Opinion(view, _at(network.architecture.temperature, logs), *rest)
-
-
-def _at(temperature: float, log_probabilities: Array) -> Array:
-    if temperature == 1:
-        return log_probabilities
-    return torch.from_numpy(log_probabilities / np.float32(temperature)).log_softmax(dim=1).numpy()
-
-
-def _opinion(
-    network: Network, rules: Rules, observations: Array, masks: Array, memory: Array | None = None
-) -> Opinion:
-    view = encode(network.architecture.encoding, rules, observations, masks)
-    arrays = [view.inputs, view.traits, view.legal, *([] if memory is None else [memory])]
-    with torch.no_grad():
-        log_probabilities, values, after = (
-            tensor.numpy() for tensor in network(*map(torch.from_numpy, arrays))[:3]
-        )
-    if np.isnan(log_probabilities[:, 0]).any():
-        raise AgentError(f"network {network.name} gave logits that are not finite")
-    return Opinion(view, log_probabilities, values, after)
+def _chunks(rows: Array) -> Iterator[Array]:
+    for first in range(0, len(rows), _CHUNK):
+        yield rows[first : first + _CHUNK]
 
 
 @jit_allocating
-def _unslot(by_slot: Array, places: Array) -> Array:
-    out = np.empty_like(by_slot)
-    for row in range(len(out)):
+def _only_moves(masks: Array) -> tuple[Array, Array]:
+    """The first legal action of each row, and the rows that have more."""
+    actions, rows, found = np.empty(len(masks), np.int64), np.empty(len(masks), np.int64), 0
+    for row in range(len(masks)):
+        legal = read_mask(masks[row])
+        actions[row], rows[found] = lowest(legal), row
+        found += count(legal) > 1
+    return actions, rows[:found]
+
+
+@jit_allocating
+def _draw(logs: Array, legal: Array, actions: Array, draws: Array, rows: Array, out: Array) -> None:
+    for at, slot in enumerate(sample_slots(logs, legal, draws)):
+        out[rows[at]] = actions[at, slot]
+
+
+@jit
+def _has_nan(logs: Array) -> bool:
+    found = False
+    for row in range(len(logs)):
+        found |= np.isnan(logs[row, 0])
+    return found
+
+
+@jit
+def _unslot(by_slot: Array, places: Array, rows: Array, out: Array) -> None:
+    for at, row in enumerate(rows):
         for slot in range(by_slot.shape[1]):
-            out[row, places[row, slot]] = by_slot[row, slot]
-    return out
-
-
-@jit_allocating
-def sample_slots(log_probabilities: Array, legal: Array, draws: Array) -> Array:
-    """A legal slot for each row, by its probability. `draws` are uniform on [0, 1)."""
-    chosen = np.zeros(len(legal), np.int64)
-    for row in range(len(legal)):
-        slots, left = read_mask(legal[row]), draws[row]
-        while slots and left >= 0:
-            chosen[row] = lowest(slots)
-            left -= np.exp(log_probabilities[row, lowest(slots)])
-            slots &= slots - 1
-    return chosen
+            out[row, places[at, slot]] = by_slot[at, slot]

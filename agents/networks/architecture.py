@@ -1,11 +1,12 @@
-"""What it takes to build a network again."""
+"""What it takes to build a network again, and what it takes to play from one."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from pathlib import PurePath
-from typing import Any
+from typing import Any, Protocol
 
+from ...engine.state import Array
 from ..catalogue import BUILT_IN_NETWORKS
-from ..encodings import Encoding
+from ..encodings import TRAITS, Encoding
 
 
 @dataclass(frozen=True)
@@ -21,10 +22,35 @@ class Architecture:
         return self.network in BUILT_IN_NETWORKS
 
     def is_like(self, other: "Architecture") -> bool:
-        """Whether they are the same but for the folder of a user's file, which may have moved."""
-        mine, theirs = (replace(a, network=PurePath(a.network).name) for a in (self, other))
+        """Whether they are the same but for where a user's class is kept, which may change."""
+        mine, theirs = (replace(a, network=a.network.rpartition(":")[2]) for a in (self, other))
         return mine == theirs
 
     def __str__(self) -> str:
         args = ", ".join(f"{key}={value}" for key, value in self.args.items())
         return f"{self.network}({args}) on the {self.encoding} encoding"
+
+
+class Playable(Protocol):
+    """A `CompiledNetwork`, or any module in a torch `Network`."""
+
+    architecture: Architecture
+    players: int
+    memory_size: int
+    weighs_traits: int
+
+    def weights(self) -> Mapping[str, Any]: ...
+
+    def hooks(self) -> list[Any]:
+        """What changes its inputs, and is not in its weights: `VecNormalize`'s statistics."""
+
+    def for_play(self) -> "Playable":
+        """The quickest way to run it as it is now."""
+
+    def evaluate(self, inputs: Array, memory: Array) -> tuple[Array, Array, Array]:
+        """Contiguous logits, which may have columns to spare, the values, and the next memory."""
+
+
+def weighed(traits: int) -> int:
+    """How many traits a module weighs. True stands for those of the `cards` encoding."""
+    return TRAITS if traits == 1 else traits

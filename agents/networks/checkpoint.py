@@ -1,29 +1,31 @@
 """The checkpoint format: one safetensors file of weights, whose header holds JSON."""
 
 import dataclasses
+import functools
 import typing
 from pathlib import Path
 from typing import Any
 
 from ...engine import observation
 from ...engine.rules import Rules
+from ...engine.state import Array
 from ...support.errors import KozyriError
 from ...support.files import write_atomically
 from ...support.imports import CODE_SPEC
-from ...support.tensors import Tensors, pack_tensors, read_tensors
+from ...support.tensors import Tensors, open_tensors, pack_tensors, read_tensors
 from ..catalogue import COLDEST
 from ..encodings import Encoding
-from .architecture import Architecture
-from .network import Network
+from .architecture import Architecture, Playable
+from .compiled import CompiledNetwork
 
 FORMAT, FORMAT_VERSION = "checkpoint", 3
 
 
-def save_checkpoint(path: Path, network: Network, rules: Rules, moves: int) -> None:
+def save_checkpoint(path: Path, network: Playable, rules: Rules, moves: int) -> None:
     write_atomically(path, pack_checkpoint(network, rules, moves))
 
 
-def pack_checkpoint(network: Network, rules: Rules, moves: int) -> bytes:
+def pack_checkpoint(network: Playable, rules: Rules, moves: int) -> bytes:
     return pack_tensors(
         FORMAT,
         FORMAT_VERSION,
@@ -37,17 +39,21 @@ def pack_checkpoint(network: Network, rules: Rules, moves: int) -> bytes:
 
 @dataclasses.dataclass(frozen=True)
 class Checkpoint:
-    """The content of a file. Reading it runs no code, and `network` runs none unless trusted."""
+    """The content of a file. Reading it runs no code."""
 
     path: Path
     architecture: Architecture
-    weights: Tensors
     rules: Rules
     moves: int  # of training
+    arrays: dict[str, Array]  # its float32 weights
+    complete: bool  # whether it has no others
 
     @classmethod
     def load(cls, path: Path) -> "Checkpoint":
-        weights, header = read_tensors(path, FORMAT, FORMAT_VERSION)
+        with open_tensors(path, FORMAT, FORMAT_VERSION, "np") as (file, header):
+            names = file.keys()
+            plain = (name for name in names if file.get_slice(name).get_dtype() == "F32")
+            arrays = {name: file.get_tensor(name).copy() for name in plain}
         try:
             observation.check_version(header["observation_version"])
             fields = header["architecture"]
@@ -58,36 +64,24 @@ class Checkpoint:
                 raise ValueError(f"its temperature is not from {COLDEST} to 1")
             if not shape.built_in and not CODE_SPEC.fullmatch(shape.network):
                 raise ValueError(f"unknown network {shape.network!r}")
-            if shape.built_in and len(dict(shape.args).get("hidden", ())) > len(weights):
+            if shape.built_in and len(dict(shape.args).get("hidden", ())) > len(names):
                 raise ValueError("it has fewer weights than layers")
-            return cls(path, shape, weights, Rules.from_dict(header), int(header["moves"]))
+            about = Rules.from_dict(header), int(header["moves"])
+            return cls(path, shape, *about, arrays, len(arrays) == len(names))
         except KeyError as error:
             raise KozyriError(f"{path} is damaged: its header lacks {error}") from None
         except (TypeError, ValueError, OverflowError) as error:
             raise KozyriError(f"{path} cannot be used: {error}") from None
 
-    def network(self, trust_code: bool = False) -> Network:
-        shape = self.architecture
-        if not shape.built_in:
-            shape = dataclasses.replace(shape, network=self._locate(shape.network))
-            if not trust_code:
-                raise KozyriError(
-                    f"{self.path} needs the class {shape.network}, and loading it would run that "
-                    "code. If you trust it, pass --trust-code (in Python, trust_code=True)"
-                )
-        try:
-            return Network.around(shape, self.rules.players, self.weights)
-        except KozyriError as error:
-            raise KozyriError(f"{self.path} cannot be used: {error}") from error.__cause__
+    @functools.cached_property
+    def weights(self) -> Tensors:
+        """All of them, for torch."""
+        return read_tensors(self.path, FORMAT, FORMAT_VERSION)[0]
 
-    def _locate(self, spec: str) -> str:
-        """The class's file where it was in training, else beside the checkpoint, else here."""
-        where, _, name = spec.rpartition(":")
-        if not where.endswith(".py"):
-            return spec
-        file = Path(where)
-        places = file, self.path.with_name(file.name), Path(file.name)
-        return f"{next((place.resolve() for place in places if place.is_file()), file)}:{name}"
+    def compiled(self) -> CompiledNetwork | None:
+        """None for a network that needs torch."""
+        about = self.architecture, self.rules.players
+        return CompiledNetwork.of(*about, self.arrays) if self.complete else None
 
 
 def _from_version_1(

@@ -1,23 +1,21 @@
 """`search`: a network, improved by looking ahead."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from ...engine.cards import ACTION_NAMES, ACTIONS
 from ...engine.state import Array, Seed
-from ...engine.turn import Turn
+from ...engine.turn import Turn, Turns
 from ...support.counts import as_count
 from ...support.errors import KozyriError
 from ..base import Agent
+from ..networks import NetworkAgent
 from .evaluator import Evaluator
 from .findings import Analysis, Findings
 from .race import Race, search
 from .rollouts import Rollouts
 from .worlds import Knowledge
-
-if TYPE_CHECKING:
-    from ..networks import NetworkAgent
 
 DEFAULT_BUDGET, MAX_BUDGET = 1500, 100_000
 _DEPTH = 1.5  # decisions in a rollout, over the root of the budget
@@ -36,16 +34,16 @@ class SearchAgent(Agent):
     """
 
     def __init__(
-        self, base: "NetworkAgent", budget: object, seed: Seed = None, rivals: Agent | None = None
+        self, base: NetworkAgent, budget: object, seed: Seed = None, rivals: Agent | None = None
     ) -> None:
         if base.needs_turns:
             raise KozyriError(
-                f"search cannot use the recurrent network {base.network.name}: in each world that "
-                "it imagines, it would need the memories of rivals whose past it has not seen"
+                f"search cannot use the recurrent network {base.network.architecture.network}: in "
+                "each world that it imagines, it would need the memories of rivals whose past it "
+                "has not seen"
             )
         self.network, self.budget, self.rivals = base.network, as_budget(budget), rivals
-        # A cold prior would rule out the moves that search is there to find.
-        self._judge, self._prior = base.judge(), base.judge(tempered=False)
+        self._judge = base.judge
         super().__init__(base.rules, seed)
 
     @property
@@ -78,16 +76,19 @@ class SearchAgent(Agent):
         actions[rows] = self.search(observations[rows], masks[rows]).best
         return actions
 
+    def _explain(self, turns: Turns) -> tuple[Array, Array, Array]:
+        found = self.search(turns.observations, turns.masks)
+        return found.best, found.weights, found.values[np.arange(len(found.best)), found.best]
+
     def search(self, observations: Array, masks: Array) -> Findings:
         """Search a batch of games, whose evaluations go through the network together."""
         observations, masks = self._checked(observations, masks)
         known, found = Knowledge.of(self.rules, observations, masks), Findings.blank(len(masks))
         known.settle(self._seed)
         for games in self._groups(np.arange(len(masks))):
-            rollouts, log_priors = (
-                self._rollouts(games),
-                self._prior(observations[games], masks[games])[0],
-            )
+            # A cold prior would rule out the moves that search is there to find.
+            log_priors = self._judge(observations[games], masks[games], tempered=False)[0]
+            rollouts = self._rollouts(games)
             found.put(games, search(rollouts, known.select(games), log_priors, self.budget))
             found.priors[games] = np.exp(log_priors)
             found.evaluations[games] = rollouts.evaluator.spent + 1

@@ -16,6 +16,7 @@ class MoveValue:
     error: float | None  # the standard error of `value`, from sampling alone
     prior: float  # the network's probability
     samples: int  # the worlds or visits behind `value`
+    weight: float = 0.0  # its share of the policy that search has found, as a target to train on
 
 
 @dataclass(frozen=True, repr=False)
@@ -48,10 +49,11 @@ class Findings(NamedTuple):
     values: Array  # (games, 37), and so on
     errors: Array
     samples: Array
+    weights: Array
 
     @classmethod
     def blank(cls, games: int) -> "Findings":
-        return cls(*np.zeros((2, games), np.int64), *np.zeros((4, games, ACTIONS)))
+        return cls(*np.zeros((2, games), np.int64), *np.zeros((5, games, ACTIONS)))
 
     def put(self, games: Array, found: "Findings") -> None:
         for whole, part in zip(self, found, strict=True):
@@ -71,6 +73,7 @@ class Findings(NamedTuple):
                 float(self.errors[game, action]) if samples[action] else None,
                 float(self.priors[game, action]),
                 int(samples[action]),
+                float(self.weights[game, action]),
             )
             for action in sorted(np.flatnonzero(mask).tolist(), key=order, reverse=True)
         )

@@ -47,7 +47,7 @@ def search(rollouts: Rollouts, known: Knowledge, log_priors: Array, budget: int)
     odds = np.take_along_axis(log_priors, moves, axis=1) - log_priors.max(axis=1, keepdims=True)
     race = Race(rollouts, known, moves, odds > _UNLIKELY)
     tally, racing = race.utilities, race.racing
-    games = np.arange(len(moves))
+    games, behind = np.arange(len(moves)), np.zeros(moves.shape)
     running, widths = (
         games,
         np.full(len(moves), max(int(_FIRST_ROUND * budget / rollouts.depth), 1)),
@@ -56,8 +56,9 @@ def search(rollouts: Rollouts, known: Knowledge, log_priors: Array, budget: int)
         race.run(running, widths[running])
         scores = tally.means + _PULL * odds / (tally.worlds + 4)
         leaders = np.where(racing, scores, -np.inf).argmax(axis=1)
-        hopes = scores - scores[games, leaders, None] + _CAUTION * tally.gap_errors(leaders)
-        racing &= hopes > _INDIFFERENCE / budget**0.5
+        gaps, errors = scores - scores[games, leaders, None], tally.gap_errors(leaders)
+        behind[racing] = -(gaps / errors)[racing]
+        racing &= gaps + _CAUTION * errors > _INDIFFERENCE / budget**0.5
         racing[games, leaders] = True
         widths = _next_widths(race, _MOST * budget)
         running = running[((racing.sum(axis=1) > 1) & (widths > 0))[running]]
@@ -66,6 +67,9 @@ def search(rollouts: Rollouts, known: Knowledge, log_priors: Array, budget: int)
     place = tried[0], moves[tried]
     found.values[place], found.errors[place] = race.values.means[tried], race.values.errors[tried]
     found.best[:], found.samples[place] = moves[games, leaders], tally.worlds[tried]
+    # Each standard error by which a move trailed when it left divides its weight by e.
+    found.weights[place] = np.exp(-behind[tried])
+    found.weights[:] /= found.weights.sum(axis=1, keepdims=True)
     return found
 
 

@@ -1,12 +1,10 @@
 """The result of a review."""
 
 import dataclasses
-import json
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
-from ...render.tables import aligned
-from ...support.errors import printable
+from ...render.result import Block, Result
 from ...support.files import PathLike
 from ...support.outputs import Kind, check_outputs, report_files, write_output
 from .game import GameReview
@@ -18,9 +16,10 @@ FILES = {"review.json": REVIEW, "index.html": Kind.page("review")}
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
-class Review:
+class Review(Result):
     """Verdicts on the moves of one game, or of a folder. It shows itself in a notebook."""
 
+    kind: ClassVar[str] = "review"
     games: tuple[GameReview, ...]
     agent: str
     seat: int | None
@@ -31,14 +30,11 @@ class Review:
         """In the order of play, game after game."""
         return [move for game in self.games for move in game.moves]
 
-    def to_dict(self) -> dict[str, Any]:
+    def _data(self) -> dict[str, Any]:
         games = [game.to_dict() for game in self.games]
         moves = [{**move, "record": g["record"]} for g in games for move in g.pop("moves")]
         about = {"agent": self.agent, "seat": self.seat, "interrupted": self.interrupted}
-        return {"format": "kozyri-review", "version": 1, **about, "games": games, "moves": moves}
-
-    def save_json(self, path: PathLike) -> None:
-        write_output(Path(path), REVIEW, json.dumps(self.to_dict(), indent=1) + "\n")
+        return {**about, "games": games, "moves": moves}
 
     def save(self, folder: PathLike) -> None:
         """Write JSON and one self-contained HTML page into a folder."""
@@ -58,9 +54,8 @@ class Review:
             *["Interrupted: later moves were not reviewed."] * self.interrupted,
         ]
 
-    def __repr__(self) -> str:
-        blocks = [[table.title, *aligned(table)] for table in tables(self.games) if table.rows]
-        return "\n\n".join("\n".join(map(printable, b)) for b in [self._headline(), *blocks])
+    def _blocks(self) -> list[Block]:
+        return [self._headline(), *(table for table in tables(self.games) if table.rows)]
 
     def _repr_html_(self) -> str:
         from .page import render

@@ -41,11 +41,14 @@ def _agent_parts(agent: Any) -> Iterator[bytes]:
         ).encode()
         if network := getattr(agent, "network", None):
             shape = network.architecture
-            yield from _parts([shape.encoding, shape.args, network.weights()], _DEPTH)
+            weights = {
+                name: weight.astype(float) if isinstance(weight, np.ndarray) else weight
+                for name, weight in network.weights().items()
+            }
+            yield from _parts([shape.encoding, shape.args, weights], _DEPTH)
             yield from [shape.network.encode()] if shape.built_in else _code(type(network.module))
             yield from _parts([shape.temperature] if shape.temperature != 1 else [], _DEPTH)
-            hooks = network.module._forward_pre_hooks.values()  # VecNormalize's statistics
-            yield from _parts([getattr(hook, "__self__", None) for hook in hooks], _DEPTH)
+            yield from _parts(network.hooks(), _DEPTH)
 
 
 def _code(kind: type) -> Iterator[bytes]:

@@ -19,7 +19,7 @@ from ..statistics import Z
 from ..text import matrix
 from . import ratings
 from .roster import Roster
-from .store import Results
+from .store import Outcomes
 
 if TYPE_CHECKING:
     import pandas
@@ -50,7 +50,7 @@ class Rating:
 class Leaderboard(Result):
     """Agents by rating, best first. `gaps` are between neighbours, in points of rating."""
 
-    name: ClassVar[str] = "league"
+    kind: ClassVar[str] = "league"
     ranking: tuple[Rating, ...]
     gaps: tuple[Gap, ...]
     cross_play: CrossPlay
@@ -65,7 +65,7 @@ class Leaderboard(Result):
     def of(
         cls,
         roster: Roster,
-        results: Results,
+        results: Outcomes,
         anchor: int,
         deals: int,
         played: int,
@@ -166,7 +166,7 @@ class Leaderboard(Result):
         ]
 
 
-def _losses_after(results: Results, members: int) -> Array:
+def _losses_after(results: Outcomes, members: int) -> Array:
     """The number, sum and squares of each member's mean losses on a deal, just after each other."""
     lost = (ratings.blames_by_place(results) * (results.outcomes != DRAW)[:, :, None]).mean(axis=1)
     sums, pairs = (

@@ -15,7 +15,7 @@ from ...engine.state import Array, derive_seed, new_states
 from ...runner import Match
 from ...support.randomness import seeded_globals, torch_threads
 from .ratings import Ratings
-from .store import Results
+from .store import Outcomes
 
 _SEED = 0
 _DEALS, _GUESTS, _AGENTS = range(300, 303)  # streams of the seed, apart from a ranking's
@@ -29,12 +29,12 @@ class Fixture(NamedTuple):
     deals: range  # among those of the host
 
 
-def hosted(results: Results, members: int) -> Array:
+def hosted(results: Outcomes, members: int) -> Array:
     return np.bincount(results.lineups[:, 0], minlength=members)
 
 
 def next_round(
-    results: Results, ratings: Ratings, agents: Mapping[int, Agent], deals: int, anchor: int
+    results: Outcomes, ratings: Ratings, agents: Mapping[int, Agent], deals: int, anchor: int
 ) -> list[Fixture]:
     """One match for each of `agents` that has deals left to host."""
     members, players = len(ratings.values), results.lineups.shape[1]
@@ -69,7 +69,7 @@ def next_round(
     return fixtures
 
 
-def play(rules: Rules, agents: Mapping[int, Agent], fixture: Fixture) -> Results:
+def play(rules: Rules, agents: Mapping[int, Agent], fixture: Fixture) -> Outcomes:
     """The result depends on the fixture and the agents alone."""
     lineup, deals = fixture
     numbers, places = np.unique(lineup, return_inverse=True)
@@ -83,4 +83,4 @@ def play(rules: Rules, agents: Mapping[int, Agent], fixture: Fixture) -> Results
     with torch_threads(1), seeded_globals(derive_seed(_SEED, _AGENTS, *keys)):
         match.run()
     ends = (states[name].astype(np.int64).reshape(len(deals), -1) for name in ("blamed", "outcome"))
-    return Results(np.tile(lineup, (len(deals), 1)), *ends)
+    return Outcomes(np.tile(lineup, (len(deals), 1)), *ends)

@@ -11,7 +11,7 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax
 
 from ...engine.state import Array
-from .store import Results
+from .store import Outcomes
 
 _ELO = 400 / math.log(10)
 _PRIOR = 1 / 5.0**2  # a weak pull to the mean, so that an agent that never lost has a rating
@@ -28,7 +28,7 @@ class Ratings(NamedTuple):
         return np.sqrt((own[:, None] + own - 2 * self.covariance).clip(0))  # type: ignore[no-any-return]
 
 
-def blames_by_place(results: Results) -> Array:
+def blames_by_place(results: Outcomes) -> Array:
     """(deals, rotations, places)"""
     players = results.lineups.shape[1]
     seats = (np.arange(players)[:, None] + np.arange(players)) % players
@@ -36,7 +36,7 @@ def blames_by_place(results: Results) -> Array:
     return blamed / blamed.sum(axis=2, keepdims=True)  # type: ignore[no-any-return]
 
 
-def fit(results: Results, members: int) -> Ratings:
+def fit(results: Outcomes, members: int) -> Ratings:
     """The likeliest ratings, around 0. The deal is the sample, by a sandwich estimate."""
     players, blames = results.lineups.shape[1], blames_by_place(results).sum(axis=1)
     lineups, kinds, deals = np.unique(

@@ -13,6 +13,7 @@ from typing import Any
 
 from ...agents.base import Agent
 from ...agents.loading import build_agent
+from ...agents.networks import pack_checkpoint
 from ...agents.search import SearchAgent
 from ...agents.specs import is_spec, pinned
 from ...agents.user import UserAgent
@@ -69,10 +70,8 @@ class Roster:
     def _kept(self, agent: Agent, spec: Any) -> tuple[str | None, bytes | None]:
         inner = agent.inner if isinstance(agent, UserAgent) else agent
         network = getattr(inner, "network", None) if isinstance(inner, Agent) else None
-        if network is None or network.module._forward_pre_hooks:  # a checkpoint has no hooks
+        if network is None or network.hooks():  # a checkpoint has no hooks
             return os.fspath(spec) if is_spec(spec) else None, None
-
-        from ...agents.networks import pack_checkpoint
 
         search = f"search:{inner.budget}" if isinstance(inner, SearchAgent) else None
         return search, pack_checkpoint(network, self.rules, 0)

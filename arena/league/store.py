@@ -37,15 +37,15 @@ class Member(NamedTuple):
     checkpoint: bytes | None
 
 
-class Results(NamedTuple):
+class Outcomes(NamedTuple):
     """One row for each deal, which is played in every rotation of its line-up."""
 
     lineups: Array  # (deals, players): members by place, clockwise; the host is in place 0
     blamed: Array  # (deals, rotations): sets of seats. In rotation r, place p is seat p + r.
     outcomes: Array  # (deals, rotations)
 
-    def plus(self, *others: "Results") -> "Results":
-        return Results(*map(np.concatenate, zip(self, *others, strict=True)))
+    def plus(self, *others: "Outcomes") -> "Outcomes":
+        return Outcomes(*map(np.concatenate, zip(self, *others, strict=True)))
 
 
 class Store:
@@ -93,7 +93,7 @@ class Store:
             self._db.executemany("INSERT INTO agents VALUES (?, ?, ?, ?, ?)", rows)
             self._db.execute("UPDATE league SET deals = ? WHERE deals < ?", (deals, deals))
 
-    def results(self, members: int) -> Results:
+    def results(self, members: int) -> Outcomes:
         rules, _, anchor = self.settings()
         query = "SELECT lineup, blamed, outcome FROM games ORDER BY host, deal, rotation"
         with self._reading():
@@ -102,7 +102,7 @@ class Store:
                 [json.loads(row[0]) for row in rows[:: rules.players]],
                 *([row[i] for row in rows] for i in (1, 2)),
             )
-            found = Results(*(np.array(c, np.int64).reshape(-1, rules.players) for c in columns))
+            found = Outcomes(*(np.array(c, np.int64).reshape(-1, rules.players) for c in columns))
             bounds = (0, members - 1), (1, 2**rules.players - 1), (LOSS, UNFINISHED)
             for values, (low, high) in zip(found, bounds, strict=True):
                 if len(values) != len(found.lineups) or ((values < low) | (values > high)).any():
@@ -111,7 +111,7 @@ class Store:
                 raise ValueError("its anchor is no member")
         return found
 
-    def add(self, first_deal: int, results: Results) -> None:
+    def add(self, first_deal: int, results: Outcomes) -> None:
         """Save one match, whole or not at all."""
         rows = (
             (lineup[0], deal, rotation, json.dumps(lineup[-rotation:] + lineup[:-rotation]), *game)

@@ -15,7 +15,7 @@ import kozyri
 from kozyri.arena.league import matches, ratings
 from kozyri.arena.league.leaderboard import Leaderboard
 from kozyri.arena.league.roster import Roster
-from kozyri.arena.league.store import Member, Results
+from kozyri.arena.league.store import Member, Outcomes
 from kozyri.engine.rules import Rules
 
 MINE = """
@@ -43,7 +43,7 @@ def simulated(lineups, strengths, random, agreeing=False):
         noise[:, :1] if agreeing else noise
     )
     seats = (weakness.argmax(axis=2) + np.arange(players)) % players
-    return Results(lineups, 1 << seats, np.ones((deals, players), int))
+    return Outcomes(lineups, 1 << seats, np.ones((deals, players), int))
 
 
 @pytest.mark.parametrize("players", [2, 4])
@@ -64,7 +64,7 @@ def test_intervals_cover_known_strengths(players, deals, agreeing):
 def test_games_go_where_the_order_is_unsure():
     random, strengths = np.random.default_rng(0), np.arange(20) // 2 * 150.0
     agents = dict.fromkeys(range(20), SimpleNamespace(slow=False))
-    results = Results(*np.zeros((3, 0, 2), int))
+    results = Outcomes(*np.zeros((3, 0, 2), int))
     while due := matches.next_round(results, ratings.fit(results, 20), agents, 400, 0):
         lineups = np.concatenate([np.tile(lineup, (len(deals), 1)) for lineup, deals in due])
         results = results.plus(simulated(lineups, strengths, random))
@@ -75,7 +75,7 @@ def test_games_go_where_the_order_is_unsure():
 
 def test_cycle_is_warned_of():
     lineups = np.tile([[0, 1], [1, 2], [2, 0]], (50, 1))
-    results = Results(lineups, np.tile([1, 2], (150, 1)), np.ones((150, 2), int))
+    results = Outcomes(lineups, np.tile([1, 2], (150, 1)), np.ones((150, 2), int))
     roster = Roster(Rules.of("kryt"), False, [Member(name, name, None, None) for name in "abc"])
     board = Leaderboard.of(roster, results, 0, 50, 0, False)
     assert board.cross_play["a"] == {"a": None, "b": 1, "c": 0}

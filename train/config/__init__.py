@@ -1,22 +1,26 @@
 """Training configs: the schema, and reading and checking one. None of this needs torch."""
 
+from .algorithms import BUILT_IN, algorithm_class, checked_options
+from .options import DmcOptions, LearnerOptions, PpoOptions, Sb3Options
 from .resolve import CONFIG_FILE, Source, as_begun, dump_config, load_config, load_for_training
-from .schema import LEARNERS, PAST, SELF, Config, LearnerConfig, PoolConfig, PpoConfig
-from .values import scheduled
+from .schema import PAST, SELF, Config, PoolConfig
 
 __all__ = [
+    "BUILT_IN",
     "CONFIG_FILE",
-    "LEARNERS",
     "PAST",
     "SELF",
     "Config",
-    "LearnerConfig",
+    "DmcOptions",
+    "LearnerOptions",
     "PoolConfig",
-    "PpoConfig",
+    "PpoOptions",
+    "Sb3Options",
     "Source",
+    "algorithm_class",
     "as_begun",
+    "checked_options",
     "dump_config",
     "load_config",
     "load_for_training",
-    "scheduled",
 ]

@@ -6,7 +6,8 @@ from pydantic import BaseModel
 
 from ...engine.rules import Rules
 from ...support.errors import brief, suggest
-from .schema import LEARNERS, VERSION, Config
+from .options import SECTIONS
+from .schema import VERSION, Config
 
 # Names from SB3, RL Zoo and CleanRL. A `*` stands for the algorithm's section.
 _ELSEWHERE = {
@@ -44,11 +45,12 @@ _ABSENT = {
 }
 
 
-def explain(fault: Any, algorithm: object) -> str:
+def explain(fault: Any, section: str, options: type[BaseModel]) -> str:
+    """`section` is that of the algorithm, and `options` its class."""
     place = [str(part) for part in fault["loc"] if isinstance(part, str)]
     key = ".".join(place)
     if fault["type"] == "extra_forbidden":
-        return f"unknown key {key!r}; {_nearest_key(place, algorithm)}"
+        return f"unknown key {key!r}; {_nearest_key(place, section, options)}"
     if fault["type"] == "missing":
         return (
             f"{key} needs a start and an end" if len(place) > 1 else f"the key {key!r} is missing"
@@ -63,10 +65,11 @@ def explain(fault: Any, algorithm: object) -> str:
     return f"{key}: {message}, not {brief(fault['input'])}"
 
 
-def _nearest_key(place: list[str], algorithm: object) -> str:
+def _nearest_key(place: list[str], own: str, options: type[BaseModel]) -> str:
     """Suggest a key of the same section, or the section in which this key belongs."""
     word = place[-1].replace("-", "_") if place else ""
-    own = str(algorithm).lower() if str(algorithm).lower() in LEARNERS else "ppo"
+    if word in options.model_fields:
+        return f"did you mean {f'{own}.{word}'!r}?"
     for ours, theirs in _ELSEWHERE.items():
         if word in theirs.split():
             return f"here it is called {ours.replace('*', own)!r}"
@@ -77,11 +80,12 @@ def _nearest_key(place: list[str], algorithm: object) -> str:
     sections = {
         name: list(type(field.default).model_fields)
         for name, field in Config.model_fields.items()
-        if isinstance(field.default, BaseModel) and (name == own or name not in LEARNERS)
+        if isinstance(field.default, BaseModel) and name not in SECTIONS
     }
     sections["rules"] = list({**Rules.of("kryt").house, **Rules.of("svoi").house})
     for section, keys in {**sections, "": list(Config.model_fields)}.items():
         if word in keys:
             return f"did you mean {f'{section}.{word}'.lstrip('.')!r}?"
-    known = type(Config.model_fields[place[0]].default) if len(place) > 1 else Config
-    return suggest(word, known.model_fields)
+    if place[1:] and place[0] in SECTIONS:
+        return suggest(word, (options if place[0] == own else SECTIONS[place[0]]).model_fields)
+    return suggest(word, sections[place[0]] if place[1:] else Config.model_fields)

@@ -12,15 +12,16 @@ _LIBRARIES = 600 * 2**20
 
 def estimate_bytes(config: Config) -> int:
     learner, players = config.learner, config.table.players
-    inputs, traits = sizes(learner.reads, players)
-    decision = 4 * (inputs + players * ACTIONS) + ACTIONS * (traits + 4) + 32 * (players + 1)
+    inputs, traits = sizes(getattr(learner, "encoding", "raw"), players)
+    decision = 4 * (inputs + players * ACTIONS) + ACTIONS * (traits + 13) + 32 * (players + 1)
     widths = (inputs, *learner.hidden, ACTIONS + traits + players)
     weights = 4 * sum(a * b for a, b in itertools.pairwise(widths))
     snapshots = config.pool.snapshots if config.pool.opponents.get(PAST) else 0
     batch = learner.games * learner.steps
     in_flight = max(learner.games, min(learner.minibatch, batch))
-    copies = 2 if config.algorithm == "ppo" and config.ppo.overlap else 1
-    return _LIBRARIES + learner.networks * (
+    copies = 2 if getattr(learner, "overlap", 0) else 1
+    networks = 2 if config.algorithm == "sb3" else 1  # it has a separate critic, and copies more
+    return _LIBRARIES + networks * (
         copies * batch * decision
         + in_flight * (2 * decision + 12 * sum(widths))
         + weights * (8 + snapshots)
@@ -28,5 +29,5 @@ def estimate_bytes(config: Config) -> int:
 
 
 def check_memory(config: Config) -> None:
-    keys = ", ".join(f"{config.algorithm}.{key}" for key in ("games", "steps", "hidden"))
+    keys = ", ".join(f"{config.section}.{key}" for key in ("games", "steps", "hidden"))
     check_fits("training", estimate_bytes(config), f"lower one of {keys}")

@@ -16,18 +16,26 @@ from ...configs import bundled, earlier
 from ...engine.rules import Rules, game_name
 from ...support.errors import KozyriError, brief, suggest
 from ...support.files import PathLike, read_text
+from ...support.imports import blaming
 from ...support.yaml_text import MAX_BYTES, dump_yaml, parse_yaml
+from .algorithms import BUILT_IN, algorithm_class, algorithm_spec, checked_options, section_of
 from .hints import explain
 from .memory import check_memory
+from .options import SECTIONS, BatchOptions, StoredOptions
 from .released import excused, predates_retuning, with_value
-from .schema import LEARNERS, PAST, SELF, VERSION, Config, PoolConfig
+from .schema import PAST, SELF, VERSION, Config, PoolConfig
 
 CONFIG_FILE = "config.yaml"  # in a run folder
 Source: TypeAlias = PathLike | Mapping[str, Any] | Config
 
 
-def load_config(source: Source, overrides: Mapping[str, Any] | None = None) -> Config:
-    """The config with every default filled in. Keys of `overrides` may be dotted."""
+def load_config(
+    source: Source, overrides: Mapping[str, Any] | None = None, run_code: bool = False
+) -> Config:
+    """The config with every default filled in. Keys of `overrides` may be dotted.
+
+    The options of a user's algorithm are checked and filled in only with `run_code`.
+    """
     name, written = _read(source)
     data: dict[str, Any] = {}
     for key, value in _lowered(written, name).items():
@@ -40,12 +48,20 @@ def load_config(source: Source, overrides: Mapping[str, Any] | None = None) -> C
     if overrides:
         name += " with its overrides"
 
-    config = _validated(name, data, before)
+    config = _with_options(name, data, before, run_code)
     for key in overrides or {}:
-        if key.partition(".")[0].lower() in LEARNERS.keys() - {config.algorithm}:
-            raise KozyriError(f"{name}: {key} has no effect, since algorithm is {config.algorithm}")
-    if "ppo.hidden" in (overrides or {}) and config.ppo.network not in BUILT_IN_NETWORKS:
-        warnings.warn("ppo.hidden is for the built-in networks; use ppo.network_args", stacklevel=2)
+        if key.partition(".")[0].lower() in SECTIONS.keys() - {config.section}:
+            raise KozyriError(
+                f"{name}: {key} has no effect, since algorithm is {config.algorithm}, whose "
+                f"section is {config.section}"
+            )
+    own, section = dict(config.learner), config.section
+    if (
+        f"{section}.hidden" in (overrides or {})
+        and own.get("network", "mlp") not in BUILT_IN_NETWORKS
+    ):
+        message = f"{section}.hidden is for the built-in networks; use {section}.network_args"
+        warnings.warn(message, stacklevel=2)
     try:
         house = {key: v for key, v in config.rules.items() if v is not None}
         rules = Rules.of(config.game, config.players, **house)
@@ -56,9 +72,9 @@ def load_config(source: Source, overrides: Mapping[str, Any] | None = None) -> C
 
 
 def load_for_training(source: Source, overrides: Mapping[str, Any] | None = None) -> Config:
-    """`load_config`, with the checks that concern this machine."""
-    config = load_config(source, overrides)
-    key: str = config.algorithm
+    """`load_config`, with the checks that concern this machine and the algorithm's class."""
+    config = load_config(source, overrides, run_code=True)
+    key = config.section
     try:
         check_memory(config)
         key = "pool.opponents"
@@ -81,21 +97,75 @@ def dump_config(config: Config) -> str:
     return dump_yaml(config.as_data())
 
 
-def _validated(name: str, data: dict[str, Any], written: dict[str, Any]) -> Config:
+def _with_options(
+    name: str, data: dict[str, Any], written: dict[str, Any], run_code: bool
+) -> Config:
     """`written` is the data without its overrides."""
+    try:
+        spec = algorithm_spec("ppo" if data.get("algorithm") is None else data["algorithm"])
+    except KozyriError as error:
+        raise KozyriError(f"{name}: algorithm: {error}") from None
+    if spec in BUILT_IN:
+        kind, section = SECTIONS[spec], spec
+    elif run_code:
+        section = section_of(kind := algorithm_class(spec).Options)
+    else:  # a run's own config has just one
+        kind, section = BatchOptions, next((s for s in reversed(SECTIONS) if s in data), "learner")
+    if section != "learner" and written.get("learner"):
+        message = f"{name}: learner has no effect, since the section of {spec} is {section}"
+        warnings.warn(message, stacklevel=3)
+    if spec in BUILT_IN:
+        config = _validated(name, data, written, section, kind)
+        return config.model_copy(update={"learner": getattr(config, section)})
+
+    options = data.pop(section, None) or {}
+    config = _validated(name, data, written, section, kind)
+    if not isinstance(options, Mapping):
+        raise KozyriError(
+            f"{name}: {section} is a section of `key: value` lines, not {brief(options)}"
+        )
+    if run_code:
+        options = _resolved_options(name, spec, kind, options)
+    stored = StoredOptions.model_validate({str(key): value for key, value in options.items()})
+    return config.model_copy(update={section: stored, "learner": stored})
+
+
+def _resolved_options(
+    name: str, spec: str, kind: type[BatchOptions], data: Mapping[str, Any]
+) -> dict[str, Any]:
+    """As plain data, so that the config can be read and sent anywhere without the class."""
+    try:
+        options = checked_options(spec, kind, data)
+    except ValidationError as error:
+        section = section_of(kind)
+        faults = [{**fault, "loc": (section, *fault["loc"])} for fault in error.errors()]
+        raise _refusal(name, faults, section, kind) from None
+    with blaming(f"the Options of algorithm {spec} must be plain data"):
+        plain = {key.lower(): value for key, value in options.model_dump(mode="json").items()}
+        checked_options(spec, kind, plain)
+    return plain
+
+
+def _refusal(name: str, faults: list[Any], section: str, kind: Any) -> KozyriError:
+    lines = dict.fromkeys(explain(fault, section, kind) for fault in faults[:5])
+    return KozyriError("\n".join(f"{name}: {line}" for line in lines))
+
+
+def _validated(
+    name: str, data: dict[str, Any], written: dict[str, Any], section: str, kind: Any
+) -> Config:
     kept: dict[tuple[Any, ...], int] = {}
     try:
         config = Config.model_validate(data)
     except ValidationError as error:
         faults = error.errors()
         kept = {p: v for p, v in excused(written, faults) if _at(written, p) == v}
-        if unexcused := [fault for fault in faults if fault["loc"] not in kept][:5]:
-            lines = dict.fromkeys(explain(fault, data.get("algorithm")) for fault in unexcused)
-            raise KozyriError("\n".join(f"{name}: {line}" for line in lines)) from None
+        if unexcused := [fault for fault in faults if fault["loc"] not in kept]:
+            raise _refusal(name, unexcused, section, kind) from None
         for fault in faults:
             (bound,) = fault["ctx"].values()
             _override(data, [*map(str, fault["loc"])], bound)
-        config = _validated(name, data, {})
+        config = _validated(name, data, {}, section, kind)
     for place, value in kept.items():
         message = f"{name}: {'.'.join(place)}={value} is out of bounds, and is kept only because "
         warnings.warn(message + "an earlier release saved it", stacklevel=3)
@@ -116,7 +186,7 @@ def _lowered(section: Mapping[Any, Any], name: str) -> dict[Any, Any]:
 
 def _read(source: Source) -> tuple[str, dict[str, Any]]:
     if isinstance(source, Config):
-        return "config", source.model_dump()
+        return "config", source.as_data(others=True)
     if isinstance(source, Mapping):
         return "config", copy.deepcopy(dict(source))
     path = _locate(os.fspath(source))

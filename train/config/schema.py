@@ -1,115 +1,16 @@
 """The schema of a training config."""
 
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, field_validator
 
-from ...agents.catalogue import COLDEST
-from ...agents.encodings import Encoding
 from ...engine.rules import Rules, game_name
-from ...support.errors import one_of
-from .values import (
-    AnyCase,
-    Arguments,
-    Count,
-    Fraction,
-    NetworkSpec,
-    Schedule,
-    Section,
-    Weight,
-    Width,
-    count,
-)
+from .algorithms import BUILT_IN, algorithm_spec
+from .options import SECTIONS, DmcOptions, PpoOptions, Sb3Options
+from .values import AnyCase, Count, Section, Weight, count
 
-VERSION = 2
+VERSION = 3
 SELF, PAST = "self", "past"  # the opponents that are not agent specs
-
-# Each algorithm's class in `learners`. Its section of `Config` has the same name.
-LEARNERS = {"ppo": "ppo:PpoLearner", "sb3": "sb3:MaskableLearner", "dmc": "dmc:DmcLearner"}
-
-
-class LearnerConfig(Section):
-    """What every algorithm's section has."""
-
-    networks: ClassVar[int] = 1  # of the size of `hidden`, for the estimate of memory
-
-    hidden: tuple[Width, ...] = Field(default=(128, 128), min_length=1, max_length=16)
-    games: Count = count(512)
-    steps: Count = count(32)
-    epochs: Count = count(1, high=100)
-    minibatch: Count = count(2048, low=2)
-    learning_rate: Schedule = (6e-3, 0.0)
-
-    @property
-    def reads(self) -> Encoding:
-        return "raw"
-
-
-class ClippedConfig(LearnerConfig):
-    """What the two kinds of PPO have in common."""
-
-    entropy: Schedule = (0.05, 0.01)
-    gae_lambda: Fraction = 0.9
-    clip: Fraction = Field(default=0.2, gt=0)
-    value_weight: Weight = 0.5
-    max_grad_norm: Weight = Field(default=0.5, gt=0)
-
-    @model_validator(mode="after")
-    def _no_lone_sample(self) -> Self:
-        batch = self.games * self.steps
-        if batch % self.minibatch == 1:
-            raise ValueError(
-                f"games x steps is {batch}, which minibatch {self.minibatch} splits with one "
-                "sample left over, and one advantage cannot be normalised"
-            )
-        return self
-
-
-class PpoConfig(ClippedConfig):
-    network: NetworkSpec = "mlp"
-    network_args: Arguments = {}  # noqa: RUF012
-    encoding: Annotated[Encoding, AnyCase] = "cards"
-    optimizer: Annotated[Literal["muon", "adam"], AnyCase] = "muon"
-    critic_optimizer: Annotated[Literal["muon", "adam"], AnyCase] = "adam"
-    precision: Annotated[Literal["auto", "float32", "bfloat16"], AnyCase] = "auto"
-    weight_decay: Fraction = 0.05
-    critic_sees_cards: bool = True
-    skip_forced: bool = True
-    move_cost: Fraction = 0.002
-    learn_from: Fraction = Field(default=1.0, gt=0)
-    choose_by: Annotated[Literal["advantage", "gradient"], AnyCase] = "advantage"
-    temperature: Fraction = Field(default=1.0, ge=COLDEST)
-    overlap: Count = count(0, low=0, high=100)
-    ranks_meet: Annotated[Literal["minibatch", "batch"], AnyCase] = "minibatch"
-
-    @property
-    def reads(self) -> Encoding:
-        return self.encoding
-
-
-class Sb3Config(ClippedConfig):
-    networks: ClassVar[int] = 2  # it has a separate critic, and copies more
-
-    games: Count = count(256)
-    minibatch: Count = count(1024, low=2)
-    epochs: Count = count(2, high=100)
-    learning_rate: Schedule = (1.5e-3, 0.0)
-    entropy: Schedule = (0.02, 0.005)
-
-
-class DmcConfig(LearnerConfig):
-    games: Count = count(256)
-    steps: Count = count(128)
-    minibatch: Count = count(4096, low=2)
-    learning_rate: Schedule = (4e-3, 0.0)
-    epsilon: Schedule = (0.01, 0.01)
-    temperature: Fraction = Field(default=0.02, ge=1e-4)
-    weight_decay: Fraction = 0.05
-    move_cost: Fraction = 0.002
-
-    @property
-    def reads(self) -> Encoding:
-        return "cards"
 
 
 class PoolConfig(Section):
@@ -138,7 +39,7 @@ class Config(Section):
     game: Annotated[str, BeforeValidator(game_name)]
     players: Count | None = None
     rules: dict[str, Any] = {}  # noqa: RUF012
-    algorithm: Annotated[str, BeforeValidator(lambda a: one_of("algorithm", a, LEARNERS))] = "ppo"
+    algorithm: Annotated[str, BeforeValidator(algorithm_spec)] = "ppo"
     seed: Count = count(0, low=0, high=2**63 - 1)
     total_moves: Count = count(10_000_000)
     checkpoint_every: Count = count(5_000_000)
@@ -147,24 +48,28 @@ class Config(Section):
     start_players: Count | None = None
     threads: Count = count(1, high=1024)
     device: Annotated[str, AnyCase] = Field(default="auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
-    ppo: PpoConfig = PpoConfig()
-    sb3: Sb3Config = Sb3Config()
-    dmc: DmcConfig = DmcConfig()
+    ppo: PpoOptions = PpoOptions()
+    sb3: Sb3Options = Sb3Options()
+    dmc: DmcOptions = DmcOptions()
+    learner: Any = None  # once it is resolved: the options of the algorithm, whatever their section
     pool: PoolConfig = PoolConfig()
     evaluation: EvaluationConfig = EvaluationConfig()
 
     @property
-    def learner(self) -> LearnerConfig:
-        section: LearnerConfig = getattr(self, self.algorithm)
-        return section
+    def section(self) -> str:
+        """The one that holds the algorithm's options."""
+        return next(name for name in SECTIONS if getattr(self, name) is self.learner)
 
     @property
     def table(self) -> Rules:
         return Rules.of(self.game, self.players, **self.rules)
 
-    def as_data(self) -> dict[str, Any]:
-        """Plain data, without the sections of the other algorithms."""
-        return self.model_dump(mode="json", exclude=LEARNERS.keys() - {self.algorithm})
+    def as_data(self, others: bool = False) -> dict[str, Any]:
+        """Plain data, without the sections of the other algorithms unless `others` asks."""
+        data = self.model_dump(mode="json", exclude=set(SECTIONS))
+        for name in BUILT_IN if others and self.algorithm in BUILT_IN else [self.section]:
+            data[name] = getattr(self, name).model_dump(mode="json")
+        return {key: data[key] for key in type(self).model_fields if key in data}
 
     def flat(self) -> dict[str, Any]:
         """`as_data` under dotted keys, without the version."""

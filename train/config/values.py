@@ -1,14 +1,22 @@
 """The kinds of value in a config, as people write them."""
 
-import json
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from ...agents.catalogue import BUILT_IN_NETWORKS
 from ...support.counts import read_count, read_number
 from ...support.errors import brief, suggest
 from ...support.imports import CODE_SPEC, spec_of
+from ...support.plain import as_json_data
 
 MOST = 10**15
 
@@ -36,13 +44,6 @@ def _network(value: Any) -> str:
     )
 
 
-def _plain_data(value: Any) -> Any:
-    try:
-        return json.loads(json.dumps(value, allow_nan=False))
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"must be plain data, since checkpoints store it: {error}") from None
-
-
 # A bound in one of these aliases would override a field's own, so counts get theirs from `count`.
 Count = Annotated[int, BeforeValidator(lambda value: read_count(_no_flag(value)))]
 _Number = BeforeValidator(lambda value: read_number(_no_flag(value)))
@@ -51,7 +52,7 @@ Weight = Annotated[float, Field(ge=0, le=1e6, allow_inf_nan=False), _Number]
 Fraction = Annotated[float, Field(ge=0, le=1), _Number]
 Schedule = Annotated[tuple[Fraction, Fraction], BeforeValidator(_schedule)]
 NetworkSpec = Annotated[str, BeforeValidator(_network)]
-Arguments = Annotated[dict[str, Any], BeforeValidator(_plain_data)]
+Arguments = Annotated[dict[str, Any], BeforeValidator(lambda args: as_json_data("they", args))]
 AnyCase = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
 
 
@@ -59,18 +60,29 @@ def count(default: int, low: int = 1, high: int = MOST) -> Any:
     return Field(default=default, ge=low, le=high)
 
 
-def scheduled(schedule: tuple[float, float], progress: float) -> float:
-    """The value when this share of the run is done."""
-    start, end = schedule
-    return start + (end - start) * progress
-
-
 class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, validate_default=True)
+    """Any `int` or `float` in it, ours or a user's, may be written as people write them."""
+
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, validate_default=True, allow_inf_nan=False
+    )
 
     @model_validator(mode="before")
     @classmethod
     def _empty_means_default(cls, data: Any) -> Any:
         if not isinstance(data, dict):
             return data
-        return {k: v for k, v in data.items() if v is not None or k not in cls.model_fields}
+        strict = {
+            k
+            for k, field in cls.model_fields.items()
+            if type(None) not in get_args(field.annotation)
+        }
+        return {key: value for key, value in data.items() if value is not None or key not in strict}
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _numbers_as_written(cls, value: Any, info: ValidationInfo) -> Any:
+        kind = cls.model_fields[info.field_name or ""].annotation
+        if kind is int or kind is float:
+            return (read_count if kind is int else read_number)(_no_flag(value))
+        return value

@@ -1,129 +1,97 @@
 """`algorithm: dmc`: Deep Monte Carlo, as in DouZero. A move's value is fitted to how games ended.
 
-The network is the built-in `mlp`, read as a duelling one: a move's value is the position's, plus
-`temperature` times its logit's lead over the mean. So the policy that any checkpoint plays is the
-Boltzmann one over those values, and gaps of a hundredth of a reward do not drown in the noise of
-the optimiser's steps.
+The network is read as a duelling one: a move's value is the position's, plus `temperature` times
+its logit's lead over the mean. So the policy that any checkpoint plays is the Boltzmann one over
+those values, and gaps of a hundredth of a reward do not drown in the optimiser's noise.
 """
-
-from collections.abc import Mapping
-from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from ...agents.base import Agent
-from ...agents.encodings import encode
-from ...agents.networks import Architecture, Network, NetworkAgent, sample_slots
-from ...engine.observation import new_buffers, observe_movers
-from ...engine.state import STATE, Array, derive_seed
-from ...runner import Practice
-from ...support.randomness import seeded_globals
-from ...support.tensors import Tensors
-from ..config import Config, scheduled
+from ...support.errors import KozyriError
+from ..config import DmcOptions
 from . import losses
-from .base import WEIGHTS_STREAM, Learner
-from .building import optimizers_of
-from .pool import Pool
-from .team import Team
+from .batch import Batch
+from .learner import Learner
 
-_DECISION = np.dtype([("action", np.int64), ("game", np.int64), ("earlier", np.int64)])
+_KEPT = "inputs", "traits", "legal", "seats", "slots", "game", "earlier"
 
 
-class Sample(NamedTuple):
-    states: Array
-    actions: Array
-    returns: Array  # (decisions, players), by seat
+class Dmc(Learner):
+    Options = DmcOptions
 
+    def setup(self) -> None:
+        if self.network.memory_size:
+            raise KozyriError(
+                "dmc learns from single decisions, so dmc.network cannot be recurrent"
+            )
+        matrices, decay = self.network.hidden_matrices(), self.options.weight_decay
+        self.optimizers = self.new_optimizers(self.network.parameters(), matrices, decay)
 
-class DmcLearner(Learner):
-    model: Network
-
-    def __init__(self, config: Config, team: Team, opponents: Mapping[str, Agent]) -> None:
-        super().__init__(config, team, opponents)
-        dmc = config.dmc
-        args = {"hidden": list(dmc.hidden), "activation": "relu", "traits": True}
-        with seeded_globals(derive_seed(config.seed, WEIGHTS_STREAM)):
-            self.model = Network(Architecture("cards", "mlp", args), self.rules.players)
-        self.model.to(self.device)
-        self.optimizers = optimizers_of(self.model, self.model.hidden_matrices(), dmc.weight_decay)
-        self.pool = Pool(config.pool, self.rules, self.policy(), opponents)
-        lineups = self.pool.lineups(dmc.games)
-        self.games = Practice(self.rules, self.pool.agents, lineups, skip_forced=True)
-
-    def policy(self) -> Network:
-        return self.model if self.device.type == "cpu" else self.model.frozen()
-
-    def start_from(self, weights: Tensors) -> None:
-        self.model.take(weights)
-
-    def _learn(self, progress: float) -> dict[str, float]:
-        dmc = self.config.dmc
-        rate, epsilon = (scheduled(s, progress) for s in (dmc.learning_rate, dmc.epsilon))
-        for optimizer in self.optimizers:
-            optimizer.param_groups[0]["lr"] = rate
-        sample, errors = self._play(epsilon), []
-        number = -(-dmc.games * dmc.steps // dmc.minibatch)  # the same on every rank
-        for _ in range(dmc.epochs):
-            order = self.random.permutation(max(len(sample.actions), number)) % len(sample.actions)
+    def learn(self) -> None:
+        o = self.options
+        sample = self.play_out(epsilon := self.scheduled(o.epsilon))
+        number = -(-o.games * o.steps // o.minibatch)  # the same on every rank
+        self.network.train()
+        for _ in range(o.epochs):
+            order = self.random.permutation(max(len(sample), number)) % len(sample)
             for rows in np.array_split(order, number):
-                self.model.zero_grad()
-                of_moves, of_positions = self._errors(sample, rows)
-                (of_moves / dmc.temperature + of_positions).backward()
-                self.team.average([w.grad for w in self.model.parameters() if w.grad is not None])
-                for optimizer in self.optimizers:
-                    optimizer.step()
-                errors.append(of_moves.detach())
-        error = torch.stack(errors).mean()
-        return {"dmc/loss": error.item(), "dmc/learning_rate": rate, "dmc/epsilon": epsilon}
+                self.update(
+                    self.loss(sample[torch.from_numpy(rows)]), self.optimizers, together=True
+                )
+        self.network.eval()
+        self.log("learning_rate", self.scheduled(o.learning_rate))
+        self.log("epsilon", epsilon)
 
-    def _play(self, epsilon: float) -> Sample:
-        """Play each game to its end, and keep a uniform sample of all the learner's decisions."""
-        games, dmc, random = self.games, self.config.dmc, self.random
-        judge, room = NetworkAgent(self.policy(), self.rules).judge(), dmc.games * dmc.steps
-        states, notes = np.empty(room, STATE), np.empty(room, _DECISION)
-        rewards, made = np.zeros((2, *games.rewards.shape), np.float32)
-        running, seen = games.rows, 0
-        while len(running):
-            observations, masks = games.observe(running)
-            logs, legal = judge(observations, masks)[0], masks != 0
-            exploring = random.random(len(running)) < epsilon
-            logs[exploring] = -np.log(legal[exploring].sum(axis=1, keepdims=True))
-            actions = sample_slots(logs, legal, random.random(len(running)))
-
-            counts = seen + np.arange(len(running))  # reservoir sampling
-            places = np.where(counts < room, counts, random.integers(counts + 1))
-            kept, movers = places < room, games.states["mover"][running]
-            states[places[kept]] = games.states[running[kept]]
-            for name, values in zip(
-                _DECISION.names or (), (actions, running, made[running, movers]), strict=True
-            ):
-                notes[name][places[kept]] = values[kept]
-            made[running, movers] += 1
-            seen += len(running)
-
-            games.step(actions, running)
-            rewards += games.rewards
-            running = running[~games.done[running]]
-
-        states, notes = states[:seen], notes[:seen]
-        returns, mover = rewards[notes["game"]], (np.arange(len(notes)), states["mover"])
-        returns[mover] -= dmc.move_cost * (made[notes["game"]][mover] - notes["earlier"])
-        return Sample(states, notes["action"], returns)
-
-    def _errors(self, sample: Sample, rows: Array) -> tuple[Tensor, Tensor]:
+    def loss(self, batch: Batch) -> Tensor:
         """Of the values of the moves that were made, and of every seat's value of the position."""
-        observations, masks = new_buffers(self.rules, len(rows))
-        observe_movers(sample.states, rows, observations, masks)
-        view = encode("cards", self.rules, observations, masks)
-        seats = (view.seats + sample.states["mover"][rows, None]) % self.rules.players
-        slots = (view.actions == sample.actions[rows, None]).argmax(axis=1)[:, None]
-        arrays = view.inputs, view.traits, view.legal, slots, sample.returns[rows[:, None], seats]
-        *seen, taken, returns = (torch.from_numpy(array).to(self.device) for array in arrays)
+        (logs, values, *_), temperature = self.network(batch), self.options.temperature
+        mean = (logs.exp().detach() * logs).sum(dim=1, keepdim=True)
+        of_moves = values[:, :1].detach() + temperature * (
+            logs.gather(1, batch.slots[:, None]) - mean
+        )
+        self.log("loss", error := losses.squared_error(of_moves, batch.returns[:, :1]).mean())
+        return error / temperature + losses.squared_error(values, batch.returns).mean()  # type: ignore[no-any-return]
 
-        logs, values, *_ = self.model(*seen)
-        leads = logs.gather(1, taken) - (logs.exp().detach() * logs).sum(dim=1, keepdim=True)
-        temperature = self.config.dmc.temperature
-        moves = losses.squared_error(values[:, :1].detach() + temperature * leads, returns[:, :1])
-        return moves, losses.squared_error(values, returns)
+    @torch.no_grad()
+    def play_out(self, epsilon: float) -> Batch:
+        """Play each game to its end, and keep a uniform sample of all the learner's decisions."""
+        o, running = self.options, torch.arange(len(self.games), device=self.device)
+        rewards, made = torch.zeros(2, len(running), self.rules.players, device=self.device)
+        sample, room, count = None, o.games * o.steps, 0
+        while len(running):
+            seen = self.games.observe(running)
+            actions = self._choose(seen, epsilon)
+            seen.slots = (seen.actions == actions[:, None]).byte().argmax(dim=1)
+            mover = running, seen.seats[:, 0]
+            seen.game, seen.earlier = running, made[mover]
+            made[mover] += 1
+
+            counts = count + np.arange(len(running))  # reservoir sampling
+            places = np.where(counts < room, counts, self.random.integers(counts + 1))
+            latest = {place: row for row, place in enumerate(places.tolist()) if place < room}
+            if sample is None:
+                sample = seen.only(*_KEPT)[running.new_zeros(room)]
+            sample[running.new_tensor([*latest])] = seen.only(*_KEPT)[
+                running.new_tensor([*latest.values()])
+            ]
+            count += len(running)
+
+            paid, done = self.games.step(actions, running)
+            rewards[running] += paid
+            running = running[~done]
+
+        assert sample is not None
+        sample = sample[:count]
+        sample.returns = rewards[sample.game].gather(1, sample.seats)
+        sample.returns[:, 0] -= o.move_cost * (
+            made[sample.game, sample.seats[:, 0]] - sample.earlier
+        )
+        return sample
+
+    def _choose(self, seen: Batch, epsilon: float) -> Tensor:
+        exploring = torch.from_numpy(self.random.random(len(seen)) < epsilon).to(self.device)
+        uniform = (seen.legal / seen.legal.sum(dim=1, keepdim=True)).log()
+        logs = torch.where(exploring[:, None], uniform, self.network(seen).log_probabilities)
+        return self.games.sample(torch.empty_like(logs).scatter_(1, seen.actions, logs))

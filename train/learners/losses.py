@@ -1,43 +1,31 @@
-"""Losses, as pure functions of tensors with one row for each decision."""
-
-from typing import NamedTuple
+"""Losses, as pure functions that give one term for each decision: (rows,)."""
 
 import torch
 from torch import Tensor
 
-OWN_VALUES = 0.25  # the weight of the network's own values, which users see, beside the critic's
-METRICS = "policy_loss", "value_loss", "entropy", "approx_kl", "clip_fraction"
 
+def clipped_surrogate(log_ratio: Tensor, advantages: Tensor, clip: float) -> Tensor:
+    """PPO's policy loss.
 
-class Terms(NamedTuple):
-    clip: float
-    value_weight: float
-    entropy_weight: float
-
-
-class Clipped(NamedTuple):
-    loss: Tensor
-    approx_kl: Tensor
-    clip_fraction: Tensor
-
-
-def clipped_surrogate(log_ratio: Tensor, advantages: Tensor, clip: float) -> Clipped:
-    """PPO's policy loss. `log_ratio` is of the action's probability now to when it was taken."""
+    log_ratio: (rows,), of the action's probability now to when it was taken. advantages: (rows,).
+    """
+    _check_alike(log_ratio, advantages)
     ratio = log_ratio.exp()
-    clipped = ratio.clamp(1 - clip, 1 + clip)
-    loss = -torch.min(ratio * advantages, clipped * advantages).mean()
-    with torch.no_grad():
-        return Clipped(loss, (ratio - 1 - log_ratio).mean(), (ratio != clipped).float().mean())
-
-
-def stressed(outputs: Tensor, weights: Tensor) -> Tensor:
-    """The same outputs, with the gradient of each row multiplied by its weight."""
-    return outputs.detach() + weights[:, None] * (outputs - outputs.detach())
+    return -torch.min(ratio * advantages, ratio.clamp(1 - clip, 1 + clip) * advantages)
 
 
 def squared_error(values: Tensor, returns: Tensor) -> Tensor:
-    return (values - returns).square().mean()
+    """The mean over seats. Both are (rows, seats)."""
+    _check_alike(values, returns)
+    return (values - returns).square().mean(dim=1)
 
 
 def entropy(log_probabilities: Tensor) -> Tensor:
-    return -(log_probabilities.softmax(dim=1) * log_probabilities).sum(dim=1).mean()
+    """Of (rows, 37). `softmax` is the same as `exp` here, and quicker on the illegal slots."""
+    return -(log_probabilities.softmax(dim=1) * log_probabilities).sum(dim=1)
+
+
+def _check_alike(a: Tensor, b: Tensor) -> None:
+    """Broadcasting would turn (rows,) and (rows, 1) into a loss that is wrong in silence."""
+    if a.shape != b.shape:
+        raise ValueError(f"the shapes {tuple(a.shape)} and {tuple(b.shape)} must be the same")

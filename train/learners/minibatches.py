@@ -11,26 +11,25 @@ _FLOOR = 0.2  # of the mean advantage: entropy has a gradient where that is 0
 _FOR_VALUES = 0.15  # and the values have one where the move was sure
 
 
-def most_surprising(advantages: Array, share: float, size: int) -> Array:
-    """The rows with the advantages furthest from 0: this share, in whole minibatches."""
-    number = math.ceil(share * len(advantages) / size) * size
-    if number >= len(advantages):
-        return np.arange(len(advantages))
-    return np.sort(np.argpartition(-np.abs(advantages), number)[:number])
+def largest(sizes: Array, share: float, minibatch: int) -> Array:
+    """The rows of the largest sizes: this share of all, in whole minibatches."""
+    number = math.ceil(share * len(sizes) / minibatch) * minibatch
+    if number >= len(sizes):
+        return np.arange(len(sizes))
+    return np.sort(np.argpartition(-sizes, number)[:number])
 
 
-def most_telling(
-    advantages: Array, chances: Array, share: float, size: int, random: np.random.Generator
+def priority_sample(
+    sizes: Array, chances: Array, share: float, minibatch: int, random: np.random.Generator
 ) -> tuple[Array, Array]:
-    """As many rows, drawn by the size of their gradients, and a weight for each row of the batch.
+    """As many rows by importance sampling, and a sample weight for each row of the batch.
 
-    A move that was sure to be made teaches the policy nothing, whatever its advantage. This is
-    priority sampling: a weighted mean over the rows drawn estimates the batch's without bias.
+    `sizes` are absolute advantages. A move that was sure to be made teaches the policy nothing,
+    whatever its advantage. A weighted mean over the rows drawn estimates the batch's without bias.
     """
-    sizes = np.abs(advantages)
     sizes = (sizes + _FLOOR * sizes.mean() + 1e-12) * (1 - chances + _FOR_VALUES)
     priorities = sizes / (1 - random.random(len(sizes)))
-    rows = most_surprising(priorities, share, size)
+    rows = largest(priorities, share, minibatch)
     threshold = np.delete(priorities, rows).max(initial=0)
     return rows, (np.maximum(1, threshold / sizes) * len(rows) / len(sizes)).astype(np.float32)
 

@@ -5,7 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 
 from ...agents.base import Agent
-from ...agents.networks import Network, NetworkAgent
+from ...agents.modules import Network
+from ...agents.networks import NetworkAgent
 from ...engine.rules import Rules
 from ...engine.state import Array
 from ...runner import LEARNER
@@ -49,9 +50,10 @@ class Pool:
 
     def begin_batch(self, current: Network, random: np.random.Generator) -> None:
         """Pick the snapshot for this batch. Reseeding leaves the agents nothing to save."""
-        self._mirror.network = current
+        if self._mirror in self.agents:
+            self._mirror.network = current.for_play()
         if self.snapshots:
-            self._past.network = self.snapshots[random.integers(len(self.snapshots))]
+            self._past.network = self.snapshots[random.integers(len(self.snapshots))].for_play()
         for agent in self.agents:
             agent.reseed(int(random.integers(2**63)))
 

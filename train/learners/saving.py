@@ -1,4 +1,4 @@
-"""A learner as named tensors, and back. A field that an older state lacks keeps its fresh value."""
+"""A trainer as named tensors, and back. A field that an older state lacks keeps its fresh value."""
 
 import json
 import warnings
@@ -10,87 +10,96 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
-from ...agents.networks import Network
+from ...agents.modules import Network
 from ...engine.cards import ACTIONS
 from ...engine.soundness import is_playable, other_rule
 from ...engine.state import Array
 from ...support.errors import KozyriError
 from ...support.plain import from_plain, to_plain
 from ...support.tensors import Tensors, under, within
-from .base import Learner
+from .released import restore_model, with_named_fields
+from .trainer import Trainer
 
-_MOMENTS = {"Adam": {"step", "exp_avg", "exp_avg_sq"}, "Muon": {"momentum_buffer"}}
 
-
-def capture(learner: Learner) -> Tensors:
+def capture(trainer: Trainer) -> Tensors:
     """A copy of all that the rest of the run depends on. All ranks must call this together."""
-    state = {"moves": torch.tensor(learner.moves), **under("model", learner.model.state_dict())}
-    for optimizer, _, name, weight in trained_weights(learner):
-        state |= under(f"optimizer/{name}", optimizer.state.get(weight, {}))
-    for index, snapshot in enumerate(learner.pool.snapshots):
-        state |= under(f"snapshot/{index}", snapshot.weights())
+    state = {"moves": torch.tensor(trainer.moves)}
+    for index, snapshot in enumerate(trainer.pool.snapshots):
+        state |= under(f"snapshot/{index}", _copies(snapshot.weights()))
 
-    arrays = {**_arrays(learner), "log": learner.games.log}
-    own = {name: tensor_of(array) for name, array in arrays.items() if array.size}
-    own["random"] = _json(learner.random.bit_generator.state)
-    own["memories"] = _json(dict(_memories(learner)))
-    packed, team = safetensors.torch.save(own), learner.team
+    arrays = {**_arrays(trainer), "log": trainer.practice.log}
+    own = {name: _tensor_of(array) for name, array in arrays.items() if array.size}
+    own["random"] = _json(trainer.random.bit_generator.state)
+    own["memories"] = _json(dict(_memories(trainer)))
+    with trainer.blaming("could not be saved", "setup"):
+        layout, tensors = trainer.attributes.pack()
+        own |= {"layout": _json(layout), **under("learner", _copies(tensors))}
+    if (team := trainer.team).size == 1:
+        return state | under("rank/0", own)
+    packed = safetensors.torch.save(own)
     for rank in range(team.size):
         state |= under(f"rank/{rank}", safetensors.torch.load(team.share(packed, sender=rank)))
-    return {name: tensor.detach().to("cpu", copy=True) for name, tensor in state.items()}
+    return state
 
 
-def restore(learner: Learner, state: Tensors) -> None:
-    """Go on from `state`. A rank that it does not know keeps its fresh games."""
-    learner.moves = int(state["moves"])
-    own = within(f"rank/{learner.team.rank}", state)
+def restore(trainer: Trainer, state: Tensors) -> None:
+    """Go on from `state`. A new rank keeps its fresh games, and gets the first rank's learner."""
+    trainer.moves = int(state["moves"])
+    own = with_named_fields(within(f"rank/{trainer.team.rank}", state))
     if own:
-        _restore_games(learner, own)
-    try:
-        learner.model.load_state_dict(within("model", state))
-    except RuntimeError:
-        raise _changed(learner, "hidden", "encoding", "critic_sees_cards") from None
-    _restore_optimizers(learner, state)
+        _restore_games(trainer, own)
+    if "layout" in (source := own or within("rank/0", state)):
+        trainer.attributes.unpack(_unjson(source["layout"]), within("learner", source))
+    else:
+        restore_model(trainer, state)
 
-    saved, shape = within("snapshot", state), learner.policy().architecture
-    learner.pool.snapshots = [
-        Network.around(shape, learner.rules.players, within(str(index), saved))
+    saved, shape = within("snapshot", state), trainer.policy().architecture
+    trainer.pool.snapshots = [
+        Network.around(shape, trainer.rules.players, within(str(index), saved))
         for index in sorted({int(name.partition("/")[0]) for name in saved})
     ]
     if own:
-        learner.random.bit_generator.state = _unjson(own["random"])
+        trainer.random.bit_generator.state = _unjson(own["random"])
     if "memories" in own:
-        _restore_memories(learner, _unjson(own["memories"]))
+        _restore_memories(trainer, _unjson(own["memories"]))
 
 
-def trained_weights(learner: Learner) -> Iterator[tuple[Any, int, str, Tensor]]:
-    """Each weight with its optimiser, its place there, and its name."""
-    names = {weight: name for name, weight in learner.model.named_parameters()}
-    for optimizer in learner.optimizers:
-        weights = (weight for group in optimizer.param_groups for weight in group["params"])
-        for place, weight in enumerate(weights):
-            yield optimizer, place, names[weight], weight
+def rehearse(trainer: Trainer) -> None:
+    """Train on one batch and take it back, so that a class's mistakes show before a run begins."""
+    before = capture(trainer)
+    trainer.train_batch(0)
+    after = capture(trainer)
+    with trainer.blaming("could not be resumed", "setup"):
+        restore(trainer, after)
+        restore(trainer, before)
 
 
-def tensor_of(array: Array) -> Tensor:
+def _copies(tensors: Tensors) -> Tensors:
+    dense = torch.contiguous_format
+    return {
+        name: t.detach().to("cpu", copy=True, memory_format=dense) for name, t in tensors.items()
+    }
+
+
+def _tensor_of(array: Array) -> Tensor:
     """A copy, with unsigned 64-bit numbers as signed ones, which every safetensors can store."""
     return torch.tensor(array.astype(np.int64 if array.dtype == np.uint64 else array.dtype))
 
 
-def _arrays(learner: Learner) -> dict[str, Array]:
-    games = learner.games
-    arrays = {"deals": games.deals, **learner.carried()}
+def _arrays(trainer: Trainer) -> dict[str, Array]:
+    games = trainer.practice
+    arrays = {"deals": games.deals, **trainer.games._carried()}
     for prefix, records in (("games", games.states), ("seating", games.seating)):
         arrays |= {f"{prefix}/{field}": records[field] for field in records.dtype.names or ()}
     return arrays
 
 
-def _restore_games(learner: Learner, own: Tensors) -> None:
-    games, rules = learner.games, learner.rules
-    for name, array in _arrays(learner).items():
+def _restore_games(trainer: Trainer, own: Tensors) -> None:
+    games, rules = trainer.practice, trainer.rules
+    for name, array in _arrays(trainer).items():
         if name in own:
             if own[name].shape != array.shape:
-                raise _changed(learner, "games")
+                raise KozyriError(f"it was saved with another {trainer.config.section}.games")
             array[...] = own[name].numpy()
     if rule := other_rule(rules, games.states):
         key = rule if rule in ("game", "players") else f"rules.{rule}"
@@ -110,21 +119,9 @@ def _restore_games(learner: Learner, own: Tensors) -> None:
         games.log = log.copy()
 
 
-def _restore_optimizers(learner: Learner, state: Tensors) -> None:
-    found: dict[Any, dict[int, Tensors]] = {optimizer: {} for optimizer in learner.optimizers}
-    for optimizer, place, name, weight in trained_weights(learner):
-        if moments := within(f"optimizer/{name}", state):
-            fits = all(t.shape == (() if k == "step" else weight.shape) for k, t in moments.items())
-            if not fits or moments.keys() != _MOMENTS.get(type(optimizer).__name__, moments.keys()):
-                raise _changed(learner, "optimizer")
-            found[optimizer][place] = moments
-    for optimizer, saved in found.items():
-        optimizer.load_state_dict({**optimizer.state_dict(), "state": saved})
-
-
-def _memories(learner: Learner) -> Iterator[tuple[int, Any]]:
+def _memories(trainer: Trainer) -> Iterator[tuple[int, Any]]:
     """The opponents' memories in each game: plain data, or None where that cannot hold them."""
-    games = learner.games
+    games = trainer.practice
     for row in games.rows.tolist() if games.log.shape[2] else ():
         try:
             yield row, to_plain(games.memories(row))
@@ -132,8 +129,8 @@ def _memories(learner: Learner) -> Iterator[tuple[int, Any]]:
             yield row, None
 
 
-def _restore_memories(learner: Learner, saved: dict[str, Any]) -> None:
-    games = learner.games
+def _restore_memories(trainer: Trainer, saved: dict[str, Any]) -> None:
+    games = trainer.practice
     for row in games.rows.tolist():
         games.memories(row).clear()
         games.memories(row).update(from_plain(saved.get(str(row))) or {})
@@ -143,13 +140,8 @@ def _restore_memories(learner: Learner, saved: dict[str, Any]) -> None:
             "dealt again, and this resume is not exact",
             stacklevel=2,
         )
-        learner.pool.begin_batch(learner.policy(), learner.random)
-        games.reset(int(learner.random.integers(2**63)), rows=np.array(lost))
-
-
-def _changed(learner: Learner, *keys: str) -> KozyriError:
-    named = " or ".join(f"{learner.config.algorithm}.{key}" for key in keys)
-    return KozyriError(f"it was saved with another {named}")
+        trainer.pool.begin_batch(trainer.policy(), trainer.random)
+        games.reset(int(trainer.random.integers(2**63)), rows=np.array(lost))
 
 
 def _json(data: Any) -> Tensor:

@@ -1,4 +1,4 @@
-"""The Muon optimiser: momentum, with each update made nearly orthogonal.
+"""Muon, which is momentum with each update made nearly orthogonal, and Adam beside it.
 
 `torch.optim.Muon` always computes in bfloat16. On a CPU that has to emulate it, one step then
 takes as long as the rest of a minibatch, so this one computes in the precision of the run.
@@ -10,17 +10,30 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.optim import Optimizer
 
 MOMENTUM = 0.9
 _QUINTIC = 3.4445, -4.7750, 2.0315  # Keller Jordan's coefficients for the Newton-Schulz iteration
 _ITERATIONS = 5
 
 
-class Muon(torch.optim.Optimizer):
+def muon_and_adam(
+    parameters: Iterable[Tensor],
+    matrices: Iterable[Tensor],
+    weight_decay: float,
+    dtype: torch.dtype,
+) -> list[Optimizer]:
+    hidden = dict.fromkeys(matrices)
+    rest = [weight for weight in parameters if weight not in hidden]
+    adam: list[Optimizer] = [torch.optim.Adam(rest, eps=1e-5, fused=True)] if rest else []
+    return [*adam, Muon(list(hidden), weight_decay, dtype)] if hidden else adam
+
+
+class Muon(Optimizer):
     """Steps are scaled to the size of Adam's, so that the two can share a learning rate."""
 
     def __init__(self, matrices: Iterable[Tensor], weight_decay: float, dtype: torch.dtype) -> None:
-        super().__init__(matrices, {"lr": 0.0})
+        super().__init__(matrices, {"lr": 1e-3})
         self.weight_decay, self.dtype = weight_decay, dtype
 
     @torch.no_grad()

@@ -9,8 +9,8 @@ from numba import types
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from .jit import inlined
-from .vectors import LANES, VECTOR, load, spread, store
+from ..support.jit import inlined
+from .simd import LANES, VECTOR, load, spread, store
 
 _BYTES = ir.VectorType(ir.IntType(8), LANES)
 _kernel: Callable[[Any], Callable[..., Any]] = intrinsic  # callers leave out its first argument

@@ -11,8 +11,8 @@ from torch import Tensor
 from ...engine.cards import ACTIONS
 from ...support.errors import KozyriError
 from ..encodings import Encoding, sizes
-from .architecture import Architecture
-from .modules import ACTIVATIONS
+from ..networks import Architecture
+from .built_in import ACTIVATIONS
 from .network import Network
 from .normalised import normalise_as_trained
 from .state_dict import open_zip, read_state_dict
@@ -39,11 +39,11 @@ def load_zip(path: Path, players: int) -> Network:
 
 
 def lift_policy(weights: Mapping[str, Tensor], activation: str, players: int) -> Network:
-    """A network that plays as the `MlpPolicy` with this state dict does."""
+    """A network that plays as the `MlpPolicy` with this state dict does, and shares its memory."""
     for name in weights:
         if not _STANDARD.fullmatch(name):
             raise _unsupported(f"it has the extra weights {name!r}")
-    lifted = {ours: weights[theirs].detach().cpu().clone() for ours, theirs in _names(weights)}
+    lifted = {ours: weights[theirs] for ours, theirs in _names(weights)}
     shapes = [weight.shape for weight in lifted.values() if weight.dim() == 2]
     encodings: tuple[Encoding, ...] = "raw", "cards", "matchups"
     by_size = {sizes(encoding, players)[0]: encoding for encoding in encodings}
@@ -54,11 +54,6 @@ def lift_policy(weights: Mapping[str, Tensor], activation: str, players: int) ->
         )
     args = {"hidden": [s[0] for s in shapes[:-1]], "activation": activation, "traits": False}
     return Network.around(Architecture(by_size[shapes[0][1]], "mlp", args, False), players, lifted)
-
-
-def lower_policy(lifted: Mapping[str, Tensor], weights: Mapping[str, Tensor]) -> dict[str, Tensor]:
-    """The state dict of an `MlpPolicy`, with its policy replaced by weights that were lifted."""
-    return {**weights, **{theirs: lifted[ours] for ours, theirs in _names(weights)}}
 
 
 def _names(weights: Mapping[str, Tensor]) -> list[tuple[str, str]]:

@@ -1,6 +1,6 @@
-"""The inner loops of `products`, in LLVM's vectors: Numba would not keep the sums in registers.
+"""The inner loops of `matrices`, in LLVM's vectors: Numba would not keep the sums in registers.
 
-A *cell* is a float32, or a bfloat16, which is the upper half of one and is held as a uint16.
+An *element* is a float32, or a bfloat16: the upper half of one, held as a uint16.
 Callers leave out the first argument of each function.
 """
 
@@ -16,34 +16,24 @@ _CHOSEN = config.CPU_FEATURES  # type: ignore[attr-defined]
 _FEATURES = codegen.get_host_cpu_features() if _CHOSEN is None else _CHOSEN
 HAS_BFLOAT16 = "+avx512bf16" in _FEATURES
 LANES, WORD = 16, 64  # values in a vector, and bits in a set
-NARROW, WIDE = 64, 128 if "+avx512f" in _FEATURES else 64  # columns whose sums fit in registers
+STEP, WIDEST = 32, 128 if "+avx512f" in _FEATURES else 96  # columns whose sums fit in registers
 
 _FLOAT, _HALF, _BITS, _INDEX = ir.FloatType(), ir.IntType(16), ir.IntType(32), ir.IntType(64)
 VECTOR = ir.VectorType(_FLOAT, LANES)
 _kernel: Callable[[Any], Callable[..., Any]] = intrinsic
 
-# One cheap instruction pairs up two rows of 32 cells, but only four neighbours out of each eight.
+# One cheap instruction pairs up two rows of 32 elements, but only four neighbours of each eight.
 _PAIRED = [[column for column in range(2 * LANES) if column // 4 % 2 == odd] for odd in (0, 1)]
 
 
 @_kernel
-def as_cell(context: Any, value: Any, cells: Any) -> Any:
-    """A float32 as the array `cells` would hold it."""
+def as_element(context: Any, value: Any, elements: Any) -> Any:
+    """A float32 as the array `elements` would hold it."""
 
     def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        return args[0] if cells.dtype == types.float32 else _halved(builder, args[0])
+        return args[0] if elements.dtype == types.float32 else _halved(builder, args[0])
 
-    return cells.dtype(types.float32, cells), generate
-
-
-@_kernel
-def as_float(context: Any, cell: Any) -> Any:
-    def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        if cell == types.float32:
-            return args[0]
-        return builder.bitcast(builder.shl(builder.zext(args[0], _BITS), _BITS(16)), _FLOAT)
-
-    return types.float32(cell), generate
+    return elements.dtype(types.float32, elements), generate
 
 
 @_kernel
@@ -59,7 +49,7 @@ def nonzero_lanes(context: Any, x: Any, row: Any, column: Any) -> Any:
 
 
 @_kernel
-def transpose_square(context: Any, x: Any, out: Any, row: Any, column: Any) -> Any:
+def transpose_tile(context: Any, x: Any, out: Any, row: Any, column: Any) -> Any:
     """Write the 16 by 16 values of `x` from this place on to the mirrored place of `out`."""
 
     def generate(context: Any, builder: Any, _: Any, args: Any) -> None:
@@ -76,56 +66,57 @@ def transpose_square(context: Any, x: Any, out: Any, row: Any, column: Any) -> A
             ]
         for i, line in enumerate(lines):
             place = builder.add(left, _INDEX(i)), top
-            store(builder, line, _address(context, builder, out, target, *place))
+            kept = line if out.dtype == types.float32 else _halved(builder, line)
+            store(builder, kept, _address(context, builder, out, target, *place))
 
     typed = types.none(x, out, types.intp, types.intp)
     return (typed, generate) if x.is_c_contig and out.is_c_contig else None
 
 
-def _gatherer(width: int) -> Callable[..., Any]:
-    @_kernel
-    def gather(
-        context: Any, x: Any, bits: Any, block: Any, start: Any, out: Any, at: Any, floor: Any
-    ) -> Any:
-        """`at` is a row, a column, and a range of words of that row's `bits`. From that place on,
-        `out` becomes `start` plus `x[row, i] * block[i]` for each i in them, or at least `floor`.
-        A `start` of one row serves all.
-        """
-        paired = block.dtype == types.uint16
+@_kernel
+def row_product(
+    context: Any, x: Any, bits: Any, panel: Any, start: Any, out: Any, at: Any, floor: Any
+) -> Any:
+    """`at` is a row, a column, and a range of words of that row's `bits`. From that place on,
+    `out` becomes `start` plus `x[row, i] * panel[i]` for each i in them, or at least `floor`.
+    A `start` of one row serves all.
+    """
+    paired = panel.dtype == types.uint16
 
-        def generate(context: Any, builder: Any, _: Any, args: Any) -> None:
-            row, column, first, stop = cgutils.unpack_tuple(builder, args[5])
-            many = cgutils.unpack_tuple(builder, _array(context, builder, start, args[3]).shape)[0]
-            own = builder.select(builder.icmp_signed(">", many, _INDEX(1)), row, _INDEX(0))
-            source = _address(context, builder, start, args[3], own, column)
-            vectors = [load(builder, source, lane) for lane in range(0, width, LANES)]
-            vectors = _regrouped(builder, vectors, _PAIRED) if paired else vectors
-            sums = [cgutils.alloca_once_value(builder, vector) for vector in vectors]
+    def generate_for(width: int, context: Any, builder: Any, args: Any) -> None:
+        row, column, first, stop = cgutils.unpack_tuple(builder, args[5])
+        many = _shape(context, builder, start, args[3])[0]
+        own = builder.select(builder.icmp_signed(">", many, _INDEX(1)), row, _INDEX(0))
+        source = _address(context, builder, start, args[3], own, column)
+        vectors = [load(builder, source, lane) for lane in range(0, width, LANES)]
+        vectors = _regrouped(builder, vectors, _PAIRED) if paired else vectors
+        sums = [cgutils.alloca_once_value(builder, vector) for vector in vectors]
 
-            with cgutils.for_range(builder, stop, first) as loop:
-                offset = builder.mul(loop.index, _INDEX(WORD))
-                found = builder.load(_address(context, builder, bits, args[1], row, loop.index))
-                scales = _address(context, builder, x, args[0], row, offset)
-                rows = _address(context, builder, block, args[2], offset, _INDEX(0))
-                (_add_pairs if paired else _add_singly)(builder, found, scales, rows, sums)
+        with cgutils.for_range(builder, stop, first) as loop:
+            offset = builder.mul(loop.index, _INDEX(WORD))
+            found = builder.load(_address(context, builder, bits, args[1], row, loop.index))
+            scales = _address(context, builder, x, args[0], row, offset)
+            rows = _address(context, builder, panel, args[2], offset, _INDEX(0))
+            (_add_pairs if paired else _add_singly)(builder, found, scales, rows, sums)
 
-            vectors = [builder.load(held) for held in sums]
-            if paired:
-                order = [[*_PAIRED[0], *_PAIRED[1]].index(column) for column in range(2 * LANES)]
-                vectors = _regrouped(builder, vectors, [order[:LANES], order[LANES:]])
-            least = spread(builder, args[6])
-            target = _address(context, builder, out, args[4], row, column)
-            for index, total in enumerate(vectors):
-                kept = builder.select(builder.fcmp_ordered("<", total, least), least, total)
-                store(builder, kept, target, index * LANES)
+        vectors = [builder.load(held) for held in sums]
+        if paired:
+            order = [[*_PAIRED[0], *_PAIRED[1]].index(column) for column in range(2 * LANES)]
+            vectors = _regrouped(builder, vectors, [order[:LANES], order[LANES:]])
+        least = spread(builder, args[6])
+        target = _address(context, builder, out, args[4], row, column)
+        for index, total in enumerate(vectors):
+            kept = builder.select(builder.fcmp_ordered("<", total, least), least, total)
+            store(builder, kept, target, index * LANES)
 
-        typed = types.none(x, bits, block, start, out, at, types.float32)
-        return (typed, generate) if all(a.is_c_contig for a in (x, block, start, out)) else None
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> None:
+        columns = _shape(context, builder, panel, args[2])[1]
+        for width in range(STEP, WIDEST + 1, STEP):
+            with builder.if_then(builder.icmp_signed("==", columns, _INDEX(width))):
+                generate_for(width, context, builder, args)
 
-    return gather
-
-
-gather_narrow, gather_wide = _gatherer(NARROW), _gatherer(WIDE)
+    typed = types.none(x, bits, panel, start, out, at, types.float32)
+    return (typed, generate) if all(a.is_c_contig for a in (x, panel, start, out)) else None
 
 
 def _add_singly(builder: Any, bits: Any, scales: Any, rows: Any, sums: list[Any]) -> None:
@@ -141,7 +132,7 @@ def _add_singly(builder: Any, bits: Any, scales: Any, rows: Any, sums: list[Any]
 
 def _add_pairs(builder: Any, bits: Any, scales: Any, rows: Any, sums: list[Any]) -> None:
     """The bfloat16 instruction adds two terms at once. An odd one out is paired with a zero."""
-    cells, pairs = ir.VectorType(_HALF, 2 * LANES), ir.VectorType(_BITS, LANES)
+    elements, pairs = ir.VectorType(_HALF, 2 * LANES), ir.VectorType(_BITS, LANES)
     kind = ir.FunctionType(VECTOR, [VECTOR, pairs, pairs])
     dot = cgutils.get_or_insert_function(builder.module, kind, "llvm.x86.avx512bf16.dpbf16ps.512")
 
@@ -152,7 +143,7 @@ def _add_pairs(builder: Any, bits: Any, scales: Any, rows: Any, sums: list[Any])
             scale = builder.or_(scale, builder.shl(builder.zext(half, _BITS), _BITS(16)))
         starts = [builder.gep(rows, [builder.mul(i, _INDEX(len(sums) * LANES))]) for i in indices]
         for number in range(0, len(sums), 2):
-            loaded = [load(builder, start, number * LANES, cells) for start in starts]
+            loaded = [load(builder, start, number * LANES, elements) for start in starts]
             for held, columns in zip(sums[number:], _PAIRED, strict=False):
                 both = _shuffled(builder, loaded[0], loaded[-1], _zipped(columns, 2 * LANES))
                 terms = spread(builder, scale), builder.bitcast(both, pairs)
@@ -172,12 +163,18 @@ def _pop(builder: Any, held: Any) -> Any:
 
 
 def _halved(builder: Any, value: Any) -> Any:
-    rounded = builder.add(builder.bitcast(value, _BITS), _BITS(1 << 15))
-    return builder.trunc(builder.lshr(rounded, _BITS(16)), _HALF)
+    """One float32, or a vector of them, rounded to bfloat16."""
+    bits, half = (ir.VectorType(k, LANES) if value.type == VECTOR else k for k in (_BITS, _HALF))
+    rounded = builder.add(builder.bitcast(value, bits), bits(1 << 15))
+    return builder.trunc(builder.lshr(rounded, bits(16)), half)
 
 
 def _array(context: Any, builder: Any, kind: Any, array: Any) -> Any:
     return context.make_array(kind)(context, builder, array)
+
+
+def _shape(context: Any, builder: Any, kind: Any, array: Any) -> Any:
+    return cgutils.unpack_tuple(builder, _array(context, builder, kind, array).shape)
 
 
 def _address(context: Any, builder: Any, kind: Any, array: Any, row: Any, column: Any) -> Any:

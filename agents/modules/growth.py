@@ -1,13 +1,13 @@
 """Putting a trained `mlp` into a larger one, or one for another table, to train on from there."""
 
 from collections.abc import Hashable, Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from ...engine.cards import ACTIONS
 from ..encodings import CARD_ENCODINGS, input_names
-from .modules import Mlp
 from .network import Network
 
 
@@ -50,7 +50,11 @@ def grown(small: Network, large: Network) -> dict[str, Tensor]:
 
 
 def _layers(network: Network) -> list[tuple[Tensor, Tensor]]:
-    return (type(network.module) is Mlp and network.module.relu_layers()) or []
+    """The weights and biases of an `mlp` with ReLUs. Any other network has none that can grow."""
+    module: Any = network.module
+    if network.name != "mlp" or module.activation != "relu":
+        return []
+    return [(layer.weight, layer.bias) for layer in (*module.layers, module.head)]
 
 
 def _output_names(network: Network) -> list[Hashable]:

@@ -12,21 +12,25 @@ A module is built as `Module(inputs, players, **args)`, and `forward(x)` returns
 
 import contextlib
 import copy
+import dataclasses
 import inspect
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from ...engine.cards import ACTIONS
+from ...engine.state import Array
 from ...support.errors import KozyriError, brief, whole
 from ...support.imports import blaming, import_object
 from ...support.randomness import seeded_globals
+from ..catalogue import COLDEST
 from ..encodings import TRAITS, sizes
-from .architecture import Architecture
-from .modules import BUILT_IN, weighed
-from .policy import log_policy
+from ..networks import Architecture, CompiledNetwork, Playable, weighed
+from .built_in import BUILT_IN
+from .layers import computing_in, masked_log_softmax
 
 _NARROWEST_HIDDEN = 64  # wider than any head
 
@@ -46,6 +50,7 @@ class Network(nn.Module):
     def __init__(self, architecture: Architecture, players: int) -> None:
         super().__init__()
         self.architecture, self.players, self.name = architecture, players, architecture.network
+        self.precision = torch.float32  # of its products. It takes and gives float32 in any case.
         self.input_size, self.trait_count = sizes(architecture.encoding, players)
         kind = BUILT_IN.get(self.name) or import_object(self.name, "network")
         values = players * architecture.critic
@@ -75,7 +80,7 @@ class Network(nn.Module):
 
     @classmethod
     def around(
-        cls, architecture: Architecture, players: int, weights: Mapping[str, Tensor]
+        cls, architecture: Architecture, players: int, weights: Mapping[str, Any]
     ) -> "Network":
         """A network with weights from a file, which is trusted for nothing, its sizes included."""
         if not architecture.built_in:
@@ -88,9 +93,24 @@ class Network(nn.Module):
         network.take({name: weight.float() for name, weight in weights.items()}, assign=True)
         return network
 
-    def take(self, weights: Mapping[str, Tensor], assign: bool = False) -> None:
+    @property
+    def temperature(self) -> float:
+        """What its checkpoints and snapshots divide their logits by. It has no effect here."""
+        return self.architecture.temperature
+
+    @temperature.setter
+    def temperature(self, value: float) -> None:
+        if not COLDEST <= value <= 1:
+            raise KozyriError(f"a temperature is from {COLDEST} to 1, not {brief(value)}")
+        self.architecture = dataclasses.replace(self.architecture, temperature=float(value))
+
+    def take(self, weights: Mapping[str, Any], assign: bool = False) -> None:
+        """Tensors or arrays."""
+        given = {
+            n: torch.from_numpy(w) if isinstance(w, np.ndarray) else w for n, w in weights.items()
+        }
         try:
-            self.module.load_state_dict(weights, assign=assign)
+            self.module.load_state_dict(given, assign=assign)
         except RuntimeError as error:
             fault = str(error).splitlines()[:2][-1].strip()
             hint = "" if self.architecture.built_in else ", whose code may have changed"
@@ -103,10 +123,30 @@ class Network(nn.Module):
     def weights(self) -> dict[str, Tensor]:
         return dict(self.module.state_dict())
 
+    def hooks(self) -> list[Any]:
+        return [getattr(hook, "__self__", None) for hook in self.module._forward_pre_hooks.values()]
+
     def frozen(self) -> "Network":
-        """A copy on the CPU that training does not touch."""
+        """A float32 copy on the CPU that training does not touch."""
         with self._blaming("cannot be copied"):
-            return copy.deepcopy(self).cpu().requires_grad_(False).eval()
+            twin = copy.deepcopy(self).cpu().requires_grad_(False).eval()
+        twin.precision = torch.float32
+        return twin
+
+    def for_play(self) -> Playable:
+        if self.architecture.built_in and not self.hooks():
+            arrays = {name: w.cpu().numpy().copy() for name, w in self.weights().items()}
+            if compiled := CompiledNetwork.of(self.architecture, self.players, arrays):
+                return compiled
+        return self
+
+    def evaluate(self, inputs: Array, memory: Array) -> tuple[Array, Array, Array]:
+        with torch.no_grad():
+            results = self._call(
+                *map(torch.from_numpy, (inputs, memory)[: 1 + bool(self.memory_size)])
+            )
+        found = {name: tensor.float().contiguous().numpy() for name, tensor in results.items()}
+        return found["logits"], found["values"], found.get("memory", memory)
 
     def hidden_matrices(self) -> list[Tensor]:
         if own := getattr(self.module, "hidden_matrices", None):
@@ -114,30 +154,28 @@ class Network(nn.Module):
         matrices = (p for p in self.parameters() if p.dim() == 2 and p.requires_grad)
         return [matrix for matrix in matrices if min(matrix.shape) >= _NARROWEST_HIDDEN]
 
-    def forward(
-        self,
-        inputs: Tensor,
-        traits: Tensor,
-        legal: Tensor,
-        memory: Tensor | None = None,
-        widths: Sequence[int] | None = None,
-    ) -> Outputs:
-        """The outputs for each row. `memory` is blank if it is not given.
+    def forward(self, batch: Any) -> Outputs:
+        """The outputs for each row of a batch, which has `inputs`, `traits` and `legal`.
 
-        With `widths`, the rows are packed sequences: the first decisions of `widths[0]` sequences,
-        then the second ones of the first `widths[1]`, and so on. `memory` is then their start.
+        Its `memory` is blank if it has none. If it has `widths`, the rows are packed sequences:
+        the first decisions of `widths[0]` sequences, then the second ones of the first
+        `widths[1]`, and so on. Each starts from the memory of its first row.
         """
-        if memory is None:
-            memory = torch.zeros(len(inputs), self.memory_size, device=inputs.device)
+        if isinstance(batch, Tensor):
+            raise KozyriError("a network takes a whole batch, as in self.network(batch)")
+        inputs, traits, legal = map(torch.as_tensor, (batch.inputs, batch.traits, batch.legal))
+        if (memory := getattr(batch, "memory", None)) is None:
+            memory = inputs.new_zeros(len(inputs), self.memory_size)
         if self.memory_size:
-            results = self._unroll(inputs, legal.sum(dim=1, keepdim=True) > 1, memory, widths)
+            has_choice = legal.sum(dim=1, keepdim=True) > 1
+            results = self._unroll(inputs, has_choice, memory, getattr(batch, "widths", None))
         else:
             results = self._call(inputs)
         return Outputs(
-            log_policy(results["logits"].float(), traits, legal),
+            masked_log_softmax(results["logits"].float(), traits, legal),
             results["values"].float(),
             results.get("memory", memory),
-            results.get("features", inputs),
+            results.get("features", inputs).float(),
         )
 
     def _unroll(
@@ -160,7 +198,7 @@ class Network(nn.Module):
             if self.memory_size
             else "failed"
         )
-        with self._blaming(what), precision_of(arguments[0]):
+        with self._blaming(what), computing_in(self.precision, arguments[0].device):
             results = self.module(*arguments)
         shapes = [(len(arguments[0]), width) for width in self._widths.values()]
         if not isinstance(results, tuple | list) or [*map(_shape, results)] != shapes:
@@ -192,10 +230,3 @@ def _build(kind: Any, inputs: int, players: int, args: dict[str, Any]) -> Any:
 
 def _shape(result: Any) -> Any:
     return tuple(result.shape) if isinstance(result, Tensor) else brief(result)
-
-
-def precision_of(inputs: Tensor) -> contextlib.AbstractContextManager[Any]:
-    """A context in which float32 layers compute in the precision of `inputs`."""
-    if inputs.dtype == torch.bfloat16:
-        return torch.autocast(inputs.device.type, torch.bfloat16)
-    return contextlib.nullcontext()

@@ -7,7 +7,8 @@ import torch
 from torch import Tensor, nn
 
 from ...engine.cards import ACTIONS
-from ..encodings import TRAITS
+from ..networks import weighed
+from .layers import Linear
 
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "relu": torch.relu_,
@@ -36,17 +37,18 @@ class _Layered(nn.Module):
             raise ValueError(f"unknown activation {activation!r}")
         widths = (inputs, *hidden)
         self.weighs_traits, self.critic_features = traits, widths[-1] + extra
-        self.layers = nn.ModuleList(linear(*pair, 2**0.5) for pair in itertools.pairwise(widths))
-        self.activation = ACTIVATIONS[activation]
+        self.layers = nn.ModuleList(Linear(*pair, 2**0.5) for pair in itertools.pairwise(widths))
+        self.activation = activation
         self.outputs = [ACTIONS + weighed(traits), players]
-        self.head = linear(self.critic_features, sum(self.outputs), 0.01)  # nearly uniform at first
+        self.head = Linear(self.critic_features, sum(self.outputs), 0.01)  # nearly uniform at first
 
     def hidden_matrices(self) -> list[Tensor]:
         return [p for p in self.parameters() if p.dim() == 2 and p is not self.head.weight]
 
     def _hidden(self, x: Tensor) -> Tensor:
+        fused = self.activation == "relu"
         for layer in self.layers:
-            x = self.activation(layer(x))
+            x = layer(x, relu=True) if fused else ACTIVATIONS[self.activation](layer(x))
         return x
 
 
@@ -64,13 +66,6 @@ class Mlp(_Layered):
     def forward(self, x: Tensor) -> tuple[Tensor, ...]:
         features = self._hidden(x)
         return *self.head(features).split(self.outputs, dim=1), features
-
-    def relu_layers(self) -> list[tuple[Tensor, Tensor]] | None:
-        """The weights and biases, if a ReLU between them is all else that this module does."""
-        if self.activation is not torch.relu_ or self._forward_pre_hooks:
-            return None
-        layers = (layer for layer in self.modules() if isinstance(layer, nn.Linear))
-        return [(layer.weight, layer.bias) for layer in layers]
 
 
 class Gru(_Layered):
@@ -97,18 +92,3 @@ class Gru(_Layered):
 
 
 BUILT_IN: dict[str, type[nn.Module]] = {"mlp": Mlp, "gru": Gru}
-
-
-def weighed(traits: int) -> int:
-    """How many traits a module weighs. True stands for those of the `cards` encoding."""
-    return TRAITS if traits == 1 else traits
-
-
-def linear(inputs: int, outputs: int, gain: float = 1.0, bias: bool = True) -> nn.Linear:
-    """A layer that starts with orthogonal weights and no bias."""
-    layer = nn.Linear(inputs, outputs, bias)
-    if not layer.weight.is_meta:
-        nn.init.orthogonal_(layer.weight, gain)
-    if bias:
-        nn.init.zeros_(layer.bias)
-    return layer

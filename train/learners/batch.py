@@ -1,0 +1,62 @@
+"""Rows of decisions, as named tensors."""
+
+from typing import TYPE_CHECKING, Any, Self
+
+from torch import Tensor
+
+from ...engine.cards import CARDS
+
+
+class Batch:
+    """Each tensor among its attributes is a column, and more may be set. Actions and seats are in
+    the slots of the encoding, so seat 0 is the mover. `docs/algorithms.md` lists the columns.
+    """
+
+    def __init__(self, **columns: Any) -> None:
+        vars(self).update(columns)
+
+    if TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any: ...
+        def __setattr__(self, name: str, value: Any) -> None: ...
+
+    def __len__(self) -> int:
+        return len(next(iter(self._columns().values())))
+
+    def __getitem__(self, rows: Any) -> Self:
+        """Some rows, by their numbers, a mask or a slice."""
+        numbered = isinstance(rows, Tensor) and rows.dtype.is_signed and rows.dim() == 1
+        return type(self)(
+            **{
+                name: column.index_select(0, rows.to(column.device)) if numbered else column[rows]
+                for name, column in self._columns().items()
+            }
+        )
+
+    def __setitem__(self, rows: Any, other: "Batch") -> None:
+        for name, column in self._columns().items():
+            column[rows] = getattr(other, name)
+
+    def only(self, *names: str) -> Self:
+        """These columns alone, as for a replay buffer."""
+        return type(self)(**{name: getattr(self, name) for name in names})
+
+    def mean(self, terms: Tensor) -> Tensor:
+        """The mean of a loss that has these rows, by their sample `weights` if they have any."""
+        if (weights := getattr(self, "weights", None)) is None:
+            return terms.mean()
+        if terms.shape[:1] != weights.shape:
+            raise ValueError(f"mean needs {len(weights)} rows, and got the shape {[*terms.shape]}")
+        return (terms * weights.view(-1, *[1] * (terms.dim() - 1))).mean()
+
+    @property
+    def rival_hands(self) -> Tensor:
+        """(rows, players - 1, 36): 1 for each card that a rival holds, hidden or not."""
+        hands: Tensor = self.secrets[:, CARDS:].unflatten(1, (-1, CARDS))
+        return hands
+
+    def _columns(self) -> dict[str, Tensor]:
+        return {name: value for name, value in vars(self).items() if isinstance(value, Tensor)}
+
+    def __repr__(self) -> str:
+        return f"<Batch of {len(self):,} rows: {', '.join(self._columns())}>"

@@ -1,0 +1,178 @@
+"""`Learner`: all that an algorithm can use, whether it is built in or a user's."""
+
+import difflib
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.optim import Optimizer
+
+from ...agents.modules import Network, architecture_of, try_out
+from ...engine.rules import Rules
+from ...support.errors import KozyriError
+from ..config import LearnerOptions, Sb3Options
+from .attributes import Attributes
+from .batch import Batch
+from .context import Context
+from .devices import precision_of
+from .games import Games
+from .minibatches import packed, shuffled
+from .optimizers import muon_and_adam
+
+_HOOKS = "setup", "learn", "after_batch", "loss", "rewards", "new_network", "Options"
+
+
+class Learner:
+    """A whole algorithm. Write `learn`, and `setup` if there is more to make than `self.network`.
+
+    Its attributes are saved and resumed with the run, and `self.network` is what checkpoints hold.
+    """
+
+    Options: ClassVar[Any] = LearnerOptions
+    unsaved: ClassVar[Iterable[str]] = ()  # attributes that a resume may make anew, in `setup`
+
+    def __init_subclass__(cls) -> None:
+        """Mistakes that would otherwise pass in silence, or show far from their cause."""
+        for base in (base for base in cls.__bases__ if issubclass(base, Learner)):
+            if not (
+                isinstance(cls.Options, type)
+                and issubclass(cls.Options, (base.Options, Sb3Options))
+            ):
+                raise KozyriError(
+                    f"{cls.__name__}.Options must be a subclass of {base.__name__}.Options"
+                )
+        hooks = {
+            hook.lower(): hook for hook in _HOOKS if hasattr(cls, hook) and hook not in vars(cls)
+        }
+        for name in (name for name in vars(cls) if name not in _HOOKS and name[0] != "_"):
+            for meant in difflib.get_close_matches(name.lower(), hooks, 1, 0.85):
+                warnings.warn(
+                    f"{cls.__name__}.{name} is not used in training; did you mean {hooks[meant]}?",
+                    stacklevel=2,
+                )
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self.network = self.new_network()
+        context.begin(self.network)
+        with context.seeded_setup():
+            self.setup()
+
+    def setup(self) -> None:
+        """Called once. The network has the weights of `start_from` by now."""
+
+    def learn(self) -> None:
+        """Play a batch, and learn from it."""
+        raise NotImplementedError("a subclass of Learner needs a method learn(self)")
+
+    def after_batch(self) -> None:
+        """Called after each `learn`, once all ranks have the same weights again."""
+
+    @property
+    def options(self) -> Any:
+        """An instance of `Options`."""
+        return self._context.options
+
+    @property
+    def rules(self) -> Rules:
+        return self._context.rules
+
+    @property
+    def games(self) -> Games:
+        return self._context.games
+
+    @property
+    def device(self) -> torch.device:
+        return self._context.device
+
+    @property
+    def random(self) -> np.random.Generator:
+        """This rank's own stream. The global generators are seeded too."""
+        return self._context.random
+
+    @property
+    def moves(self) -> int:
+        """Of all ranks, before this batch."""
+        return self._context.moves
+
+    def scheduled(self, schedule: float | Sequence[float]) -> float:
+        """The value now, on a line from a start to an end over the run. One number is constant."""
+        start, end = schedule if isinstance(schedule, Sequence) else (schedule, schedule)
+        return start + (end - start) * self._context.progress
+
+    def log(self, name: str, value: float | Tensor) -> None:
+        """Add to the run's metrics, as `SECTION/name`. Values within a batch are averaged."""
+        self._context.log(name, value)
+
+    def new_network(self) -> Network:
+        """An untrained network, as the options describe it."""
+        o = self.options
+        shape = architecture_of(o.network, o.network_args, o.encoding, o.hidden)
+        network = Network(shape, self.rules.players)
+        network.precision = precision_of(o, self.device)
+        try_out(network)
+        return network.to(self.device)
+
+    def new_optimizers(
+        self,
+        parameters: Iterable[Tensor],
+        matrices: Iterable[Tensor] = (),
+        weight_decay: float = 0.05,
+    ) -> list[Optimizer]:
+        """Muon for `matrices`, such as `network.hidden_matrices()`, and Adam for the rest."""
+        return muon_and_adam(parameters, matrices, weight_decay, self.network.precision)
+
+    def spare_parameters(self) -> list[Tensor]:
+        """The trainable parameters among the attributes that no optimiser among them trains."""
+        found = Attributes(self).holders()
+        groups = (g for each in found if isinstance(each, Optimizer) for g in each.param_groups)
+        taken = {weight for group in groups for weight in group["params"]}
+        return [
+            p for p in found if isinstance(p, nn.Parameter) and p.requires_grad and p not in taken
+        ]
+
+    def minibatches(self, batch: Batch, rows: Tensor | None = None) -> Iterator[Batch]:
+        """`epochs` shuffled passes over a batch, or over some of its rows.
+
+        A recurrent network gets whole sequences, so it learns from all rows.
+        """
+        o = self.options
+        for _ in range(o.epochs):
+            if self.network.memory_size:  # every rank must have the same number
+                number = min(-(-len(batch) // o.minibatch), o.games)
+                parts = packed(batch.sequences.cpu().numpy(), number, self.random)
+            else:
+                chosen = np.arange(len(batch)) if rows is None else rows.cpu().numpy()
+                parts = shuffled(chosen, o.minibatch, self.random)
+            for part, widths in parts:
+                minibatch = batch[torch.from_numpy(part).to(self.device)]
+                minibatch.widths = widths
+                yield minibatch
+
+    def update(
+        self,
+        loss: Tensor,
+        optimizers: Sequence[Optimizer],
+        max_grad_norm: float = float("inf"),
+        together: bool = False,
+    ) -> Tensor:
+        """One step down the gradient of `loss`, at the scheduled `learning_rate`. Returns its norm.
+
+        together: all ranks take this step, and average their gradients.
+        """
+        groups = [group for optimizer in optimizers for group in optimizer.param_groups]
+        weights = [weight for group in groups for weight in group["params"]]
+        for weight in weights:
+            weight.grad = None
+        loss.backward()
+        if together:
+            self._context.team.average([w.grad for w in weights if w.grad is not None])
+        norm = nn.utils.clip_grad_norm_(weights, max_grad_norm, foreach=True)
+        for group in groups:
+            group["lr"] = self.scheduled(self.options.learning_rate)
+        for optimizer in optimizers:
+            optimizer.step()
+        return norm
