@@ -1,6 +1,9 @@
 """The cost of the arena, of datasets, of search and of starting up."""
 
+import os
 import resource
+import subprocess
+import sys
 import tempfile
 import time
 
@@ -15,6 +18,31 @@ def first_move() -> float:
     env.reset(seed=0)
     env.step(env.last()[0]["action_mask"].argmax())
     return time.perf_counter() - start
+
+
+def one_move(busy: bool) -> list[float]:
+    """Microseconds for `act` of `counter` and of `champion`, where there is a choice.
+
+    With `busy`, another process spins meanwhile. Torch is loaded, with its default threads.
+    """
+    os.environ.pop("OMP_NUM_THREADS", None)
+    import torch  # noqa: F401
+
+    import kozyri
+
+    agents = [kozyri.load_agent(spec, seed=0) for spec in ("counter", "champion")]
+    game, seen = kozyri.Game("kryt", seed=0), []
+    while len(seen) < 1000:
+        game = game.next_game() if game.over else game
+        seen += [game.observe()] * (len(game.legal_moves) > 1)
+        game.play(agents[1].act(game.observe()))
+
+    command = [sys.executable, "-c", f"while {busy}: pass"]
+    with subprocess.Popen(command) as other:
+        try:
+            return [1e6 / rate(lambda a=a: len([*map(a.act, seen)]), 0.7) for a in agents]
+        finally:
+            other.kill()
 
 
 def arena(specs: list[str], games: int) -> tuple[float, float]:

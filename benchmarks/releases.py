@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tarfile
 import tempfile
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -61,6 +62,18 @@ def checkout(commit: str) -> Iterator[Path]:
     with tempfile.TemporaryDirectory() as folder, tarfile.open(fileobj=io.BytesIO(archive)) as tar:
         tar.extractall(folder, filter="data")
         yield Path(folder)
+
+
+def seconds_to_rank(folder: Path, rounds: int) -> tuple[list[float], list[float]]:
+    """Of the whole command, today and in the checkout in `folder`, once its code is compiled."""
+    command = [sys.executable, "-m", "kozyri", "rank", "champion", "greedy", "--deals", "3"]
+    seconds: tuple[list[float], list[float]] = [], []
+    for _ in range(rounds + 1):
+        for place, found in zip((_ROOT / "docs", folder), seconds, strict=True):
+            start = time.perf_counter()
+            subprocess.run(command, cwd=place, capture_output=True, check=True)
+            found.append(time.perf_counter() - start)
+    return seconds[0][1:], seconds[1][1:]
 
 
 def side_by_side(

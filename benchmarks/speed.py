@@ -6,7 +6,7 @@ Each measurement has a fresh process on one core. Run nothing else meanwhile.
 import argparse
 import tempfile
 
-import first_release
+import releases
 from timing import isolated, ratio, spread
 
 TWO_CORE_REPEATS = 3  # times the rounds: ratios across cores vary most
@@ -73,12 +73,38 @@ def training(rounds: int) -> None:
     ratio("built-in, float32 / MaskablePPO", plain, theirs, 6)
 
 
-def release(_: int) -> None:
-    with first_release.checkout() as folder:
-        for game in ("kryt", "svoi"):
-            now, then = first_release.side_by_side(folder, game)
-            print(f"{game}: {spread(now)} moves/s, and {spread(then)} at {first_release.COMMIT}")
-            ratio("now / then", now, then, 2)
+def release(rounds: int) -> None:
+    """Today's code beside earlier releases."""
+    with releases.checkout(releases.LATEST) as folder:
+        for config in ("kryt", "svoi", "kryt-dmc"):
+            now, then = releases.side_by_side(folder, releases.TRAINING, config)
+            print(f"{config}: {spread(now)} moves/s, and {spread(then)} at {releases.LATEST}")
+            ratio("now / then", now, then, 0.9)
+        now, then = releases.side_by_side(folder, releases.ARENA, "20000", rounds + 1)
+        print(f"two champions: {spread(now)} games/s, and {spread(then)}")
+        ratio("now / then", now, then, 2)
+        now, then = releases.seconds_to_rank(folder, 3 * rounds)
+        print(f"rank champion greedy: {spread(now, '.2f')} s, and {spread(then, '.2f')} s")
+        ratio("then / now", then, now, 2)
+    with releases.checkout(releases.FIRST) as folder:
+        now, then = releases.side_by_side(folder, releases.RANDOM_PLAY, "kryt", 200)
+        print(f"kozyri.env: {spread(now)} moves/s, and {spread(then)} at {releases.FIRST}")
+        ratio("now / then", now, then, 1)
+
+
+def move(rounds: int) -> None:
+    found = [
+        [
+            *isolated("rankings.one_move", False, cores=2),
+            isolated("rankings.one_move", True, cores=2)[1],
+        ]
+        for _ in range(3 * rounds)
+    ]
+    counter, champion, disturbed = zip(*found, strict=True)
+    print(f"act: counter {spread(counter)} us, champion {spread(champion)} us")
+    print(f"champion beside a busy core: {spread(disturbed)} us")
+    ratio("counter / champion", counter, champion, 0.25)
+    ratio("champion alone / beside a busy core", champion, disturbed, 0.5)
 
 
 def cores(rounds: int) -> None:
@@ -133,7 +159,7 @@ def startup(rounds: int) -> None:
 
 
 if __name__ == "__main__":
-    every = peers, scaling, training, release, cores, learning, arena, datasets, startup
+    every = peers, scaling, training, release, move, cores, learning, arena, datasets, startup
     sections = {section.__name__: section for section in every}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sections", nargs="*", help=f"default: {' '.join(sections)}")

@@ -11,19 +11,32 @@ What this buys over torch:
 Nothing here checks its arguments.
 """
 
-from .matrices import BFLOAT16, matmul, pack, pack_transposed, padded, transposed_matmul
-from .rows import add_scaled, dot, store_bytes
+from .matrices import (
+    BFLOAT16,
+    FLOAT32,
+    matmul,
+    pack,
+    pack_transposed,
+    padded,
+    transposed,
+    transposed_matmul,
+)
+from .rows import add_scaled, clear, dot, record, store_bytes
 from .simd import HAS_BFLOAT16
 
 __all__ = [
     "BFLOAT16",
+    "FLOAT32",
     "HAS_BFLOAT16",
     "add_scaled",
+    "clear",
     "dot",
     "matmul",
     "pack",
     "pack_transposed",
     "padded",
+    "record",
     "store_bytes",
+    "transposed",
     "transposed_matmul",
 ]

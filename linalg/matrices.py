@@ -11,11 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..support.jit import jit, jit_allocating
+from .rows import clear
 from .simd import LANES, STEP, WIDEST, WORD, as_element, nonzero_lanes, row_product, transpose_tile
 
 Array: TypeAlias = NDArray[Any]
 
-BFLOAT16 = np.dtype(np.uint16)  # for a CPU that `HAS_BFLOAT16`
+FLOAT32, BFLOAT16 = np.dtype(np.float32), np.dtype(np.uint16)  # the latter needs `HAS_BFLOAT16`
 _ROWS = 256  # that go through one part of a panel together
 _CACHED = 2**15  # bytes of such a part, so that it stays in the first cache
 
@@ -66,11 +67,18 @@ def transposed_matmul(x: Array, y: Array, dtype: Any) -> Array:
     nonzeros = _nonzero_sets(len(columns), _ROWS)
     for first in range(0, len(x), _ROWS):
         if first + _ROWS > len(x):
-            columns[:] = 0
+            clear(columns)
         _transpose(x[first : first + _ROWS], columns)
         _fill(panels, y[first : first + _ROWS])
         _multiply(columns, panels, sums, sums, False, nonzeros)
     return sums
+
+
+@jit_allocating
+def transposed(x: Array) -> Array:
+    out = np.empty((x.shape[1], x.shape[0]), np.float32)
+    _transpose(x, out)
+    return out
 
 
 @jit_allocating

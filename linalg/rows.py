@@ -1,4 +1,4 @@
-"""Short rows of bytes and of floats, 16 values at a time. Numba would take them one by one."""
+"""Short contiguous rows of bytes and of floats. Numba would take their values one by one."""
 
 from collections.abc import Callable
 from typing import Any
@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
@@ -14,6 +15,29 @@ from .simd import LANES, VECTOR, load, spread, store
 
 _BYTES = ir.VectorType(ir.IntType(8), LANES)
 _kernel: Callable[[Any], Callable[..., Any]] = intrinsic  # callers leave out its first argument
+
+
+@_kernel
+def clear(context: Any, values: Any) -> Any:
+    """Fill an array of any shape with zeros."""
+
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> None:
+        array = context.make_array(values)(context, builder, args[0])
+        cgutils.memset(builder, array.data, builder.mul(array.nitems, array.itemsize), 0)
+
+    return (types.none(values), generate) if values.is_c_contig else None
+
+
+@_kernel
+def record(context: Any, values: Any, start: Any, kind: Any, index: Any) -> Any:
+    """`values[start:].view(kind)[index]`, without the cost of making the views."""
+
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        first = builder.gep(context.make_array(values)(context, builder, args[0]).data, [args[1]])
+        return builder.gep(builder.bitcast(first, context.get_value_type(kind.dtype)), [args[3]])
+
+    typed = kind.dtype(values, types.intp, kind, types.intp)
+    return (typed, generate) if values.is_c_contig else None
 
 
 @inlined

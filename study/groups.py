@@ -64,7 +64,10 @@ def rules_of(
                 "table and its rules can meet"
             )
     agents = [member.agent for member in sorted(members, key=lambda member: not member.config)]
-    table, own = rules_for(agents, game, players, dict(house or {})), filter(None, map(own_rules, agents))
+    table, own = (
+        rules_for(agents, game, players, dict(house or {})),
+        filter(None, map(own_rules, agents)),
+    )
     same = (each for each in own if (each.game, each.players) == (table.game, table.players))
     return next(same, table) if house is None else table
 

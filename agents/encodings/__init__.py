@@ -1,7 +1,8 @@
 """The inputs that a network reads, made from observations. None of this needs torch."""
 
 from .batch import Encoded, Encoding, as_encoding, blank_encoded, encode, encode_batch, sizes
-from .fields import CARD_ENCODINGS, LARGEST_INPUT, TRAIT_UNIT, TRAITS, input_names
+from .cards import encode_cards
+from .fields import CARD_ENCODINGS, LARGEST_INPUT, TRAIT_UNIT, TRAITS, input_names, part_edges
 
 __all__ = [
     "CARD_ENCODINGS",
@@ -14,6 +15,8 @@ __all__ = [
     "blank_encoded",
     "encode",
     "encode_batch",
+    "encode_cards",
     "input_names",
+    "part_edges",
     "sizes",
 ]

@@ -14,8 +14,8 @@ from ...engine.moves import beaters, next_seat, take_count, take_size
 from ...engine.planes import read_plane, write_plane
 from ...engine.state import LEAD, LOAD, RESPOND, Array, State
 from ...engine.view import chance_unbeaten, deduce, next_rival, read_view
-from ...linalg import store_bytes
-from ...support.jit import inlined, jit_allocating
+from ...linalg import clear, record, store_bytes
+from ...support.jit import inlined, jit, jit_allocating
 from .fields import (
     CHOICE,
     DEPTH,
@@ -48,19 +48,30 @@ def encode_cards(
     legal: Array,
 ) -> None:
     """Fill one row of each output for each observation. `edges` are the `part_edges`."""
-    views = blank.copy()
-    sizes = np.zeros(seats.shape[1], np.int64)
-    suits, places = np.zeros(SUITS, np.int64), np.zeros(SUITS, np.int64)
-    values = np.zeros(2 * TRAITS, np.float32)
-    named, choice = values[:TRAITS].view(TRAIT), values[TRAITS:].view(CHOICE)
+    numbers = np.zeros((3, max(SUITS, seats.shape[1])), np.int64)
+    scratch = blank.copy(), numbers[0], numbers[1], numbers[2], np.zeros(2 * TRAITS, np.float32)
+    _encode_rows(observations, masks, edges, inputs, traits, actions, seats, legal, scratch)
+
+
+@jit
+def _encode_rows(
+    observations: Array,
+    masks: Array,
+    edges: tuple[int, ...],
+    inputs: Array,
+    traits: Array,
+    actions: Array,
+    seats: Array,
+    legal: Array,
+    scratch: tuple[Array, ...],
+) -> None:
+    views, sizes, suits, places, values = scratch
+    piles, progress, players, matchups, end = edges
     for row in range(len(observations)):
         view, flat = views[0], inputs[row]
-        flat[:] = 0
-        traits[row] = legal[row] = 0
-        table, piles = flat[: edges[0]].view(TABLE), flat[edges[0] : edges[1]].view(PILE_CARD)
-        progress = flat[edges[1] : edges[2]].view(PROGRESS)
-        players = flat[edges[2] : edges[3]].view(SEAT)
-        matchups = flat[edges[3] : edges[4]].view(MATCHUP)
+        clear(flat)
+        clear(traits[row])
+        clear(legal[row])
         unseen = deduce(view, sizes, read_view(observations[row], view, sizes))
         _order_seats(view, seats[row])
         _order_suits(view, seats[row], suits, places)
@@ -69,25 +80,29 @@ def encode_cards(
                 actions[row, RANKS * place + rank] = RANKS * suits[place] + rank
         actions[row, TAKE], legal[row, TAKE] = TAKE, masks[row, TAKE] != 0
 
-        _describe_table(view, unseen, places, table[0])
+        _describe_table(view, unseen, places, record(flat, 0, TABLE, 0))
         for index in range(DEPTH + 1):
             depth = index if index < DEPTH else take_size(view)  # last, what a take uncovers
             if depth < view.pile_size:
-                _describe_pile_card(view, sizes, unseen, depth, places, piles[index])
-        _describe_progress(view, progress[0])
+                out = record(flat, piles, PILE_CARD, index)
+                _describe_pile_card(view, sizes, unseen, depth, places, out)
+        _describe_progress(view, record(flat, progress, PROGRESS, 0))
         for place in range(view.players):
-            if sizes[seats[row, place]]:
-                _describe_seat(view, sizes, seats[row, place], places, players[place])
-                if matchups.size:
-                    describe_matchup(view, unseen, seats[row, place], suits, matchups[place])
+            seat = seats[row, place]
+            if sizes[seat]:
+                _describe_seat(view, sizes, seat, places, record(flat, players, SEAT, place))
+                if matchups < end:
+                    describe_matchup(
+                        view, unseen, seat, suits, record(flat, matchups, MATCHUP, place)
+                    )
 
         cards = read_plane(masks[row], 0)
         while cards:
             card = lowest(cards)
             cards &= cards - 1
-            _describe_card(view, sizes, unseen, card, named[0])
-            if matchups.size:
-                describe_choice(view, sizes, unseen, card, choice[0])
+            _describe_card(view, sizes, unseen, card, record(values, 0, TRAIT, 0))
+            if matchups < end:
+                describe_choice(view, sizes, unseen, card, record(values, TRAITS, CHOICE, 0))
             store_bytes(values, TRAIT_UNIT, traits[row, _slot(card, places)])
             legal[row, _slot(card, places)] = True
 

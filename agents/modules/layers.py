@@ -9,11 +9,21 @@ from torch import Tensor, nn
 
 from ...engine.cards import ACTIONS
 from ...engine.state import Array
-from ...linalg import BFLOAT16, HAS_BFLOAT16, matmul, pack, pack_transposed, transposed_matmul
+from ...linalg import (
+    BFLOAT16,
+    FLOAT32,
+    HAS_BFLOAT16,
+    matmul,
+    pack,
+    pack_transposed,
+    transposed,
+    transposed_matmul,
+)
 from ..encodings import TRAIT_UNIT
 from ..networks import ILLEGAL, log_policy, log_policy_gradient
 
 _SAMPLE = 16  # rows by which to judge which of two matrices has more zeros
+_NOTHING = np.zeros((1, 0), np.float32)
 
 
 def computing_in(
@@ -36,29 +46,30 @@ class Linear(nn.Linear):
 
     def forward(self, x: Tensor, relu: bool = False, plus: Tensor | None = None) -> Tensor:
         """`plus` takes the place of the bias, and has a row for each of `x`."""
-        weight, start = self.weight, self.bias if plus is None else plus
-        halved = torch.is_autocast_enabled("cpu")
-        if (
+        weight, rows, halved = self.weight, x.shape[0], torch.is_autocast_enabled("cpu")
+        if not (
             torch.get_num_threads() == 1
             and (HAS_BFLOAT16 or not halved)
-            and _is_matrix(x, len(x), self.in_features)
+            and _is_matrix(x, rows, self.in_features)
             and _is_matrix(weight, self.out_features, self.in_features)
-            and (plus is None or _is_matrix(plus, len(x), self.out_features))
+            and (plus is None or _is_matrix(plus, rows, self.out_features))
         ):
-            dtype = BFLOAT16 if halved else np.dtype(np.float32)
-            return _SparseLinear.apply(x, weight, start, relu, dtype)  # type: ignore[no-any-return]
-        y = super().forward(x) if plus is None else nn.functional.linear(x, weight) + plus
-        return y.relu_() if relu else y
+            y = super().forward(x) if plus is None else nn.functional.linear(x, weight) + plus
+            return y.relu_() if relu else y
+        added, dtype = self.bias if plus is None else plus, BFLOAT16 if halved else FLOAT32
+        return _SparseLinear.apply(x, weight, added, relu, dtype)  # type: ignore[no-any-return]
 
 
 class _SparseLinear(torch.autograd.Function):
     @staticmethod
-    def forward(context: Any, x: Tensor, weight: Tensor, start: Any, relu: bool, dtype: Any) -> Any:
-        plus = _zeros() if start is None else _array(start).reshape(-1, len(weight))
-        panels = pack_transposed(_array(weight), dtype)
-        y = torch.from_numpy(matmul(_array(x), panels, plus, relu)[:, : len(weight)])
+    def forward(context: Any, x: Tensor, weight: Tensor, added: Any, relu: bool, dtype: Any) -> Any:
+        panels, outputs = pack_transposed(_array(weight), dtype), weight.shape[0]
+        plus = _NOTHING if added is None else _array(added).reshape(-1, outputs)
+        y, context.dtype = (
+            torch.from_numpy(matmul(_array(x), panels, plus, relu)[:, :outputs]),
+            dtype,
+        )
         context.save_for_backward(x, weight, y if relu else None)
-        context.dtype = dtype
         return y
 
     @staticmethod
@@ -71,17 +82,12 @@ class _SparseLinear(torch.autograd.Function):
         else:
             of_x = _product(gradient, weight, context.dtype) if wanted[0] else None
             of_weight = _outer_sum(gradient, x, context.dtype) if wanted[1] else None
-        return (
-            of_x,
-            of_weight,
-            gradient if wanted[2] else None,
-            None,
-            None,
-        )  # autograd sums a bias's
+        # Autograd sums the rows of this for a bias.
+        return of_x, of_weight, gradient if wanted[2] else None, None, None
 
 
 def _product(a: Tensor, b: Tensor, dtype: Any) -> Tensor:
-    padded = matmul(_array(a), pack(_array(b), dtype), _zeros(), False)
+    padded = matmul(_array(a), pack(_array(b), dtype), _NOTHING, False)
     return torch.from_numpy(padded[:, : b.shape[1]])
 
 
@@ -91,7 +97,7 @@ def _outer_sum(a: Tensor, b: Tensor, dtype: Any) -> Tensor:
     terms = [np.count_nonzero(side[:_SAMPLE]) for side in (left, right)]
     if terms[0] * max(right.shape[1], 32) <= terms[1] * max(left.shape[1], 32):
         return torch.from_numpy(transposed_matmul(left, right, dtype)[:, : b.shape[1]])
-    return torch.from_numpy(transposed_matmul(right, left, dtype)[:, : a.shape[1]].T)
+    return torch.from_numpy(transposed(transposed_matmul(right, left, dtype))[: a.shape[1]])
 
 
 def masked_log_softmax(logits: Tensor, traits: Tensor, legal: Tensor) -> Tensor:
@@ -138,8 +144,4 @@ def _is_matrix(tensor: Tensor, rows: int, columns: int) -> bool:
 
 
 def _array(tensor: Tensor) -> Array:
-    return tensor.detach().contiguous().numpy()
-
-
-def _zeros() -> Array:
-    return np.zeros((1, 0), np.float32)
+    return np.ascontiguousarray((tensor.detach() if tensor.requires_grad else tensor).numpy())

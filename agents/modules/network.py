@@ -23,12 +23,13 @@ from torch import Tensor, nn
 
 from ...engine.cards import ACTIONS
 from ...engine.state import Array
+from ...linalg import BFLOAT16, FLOAT32, HAS_BFLOAT16
 from ...support.errors import KozyriError, brief, whole
 from ...support.imports import blaming, import_object
 from ...support.randomness import seeded_globals
 from ..catalogue import COLDEST
 from ..encodings import TRAITS, sizes
-from ..networks import Architecture, CompiledNetwork, Playable, weighed
+from ..networks import Architecture, CompiledNetwork, Evaluation, Playable, weighed
 from .built_in import BUILT_IN
 from .layers import computing_in, masked_log_softmax
 
@@ -136,17 +137,18 @@ class Network(nn.Module):
     def for_play(self) -> Playable:
         if self.architecture.built_in and not self.hooks():
             arrays = {name: w.cpu().numpy().copy() for name, w in self.weights().items()}
-            if compiled := CompiledNetwork.of(self.architecture, self.players, arrays):
+            dtype = BFLOAT16 if self.precision == torch.bfloat16 and HAS_BFLOAT16 else FLOAT32
+            if compiled := CompiledNetwork.of(self.architecture, self.players, arrays, dtype):
                 return compiled
         return self
 
-    def evaluate(self, inputs: Array, memory: Array) -> tuple[Array, Array, Array]:
+    def evaluate(self, inputs: Array, memory: Array) -> Evaluation:
         with torch.no_grad():
             results = self._call(
                 *map(torch.from_numpy, (inputs, memory)[: 1 + bool(self.memory_size)])
             )
         found = {name: tensor.float().contiguous().numpy() for name, tensor in results.items()}
-        return found["logits"], found["values"], found.get("memory", memory)
+        return Evaluation(**{"memory": memory, "features": inputs} | found)
 
     def hidden_matrices(self) -> list[Tensor]:
         if own := getattr(self.module, "hidden_matrices", None):

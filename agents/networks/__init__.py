@@ -1,7 +1,7 @@
 """Playing from a network: its file, the compiled evaluator, and the agent. None imports torch."""
 
 from .agent import NetworkAgent
-from .architecture import Architecture, Playable, weighed
+from .architecture import Architecture, Evaluation, Playable, weighed
 from .checkpoint import Checkpoint, pack_checkpoint, save_checkpoint
 from .compiled import CompiledNetwork
 from .policy import ILLEGAL, log_policy, log_policy_gradient, sample_slots
@@ -11,6 +11,7 @@ __all__ = [
     "Architecture",
     "Checkpoint",
     "CompiledNetwork",
+    "Evaluation",
     "NetworkAgent",
     "Playable",
     "log_policy",

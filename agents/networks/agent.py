@@ -1,8 +1,7 @@
 """The agent that plays from a network."""
 
 import warnings
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -10,25 +9,19 @@ from ...engine.bits import count, lowest
 from ...engine.cards import ACTIONS
 from ...engine.planes import read_mask
 from ...engine.rules import Rules
-from ...engine.state import Array, Seed
+from ...engine.state import Array, Seed, blank_state
 from ...engine.turn import Turn, Turns
+from ...linalg import matmul
 from ...support.errors import AgentError
 from ...support.jit import jit, jit_allocating
 from ..base import Agent
-from ..encodings import Encoded, encode_batch
+from ..encodings import Encoded, encode_batch, encode_cards
 from .architecture import Playable
+from .compiled import CompiledNetwork, through_layers
 from .policy import log_policy, sample_slots
 
 _CHUNK = 256  # rows at a time, so that they stay in the cache from the encoding to the draw
 _NO_MEMORY = np.zeros((0, 0), np.float32)
-
-
-class _Opinion(NamedTuple):
-    """A network's outputs for a batch, in the slots of `view`."""
-
-    view: Encoded
-    log_probabilities: Array
-    values: Array
 
 
 class NetworkAgent(Agent):
@@ -42,7 +35,7 @@ class NetworkAgent(Agent):
     ) -> None:
         super().__init__(rules, seed)
         self.network, self.needs_turns = network.for_play(), network.memory_size > 0
-        self._key = f"{name} state"
+        self._key, self._blank = f"{name} state", blank_state(rules)
 
     def _choose(self, observations: Array, masks: Array) -> Array:
         return self._sample(observations, masks, None)
@@ -71,17 +64,29 @@ class NetworkAgent(Agent):
         logs = np.empty(masks.shape, np.float32)
         values = np.zeros((len(masks), self.rules.players), np.float32)
         for rows in _chunks(np.arange(len(masks))):
-            opinion = self._think(observations, masks, rows, turns, tempered)
-            _unslot(opinion.log_probabilities, opinion.view.actions, rows, logs)
-            _unslot(opinion.values, opinion.view.seats, rows, values)
+            view, found, estimates = self._think(observations, masks, rows, turns, tempered)
+            _unslot(found, view.actions, rows, logs)
+            _unslot(estimates, view.seats, rows, values)
         return logs, values
 
     def _sample(self, observations: Array, masks: Array, turns: Turns | None) -> Array:
         actions, choosing = _only_moves(masks)
-        for rows in _chunks(choosing):
-            view, logs, _ = self._think(observations, masks, rows, turns)
-            _draw(logs, view.legal, view.actions, self.random.random(len(rows)), rows, actions)
+        network, draws = self.network, self.random.random(len(choosing))
+        if isinstance(network, CompiledNetwork) and network.fused:
+            seen = self._blank, observations, masks
+            self._check(_choose_at_once(*seen, *network.fused, choosing, draws, actions))
+            return actions
+        for part in _chunks(np.arange(len(choosing))):
+            view, logs, _ = self._think(observations, masks, choosing[part], turns)
+            slots = sample_slots(logs, view.legal, draws[part])
+            actions[choosing[part]] = view.actions[np.arange(len(part)), slots]
         return actions
+
+    def _check(self, finite: bool) -> None:
+        if not finite:
+            raise AgentError(
+                f"network {self.network.architecture.network} gave logits that are not finite"
+            )
 
     def _think(
         self,
@@ -90,7 +95,8 @@ class NetworkAgent(Agent):
         rows: Array,
         turns: Turns | None,
         tempered: bool = True,
-    ) -> _Opinion:
+    ) -> tuple[Encoded, Array, Array]:
+        """For these rows: the encoding, and log-probabilities and values in its slots."""
         network, shape = self.network, self.network.architecture
         if len(rows) < len(masks):
             observations, masks = observations[rows], masks[rows]
@@ -98,12 +104,11 @@ class NetworkAgent(Agent):
         if self.needs_turns:
             logits, values = self._with_memory(view, rows, turns)
         else:
-            logits, values, _ = network.evaluate(view.inputs, _NO_MEMORY)
+            logits, values, *_ = network.evaluate(view.inputs, _NO_MEMORY)
         width, temperature = ACTIONS + network.weighs_traits, shape.temperature if tempered else 1
         logs = log_policy(logits, view.traits, view.legal, width, float(temperature))
-        if _has_nan(logs):
-            raise AgentError(f"network {shape.network} gave logits that are not finite")
-        return _Opinion(view, logs, values)
+        self._check(not np.isnan(logs[:, 0]).any())
+        return view, logs, values
 
     def _with_memory(self, view: Encoded, rows: Array, turns: Turns | None) -> tuple[Array, Array]:
         blank = np.zeros(self.network.memory_size, np.float32)
@@ -118,15 +123,14 @@ class NetworkAgent(Agent):
         moves = [len(turns.seat_and_log(row)[1]) for row in rows]
         kept = [turns.memory(row).get(self._key, (-1, blank, blank)) for row in rows]
         before = [k[1] if k[0] == move else k[2] for k, move in zip(kept, moves, strict=True)]
-        logits, values, after = self.network.evaluate(view.inputs, np.array(before, np.float32))
+        logits, values, after, _ = self.network.evaluate(view.inputs, np.array(before, np.float32))
         for at in np.flatnonzero(view.legal.sum(axis=1) > 1):  # an only move leaves it as it was
             turns.memory(rows[at])[self._key] = moves[at], before[at], after[at].copy()
         return logits, values
 
 
-def _chunks(rows: Array) -> Iterator[Array]:
-    for first in range(0, len(rows), _CHUNK):
-        yield rows[first : first + _CHUNK]
+def _chunks(rows: Array) -> list[Array]:
+    return [rows[first : first + _CHUNK] for first in range(0, len(rows), _CHUNK)]
 
 
 @jit_allocating
@@ -141,17 +145,49 @@ def _only_moves(masks: Array) -> tuple[Array, Array]:
 
 
 @jit_allocating
-def _draw(logs: Array, legal: Array, actions: Array, draws: Array, rows: Array, out: Array) -> None:
-    for at, slot in enumerate(sample_slots(logs, legal, draws)):
-        out[rows[at]] = actions[at, slot]
+def _choose_at_once(
+    blank: Array,
+    observations: Array,
+    masks: Array,
+    sizes: tuple[int, ...],
+    layers: tuple[tuple[Array, Array], ...],
+    temperature: float,
+    choosing: Array,
+    draws: Array,
+    out: Array,
+) -> bool:
+    """The steps of `_think` and the draw in one call, since each call costs as much as its work
+    on a single move. Returns whether the logits were finite.
+    """
+    size, trait_count, width = sizes[:3]
+    for first in range(0, len(choosing), _CHUNK):
+        rows = choosing[first : first + _CHUNK]
+        inputs = np.empty((len(rows), size), np.float32)
+        traits = np.empty((len(rows), ACTIONS, trait_count), np.int8)
+        actions, legal = (
+            np.empty((len(rows), ACTIONS), np.int64),
+            np.empty((len(rows), ACTIONS), np.bool_),
+        )
+        seats = np.empty((len(rows), blank[0].players), np.int64)
+        seen = _picked(observations, rows), _picked(masks, rows)
+        encode_cards(blank, seen[0], seen[1], sizes[3:], inputs, traits, actions, seats, legal)
+        logits = matmul(through_layers(inputs, layers[:-1]), layers[-1][0], layers[-1][1], False)
+        logs = log_policy(logits, traits, legal, width, temperature)
+        for at, slot in enumerate(sample_slots(logs, legal, draws[first:])):
+            if np.isnan(logs[at, 0]):
+                return False
+            out[rows[at]] = actions[at, slot]
+    return True
 
 
-@jit
-def _has_nan(logs: Array) -> bool:
-    found = False
-    for row in range(len(logs)):
-        found |= np.isnan(logs[row, 0])
-    return found
+@jit_allocating
+def _picked(matrix: Array, rows: Array) -> Array:
+    out = np.empty((len(rows), matrix.shape[1]), matrix.dtype)
+    for at, row in enumerate(rows):
+        source, target = matrix[row], out[at]
+        for column in range(len(source)):
+            target[column] = source[column]
+    return out
 
 
 @jit

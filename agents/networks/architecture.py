@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from ...engine.state import Array
 from ..catalogue import BUILT_IN_NETWORKS
@@ -31,6 +31,13 @@ class Architecture:
         return f"{self.network}({args}) on the {self.encoding} encoding"
 
 
+class Evaluation(NamedTuple):
+    logits: Array  # contiguous. These and the features may have columns to spare.
+    values: Array
+    memory: Array  # after the decision
+    features: Array
+
+
 class Playable(Protocol):
     """A `CompiledNetwork`, or any module in a torch `Network`."""
 
@@ -47,8 +54,7 @@ class Playable(Protocol):
     def for_play(self) -> "Playable":
         """The quickest way to run it as it is now."""
 
-    def evaluate(self, inputs: Array, memory: Array) -> tuple[Array, Array, Array]:
-        """Contiguous logits, which may have columns to spare, the values, and the next memory."""
+    def evaluate(self, inputs: Array, memory: Array) -> Evaluation: ...
 
 
 def weighed(traits: int) -> int:

@@ -8,9 +8,10 @@ import numpy as np
 
 from ...engine.cards import ACTIONS
 from ...engine.state import Array
-from ...linalg import matmul, pack_transposed, padded
-from ..encodings import TRAITS, sizes
-from .architecture import Architecture, weighed
+from ...linalg import FLOAT32, matmul, pack_transposed, padded
+from ...support.jit import jit_allocating
+from ..encodings import CARD_ENCODINGS, TRAITS, part_edges, sizes
+from .architecture import Architecture, Evaluation, weighed
 
 _ARGS = {"hidden", "activation", "traits", "memory_size"}
 
@@ -18,16 +19,31 @@ _ARGS = {"hidden", "activation", "traits", "memory_size"}
 class CompiledNetwork:
     """A snapshot of `mlp` or `gru` with ReLUs. It keeps no state, so threads may share it."""
 
-    def __init__(self, architecture: Architecture, players: int, weights: dict[str, Array]) -> None:
+    def __init__(
+        self, architecture: Architecture, players: int, weights: dict[str, Array], dtype: Any
+    ) -> None:
         self.architecture, self.players, self._weights = architecture, players, weights
+        self._dtype = dtype
         self.memory_size = len(weights.get("cell.bias_hh", ())) // 3
         self.weighs_traits = weighed(architecture.args["traits"])
-        self._hidden = [self._layer(f"layers.{n}") for n in range(len(architecture.args["hidden"]))]
+        depth = len(architecture.args["hidden"])
+        self._hidden = tuple(self._layer(f"layers.{number}") for number in range(depth))
         self._gates = [self._layer("cell", end) for end in ("_ih", "_hh") if self.memory_size]
         self._head = self._layer("head")
+        self.fused: tuple[Any, ...] = ()  # what an agent needs to choose in one compiled call
+        if (encoding := architecture.encoding) in CARD_ENCODINGS and depth and not self.memory_size:
+            widths = *sizes(encoding, players), ACTIONS + self.weighs_traits
+            layers, temperature = (*self._hidden, self._head), float(architecture.temperature)
+            self.fused = (*widths, *part_edges(encoding, players)), layers, temperature
 
     @classmethod
-    def of(cls, architecture: Architecture, players: int, weights: dict[str, Array]) -> Self | None:
+    def of(
+        cls,
+        architecture: Architecture,
+        players: int,
+        weights: dict[str, Array],
+        dtype: Any = FLOAT32,
+    ) -> Self | None:
         """None unless these are sound weights of one. Torch runs the rest, or says why not."""
         try:
             expected = _shapes(architecture, players, weights)
@@ -37,7 +53,7 @@ class CompiledNetwork:
             w.dtype == np.float32 and w.size and np.isfinite(w).all() for w in weights.values()
         )
         if sound and expected == {name: weight.shape for name, weight in weights.items()}:
-            return cls(architecture, players, weights)
+            return cls(architecture, players, weights, dtype)
         return None
 
     def weights(self) -> Mapping[str, Any]:
@@ -49,15 +65,14 @@ class CompiledNetwork:
     def for_play(self) -> Self:
         return self
 
-    def evaluate(self, inputs: Array, memory: Array) -> tuple[Array, Array, Array]:
-        features = inputs
-        for panels, bias in self._hidden:
-            features = matmul(features, panels, bias, True)
+    def evaluate(self, inputs: Array, memory: Array) -> Evaluation:
+        features = through_layers(inputs, self._hidden) if self._hidden else inputs
         if self.memory_size:
             memory = self._remember(features, memory)
             features = np.hstack([features[:, : self.architecture.args["hidden"][-1]], memory])
         head, first = matmul(features, *self._head, False), ACTIONS + self.weighs_traits
-        return head, head[:, first : first + self.players * self.architecture.critic], memory
+        values = head[:, first : first + self.players * self.architecture.critic]
+        return Evaluation(head, values, memory, features)
 
     def _remember(self, features: Array, memory: Array) -> Array:
         """One step of `torch.nn.GRUCell`."""
@@ -73,8 +88,15 @@ class CompiledNetwork:
 
     def _layer(self, name: str, end: str = "") -> tuple[Array, Array]:
         weight, bias = (self._weights[f"{name}.{part}{end}"] for part in ("weight", "bias"))
-        panels = pack_transposed(np.ascontiguousarray(weight), weight.dtype)
+        panels = pack_transposed(np.ascontiguousarray(weight), self._dtype)
         return panels, padded(bias[None], panels)
+
+
+@jit_allocating
+def through_layers(x: Array, layers: tuple[tuple[Array, Array], ...]) -> Array:
+    for panels, bias in layers:
+        x = matmul(x, panels, bias, True)
+    return x
 
 
 def _shapes(shape: Architecture, players: int, weights: Mapping[str, Array]) -> dict[str, Any]:

@@ -2,6 +2,8 @@
 
 from typing import TYPE_CHECKING, Any, Self
 
+import numpy as np
+import torch
 from torch import Tensor
 
 from ...engine.cards import CARDS
@@ -21,21 +23,25 @@ class Batch:
         def __setattr__(self, name: str, value: Any) -> None: ...
 
     def __len__(self) -> int:
-        return len(next(iter(self._columns().values())))
+        return next(v for v in vars(self).values() if isinstance(v, Tensor)).shape[0]
 
     def __getitem__(self, rows: Any) -> Self:
         """Some rows, by their numbers, a mask or a slice."""
-        numbered = isinstance(rows, Tensor) and rows.dtype.is_signed and rows.dim() == 1
+        if not _is_numbers(rows):
+            return type(self)(**{name: column[rows] for name, column in self._columns().items()})
+        columns = self._columns().items()
         return type(self)(
-            **{
-                name: column.index_select(0, rows.to(column.device)) if numbered else column[rows]
-                for name, column in self._columns().items()
-            }
+            **{n: c.index_select(0, torch.as_tensor(rows, device=c.device)) for n, c in columns}
         )
 
     def __setitem__(self, rows: Any, other: "Batch") -> None:
         for name, column in self._columns().items():
-            column[rows] = getattr(other, name)
+            if _is_numbers(rows):
+                column.index_copy_(
+                    0, torch.as_tensor(rows, device=column.device), getattr(other, name)
+                )
+            else:
+                column[rows] = getattr(other, name)
 
     def only(self, *names: str) -> Self:
         """These columns alone, as for a replay buffer."""
@@ -60,3 +66,9 @@ class Batch:
 
     def __repr__(self) -> str:
         return f"<Batch of {len(self):,} rows: {', '.join(self._columns())}>"
+
+
+def _is_numbers(rows: Any) -> bool:
+    """Torch copies whole rows several times as fast as it follows a general index."""
+    kinds = (torch.int64,) if isinstance(rows, Tensor) else (np.dtype(np.int64),)
+    return isinstance(rows, Tensor | np.ndarray) and rows.ndim == 1 and rows.dtype in kinds

@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Iterator
 
+import numpy as np
 import torch
 
 from ...agents.catalogue import BUILT_IN_NETWORKS
@@ -35,6 +36,13 @@ def precision_of(options: LearnerOptions, device: torch.device) -> torch.dtype:
     else:
         native = torch.cpu._is_avx512_bf16_supported()
     return torch.bfloat16 if native else torch.float32
+
+
+def keep_freed_memory() -> None:
+    """Once glibc has freed a block this large, it keeps smaller ones, and a minibatch's tensors
+    no longer start with a page fault for every 4 KB.
+    """
+    np.empty(30 * 2**20, np.uint8)
 
 
 @contextlib.contextmanager

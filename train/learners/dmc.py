@@ -5,6 +5,8 @@ its logit's lead over the mean. So the policy that any checkpoint plays is the B
 those values, and gaps of a hundredth of a reward do not drown in the optimiser's noise.
 """
 
+from typing import Any
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -15,17 +17,19 @@ from . import losses
 from .batch import Batch
 from .learner import Learner
 
-_KEPT = "inputs", "traits", "legal", "seats", "slots", "game", "earlier"
+_KEPT = "inputs", "traits", "legal", "actions", "seats", "action", "game", "earlier"
 
 
 class Dmc(Learner):
     Options = DmcOptions
+    unsaved = ("reservoir",)  # each batch fills it anew
 
     def setup(self) -> None:
         if self.network.memory_size:
             raise KozyriError(
                 "dmc learns from single decisions, so dmc.network cannot be recurrent"
             )
+        self.reservoir: Any = None
         matrices, decay = self.network.hidden_matrices(), self.options.weight_decay
         self.optimizers = self.new_optimizers(self.network.parameters(), matrices, decay)
 
@@ -37,9 +41,7 @@ class Dmc(Learner):
         for _ in range(o.epochs):
             order = self.random.permutation(max(len(sample), number)) % len(sample)
             for rows in np.array_split(order, number):
-                self.update(
-                    self.loss(sample[torch.from_numpy(rows)]), self.optimizers, together=True
-                )
+                self.update(self.loss(sample[rows]), self.optimizers, together=True)
         self.network.eval()
         self.log("learning_rate", self.scheduled(o.learning_rate))
         self.log("epsilon", epsilon)
@@ -47,7 +49,7 @@ class Dmc(Learner):
     def loss(self, batch: Batch) -> Tensor:
         """Of the values of the moves that were made, and of every seat's value of the position."""
         (logs, values, *_), temperature = self.network(batch), self.options.temperature
-        mean = (logs.exp().detach() * logs).sum(dim=1, keepdim=True)
+        mean = (logs.detach().softmax(dim=1) * logs).sum(dim=1, keepdim=True)
         of_moves = values[:, :1].detach() + temperature * (
             logs.gather(1, batch.slots[:, None]) - mean
         )
@@ -59,39 +61,38 @@ class Dmc(Learner):
         """Play each game to its end, and keep a uniform sample of all the learner's decisions."""
         o, running = self.options, torch.arange(len(self.games), device=self.device)
         rewards, made = torch.zeros(2, len(running), self.rules.players, device=self.device)
-        sample, room, count = None, o.games * o.steps, 0
+        room, count = o.games * o.steps, 0
         while len(running):
             seen = self.games.observe(running)
-            actions = self._choose(seen, epsilon)
-            seen.slots = (seen.actions == actions[:, None]).byte().argmax(dim=1)
-            mover = running, seen.seats[:, 0]
+            seen.action, mover = self._choose(seen, epsilon), (running, seen.seats[:, 0])
             seen.game, seen.earlier = running, made[mover]
-            made[mover] += 1
+            made[mover] = seen.earlier + 1
+            if self.reservoir is None:  # its last row takes what is not kept
+                self.reservoir = seen.only(*_KEPT)[running.new_zeros(room + 1)]
+            self.reservoir[self._places(count, len(seen), room)] = seen
+            count += len(seen)
+            paid, done = self.games.step(seen.action, running)
+            if done.any():
+                rewards[running] += paid
+                running = running[~done]
 
-            counts = count + np.arange(len(running))  # reservoir sampling
-            places = np.where(counts < room, counts, self.random.integers(counts + 1))
-            latest = {place: row for row, place in enumerate(places.tolist()) if place < room}
-            if sample is None:
-                sample = seen.only(*_KEPT)[running.new_zeros(room)]
-            sample[running.new_tensor([*latest])] = seen.only(*_KEPT)[
-                running.new_tensor([*latest.values()])
-            ]
-            count += len(running)
+        kept = self.reservoir[: min(count, room)]
+        kept.slots = (kept.actions == kept.action[:, None]).byte().argmax(dim=1)
+        kept.returns = rewards[kept.game].gather(1, kept.seats)
+        kept.returns[:, 0] -= o.move_cost * (made[kept.game, kept.seats[:, 0]] - kept.earlier)
+        return kept.only("inputs", "traits", "legal", "slots", "returns")
 
-            paid, done = self.games.step(actions, running)
-            rewards[running] += paid
-            running = running[~done]
-
-        assert sample is not None
-        sample = sample[:count]
-        sample.returns = rewards[sample.game].gather(1, sample.seats)
-        sample.returns[:, 0] -= o.move_cost * (
-            made[sample.game, sample.seats[:, 0]] - sample.earlier
-        )
-        return sample
+    def _places(self, earlier: int, new: int, room: int) -> np.ndarray[Any, Any]:
+        """Reservoir sampling. Of two rows that draw one place, the later has it."""
+        counts = earlier + np.arange(new)
+        drawn = np.where(counts < room, counts, self.random.integers(counts + 1))
+        latest = {place: row for row, place in enumerate(drawn.tolist()) if place < room}
+        places = np.full(new, room)
+        places[[*latest.values()]] = [*latest]
+        return places
 
     def _choose(self, seen: Batch, epsilon: float) -> Tensor:
-        exploring = torch.from_numpy(self.random.random(len(seen)) < epsilon).to(self.device)
-        uniform = (seen.legal / seen.legal.sum(dim=1, keepdim=True)).log()
-        logs = torch.where(exploring[:, None], uniform, self.network(seen).log_probabilities)
+        logs = self.network(seen).log_probabilities
+        for row in np.flatnonzero(self.random.random(len(logs)) < epsilon).tolist():
+            logs[row, seen.legal[row]] = -seen.legal[row].sum().log()
         return self.games.sample(torch.empty_like(logs).scatter_(1, seen.actions, logs))

@@ -1,7 +1,7 @@
 """A learner's games: what their movers see, as tensors, and playing them on."""
 
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ from torch import Tensor
 
 from ...agents.encodings import Encoded, blank_encoded, encode_batch
 from ...agents.modules import Network, Outputs
-from ...agents.networks import ILLEGAL, sample_slots
+from ...agents.networks import ILLEGAL, CompiledNetwork, log_policy, sample_slots
 from ...engine.bits import count
 from ...engine.cards import ACTIONS, CARDS
 from ...engine.legality import checked_actions, legal_sets
@@ -22,8 +22,11 @@ from .batch import Batch
 from .credit import Played
 
 Actor = Callable[[Batch], Outputs]
+Critic = Callable[[Batch, Outputs], Tensor]
 Columns = dict[str, Array]
 _NEXT_DRAWS = 6
+_CRITIC_ROWS = 2048  # at a time
+_RESULTS = "log_probabilities", "values", "features", "slots", "rewards", "done"  # of `play`
 
 
 class Games:
@@ -40,7 +43,8 @@ class Games:
         random: np.random.Generator,
     ) -> None:
         self._practice, self._device, self._random = practice, device, random
-        self._encoding, self._players = network.architecture.encoding, network.players
+        self._architecture, self._players = network.architecture, network.players
+        self._feature_size = network.feature_size
         self._memory = np.zeros((len(self), self._players, network.memory_size), np.float32)
         self._deals = np.zeros(len(self), np.int64)  # the deal that each memory belongs to
         self._spare: list[Columns] = []
@@ -52,7 +56,7 @@ class Games:
         """A row for each of these games, by number, or for all."""
         rows = self._rows(games)
         self._look(rows, columns := self._blank(len(rows)))
-        return Batch(**self._tensors(columns))
+        return self._batch(columns)
 
     def sample(self, log_probabilities: Tensor) -> Tensor:
         """A column of each row, drawn by these (rows, 37) log-probabilities."""
@@ -72,53 +76,88 @@ class Games:
         return rewards.to(self._device), done.to(self._device)
 
     @torch.no_grad()
-    def play(self, actor: Actor, steps: int, random: np.random.Generator | None = None) -> Played:
-        """Make `steps` decisions in every game, by a network or any function that answers like one.
+    def play(
+        self,
+        actor: Actor,
+        steps: int,
+        critic: Critic | None = None,
+        random: np.random.Generator | None = None,
+    ) -> Played:
+        """Make `steps` decisions in every game. They carry on from one call to the next.
 
-        Games carry on from one call to the next. Another thread needs a `random` of its own.
+        actor: a network, or any function that answers as one does.
+        critic: gives the batch's values, in place of the actor's own.
+        random: a stream apart, for playing in another thread.
         """
         practice, rows, random = self._practice, self._practice.rows, random or self._random
-        columns, size = self._workspace(whole("steps", steps, 1) + 1), len(self)
+        size, ask = len(self), self._asking(actor)
+        columns = self._workspace((whole("steps", steps, 1) + 1) * size)
         for step in range(steps + 1):  # the extra step is where the batch stops
             now = {
                 name: column[step * size : (step + 1) * size] for name, column in columns.items()
             }
-            seen = {name: column for name, column in now.items() if name not in _RESULTS}
-            self._look(rows, seen)
-            logs, values, memory = self._ask(actor, Batch(**self._tensors(seen)), check=not step)
-            if step == steps:
-                break
-            slots = sample_slots(logs, now["legal"], random.random(size))
-            now["log_probabilities"][:], now["values"][:], now["slots"][:] = logs, values, slots
-            if self._memory.size:
-                self._memory[rows, now["seats"][:, 0]] = memory
-            practice.step(now["actions"][rows, slots])
-            now["rewards"][:] = practice.rewards[rows[:, None], now["seats"]]
-            now["done"][:] = practice.done
+            self._look(rows, now)
+            logs, now["values"][:], memory, features = ask(now)
+            now["log_probabilities"][:] = logs
+            if critic is not None:
+                now["features"][:] = features[:, : self._feature_size]
+            if step < steps:
+                slots = now["slots"][:] = sample_slots(logs, now["legal"], random.random(size))
+                if self._memory.size:
+                    self._memory[rows, now["seats"][:, 0]] = memory
+                practice.step(now["actions"][rows, slots])
+                now["rewards"][:] = practice.rewards[rows[:, None], now["seats"]]
+                now["done"][:] = practice.done
+        if critic is not None:
+            self._revalue(critic, columns)
 
-        beyond = np.empty_like(values)
-        beyond[rows[:, None], now["seats"]] = values
-        kept = {name: column[: steps * size] for name, column in columns.items()}
+        beyond = np.empty_like(now["values"])
+        beyond[rows[:, None], now["seats"]] = now["values"]
+        kept = {name: column[:-size] for name, column in columns.items() if name != "features"}
         self._recycle(columns, kept)
         return Played(**self._tensors(kept), beyond=beyond)
+
+    def _asking(self, actor: Actor) -> Callable[[Columns], Sequence[Array]]:
+        """A function from one step's columns to the actor's outputs, as arrays."""
+        alone = self._device.type == "cpu" and torch.get_num_threads() == 1
+        fits = isinstance(actor, Network) and actor.architecture == self._architecture
+        quick: Any = actor.for_play() if alone and fits and not self._memory.size else None  # type: ignore[attr-defined]
+
+        def compiled(seen: Columns) -> Sequence[Array]:
+            logits, *rest = quick.evaluate(seen["inputs"], seen["memory"])
+            width = ACTIONS + quick.weighs_traits
+            return log_policy(logits, seen["traits"], seen["legal"], width, 1.0), *rest
+
+        def through_torch(seen: Columns) -> Sequence[Array]:
+            outputs = actor(self._batch(seen))
+            if not isinstance(outputs, Outputs):
+                raise KozyriError("an actor returns a network's outputs, or outputs._replace(...)")
+            widths = ACTIONS, self._players, self._memory.shape[2], outputs.features.shape[1]
+            found = [_checked(part, len(self), n) for part, n in zip(outputs, widths, strict=True)]
+            if (abs((np.exp(found[0]) * seen["legal"]).sum(axis=1) - 1) > 0.01).any():
+                raise KozyriError("an actor's probabilities must sum to 1 over the legal slots")
+            return found
+
+        return compiled if isinstance(quick, CompiledNetwork) else through_torch
+
+    def _revalue(self, critic: Critic, columns: Columns) -> None:
+        """After the last step, since torch is slow to take up many small pieces of work."""
+        for first in range(0, len(columns["values"]), _CRITIC_ROWS):
+            part = {name: column[first : first + _CRITIC_ROWS] for name, column in columns.items()}
+            outputs = Outputs(**self._tensors({name: part[name] for name in Outputs._fields}))
+            part["values"][:] = _checked(critic(self._batch(part), outputs), *part["values"].shape)
+
+    def _batch(self, columns: Columns) -> Batch:
+        """What the movers see, and no more."""
+        return Batch(**self._tensors({n: c for n, c in columns.items() if n not in _RESULTS}))
 
     def _carried(self) -> Columns:
         """What lasts from one batch to the next. A resume writes into these."""
         return {"memory": self._memory, "memory_deals": self._deals}
 
-    def _ask(self, actor: Actor, seen: Batch, check: bool) -> list[Array]:
-        outputs = actor(seen)
-        if not isinstance(outputs, Outputs):
-            raise KozyriError("an actor returns a network's outputs, or outputs._replace(...)")
-        widths = ACTIONS, self._players, self._memory.shape[2]
-        found = [_checked(part, len(seen), n) for part, n in zip(outputs, widths, strict=False)]
-        if check and (((outputs[0].exp() * seen.legal).sum(dim=1) - 1).abs() > 0.01).any():
-            raise KozyriError("an actor's probabilities must sum to 1 over the legal slots")
-        return found
-
     def _look(self, rows: Array, out: Columns) -> None:
         practice, view = self._practice, Encoded(*(out[name] for name in Encoded._fields))
-        encode_batch(self._encoding, practice.rules, *practice.observe(rows), view)
+        encode_batch(self._architecture.encoding, practice.rules, *practice.observe(rows), view)
         notes = out["secrets"], out["hand_sizes"], out["sequences"]
         _describe(practice.states, practice.deals, rows, view.actions, view.seats, *notes)
         if self._memory.size:
@@ -127,22 +166,24 @@ class Games:
         self._deals[:] = practice.deals
 
     def _blank(self, rows: int) -> Columns:
-        return blank_encoded(self._encoding, self._players, rows)._asdict() | {
+        return blank_encoded(self._architecture.encoding, self._players, rows)._asdict() | {
             "secrets": np.empty((rows, self._players * CARDS), np.float32),
             "hand_sizes": np.empty((rows, self._players), np.int64),
             "sequences": np.empty(rows, np.int64),
             "memory": np.empty((rows, self._memory.shape[2]), np.float32),
         }
 
-    def _workspace(self, steps: int) -> Columns:
-        rows = steps * len(self)
+    def _workspace(self, rows: int) -> Columns:
         if self._spare and len((spare := self._spare.pop())["slots"]) == rows:
             return spare
-        widths = {"actions": (ACTIONS,), "seats": (self._players,), "": ()}
-        results = {
-            name: np.empty((rows, *widths[of]), kind) for name, (of, kind) in _RESULTS.items()
+        return self._blank(rows) | {
+            "log_probabilities": np.empty((rows, ACTIONS), np.float32),
+            "values": np.empty((rows, self._players), np.float32),
+            "features": np.empty((rows, self._feature_size), np.float32),
+            "slots": np.empty(rows, np.int64),
+            "rewards": np.empty((rows, self._players), np.float32),
+            "done": np.empty(rows, np.bool_),
         }
-        return self._blank(rows) | results
 
     def _recycle(self, columns: Columns, handed_out: Columns) -> None:
         """Fresh memory is slow to touch, so a batch's is used again once nobody holds any of it."""
@@ -166,25 +207,15 @@ class Games:
         if games is None:
             return self._practice.rows
         rows: Array = self._practice.rows[torch.as_tensor(games).cpu().numpy()]
-        if rows.ndim != 1 or len(np.unique(rows)) < len(rows):
+        if rows.ndim != 1 or np.bincount(rows).max(initial=0) > 1:
             raise KozyriError("games must be a list of numbers of games, each at most once")
         return rows
-
-
-# The columns that `play` adds to those of `observe`: what each has a value for, and its type.
-_RESULTS = {
-    "slots": ("", np.int64),
-    "log_probabilities": ("actions", np.float32),
-    "values": ("seats", np.float32),
-    "rewards": ("seats", np.float32),
-    "done": ("", np.bool_),
-}
 
 
 def _checked(tensor: Tensor, *shape: int) -> Array:
     if tensor.shape != shape:
         raise KozyriError(f"a tensor of the shape {shape} was needed, not {tuple(tensor.shape)}")
-    return tensor.detach().float().cpu().contiguous().numpy()
+    return np.ascontiguousarray(tensor.float().numpy(force=True))
 
 
 @jit

@@ -148,7 +148,7 @@ class Learner:
                 chosen = np.arange(len(batch)) if rows is None else rows.cpu().numpy()
                 parts = shuffled(chosen, o.minibatch, self.random)
             for part, widths in parts:
-                minibatch = batch[torch.from_numpy(part).to(self.device)]
+                minibatch = batch[part]
                 minibatch.widths = widths
                 yield minibatch
 

@@ -1,7 +1,6 @@
 """Self-play PPO. All seats share one masked policy, and each is credited with its own reward."""
 
 import copy
-import functools
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -10,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ...agents.modules import Network, Outputs
+from ...agents.modules import Outputs
 from ...support.errors import KozyriError, brief
 from ..config import PpoOptions
 from . import losses
@@ -91,14 +90,14 @@ class Ppo(Learner):
 
     def _batches(self) -> Iterator[Played]:
         """With `overlap`, a second thread plays each further batch while one is learned from."""
-        play, steps, models = self.games.play, self.options.steps, (self.network, self.critic)
-        batch = play(functools.partial(_act, *models), steps)
+        play, steps = self.games.play, self.options.steps
+        batch = play(self.network, steps, self.critic)
         threads = torch.get_num_threads()
         with ThreadPoolExecutor(1, initializer=torch.set_num_threads, initargs=[threads]) as second:
             for _ in range(self.options.overlap):
-                actor = functools.partial(_act, *copy.deepcopy(models))
+                network, critic = copy.deepcopy((self.network, self.critic))
                 random = np.random.default_rng(self.random.integers(2**63))
-                upcoming = second.submit(play, actor, steps, random)
+                upcoming = second.submit(play, network, steps, critic, random)
                 yield batch
                 batch = upcoming.result()
         yield batch
@@ -120,11 +119,6 @@ class Ppo(Learner):
                 rows, batch.weights = (torch.from_numpy(a).to(self.device) for a in drawn)
         batch.advantages = advantages / (errors.std() + 1e-8)
         return rows
-
-
-def _act(network: Network, critic: Critic | None, seen: Batch) -> Outputs:
-    outputs: Outputs = network(seen)
-    return outputs if critic is None else outputs._replace(values=critic(seen, outputs))
 
 
 def _checked(loss: object) -> Tensor:

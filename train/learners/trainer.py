@@ -15,7 +15,7 @@ from ...support.imports import blaming
 from ..config import BUILT_IN, Config, algorithm_class, checked_options
 from .attributes import Attributes
 from .context import BATCH_STREAM, WEIGHTS_STREAM, Context, Start
-from .devices import without_subnormals
+from .devices import keep_freed_memory, without_subnormals
 from .learner import Learner
 from .team import Team
 
@@ -32,6 +32,7 @@ class Trainer(Context):
         self._kind = kind = algorithm_class(config.algorithm)
         options = checked_options(config.algorithm, kind.Options, dict(config.learner))
         super().__init__(config, options, team or Team(), opponents or {}, start)
+        keep_freed_memory()
         with self.seeded(WEIGHTS_STREAM), self.blaming("could not be set up", "setup"):
             self.learner: Learner = kind(self)
             self.policy()
