@@ -15,7 +15,7 @@ from strength import BASELINES, SEED
 import kozyri
 from kozyri.agents.networks import NetworkAgent
 from kozyri.train.config import load_config
-from kozyri.train.learners import Team, build_learner
+from kozyri.train.learners import Trainer
 
 VARIANTS: list[dict[str, Any]] = [
     {},
@@ -33,13 +33,13 @@ VARIANTS: list[dict[str, Any]] = [
 def loss_rate(game: str, changes: dict[str, Any], seed: int, seconds: float) -> float:
     """Against the five-minute agent, in percent."""
     config = load_config(game, {"ppo": changes, "seed": seed, "device": "cpu"})
-    learner = build_learner(config, Team(), {})
-    learner.deal()
-    learner.train_batch(0)  # loads compiled code
+    trainer = Trainer(config)
+    trainer.deal()
+    trainer.train_batch(0)  # loads compiled code
     start = time.process_time()
     while (progress := (time.process_time() - start) / seconds) < 1:
-        learner.train_batch(progress)
-    agent, rival = NetworkAgent(learner.policy(), config.table), f"{game}-five-minute.safetensors"
+        trainer.train_batch(progress)
+    agent, rival = NetworkAgent(trainer.policy(), config.table), f"{game}-five-minute.safetensors"
     report = kozyri.rank([agent], vs=BASELINES / rival, deals=3000 // config.players, seed=SEED)
     return 100 * report.ranking[0].loss_rate
 

@@ -7,8 +7,11 @@ import subprocess
 import sys
 from pathlib import Path
 
-import first_release
+import numpy as np
+import releases
 import strength
+from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter, NullFormatter, ScalarFormatter
 from search import TINY
 from strength import MAIN, SEED, against
 from timing import spread
@@ -17,12 +20,15 @@ import kozyri
 from kozyri.render.pages import svg
 
 IMAGES = Path(__file__).parent.parent / "docs" / "images"
+EXAMPLES = IMAGES.with_name("examples")
 RUNS, SEEDS = Path("runs").absolute(), 3
 
 
-def trained(config: str, name: str, points: int = 5, **overrides) -> list[kozyri.Run]:
+def trained(
+    config: str, name: str, points: int = 5, seeds: int = SEEDS, **overrides
+) -> list[kozyri.Run]:
     folder = RUNS / f"benchmark-{name}"
-    options = {"seeds": SEEDS, "workers": strength.workers, "evaluation": {"points": points}}
+    options = {"seeds": seeds, "workers": strength.workers, "evaluation": {"points": points}}
     return kozyri.sweep(config, folder, **options, **overrides).runs
 
 
@@ -35,21 +41,50 @@ def show(groups: dict[str, list[kozyri.Run]], deals: int):
 
 
 def release(*games: str) -> None:
-    """The bundled configs against those of the first release, trained by that release."""
+    """The bundled configs as trained today and by the latest release, on six seeds each."""
     for game, players in (table for table in MAIN if not games or table[0] in games):
-        then = [RUNS / f"benchmark-first-{game}" / f"seed-{seed}" for seed in range(SEEDS)]
-        with first_release.checkout() as folder:
+        then = [RUNS / f"benchmark-{releases.LATEST}-{game}" / f"seed-{seed}" for seed in range(6)]
+        with releases.checkout(releases.LATEST) as folder:
             for seed, out in enumerate(then):
                 options = [f"seed={seed}", "evaluation.points=1", "--resume", "--out", out]
                 command = [sys.executable, "-m", "kozyri", "train", game, *options]
                 if not out.exists() or kozyri.Run(out).moves < kozyri.Run(out).config.total_moves:
                     subprocess.run(command, cwd=folder, check=True)
-            rates = first_release.side_by_side(folder, game, same_config=False)
-        groups = {"now": trained(game, game, 1), "then": [*map(kozyri.Run, then)]}
-        show(groups, 1000 // players)
-        moves = groups["now"][0].moves / groups["then"][0].moves
-        share = spread([moves * old / new for new, old in zip(*rates, strict=True)], ".2f")
-        print(f"share of the time, side by side: {share}; target: a tie, in a third of the time")
+        groups = {"now": trained(game, game, 1, len(then)), "then": [*map(kozyri.Run, then)]}
+        show(groups, 400 // players**2)
+
+
+def algorithms() -> None:
+    """The two example algorithms beside PPO, against an exact best response at a tiny table."""
+    whole, lengths = {"ppo": {"learn_from": 1}}, (250_000, 1_000_000)
+    ways = {
+        "PPO": whole,
+        "Magnet": {"algorithm": f"{EXAMPLES / 'magnet.py'}:Magnet", **whole},
+        "NFSP": {"algorithm": f"{EXAMPLES / 'nfsp.py'}:Nfsp"},
+    }
+    figure = Figure((6.4, 3.8), layout="constrained")
+    axes = figure.subplots()
+    for number, (name, keys) in enumerate(ways.items()):
+        means, places = [], np.array(lengths) * 1.05 ** (number - 1)
+        for moves, place in zip(lengths, places, strict=True):
+            runs = trained("kryt", f"{name}-{moves}", 1, 5, total_moves=moves, rules=TINY, **keys)
+            gains = [100 * exploitability(run) for run in runs]
+            seconds = [run.metrics()["process/cpu_seconds"].iloc[-1] for run in runs]
+            print(f"{name}, {moves:,} moves, {spread(seconds)} s:", np.round(gains, 2), flush=True)
+            axes.plot([place] * len(gains), gains, "o", color=f"C{number}", alpha=0.5)
+            means.append(np.mean(gains))
+        axes.plot(places, means, color=f"C{number}", label=name)
+    axes.set(xscale="log", yscale="log", xticks=lengths, xlabel="moves in the run")
+    axes.set(ylabel="gain of a best response, points")
+    axes.xaxis.set(major_formatter=EngFormatter(sep=""), minor_formatter=NullFormatter())
+    axes.yaxis.set_major_formatter(ScalarFormatter())
+    axes.spines[["top", "right"]].set_visible(False)
+    figure.legend(loc="outside right upper", frameon=False)
+    (IMAGES / "algorithms.svg").write_bytes(svg(figure))
+
+
+def exploitability(run: kozyri.Run) -> float:
+    return 0.5 - kozyri.exploit(run, method="exact", **TINY).response_blame
 
 
 def learners() -> None:
@@ -66,7 +101,7 @@ def exact() -> None:
     ways = {"kryt": ("kryt", {}), "whole": ("kryt", {"learn_from": 1}), "kryt-1": ("kryt:1", {})}
     for name, (config, ppo) in ways.items():
         runs = trained(config, f"tiny-{name}", 1, total_moves=1e6, rules=TINY, ppo=ppo)
-        gains = [0.5 - kozyri.exploit(run, method="exact", **TINY).response_blame for run in runs]
+        gains = map(exploitability, runs)
         print(config, ppo, "is exploitable by", *(f"{gain:.2%}" for gain in gains), flush=True)
 
 
@@ -78,4 +113,4 @@ def dmc() -> None:
 
 
 if __name__ == "__main__":
-    strength.main(__doc__, (release, learners, exact, dmc))
+    strength.main(__doc__, (release, algorithms, learners, exact, dmc))

@@ -22,7 +22,8 @@ from kozyri.train.config import load_config
 
 torch.set_num_threads(1)
 config = load_config(sys.argv[1], {"device": "cpu"})
-trainer = (getattr(learners, "Trainer", None) or learners.build_learner)(config, learners.Team(), {})
+build = getattr(learners, "Trainer", None) or learners.build_learner
+trainer = build(config, learners.Team(), {})
 trainer.deal()
 
 def work():

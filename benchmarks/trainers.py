@@ -14,23 +14,23 @@ from strength import PLAIN
 from timing import rate
 
 import kozyri
-from kozyri.agents.networks import NetworkAgent, lift_policy
+from kozyri.agents.modules import lift_policy
+from kozyri.agents.networks import NetworkAgent
 from kozyri.train.config.resolve import load_config
-from kozyri.train.learners.ppo import PpoLearner
-from kozyri.train.learners.team import Team
+from kozyri.train.learners import Trainer
 
 CONFIG = load_config(PLAIN["kryt"], {"device": "cpu"})
 
 
-def _built_in(**ppo: Any) -> tuple[Callable[[], int], Callable[[], Any], PpoLearner]:
-    learner = PpoLearner(load_config(CONFIG, {"ppo": ppo}), Team(), {})
-    learner.deal()
+def _built_in(**ppo: Any) -> tuple[Callable[[], int], Callable[[], Any], Any]:
+    trainer = Trainer(load_config(CONFIG, {"ppo": ppo}))
+    trainer.deal()
 
     def batch() -> int:
-        learner.train_batch(learner.moves / CONFIG.total_moves)
+        trainer.train_batch(trainer.moves / CONFIG.total_moves)
         return CONFIG.ppo.games * CONFIG.ppo.steps
 
-    return batch, learner.policy, learner
+    return batch, trainer.policy, trainer.learner
 
 
 def _maskable() -> tuple[Callable[[], int], Callable[[], Any]]:
@@ -70,12 +70,16 @@ def built_in_rate(precision: str) -> tuple[float, float]:
     for _ in range(20):  # a fresh network has fewer zeros than one in training
         batch()
     decisions = rate(batch, 3)
-    layers = [m for m in learner.model.modules() if isinstance(m, torch.nn.Linear)]
+    layers = [
+        m
+        for m in (*learner.network.modules(), *learner.critic.modules())
+        if isinstance(m, torch.nn.Linear)
+    ]
     # A forward pass to play, then a forward and a backward one, which costs two, to learn.
     # Layers that read the input need no gradient for it.
-    reading = learner.network.module.layers[0], learner.model.from_secrets
+    reading = learner.network.module.layers[0], learner.critic.from_secrets
     flops = sum(2 * m.weight.numel() * (3 if m in reading else 4) for m in layers)
-    matrix = torch.randn(1024, 1024).to(learner.collector.collect(learner.random).inputs.dtype)
+    matrix = torch.randn(1024, 1024).to(learner.network.precision)
     peak = rate(lambda: 2 * (matrix @ matrix).numel() * 1024, 0.5)
     return decisions, decisions * flops / peak
 

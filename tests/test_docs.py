@@ -11,8 +11,8 @@ from kozyri.cli.app import app
 from kozyri.engine.observation import layout
 from kozyri.engine.rules import GAMES, Rules
 from kozyri.support.yaml_text import parse_yaml
+from kozyri.train.config import BUILT_IN, Config
 from kozyri.train.config.resolve import load_config
-from kozyri.train.config.schema import LEARNERS, Config
 
 PAGES = {path.stem: path for path in (ROOT / "README.md", *(ROOT / "docs").glob("*.md"))}
 
@@ -62,17 +62,18 @@ def test_game_page_has_the_options_and_the_observation(game):
 
 def test_every_config_key_is_listed_with_its_default():
     table, defaults = rows("training", "Config"), Config(game="kryt").model_dump(mode="json")
+    table |= rows("training", "Keys that few need")
     for key, default in defaults.items():
-        if key in LEARNERS:
+        if key in BUILT_IN:
             for name, value in default.items():
-                assert parse_yaml(table[name][list(LEARNERS).index(key)], name) == value, (
+                assert parse_yaml(table[name][list(BUILT_IN).index(key)], name) == value, (
                     key,
                     name,
                 )
         elif key in ("pool", "evaluation"):
             for name, value in default.items():
                 assert parse_yaml(table[f"{key}.{name}"][0], name) == value
-        elif key not in ("game", "players"):
+        elif key not in ("game", "players", "learner"):
             assert parse_yaml(table[key][0], key) == default
 
 

@@ -18,13 +18,15 @@ from ...engine.rules import Rules
 from ...support.errors import KozyriError, brief
 from ...support.files import PathLike
 from ...support.imports import blaming, import_object, spec_of
-from ...support.outputs import CHECKPOINT, check_outputs
+from ...support.outputs import Kind, check_outputs
 from ...support.plain import as_json_data
 from ...support.randomness import seeded_globals
 from ..catalogue import BUILT_IN_NETWORKS
 from ..encodings import CARD_ENCODINGS, Encoding, as_encoding
 from ..networks import Architecture, Checkpoint, save_checkpoint
 from .network import Network
+
+_SAVED = Kind("saved network", rb'\\"moves\\": 0\}')  # so that a run's checkpoint is never replaced
 
 
 def architecture_of(
@@ -107,7 +109,7 @@ def save_network(
     table, path = Rules.of(game, players, **rules), Path(path).expanduser()
     if not isinstance(module, nn.Module):
         raise KozyriError(f"save_network takes a torch.nn.Module, not {brief(module)}")
-    check_outputs([(path, CHECKPOINT)])
+    check_outputs([(path, _SAVED)])
     args = as_json_data("network_args", dict(network_args or {}))
     shape = architecture_of(spec_of(type(module)), args, as_encoding(encoding))
     advice = "check players, encoding and network_args"

@@ -47,7 +47,7 @@ def search(rollouts: Rollouts, known: Knowledge, log_priors: Array, budget: int)
     odds = np.take_along_axis(log_priors, moves, axis=1) - log_priors.max(axis=1, keepdims=True)
     race = Race(rollouts, known, moves, odds > _UNLIKELY)
     tally, racing = race.utilities, race.racing
-    games, behind = np.arange(len(moves)), np.zeros(moves.shape)
+    games, evidence = np.arange(len(moves)), np.zeros(moves.shape)
     running, widths = (
         games,
         np.full(len(moves), max(int(_FIRST_ROUND * budget / rollouts.depth), 1)),
@@ -57,7 +57,7 @@ def search(rollouts: Rollouts, known: Knowledge, log_priors: Array, budget: int)
         scores = tally.means + _PULL * odds / (tally.worlds + 4)
         leaders = np.where(racing, scores, -np.inf).argmax(axis=1)
         gaps, errors = scores - scores[games, leaders, None], tally.gap_errors(leaders)
-        behind[racing] = -(gaps / errors)[racing]
+        evidence[racing] = (gaps / errors)[racing]
         racing &= gaps + _CAUTION * errors > _INDIFFERENCE / budget**0.5
         racing[games, leaders] = True
         widths = _next_widths(race, _MOST * budget)
@@ -67,8 +67,9 @@ def search(rollouts: Rollouts, known: Knowledge, log_priors: Array, budget: int)
     place = tried[0], moves[tried]
     found.values[place], found.errors[place] = race.values.means[tried], race.values.errors[tried]
     found.best[:], found.samples[place] = moves[games, leaders], tally.worlds[tried]
-    # Each standard error by which a move trailed when it left divides its weight by e.
-    found.weights[place] = np.exp(-behind[tried])
+    # The prior, divided by e for each standard error by which a move trailed when it left.
+    logits = odds + evidence
+    found.weights[place] = np.exp((logits - logits[games, leaders, None]).clip(max=0)[tried])
     found.weights[:] /= found.weights.sum(axis=1, keepdims=True)
     return found
 

@@ -9,8 +9,9 @@ from helpers import TINY, positions
 from reference import RANKS
 
 import kozyri
-from kozyri.agents.encodings import TRAIT_UNIT, encode, fields
-from kozyri.agents.networks import Architecture, Network, NetworkAgent, can_grow, grown
+from kozyri.agents.encodings import TRAIT_UNIT, encode_batch, fields
+from kozyri.agents.modules import Network, can_grow, grown
+from kozyri.agents.networks import Architecture, NetworkAgent
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*other house rules")
 
@@ -21,7 +22,17 @@ def seen(table, encoding="matchups", seeds=3):
         for game in itertools.takewhile(
             lambda g: not g.over, positions(*table, seed, max_moves=150)
         ):
-            yield game, encode(encoding, game.rules, *(a[None] for a in game.observe().values()))
+            yield (
+                game,
+                encode_batch(encoding, game.rules, *(a[None] for a in game.observe().values())),
+            )
+
+
+def named_parts(inputs, encoding, players):
+    """The inputs as (rows, records) of each kind."""
+    kinds = fields.TABLE, fields.PILE_CARD, fields.PROGRESS, fields.SEAT, fields.MATCHUP
+    parts = np.split(inputs, fields.part_edges(encoding, players), axis=1)
+    return [part.view(kind) for part, kind in zip(parts, kinds, strict=False)]
 
 
 def above(cards, card):
@@ -40,7 +51,7 @@ def unmatched(hand, theirs):
 
 def test_matchups_are_what_their_names_say():
     for game, view in seen(("svoi", 2)):  # both hands are known
-        records = fields.named_parts(view.inputs, "matchups", 2)[-1][0]
+        records = named_parts(view.inputs, "matchups", 2)[-1][0]
         for seat, record in zip((game.mover, 1 - game.mover), records, strict=True):
             hand, theirs, trump = (
                 game.hands[seat],
@@ -63,7 +74,7 @@ def test_traits_of_the_largest_hands_fit_their_bytes():
     game = kozyri.Game("svoi", 2, seed=0)
     ace_and_plain, other_trumps = 1 << 35 | (1 << 27) - 1, (1 << 35) - (1 << 27)
     game._states["hands"][0, :2], game._states["known"] = (ace_and_plain, other_trumps), 0
-    view = encode("matchups", game.rules, *(array[None] for array in game.observe().values()))
+    view = encode_batch("matchups", game.rules, *(array[None] for array in game.observe().values()))
     choices = (view.traits[0, :, 16:] / TRAIT_UNIT).astype("f4").view(fields.CHOICE)
     assert all(choices[name].min() >= 0 for name in fields.CHOICE.names[:-1])
     assert (choices["gives_up"].max(), choices["cheaper_cards"].max()) == (3.5, 3.75)
@@ -95,15 +106,11 @@ def test_network_for_two_plays_the_same_ending_at_a_larger_table():
     endings = [view for game, view in seen(("kryt", 3), seeds=8) if not all(game.hands)]
     assert endings
     for view in endings:
-        parts = fields.named_parts(view.inputs, "matchups", 3)
+        parts = named_parts(view.inputs, "matchups", 3)
         kept = [*parts[:3], parts[3][:, :2], parts[4][:, :2]]
         inputs = np.concatenate([np.ascontiguousarray(part).view("f4") for part in kept], axis=1)
         inputs = np.pad(inputs, [(0, 0), (0, small.input_size - inputs.shape[1])])
-        rest = torch.from_numpy(view.traits), torch.from_numpy(view.legal)
-        torch.testing.assert_close(
-            large(torch.from_numpy(view.inputs), *rest)[0],
-            small(torch.from_numpy(inputs), *rest)[0],
-        )
+        torch.testing.assert_close(large(view)[0], small(view._replace(inputs=inputs))[0])
 
 
 def test_run_starts_from_another_table_only_when_it_says_so(tiny_run):
@@ -112,8 +119,8 @@ def test_run_starts_from_another_table_only_when_it_says_so(tiny_run):
         kozyri.fit(TINY, **settings)
     ppo = {"encoding": "matchups", "hidden": [32, 32], "learning_rate": 0}
     run = kozyri.fit(TINY, start_players=2, ppo=ppo, **settings)
-    old, new = (kozyri.load_agent(r).network.module.layers[0].bias for r in (tiny_run, run))
-    assert torch.equal(new[:16], old)
+    old, new = (kozyri.load_agent(r).network.weights()["layers.0.bias"] for r in (tiny_run, run))
+    assert np.array_equal(new[:16], old)
     with pytest.raises(kozyri.KozyriError, match="cannot grow into"):
         kozyri.fit(TINY, start_players=2, ppo={"network": "gru"}, **settings)
     with pytest.raises(kozyri.KozyriError, match="start_players"):

@@ -13,21 +13,9 @@ from sb3_contrib import MaskablePPO
 from stable_baselines3.common.torch_layers import FlattenExtractor
 
 import kozyri
-from kozyri.agents.networks import Architecture, Network, NetworkAgent
+from kozyri.agents.modules import Network
+from kozyri.agents.networks import Architecture, NetworkAgent
 from kozyri.agents.networks.checkpoint import Checkpoint
-from kozyri.agents.networks.policy import ILLEGAL, log_policy, scores_of
-
-
-@pytest.mark.parametrize("width", [37, 53, 69])
-def test_compiled_policy_matches_torch_forwards_and_backwards(width):
-    torch.manual_seed(0)
-    legal = (torch.rand(9, 37) < 0.3).index_fill(1, torch.tensor(36), True)
-    traits = torch.randint(-40, 90, (9, 37, 32), dtype=torch.int8)
-    logits, upstream = torch.randn(9, width, requires_grad=True), torch.randn(9, 37) * legal
-    quick = log_policy(logits, traits, legal)
-    plain = scores_of(logits, traits).masked_fill(~legal, ILLEGAL).log_softmax(dim=1)
-    torch.testing.assert_close(quick, plain)
-    torch.testing.assert_close(*(torch.autograd.grad(y, logits, upstream) for y in (quick, plain)))
 
 
 @pytest.mark.parametrize("encoding", ["cards", "matchups", "rotated"])
@@ -37,17 +25,10 @@ def test_renaming_the_suits_renames_the_moves_and_nothing_else(encoding):
     game = kozyri.Game("svoi", deck=played.deck)
     twin = kozyri.Game("svoi", deck=" ".join(game.deck).translate(renamed), trumps=list("chsd"))
     torch.manual_seed(0)
-    agent = NetworkAgent(
-        Network(
-            Architecture(
-                encoding,
-                args={"hidden": [32], "traits": {"cards": 16, "matchups": 32}.get(encoding, 0)},
-            ),
-            4,
-        ),
-        game.rules,
-    )
-    torch.nn.init.normal_(agent.network.module.head.weight)
+    args = {"hidden": [32], "traits": {"cards": 16, "matchups": 32}.get(encoding, 0)}
+    network = Network(Architecture(encoding, args=args), 4)
+    torch.nn.init.normal_(network.module.head.weight)
+    agent = NetworkAgent(network, game.rules)
     for move in played.history:
         mine, theirs = (agent.assess(g.observe())[0] for g in (game, twin))
         assert np.roll(mine[:36], 9) == pytest.approx(theirs[:36], abs=1e-6)

@@ -10,7 +10,8 @@ import torch
 from helpers import ROOT, TINY, positions, redealt
 
 import kozyri
-from kozyri.agents.networks import Architecture, Network, NetworkAgent
+from kozyri.agents.modules import Network
+from kozyri.agents.networks import Architecture, NetworkAgent
 from kozyri.agents.search import SearchAgent
 from kozyri.agents.search.worlds import Knowledge
 from kozyri.engine.rules import Rules
@@ -104,19 +105,6 @@ def test_worlds_fit_the_observation_and_differ():
     for world in worlds:
         seen = kozyri.Game._at(game.rules, np.array([world])).observe(0)["observation"]
         assert np.array_equal(seen, game.observe()["observation"])
-
-
-@pytest.mark.parametrize(
-    "args", [{}, {"hidden": [5, 130]}, {"critic": False}, {"activation": "tanh"}]
-)
-def test_compiled_network_agrees_with_torch(args):
-    agent = untrained(Rules.of("kryt", 3), **args)
-    seen = [game.observe() for game in running("kryt", 3, max_moves=150)]
-    batch = [np.array([each[key] for each in seen]) for key in ("observation", "action_mask")]
-    log_probabilities, values = agent.judge()(*batch)
-    expected = [agent.assess(each) for each in seen]
-    assert np.exp(log_probabilities) == pytest.approx(np.array([p for p, _ in expected]), abs=1e-5)
-    assert values[:, 0] == pytest.approx([value or 0 for _, value in expected], abs=1e-5)
 
 
 def test_specs(tiny_run):

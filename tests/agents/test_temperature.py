@@ -27,7 +27,7 @@ def test_cold_agent_plays_by_a_power_of_the_probabilities(runs):
     assert np.abs(sharp - plain).max() > 0.08
     assert cold.assess(seen)[0] == pytest.approx(sharp, abs=1e-5)
     assert cold.probabilities(*batch)[0] == pytest.approx(sharp, abs=1e-5)
-    assert np.exp(cold.judge()(*batch)[0][0]) == pytest.approx(sharp, abs=1e-5)
+    assert np.exp(cold.judge(*batch)[0][0]) == pytest.approx(sharp, abs=1e-5)
     played = np.bincount(cold.act_batch(*batch), minlength=37) / 4000
     assert played == pytest.approx(sharp, abs=0.03)
 

@@ -8,7 +8,6 @@ import pytest
 from pyarrow import parquet
 
 import kozyri
-from kozyri.arena import dataset
 
 
 class Noting:
@@ -28,7 +27,7 @@ class Noting:
 
 
 def test_rows_are_what_the_agents_saw_and_did(monkeypatch):
-    monkeypatch.setattr(dataset, "_ROWS", 50)  # so that games span row groups
+    monkeypatch.setattr("kozyri.arena.columns._ROWS", 50)  # so that games span row groups
     agents = {"mine": Noting(), "greedy": "greedy"}
     result = kozyri.collect(agents, "svoi", 3, games=20, out="d.parquet", seed=4, ranks=4)
     rows = pandas.read_parquet(result)
@@ -92,3 +91,38 @@ def test_file_is_valid_after_a_signal_or_a_crash(crashes):
         assert run().interrupted
     lengths = pandas.read_parquet("d.parquet").groupby("game").size()
     assert lengths.tolist() == [20] * (32 if crashes else 48)
+
+
+@pytest.mark.parametrize("encoding", ["matchups", "raw"])
+def test_inputs_and_policy_are_those_of_each_mover(encoding, monkeypatch):
+    monkeypatch.setattr("kozyri.arena.columns._ROWS", 50)
+    agents, table = ["champion:1", "greedy", "random"], {"game": "svoi", "players": 3}
+    plain = kozyri.collect(agents, **table, games=3, out="plain.parquet").to_dataframe()
+    more = {"encoding": encoding, "policy": True}
+    rows = kozyri.collect(agents, **table, games=3, out="d.parquet", **more).to_dataframe()
+    assert rows["action"].equals(plain["action"])
+
+    seen = np.stack(rows["observation"]), np.stack(rows["action_mask"])
+    view = kozyri.encode(*seen, **table, encoding=encoding)
+    for name in ("inputs", "legal", "actions", "traits")[: 3 + (encoding != "raw")]:
+        assert np.array_equal(np.stack(rows[name]), getattr(view, name).reshape(len(rows), -1))
+    assert np.array_equal(view.actions[rows.index, rows["slot"]], rows["action"])
+    for name in agents:
+        agent = kozyri.load_agent(name, **table)
+        for row in rows[rows["agent"] == name].itertuples():
+            chances, value = agent.assess(row._asdict())
+            assert row.probabilities == pytest.approx(chances, abs=1e-6)
+            assert row.value == pytest.approx(np.nan if value is None else value, nan_ok=True)
+
+
+@pytest.mark.filterwarnings("ignore:.*other house rules")
+def test_search_gives_a_policy_to_learn_from(cli):
+    options = "--games", 1, "--rule", "max_moves=40", "--out", "d.parquet"
+    cli("collect", "search:200", *options, "--policy", "--encoding", "cards")
+    rows = pandas.read_parquet("d.parquet")
+    weights, masks = np.stack(rows["probabilities"]), np.stack(rows["action_mask"])
+    assert (weights * masks).sum(axis=1) == pytest.approx(1, abs=1e-5)
+    assert np.array_equal(weights[rows.index, rows["action"]], weights.max(axis=1))
+    assert weights.max(axis=1).min() < 0.9
+    assert rows["value"].between(-1.1, 1.1).all()
+    assert rows["value"].nunique() > 30

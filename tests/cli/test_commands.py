@@ -48,10 +48,15 @@ def test_train_then_rank_with_the_table_from_the_checkpoint(cli):
 
 
 def test_several_seeds_report_their_spread(cli, monkeypatch):
-    monkeypatch.setattr("kozyri.train.seeds._DEALS", 10)
+    monkeypatch.setattr("kozyri.cli.training._DEALS", 10)
     Path("tiny.yaml").write_text(json.dumps(TINY))
     assert "standard deviation" in cli("train", "tiny.yaml", "--seeds", 2, "--out", "many").out
     assert [kozyri.Run(f"many/seed-{seed}").config.seed for seed in (0, 1)] == [0, 1]
+    assert (
+        "already exists" in cli("train", "tiny.yaml", "--seeds", 3, "--out", "many", status=2).err
+    )
+    assert "Over 3" in cli("train", "tiny.yaml", "--seeds", 3, "--out", "many", "--resume").out
+    assert "absent" in cli("train", "tiny.yaml", "start_from=absent", "--seeds", 2, status=2).err
 
 
 def test_rank_enters_every_checkpoint_and_saves_losses(cli, tiny_run):

@@ -90,3 +90,30 @@ def test_size_is_a_count_with_a_limit(make):
     assert make("kryt", num_envs="1k").num_envs == make("kryt", num_envs=1e3).num_envs == 1000
     with pytest.raises(kozyri.KozyriError, match="num_envs"):
         make("kryt", num_envs=10**9)
+
+
+@pytest.mark.parametrize("encoding", ["cards", "Matchups", "rotated"])
+@pytest.mark.parametrize("threads", [1, 2])
+def test_encoded_batch_is_the_same_games_in_a_networks_terms(encoding, threads):
+    table = {"game": "svoi", "players": 3, "ranks": 4}
+    raw = kozyri.batch_env(**table, num_envs=8, seed=0)
+    batch = kozyri.batch_env(**table, num_envs=8, seed=0, encoding=encoding, threads=threads)
+    plain, step, ended = raw.reset(), batch.reset(), 0
+    for _ in range(100):
+        view = kozyri.encode(plain.observation, plain.action_mask, **table, encoding=encoding)
+        assert all(map(np.array_equal, view, batch.encoded))
+        assert all(map(np.array_equal, step, (view.inputs, view.legal, *plain[2:])))
+        slots, ended = step.action_mask.argmax(axis=1), ended + step.done.sum()
+        plain, step = raw.step(view.actions[range(8), slots]), batch.step(slots)
+    assert ended
+    with pytest.raises(kozyri.IllegalActionError):
+        batch.step(step.action_mask.argmin(axis=1))
+
+
+def test_encode_takes_one_observation_and_refuses_the_wrong_table():
+    seen = kozyri.Game("kryt", seed=0).observe().values()
+    assert kozyri.encode(*seen, "kryt").inputs.shape == (1, 368)
+    with pytest.raises(kozyri.KozyriError, match="3 players has observations of 311"):
+        kozyri.encode(*seen, "kryt", 3)
+    with pytest.raises(kozyri.KozyriError, match="did you mean 'cards'"):
+        kozyri.encode(*seen, "kryt", encoding="card")

@@ -10,8 +10,6 @@ from sb3_contrib import MaskablePPO
 from stable_baselines3.common.vec_env import VecNormalize
 
 import kozyri
-from kozyri.agents.encodings import encode
-from kozyri.engine.rules import Rules
 
 
 def vector(games=4, **options):
@@ -95,7 +93,7 @@ def test_cards_encoding_is_the_same_game_in_the_trainers_terms(table):
     raw, cards = (kozyri.sb3_env(*table, num_envs=8, seed=0, encoding=e) for e in ("raw", "Cards"))
     plain, seen = raw.reset(), cards.reset()
     for _ in range(120):
-        view = encode("cards", Rules.of(*table), plain, raw.action_masks().astype(np.int8))
+        view = kozyri.encode(plain, raw.action_masks(), *table)
         assert np.array_equal(seen, view.inputs)
         assert np.array_equal(cards.action_masks(), view.legal)
         slots = first_legal(view.legal)

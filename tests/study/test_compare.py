@@ -80,3 +80,30 @@ def test_mistakes(cli, swept, tiny_run):
     assert "holds no run folder" in cli("compare", ".", status=2).err
     assert "only one finished run" in cli("compare", tiny_run, status=2).err
     assert "only runs of one table" in cli("compare", swept.path, tiny_run, status=2).err
+
+
+def test_groups_may_hold_any_agents(swept):
+    class First:
+        def move(self, turn):
+            return turn.legal_moves[0]
+
+    files = [str(run.checkpoints[-1]) for run in swept.runs[1::2]]
+    groups = {
+        "runs": swept.runs[0].path.parent,
+        "files": files,
+        "mixed": ["counter", kozyri.load_agent("counter", ranks=4), First],
+    }
+    result = kozyri.compare(groups, deals=20)
+    found = {group.name: group for group in result.groups}
+    assert result.rules.ranks == 4
+    assert [group.seeds for group in found.values()] == [3, 3, 3]
+    assert list(found["files"].runs) == files
+    assert found["files"].loss_rate < found["runs"].loss_rate
+    result.save("report")
+
+    alone = kozyri.compare({"a": ["greedy"] * 2, "b": "random"}, game="svoi", players=2, deals=2)
+    assert (alone.rules.game, list(alone.groups[0].runs)) == ("svoi", ["greedy", "greedy #2"])
+    alone.save("report")
+    assert kozyri.compare({"a": files[0], "b": "greedy"}, deals=2).rules.ranks == 4
+    with pytest.raises(kozyri.KozyriError, match="did you mean 'greedy'"):
+        kozyri.compare({"a": files, "b": "gredy"})

@@ -5,8 +5,8 @@ import contextlib
 import torch
 
 import kozyri
-from kozyri.train.config import PpoConfig
-from kozyri.train.learners.building import dtype_of
+from kozyri.train.config import PpoOptions
+from kozyri.train.learners.devices import precision_of
 
 
 def test_ranking_puts_the_cuda_generators_back(monkeypatch):
@@ -31,5 +31,5 @@ def test_bfloat16_is_asked_of_the_chosen_device(monkeypatch):
 
     monkeypatch.setattr(torch.cuda, "device", device)
     monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda **_: current[-1] == 1)
-    found = [dtype_of(PpoConfig(), torch.device("cuda", index)) for index in (0, 1)]
+    found = [precision_of(PpoOptions(), torch.device("cuda", index)) for index in (0, 1)]
     assert found == [torch.float32, torch.bfloat16]

@@ -2,9 +2,8 @@ import pytest
 from helpers import TINY, agreement_with_solver
 
 import kozyri
-from kozyri.engine.moves import legal_actions
 from kozyri.train.config import load_config
-from kozyri.train.learners import Team, build_learner
+from kozyri.train.learners import Trainer
 
 
 def test_it_learns_the_solvers_moves():
@@ -35,14 +34,12 @@ def test_sample_has_legal_moves_and_the_returns_of_whole_games(steps):
             "dmc": {"steps": steps, "move_cost": 0},
         },
     )
-    learner = build_learner(config, Team(), {})
-    learner.deal()
-    states, actions, returns = learner._play(0.5)
-    assert learner.games.seating["outcomes"].sum(axis=1).tolist() == [1] * 16
-    assert len(actions) == min(16 * steps, learner.games.seating["last_decisions"].sum())
-    assert all(
-        legal_actions(state) >> action & 1 for state, action in zip(states, actions, strict=True)
-    )
-    assert returns.sum(axis=1) == pytest.approx(0, abs=1e-6)
-    assert returns.any()
-    assert states["moves"].max() > 20  # late moves have their chance too
+    trainer = Trainer(config)
+    trainer.deal()
+    sample, seating = trainer.learner.play_out(0.5), trainer.practice.seating
+    assert seating["outcomes"].sum(axis=1).tolist() == [1] * 16
+    assert len(sample) == min(16 * steps, seating["last_decisions"].sum())
+    assert sample.legal.gather(1, sample.slots[:, None]).all()
+    assert sample.returns.sum(dim=1).numpy() == pytest.approx(0, abs=1e-6)
+    assert sample.returns.any()
+    assert sample.inputs[:, 243].max() * 100 > 20  # late moves have their chance too

@@ -6,23 +6,36 @@ from helpers import TINY, agreement_with_solver
 import kozyri
 from kozyri.runner.practice import LEARNER
 from kozyri.train.config.resolve import load_config
-from kozyri.train.learners import collect
-from kozyri.train.learners.advantages import seat_returns
-from kozyri.train.learners.muon import Muon
-from kozyri.train.learners.ppo import PpoLearner
-from kozyri.train.learners.team import Team
+from kozyri.train.learners import Trainer, credit
+from kozyri.train.learners.credit import Played, seat_returns
+from kozyri.train.learners.optimizers import Muon
 
 A, B, C = range(3)
 
 
-def advantages(movers, values, ends_with=None, beyond=(9, 9, 9), gae_lambda=0.5):
-    steps = len(movers)
-    rewards, done = np.zeros((steps, 1, 3), np.float32), np.zeros((steps, 1), bool)
+def one_game(movers, values, ends_with=None, beyond=(9, 9, 9)):
+    """A batch in which the seats are clockwise from the mover. Rewards are given by seat."""
+    seats = (torch.tensor(movers)[:, None] + torch.arange(3)) % 3
+    rewards, done = torch.zeros(len(movers), 3), torch.zeros(len(movers), dtype=torch.bool)
     for step, reward in (ends_with or {}).items():
-        rewards[step], done[step] = reward, True
-    columns = np.array(movers)[:, None], np.array(values, np.float32)[:, None]
-    returns = seat_returns(*columns, rewards, done, np.array([beyond], np.float32), gae_lambda)
-    return returns[range(steps), 0, movers] - values
+        rewards[step], done[step] = torch.tensor(reward), True
+    values, beyond = torch.tensor(values)[:, None].expand(-1, 3), np.array([beyond], np.float32)
+    columns = {"seats": seats, "values": values, "rewards": rewards.gather(1, seats), "done": done}
+    return Played(**columns, beyond=beyond)
+
+
+def advantages(*arguments, **options):
+    batch = one_game(*arguments, **options)
+    return (batch.lambda_returns(0.5) - batch.values)[:, 0].tolist()
+
+
+def test_transitions_lead_to_the_same_seats_next_decision():
+    batch = one_game([A, B, A, C, B, A, B], [0.0, 1, 2, 3, 4, 5, 6], {3: (-1, 0.25, 0.75)})
+    before, after = batch.transitions()
+    assert before.values[:, 0].tolist() == [0, 1, 2, 3, 4]
+    assert before.final.tolist() == [False, True, True, True, False]
+    assert before.reward.tolist() == [0, 0.25, -1, 0.75, 0]
+    assert after.values[~before.final, 0].tolist() == [2, 6]
 
 
 def test_each_seat_is_credited_along_its_own_moves():
@@ -60,66 +73,87 @@ def test_muon_steps_as_torchs_does(shape, dtype, tolerance):
     torch.testing.assert_close(ours, theirs, atol=tolerance, rtol=0)
 
 
-def learner_of(**overrides):
-    learner = PpoLearner(
-        load_config(TINY, overrides), Team(), {"greedy": kozyri.load_agent("greedy")}
-    )
-    learner.deal()
-    return learner
+def trainer_of(**overrides):
+    trainer = Trainer(load_config(TINY, overrides), None, {"greedy": kozyri.load_agent("greedy")})
+    trainer.deal()
+    return trainer
 
 
-def test_collector_maps_values_and_returns_between_seats_and_slots():
+def test_play_maps_values_and_returns_between_seats_and_slots():
     """With a critic that reports each seat's hand size, every return can be checked."""
-    learner = learner_of(game="svoi", ppo={"steps": 1, "move_cost": 0}, rules={"ranks": 3})
-    tables, collector, real = learner.games, learner.collector, learner.collector._look
-
-    def look(step):
-        view, seats, log_probabilities, _, memory = real(step)
-        sizes = np.bitwise_count(tables.states["hands"]).astype(np.float32)
-        looks.append((seats, sizes))
-        return view, seats, log_probabilities, np.take_along_axis(sizes, seats, axis=1), memory
-
-    collector._look = look
+    trainer = trainer_of(game="svoi", rules={"ranks": 3})
+    tables, ended = trainer.practice, 0
     for _ in range(40):
-        looks = []
-        returns = collector.collect(learner.random).returns.numpy()
-        by_seat = np.where(tables.done[:, None], tables.rewards, looks[1][1][:, :4])
-        assert np.array_equal(returns, np.take_along_axis(by_seat, looks[0][0], axis=1))
+        batch = trainer.games.play(trainer.policy(), 1, lambda seen, _: seen.hand_sizes.float())
+        sizes = np.bitwise_count(tables.states["hands"][:, :4])
+        by_seat, ended = (
+            np.where(tables.done[:, None], tables.rewards, sizes),
+            ended + tables.done.sum(),
+        )
+        assert np.array_equal(
+            batch.lambda_returns(0.9), np.take_along_axis(by_seat, batch.seats.numpy(), 1)
+        )
+    assert ended
 
 
-def test_hidden_cards_reach_the_critic_and_never_the_actor():
-    learner = learner_of()
-    inputs, traits, legal, secrets, memory, *_ = learner.collector.collect(learner.random)
-    one, other = (
-        learner.model(inputs, traits, legal, s, memory) for s in (secrets, secrets.flip(0))
+def test_hidden_cards_are_the_true_ones_and_never_reach_the_actor():
+    trainer = trainer_of(players=3)
+    trainer.train_batch(0)
+    seen, states = trainer.games.observe(), trainer.practice.states
+    hands = np.take_along_axis(states["hands"], seen.seats.numpy()[:, 1:], axis=1)
+    assert np.array_equal(
+        seen.rival_hands, hands[:, :, None] >> seen.actions.numpy()[:, None, :36] & 1
     )
-    assert torch.equal(one[0].log_probabilities, other[0].log_probabilities)
-    assert not torch.equal(one[1], other[1])
+
+    outputs = trainer.policy()(seen)
+    values, seen.secrets = trainer.learner.critic(seen, outputs), seen.secrets.flip(0)
+    assert torch.equal(trainer.policy()(seen).log_probabilities, outputs.log_probabilities)
+    assert not torch.equal(trainer.learner.critic(seen, outputs), values)
+
+
+def test_batch_that_is_kept_is_never_written_over():
+    trainer = trainer_of()
+    kept = trainer.games.play(trainer.policy(), 4).inputs[3:5]
+    copy = kept.clone()
+    places = {trainer.games.play(trainer.policy(), 4).inputs.data_ptr() for _ in range(3)}
+    assert torch.equal(kept, copy)
+    assert len(places) == 1
 
 
 def test_pool_shares_out_the_games_and_keeps_the_latest_snapshots():
     pool = {"opponents": {"self": 2, "past": 1, "greedy": 1}, "snapshot_every": 1, "snapshots": 2}
-    learner = learner_of(pool=pool)
-    assert np.bincount(learner.games.lineups[:, 1] - LEARNER).tolist() == [16, 8, 8]
+    trainer = trainer_of(pool=pool)
+    games = trainer.practice
+    assert np.bincount(games.lineups[:, 1] - LEARNER).tolist() == [16, 8, 8]
     for _ in range(3):
-        learner.train_batch(0)
-        assert (learner.games.seating["learners"] >> learner.games.states["mover"] & 1).all()
-    older, newer = (snapshot.module.head.weight for snapshot in learner.pool.snapshots)
-    assert torch.equal(newer, learner.network.module.head.weight)
+        trainer.train_batch(0)
+        assert (games.seating["learners"] >> games.states["mover"] & 1).all()
+    older, newer = (snapshot.module.head.weight for snapshot in trainer.pool.snapshots)
+    assert torch.equal(newer, trainer.policy().module.head.weight)
     assert not torch.equal(older, newer)
 
 
-@pytest.mark.parametrize("wrong_seat", [False, True])
-def test_self_play_learns_the_solvers_moves_unless_credit_goes_astray(wrong_seat, monkeypatch):
-    def misdirected(movers, values, rewards, *rest):
-        return seat_returns(movers, values, np.roll(rewards, 1, axis=2), *rest)
+@pytest.mark.parametrize(
+    ("config", "wrong_seat"), [({}, False), ({}, True), ("svoi", False), ("kryt", False)]
+)
+def test_self_play_learns_the_solvers_moves_unless_credit_goes_astray(
+    config, wrong_seat, monkeypatch
+):
+    """With the defaults, and with each bundled recipe."""
+
+    def misdirected(seats, values, rewards, *rest):
+        return seat_returns(seats, values, np.roll(rewards, 1, axis=2), *rest)
 
     if wrong_seat:
-        monkeypatch.setattr(collect, "seat_returns", misdirected)
+        monkeypatch.setattr(credit, "seat_returns", misdirected)
+    ppo = {"hidden": [64, 64], "games": 256, "steps": 16, "minibatch": 1024}
     run = kozyri.fit(
-        {"game": "svoi", "players": 2, "rules": {"ranks": 2, "max_moves": 60}},
+        config,
+        game="svoi",
+        players=2,
+        rules={"ranks": 2, "max_moves": 60},
         total_moves=300_000,
-        ppo={"hidden": [64, 64], "games": 256, "steps": 16, "minibatch": 1024, "entropy": [0.1, 0]},
+        ppo=ppo if config else {**ppo, "entropy": [0.1, 0]},
         evaluation={"points": 1, "deals": 10},
     )
     agreement = agreement_with_solver(run)

@@ -9,7 +9,7 @@ from helpers import TINY, weights_of
 
 import kozyri
 from kozyri.train.config import load_config
-from kozyri.train.learners import Team, build_learner
+from kozyri.train.learners import Trainer
 from kozyri.train.learners.minibatches import packed
 
 SOURCE = """
@@ -83,10 +83,16 @@ def config(network, **more):
     return {**TINY, "ppo": {**TINY["ppo"], "network": network, **more}}
 
 
-def learner_of(network, players=3, **more):
-    learner = build_learner(load_config(config(network, **more), {"players": players}), Team(), {})
-    learner.deal()
-    return learner
+def trainer_of(network, players=3, **more):
+    trainer = Trainer(load_config(config(network, **more), {"players": players}))
+    trainer.deal()
+    return trainer
+
+
+def play(trainer):
+    return trainer.games.play(
+        trainer.learner.network, trainer.options.steps, trainer.learner.critic
+    )
 
 
 @pytest.mark.parametrize("network", ["nets.py:Tiny", "gru"])
@@ -172,7 +178,7 @@ def test_bad_module_is_named_before_a_folder_is_made(network, more, message):
 
 def test_defaults_are_recorded_and_mixing_the_games_of_a_batch_is_noticed():
     with pytest.warns(UserWarning, match="Mixing.*batch_first"):
-        assert learner_of("nets.py:Mixing").network.architecture.args == {"heads": 2}
+        assert trainer_of("nets.py:Mixing").policy().architecture.args == {"heads": 2}
 
 
 def test_callback_sees_every_point_and_its_failure_costs_nothing():
@@ -186,9 +192,9 @@ def test_callback_sees_every_point_and_its_failure_costs_nothing():
 
 @pytest.mark.parametrize("skip_forced", [True, False])
 def test_memory_in_training_is_a_seats_own_and_blank_in_a_new_game(skip_forced):
-    learner, counts = learner_of("nets.py:Counting", skip_forced=skip_forced), {}
+    trainer, counts = trainer_of("nets.py:Counting", skip_forced=skip_forced), {}
     for _ in range(12):
-        batch = learner.collector.collect(learner.random)
+        batch = play(trainer)
         for key, memory, legal in zip(
             batch.sequences.tolist(), batch.memory, batch.legal, strict=True
         ):
@@ -211,14 +217,17 @@ def test_memory_in_play_is_a_seats_own_and_assessing_does_not_advance_it():
 
 
 def test_packed_sequences_give_what_was_played():
-    learner = learner_of("gru", precision="float32")
+    trainer = trainer_of("gru", precision="float32")
     for _ in range(8):
-        batch = learner.collector.collect(learner.random)
-    minibatches = packed(batch.sequences.numpy(), 3, learner.random)
+        batch = play(trainer)
+    minibatches = packed(batch.sequences.numpy(), 3, trainer.random)
     assert sorted(np.concatenate([rows for rows, _ in minibatches])) == [*range(len(batch.slots))]
     for rows, widths in minibatches:
-        outputs, values = learner.model(*(column[rows] for column in batch[:5]), widths)
-        torch.testing.assert_close(values[:, 0], batch.values[rows], atol=1e-6, rtol=0)
+        part = batch[rows]
+        part.widths = widths
+        outputs = trainer.policy()(part)
+        values = trainer.learner.critic(part, outputs)
+        torch.testing.assert_close(values, part.values, atol=1e-6, rtol=0)
         assert outputs.memory.abs().mean() > 0.01
 
 
@@ -226,11 +235,11 @@ def test_packed_sequences_give_what_was_played():
 def test_only_a_recurrent_network_learns_to_recall_a_cue(network, low, high):
     """Two seats take turns. Each sees a cue of its own, and is asked for it two decisions later."""
     options = {"encoding": "raw", "games": 64, "steps": 12, "learning_rate": 0.02, "move_cost": 0}
-    learner = learner_of(network, 2, entropy=0.001, **options)
-    games, random, clock, recalled = learner.games, np.random.default_rng(0), [0], []
+    trainer = trainer_of(network, 2, entropy=0.001, **options)
+    games, random, clock, recalled = trainer.practice, np.random.default_rng(0), [0], []
     cues = random.integers(2, size=(2, 64))
 
-    def observe():
+    def observe(_):
         observations, masks = np.zeros((64, 269), np.float32), np.zeros((64, 37), np.int8)
         observations[:, 2 + clock[0] // 2] = masks[:, :2] = 1
         observations[games.rows, cues[clock[0] % 2]] = clock[0] < 2
@@ -243,11 +252,12 @@ def test_only_a_recurrent_network_learns_to_recall_a_cue(network, low, high):
             recalled.append(actions == cues[clock[0] % 2])
             games.rewards[:, clock[0] % 2] = recalled[-1]
         clock[0] = (clock[0] + 1) % 6
+        games.seating["moves"] += 1
         if not clock[0]:
             games.deals += 1
             cues[:] = random.integers(2, size=(2, 64))
 
     games.observe, games.step = observe, step
     for _ in range(50):
-        learner.train_batch(0)
+        trainer.train_batch(0)
     assert low <= np.mean(recalled[-20:]) <= high

@@ -23,10 +23,10 @@ SCRIPT = """
 import atexit, glob, os, sys
 import safetensors.torch
 from kozyri.cli.app import main
-from kozyri.train.learners.base import Learner
+from kozyri.train.learners import Trainer
 
 where, call, number, rank = os.environ["MISHAP"].split()
-owner = {"fsync": os, "train_batch": Learner}[where]
+owner = {"fsync": os, "train_batch": Trainer}[where]
 real, calls = getattr(owner, where), []
 
 def hooked(*arguments):
@@ -35,9 +35,11 @@ def hooked(*arguments):
         os.kill(os.getpid(), int(number))
     result = real(*arguments)
     if "RANK" in os.environ:
-        states = [state for each in arguments[0].optimizers for state in each.state.values()]
+        learner = arguments[0].learner
+        states = [state for each in learner.optimizers for state in each.state.values()]
         moments = [state[key] for state in states for key in sorted(state)]
-        tensors = dict(enumerate([*arguments[0].model.state_dict().values(), *moments]))
+        weights = [*learner.network.parameters(), *learner.critic.parameters()]
+        tensors = dict(enumerate([*weights, *moments]))
         tensors = {str(number): tensor for number, tensor in tensors.items()}
         safetensors.torch.save_file(tensors, f"rank-{os.environ['RANK']}")
     return result
@@ -143,3 +145,51 @@ def test_every_rank_gets_the_mean(size, mean):
     finally:
         for rank in ranks:
             rank.kill()
+
+
+REINFORCE = """
+import os, safetensors.torch, torch, kozyri
+
+class Reinforce(kozyri.Learner):
+    def setup(self):
+        self.optimizer, self.seen = torch.optim.Adam(self.network.parameters()), []
+
+    def learn(self):
+        batch = self.games.play(self.network, self.options.steps)
+        self.seen.append(batch.slots.sum())
+        chosen = self.network(batch).log_probabilities.gather(1, batch.slots[:, None])[:, 0]
+        loss = -(chosen * (batch.lambda_returns(1)[:, 0] + sum(self.seen) / 1e4)).mean()
+        self.update(loss, [self.optimizer])
+        if os.environ["RANK"] == "1":  # the ranks need not keep in step
+            self.update(self.network(batch).values.mean(), [self.optimizer])
+
+    def after_batch(self):
+        safetensors.torch.save_file(self.network.state_dict(), "rank-" + os.environ["RANK"])
+"""
+TWICE = """
+import kozyri
+
+config = {"game": "kryt", "algorithm": "mine.py:Reinforce", "total_moves": 1500}
+config["learner"] = {"hidden": [8], "games": 8, "steps": 16}
+config["evaluation"] = {"points": 1, "deals": 1}
+kozyri.fit(config, "whole", progress=False)
+kozyri.fit(config, "parts", progress=False, callback=lambda row: row["moves"] < 500)
+kozyri.fit(config, "parts", progress=False, resume=True)
+"""
+
+
+def test_users_algorithm_stays_alike_on_all_ranks_and_resumes_exactly():
+    Path("mine.py").write_text(REINFORCE)
+    meeting = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": free_port(), "WORLD_SIZE": "2"}
+    environment = {**os.environ, **meeting, "GLOO_SOCKET_IFNAME": loopback()}
+    options = {"stderr": subprocess.PIPE, "text": True}
+    ranks = [
+        subprocess.Popen(
+            [sys.executable, "-c", TWICE], env={**environment, "RANK": rank}, **options
+        )
+        for rank in "01"
+    ]
+    assert [finish(rank) for rank in ranks] == [("", 0)] * 2
+    first, second = (safetensors.numpy.load_file(f"rank-{rank}") for rank in "01")
+    assert all(np.array_equal(first[name], second[name]) for name in first)
+    assert np.array_equal(weights_of("parts"), weights_of("whole"))

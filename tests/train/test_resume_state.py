@@ -14,7 +14,7 @@ import kozyri
 from kozyri.engine.soundness import is_playable
 from kozyri.support.plain import from_plain, to_plain
 from kozyri.train import resume
-from kozyri.train.learners.version_1 import _ROWS
+from kozyri.train.learners.released import _ROWS
 
 
 @pytest.fixture(params=[1, 2])

@@ -10,8 +10,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import kozyri
 from kozyri.train import folder
-from kozyri.train.learners.base import Learner
-from kozyri.train.learners.ppo import PpoLearner
+from kozyri.train.learners import Trainer
 
 POOL = {"opponents": {"self": 1, "past": 1, "random": 1}, "snapshot_every": 700}
 
@@ -26,14 +25,14 @@ def curves(run):
 
 
 def fail_after(monkeypatch, moves, action):
-    real = Learner.train_batch
+    real = Trainer.train_batch
 
-    def train_batch(learner, progress):
-        if learner.moves >= moves:
-            action(learner)
-        return real(learner, progress)
+    def train_batch(trainer, progress):
+        if trainer.moves >= moves:
+            action(trainer)
+        return real(trainer, progress)
 
-    monkeypatch.setattr(Learner, "train_batch", train_batch)
+    monkeypatch.setattr(Trainer, "train_batch", train_batch)
 
 
 def test_run_folder_has_config_logs_and_checkpoints():
@@ -135,8 +134,8 @@ def fill_disk(monkeypatch, _):
     monkeypatch.setattr(os, "fsync", fsync)
 
 
-def poison(_, learner: PpoLearner):
-    learner.network.module.head.bias.data[-1] = np.inf
+def poison(_, trainer):
+    trainer.learner.network.module.head.bias.data[-1] = np.inf
 
 
 @pytest.mark.parametrize(
@@ -144,7 +143,7 @@ def poison(_, learner: PpoLearner):
 )
 def test_mishap_stops_the_run_and_leaves_the_last_good_checkpoint(mishap, message, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(kozyri.KozyriError, match=message):
-        fail_after(patch, 2000, lambda learner: mishap(patch, learner))
+        fail_after(patch, 2000, lambda trainer: mishap(patch, trainer))
         kozyri.fit(TINY, "run")
     assert len(kozyri.Run("run").checkpoints) == 2
     assert np.isfinite(weights_of("run")).all()

@@ -66,7 +66,7 @@ class Learner:
 
     def learn(self) -> None:
         """Play a batch, and learn from it."""
-        raise NotImplementedError("a subclass of Learner needs a method learn(self)")
+        raise KozyriError("a subclass of Learner needs a method learn(self)")
 
     def after_batch(self) -> None:
         """Called after each `learn`, once all ranks have the same weights again."""

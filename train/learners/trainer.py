@@ -58,7 +58,7 @@ class Trainer(Context):
         self.progress, before = progress, self.practice.seating["moves"].sum()
         self.pool.begin_batch(self.policy(), self.random)
         with self._seeded_batch(), without_subnormals():
-            with self.blaming("failed", "loss", "learn"):
+            with self.blaming("failed", "learn", "loss", "rewards"):
                 self.learner.learn()
                 if not (played := int(self.practice.seating["moves"].sum() - before)):
                     raise KozyriError("learn made no move in self.games, so the run cannot end")

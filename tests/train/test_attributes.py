@@ -1,0 +1,113 @@
+"""Whatever a learner keeps in its attributes is resumed exactly, or else named."""
+
+import collections
+import copy
+import dataclasses
+import random
+import threading
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from helpers import TINY, weights_of
+
+import kozyri
+
+Step = collections.namedtuple("Step", "slots reward")
+
+
+@dataclasses.dataclass
+class Tally:
+    total: float = 0.0
+
+
+class Hoarder(kozyri.Ppo):
+    """Everything that it keeps ends up in its loss."""
+
+    def setup(self):
+        self.count, self.array, self.tensor = 0, np.zeros(2), torch.zeros(2)
+        self.view, self.alias = self.tensor[:1], self.array
+        self.alpha = torch.nn.Parameter(torch.ones(()))
+        self.one, self.other = torch.nn.Linear(2, 1), torch.nn.Linear(2, 1)
+        self.own = torch.optim.SGD(self.one.parameters(), 0.1, momentum=0.9)
+        self.schedule = torch.optim.lr_scheduler.ExponentialLR(self.own, 0.5)
+        self.streams = np.random.default_rng(0), random.Random(0), torch.Generator().manual_seed(0)
+        self.replay, self.tally = collections.deque(maxlen=2), Tally()
+        self.counts, self.olds, self.last = collections.defaultdict(int), [], None
+        self.squash, self.teacher = torch.tanh, kozyri.load_agent("random", seed=0)
+
+    def loss(self, batch, outputs):
+        self.last = batch[:3]
+        numbers = [self.count, *self.alias, self.view, self.alpha, self.tally.total]
+        numbers += [self.one(self.tensor).detach(), getattr(self, "late", Tally()).total]
+        numbers += [step.slots.sum() + step.reward for step in self.replay]
+        numbers += [old(batch).values.mean() for old in self.olds]
+        numbers += [*self.counts.values(), self.teacher.random.random()]
+        numbers += [self.streams[0].random(), self.streams[1].random()]
+        numbers += [torch.rand((), generator=self.streams[2]), self.late_rows]
+        return super().loss(batch, outputs) + sum(numbers).sin().sum() * outputs.values.mean()
+
+    late_rows = 0
+
+    def after_batch(self):
+        self.count += 1
+        self.array += np.float32(0.5)
+        self.tensor += 0.25
+        self.update(self.one(self.tensor).sum() + self.other(self.tensor).sum(), [self.own])
+        self.schedule.step()
+        self.one, self.other = self.other, self.one
+        self.replay.append(Step(self.last.slots, np.float32(self.count)))
+        self.tally.total += self.schedule.get_last_lr()[0]
+        self.counts[self.count % 2, "key"] += 1
+        self.olds = [*self.olds[-1:], copy.deepcopy(self.network).requires_grad_(False)]
+        self.late, self.late_rows = Tally(self.count / 3), self.last.inputs.sum()
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("stop", [1, 2500])
+def test_resume_is_exact(stop):
+    whole = kozyri.fit(TINY, "whole", algorithm=Hoarder)
+    kozyri.fit(TINY, "parts", algorithm=Hoarder, callback=lambda row: row["moves"] < stop)
+    assert not np.array_equal(weights_of("parts"), weights_of(whole))
+    assert np.array_equal(weights_of(kozyri.fit("parts", resume=True)), weights_of(whole))
+
+
+def test_trial_batch_is_taken_back():
+    class Counting(kozyri.Ppo):
+        def after_batch(self):
+            self.batches = getattr(self, "batches", 0) + 1
+            self.log("batches", self.batches)
+
+    logged = kozyri.fit(TINY, algorithm=Counting).metrics()["ppo/batches"].tolist()
+    assert logged == list(range(1, len(logged) + 1))
+
+
+def test_state_that_cannot_be_saved_is_named_before_the_run_begins(recwarn):
+    class Keeping(kozyri.Ppo):
+        unsaved = ("lock",)
+
+        def setup(self):
+            self.lock, self.numbers = threading.Lock(), {"next": iter(range(99))}
+
+        def after_batch(self):
+            self.newer = [torch.nn.Linear(1, 1)]
+            began.append((Path("run").exists(), len(recwarn)))
+
+    began = []
+    kozyri.fit(TINY, "run", algorithm=Keeping, total_moves=1)
+    first, second = (str(warning.message) for warning in recwarn)
+    assert "self.numbers of Keeping cannot be saved: it holds a range_iterator" in first
+    assert "self.newer" in second
+    assert began == [(False, 1), (True, 2)]
+
+
+def test_class_that_no_longer_fits_its_state_is_refused_by_the_attribute():
+    source = (
+        "import kozyri, torch\nclass A(kozyri.Ppo):\n def setup(s): s.head = torch.nn.Linear(2, 2)"
+    )
+    Path("mine.py").write_text(source)
+    kozyri.fit(TINY, "run", algorithm="mine.py:A", total_moves=1)
+    Path("mine.py").write_text(source.replace("2, 2", "2, 3"))
+    with pytest.raises(kozyri.KozyriError, match=r"cannot resume.*self\.head does not fit"):
+        kozyri.fit("run", resume=True, total_moves=2000)

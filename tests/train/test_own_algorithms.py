@@ -1,0 +1,190 @@
+"""Users' subclasses of `Ppo` and `Learner`: their options, their hooks and their mistakes."""
+
+import copy
+import json
+import re
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from helpers import ROOT, TINY, weights_of
+
+import kozyri
+from kozyri.train.config import load_config
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*other house rules")
+MAGNET = "algorithm=magnet.py:Magnet"
+
+
+@pytest.fixture(autouse=True)
+def files():
+    shutil.copy(ROOT / "docs" / "examples" / "magnet.py", "magnet.py")
+    Path("tiny.yaml").write_text(json.dumps({**TINY, "total_moves": 1500}))
+
+
+@pytest.mark.parametrize(
+    "ppo", [{}, {"learn_from": 0.5, "choose_by": "gradient"}, {"network": "gru"}]
+)
+def test_subclass_that_changes_nothing_gives_the_weights_of_ppo(ppo):
+    class Same(kozyri.Ppo):
+        def setup(self):
+            self.unused = torch.nn.Linear(3, 3)
+
+        def loss(self, batch, outputs):
+            assert ppo.get("network") or "Sparse" in outputs.features.grad_fn.name()
+            return super().loss(batch, outputs)
+
+    options = {
+        "ppo": {**ppo, "precision": "float32"},
+        "pool": {"opponents": {"self": 1, "past": 1}},
+    }
+    ours, theirs = (kozyri.fit(TINY, algorithm=kind, **options) for kind in ("ppo", Same))
+    assert np.array_equal(weights_of(ours), weights_of(theirs))
+
+
+def test_head_learns_the_hidden_cards_and_rewards_shape_the_policy():
+    class Both(kozyri.Ppo):
+        def setup(self):
+            self.head = torch.nn.Linear(self.network.feature_size, 36)
+
+        def rewards(self, batch):
+            rewards = super().rewards(batch)
+            rewards[:, 0] += 0.5 * (batch.slots == 36)
+            self.log("takes", (batch.slots == 36).float())
+            return rewards
+
+        def loss(self, batch, outputs):
+            bce = torch.nn.functional.binary_cross_entropy_with_logits
+            self.log("guess", guess := bce(self.head(outputs.features), batch.rival_hands[:, 0]))
+            self.log("bias", self.head.bias.mean())
+            return super().loss(batch, outputs) + guess
+
+    log = kozyri.fit(TINY, algorithm=Both, total_moves=20_000).metrics()
+    assert log["ppo/guess"].iloc[-1] < 0.9 * log["ppo/guess"].iloc[0]
+    assert log["ppo/bias"].iloc[-1] < log["ppo/bias"].iloc[0] - 0.05  # most cards are not held
+    assert log["ppo/takes"].iloc[-1] > 1.3 * log["ppo/takes"].iloc[0]
+
+
+def test_setup_sees_the_weights_of_start_from(tiny_run):
+    class Anchored(kozyri.Ppo):
+        def setup(self):
+            anchors.append(copy.deepcopy(self.network.weights()))
+
+    anchors = []
+    kozyri.fit(TINY, algorithm=Anchored, start_from=tiny_run, total_moves=1)
+    (anchor,) = anchors
+    found = np.concatenate([anchor[name].ravel() for name in sorted(anchor)])
+    assert np.array_equal(found, weights_of(tiny_run))
+
+
+def test_options_are_swept_and_compared_and_reading_runs_no_code(cli):
+    vary = "--vary", "ppo.pull=[0, 0.5]"
+    cli("sweep", "tiny.yaml", MAGNET, *vary, "--seeds", 2, "--workers", 2, "--out", "s")
+    plain, pulled = kozyri.fit("tiny.yaml", "plain"), kozyri.Run("s/ppo.pull=0.5/seed-0")
+    assert np.array_equal(weights_of("s/ppo.pull=0/seed-0"), weights_of(plain))
+    assert not np.array_equal(weights_of(pulled), weights_of(plain))
+
+    Path("magnet.py").write_text("raise SystemExit('it ran')")
+    assert (pulled.config.ppo.pull, pulled.config.ppo.drift) == (0.5, 0.05)
+    assert pulled.metrics()["ppo/kl"].iloc[-1] > 0
+    cli("compare", "s", "plain", "--deals", 2, "--json", "c.json")
+    keys = {
+        group["name"]: group["keys"] for group in json.loads(Path("c.json").read_text())["groups"]
+    }
+    assert keys["ppo.pull=0.5"] == {
+        "algorithm": "magnet.py:Magnet",
+        "ppo.pull": 0.5,
+        "ppo.drift": 0.05,
+    }
+    assert keys["plain"] == {"algorithm": "ppo", "ppo.pull": None, "ppo.drift": None}
+    cli("rank", pulled, "--deals", 1)
+    cli("train", "tiny.yaml", f"start_from={pulled}")
+    assert "it ran" in cli("train", pulled, "--resume", status=2).err
+
+
+def test_class_from_a_notebook_reaches_the_workers():
+    class Local(kozyri.Ppo):
+        class Options(kozyri.Ppo.Options):
+            Scale: int | None = 1
+
+        def loss(self, batch, outputs):
+            self.log("scale", self.options.Scale or 0)
+            return super().loss(batch, outputs)
+
+    options = {"seeds": 1, "workers": 2, "algorithm": Local, "total_moves": 1}
+    swept = kozyri.sweep(TINY, "s", vary={"ppo.Scale": [None, 3]}, **options)
+    assert [run.metrics()["ppo/scale"].item() for run in swept.runs] == [0, 3]
+
+
+@pytest.mark.parametrize(
+    ("override", "message"),
+    [
+        ("ppo.pul=1", "unknown key 'ppo.pul'; did you mean 'pull'"),
+        ("pull=1", "did you mean 'ppo.pull'"),
+        ("ppo.pull=-1", "ppo.pull: should be greater than or equal to 0"),
+        ("ppo.pull=true", "ppo.pull: must be a number"),
+        ("ppo.pull=.nan", "ppo.pull"),
+        ("ppo.pull=0,1", "has a comma"),
+        ("ppo.clip=2", "ppo.clip"),
+        ("learner.pull=1", "no effect.*section is ppo"),
+        ("ppo=3", "ppo is a section"),
+    ],
+)
+def test_options_are_checked_like_ours(cli, override, message):
+    assert re.search(message, cli("train", "kryt", MAGNET, override, "--dry-run", status=2).err)
+
+
+def test_dry_run_gives_a_config_with_the_users_defaults(cli):
+    Path("mine.yaml").write_text(cli("train", "kryt", MAGNET, "ppo.games=1k", "--dry-run").out)
+    config = load_config("mine.yaml")
+    assert (config.ppo.pull, config.ppo.games, config.ppo.encoding) == (0.05, 1000, "matchups")
+    assert load_config("kryt", {"algorithm": kozyri.Ppo}) == load_config("kryt")
+
+
+@pytest.mark.parametrize(
+    ("base", "body", "message"),
+    [
+        ("Ppo", "def setup(self):\n  self.x = undefined", "NameError.*line 4"),
+        ("Ppo", "def setup(self):\n  self.moves = 0", "moves.*line 4"),
+        ("Ppo", "def setup(self):\n  self.network = torch.nn.ReLU()", "line 3"),
+        ("Ppo", "def loss(self, b, o):\n  return b.hands", "no attribute 'hands'.*line 4"),
+        ("Ppo", "def loss(self, b, o):\n  super().loss(b, o)", "scalar tensor.*None.*line 3"),
+        ("Ppo", "def loss(self, b, o):\n  return o.values", r"shape \(256, 2\).*line 3"),
+        ("Ppo", "def loss(self, b, o):\n  return self.network(b.inputs)", "whole batch.*line 4"),
+        ("Ppo", "def loss(self, b):\n  ...", "2 positional arguments.*line 3"),
+        ("Ppo", "def rewards(self, b):\n  return b.rewards[:, 0]", r"\(rows, players\).*line 3"),
+        ("Ppo", "def after_batch(self):\n  1 / 0", "ZeroDivisionError.*line 4"),
+        ("Ppo", "class Options:\n  pull: float = 0", "subclass of Ppo.Options.*line 2"),
+        ("Ppo", "class Options(kozyri.Ppo.Options):\n  pull = 0", "annotat(?s:.*)line 3"),
+        ("Ppo", "class Options(kozyri.Ppo.Options):\n  pull: float", "ppo.pull"),
+        ("Learner", "class Options(kozyri.Learner.Options):\n  games: int = 0", "learner.games"),
+        ("Learner", "pass", "needs a method learn"),
+        ("Learner", "def learn(self):\n  pass", "made no move.*line 3"),
+        ("Learner", "def learn(self):\n  self.games.step([99] * 512)", "illegal action.*line 4"),
+        ("Learner", "def learn(self):\n  self.games.play(lambda b: b, 1)", "an actor.*line 4"),
+        ("Game", "pass", "no subclass of kozyri.Ppo or kozyri.Learner"),
+    ],
+)
+def test_mistake_is_named_with_its_line_before_a_folder_is_made(cli, base, body, message):
+    Path("mine.py").write_text(f"import kozyri, torch\nclass Mine(kozyri.{base}):\n {body}\n")
+    for command in ("train", "sweep"):
+        shown = cli(command, "tiny.yaml", "algorithm=mine.py:Mine", "--out", "out", status=2).err
+        assert re.search(message, shown), shown
+        assert not Path("out").exists()
+
+
+def test_setting_that_fails_leaves_the_rest_of_a_sweep_alone():
+    class Picky(kozyri.Ppo):
+        def after_batch(self):
+            assert self.options.clip > 0.15
+
+    options = {"seeds": 1, "algorithm": Picky, "total_moves": 1}
+    swept = kozyri.sweep(TINY, "s", vary={"ppo.clip": [0.1, 0.2]}, **options)
+    assert [trial.status for trial in swept.trials] == ["failed", "finished"]
+
+
+def test_misspelt_hook_is_noticed():
+    with pytest.warns(UserWarning, match="afterBatch.*did you mean after_batch"):
+        type("Mine", (kozyri.Ppo,), {"afterBatch": lambda self: None})
