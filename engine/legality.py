@@ -66,9 +66,9 @@ def as_actions(actions: Any, games: int, by_name: bool = False) -> Array:
 
 def from_slots(slots: Any, orders: Array) -> Array:
     """The action in each game's slot, by (games, 37) `orders`. What is no slot stays illegal."""
-    slots = as_actions(slots, len(orders))
-    inside = slots.clip(0, TAKE)
-    return np.where(slots == inside, orders[np.arange(len(orders)), inside], slots)
+    given = as_actions(slots, len(orders))
+    inside = given.clip(0, TAKE)
+    return np.where(given == inside, orders[np.arange(len(orders)), inside], given)
 
 
 def checked_actions(states: Array, legal: Array, actions: Any) -> Array:

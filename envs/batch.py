@@ -114,9 +114,9 @@ class BatchEnv:
             for start, stop in unclaimed:
                 _advance_rows(self._states, self._legal, actions, reset, start, stop, *self._out)
                 if self._view:
-                    seen = (array[start:stop] for array in self._out[:2])
+                    seen, masks = (array[start:stop] for array in self._out[:2])
                     view = Encoded(*(array[start:stop] for array in self._view))
-                    encode_batch(self._encoding, self.rules, *seen, view)  # type: ignore[call-arg]
+                    encode_batch(self._encoding, self.rules, seen, masks, view)
 
         others = []
         if self._threads > 1:

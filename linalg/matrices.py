@@ -44,9 +44,9 @@ def padded(matrix: Array, panels: Array) -> Array:
     width = len(panels) * panels.shape[2]
     if matrix.shape[1] == width:
         return matrix
-    out = np.zeros((1, len(matrix), width), np.float32)
-    _fill(out, matrix)
-    return out[0]
+    out = np.zeros((len(matrix), width), np.float32)
+    _fill(out.reshape(1, len(matrix), width), matrix)
+    return out
 
 
 @jit_allocating

@@ -10,6 +10,7 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -127,7 +128,7 @@ def save_network(
             torch.rand(8, given.memory_size).numpy(),
         )
         pairs = zip(given.evaluate(*seen), rebuilt.evaluate(*seen), strict=True)
-    if not all(torch.allclose(*map(torch.from_numpy, pair), 1e-4, 1e-4) for pair in pairs):
+    if not all(np.allclose(ours, theirs, 1e-4, 1e-4) for ours, theirs in pairs):
         raise KozyriError(
             f"network {shape.network} gives other outputs when it is built again from its weights; "
             f"{advice}, and keep tensors in parameters or buffers"

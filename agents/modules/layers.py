@@ -57,7 +57,7 @@ class Linear(nn.Linear):
             y = super().forward(x) if plus is None else nn.functional.linear(x, weight) + plus
             return y.relu_() if relu else y
         added, dtype = self.bias if plus is None else plus, BFLOAT16 if halved else FLOAT32
-        return _SparseLinear.apply(x, weight, added, relu, dtype)  # type: ignore[no-any-return]
+        return _SparseLinear.apply(x, weight, added, relu, dtype)  # type: ignore[no-any-return, no-untyped-call]
 
 
 class _SparseLinear(torch.autograd.Function):
@@ -109,7 +109,7 @@ def masked_log_softmax(logits: Tensor, traits: Tensor, legal: Tensor) -> Tensor:
         and (traits.dtype, traits.shape[:-1]) == (torch.int8, legal.shape)
         and traits.shape[2] >= width - ACTIONS
     ):
-        return _LogPolicy.apply(logits, traits, legal)  # type: ignore[no-any-return]
+        return _LogPolicy.apply(logits, traits, legal)  # type: ignore[no-any-return, no-untyped-call]
     return dense_log_softmax(logits, traits, legal)
 
 
@@ -123,19 +123,19 @@ def dense_log_softmax(logits: Tensor, traits: Tensor, legal: Tensor) -> Tensor:
 class _LogPolicy(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, logits: Tensor, traits: Tensor, legal: Tensor) -> Tensor:
-        arrays = map(_array, (logits, traits, legal))
-        results = torch.from_numpy(log_policy(*arrays, logits.shape[1], 1.0))  # type: ignore[call-arg]
+        arrays = _array(logits), _array(traits), _array(legal)
+        results = torch.from_numpy(log_policy(*arrays, logits.shape[1], 1.0))
         context.save_for_backward(logits, results, traits, legal)
         return results
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
-        logits, *saved = context.saved_tensors
+        logits, results, traits, legal = context.saved_tensors
         if torch.is_grad_enabled():
-            again = dense_log_softmax(logits, *saved[1:])
+            again = dense_log_softmax(logits, traits, legal)
             return torch.autograd.grad(again, logits, gradient, create_graph=True)[0], None, None
-        arrays = map(_array, (gradient, *saved))
-        return torch.from_numpy(log_policy_gradient(*arrays, logits.shape[1])), None, None  # type: ignore[call-arg]
+        arrays = _array(gradient), _array(results), _array(traits), _array(legal)
+        return torch.from_numpy(log_policy_gradient(*arrays, logits.shape[1])), None, None
 
 
 def _is_matrix(tensor: Tensor, rows: int, columns: int) -> bool:

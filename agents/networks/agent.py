@@ -55,7 +55,7 @@ class NetworkAgent(Agent):
         return np.exp(logs).astype(np.float64), value
 
     def probabilities(self, observations: Array, masks: Array) -> Array:
-        return np.exp(self.judge(*self._checked(observations, masks))[0])  # type: ignore[no-any-return]
+        return np.exp(self.judge(*self._checked(observations, masks))[0])
 
     def judge(
         self, observations: Array, masks: Array, tempered: bool = True, turns: Turns | None = None
@@ -73,8 +73,8 @@ class NetworkAgent(Agent):
         actions, choosing = _only_moves(masks)
         network, draws = self.network, self.random.random(len(choosing))
         if isinstance(network, CompiledNetwork) and network.fused:
-            seen = self._blank, observations, masks
-            self._check(_choose_at_once(*seen, *network.fused, choosing, draws, actions))
+            seen = self._blank, observations, masks, choosing
+            self._check(_choose_at_once(*seen, draws, actions, *network.fused))
             return actions
         for part in _chunks(np.arange(len(choosing))):
             view, logs, _ = self._think(observations, masks, choosing[part], turns)
@@ -149,12 +149,12 @@ def _choose_at_once(
     blank: Array,
     observations: Array,
     masks: Array,
-    sizes: tuple[int, ...],
-    layers: tuple[tuple[Array, Array], ...],
-    temperature: float,
     choosing: Array,
     draws: Array,
     out: Array,
+    sizes: tuple[int, ...],
+    layers: tuple[tuple[Array, Array], ...],
+    temperature: float,
 ) -> bool:
     """The steps of `_think` and the draw in one call, since each call costs as much as its work
     on a single move. Returns whether the logits were finite.

@@ -107,7 +107,7 @@ def _shapes(shape: Architecture, players: int, weights: Mapping[str, Array]) -> 
     if not plain or type(traits) is float or traits not in (0, min(TRAITS, present), present):
         raise ValueError
     layers = {f"layers.{n}.{{}}": pair for n, pair in enumerate(itertools.pairwise(widths))}
-    memory = 0
+    memory: Any = 0
     if shape.network == "gru":
         memory = args.get("memory_size", weights["cell.weight_hh"].shape[1])
         layers["cell.{}_ih"] = args["hidden"][-1], 3 * memory

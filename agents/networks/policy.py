@@ -52,7 +52,7 @@ def sample_slots(log_probabilities: Array, legal: Array, draws: Array) -> Array:
 
 @jit
 def _write_policy(
-    logits: Array, traits: Array, legal: Array, width: int, sharpness: float, out: Array
+    logits: Array, traits: Array, legal: Array, width: int, sharpness: np.float32, out: Array
 ) -> None:
     for row in range(len(legal)):
         scores, weights, slots = out[row], logits[row][ACTIONS:width], read_mask(legal[row])

@@ -21,11 +21,12 @@ def estimate_bytes(config: Config) -> int:
     in_flight = max(learner.games, min(learner.minibatch, batch))
     copies = 2 if getattr(learner, "overlap", 0) else 1
     networks = 2 if config.algorithm == "sb3" else 1  # it has a separate critic, and copies more
-    return _LIBRARIES + networks * (
+    needed: int = networks * (
         copies * batch * decision
         + in_flight * (2 * decision + 12 * sum(widths))
         + weights * (8 + snapshots)
     )
+    return _LIBRARIES + needed
 
 
 def check_memory(config: Config) -> None:

@@ -49,8 +49,9 @@ class Batch:
 
     def mean(self, terms: Tensor) -> Tensor:
         """The mean of a loss that has these rows, by their sample `weights` if they have any."""
-        if (weights := getattr(self, "weights", None)) is None:
-            return terms.mean()
+        weights: Tensor | None = getattr(self, "weights", None)
+        if weights is None:
+            return terms.float().mean()
         if terms.shape[:1] != weights.shape:
             raise ValueError(f"mean needs {len(weights)} rows, and got the shape {[*terms.shape]}")
         return (terms * weights.view(-1, *[1] * (terms.dim() - 1))).mean()

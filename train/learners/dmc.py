@@ -76,7 +76,7 @@ class Dmc(Learner):
                 rewards[running] += paid
                 running = running[~done]
 
-        kept = self.reservoir[: min(count, room)]
+        kept: Batch = self.reservoir[: min(count, room)]
         kept.slots = (kept.actions == kept.action[:, None]).byte().argmax(dim=1)
         kept.returns = rewards[kept.game].gather(1, kept.seats)
         kept.returns[:, 0] -= o.move_cost * (made[kept.game, kept.seats[:, 0]] - kept.earlier)

@@ -70,11 +70,11 @@ class Writer:
 
     def write_whole(self, value: Any, path: str) -> Any:
         """`write`, or else leave no trace."""
-        sizes = len(self._seen), len(self.tensors)
+        before: list[tuple[dict[Any, Any], int]] = [(d, len(d)) for d in (self._seen, self.tensors)]
         try:
             return self.write(value, path)
         except (UnsavableError, RecursionError):
-            for written, size in zip((self._seen, self.tensors), sizes, strict=True):
+            for written, size in before:
                 while len(written) > size:
                     written.popitem()
             raise

@@ -93,7 +93,9 @@ class Ppo(Learner):
         play, steps = self.games.play, self.options.steps
         batch = play(self.network, steps, self.critic)
         threads = torch.get_num_threads()
-        with ThreadPoolExecutor(1, initializer=torch.set_num_threads, initargs=[threads]) as second:
+        with ThreadPoolExecutor(
+            1, initializer=torch.set_num_threads, initargs=(threads,)
+        ) as second:
             for _ in range(self.options.overlap):
                 network, critic = copy.deepcopy((self.network, self.critic))
                 random = np.random.default_rng(self.random.integers(2**63))

@@ -86,7 +86,8 @@ class Trainer(Context):
         """Average what the ranks have each changed alone, so that all go on from one state."""
         if self.team.size == 1:
             return
-        weights, moments = {}, []
+        weights: dict[Tensor, None] = {}
+        moments = []
         for holder in self.attributes.holders():
             if isinstance(holder, Optimizer):
                 for weight in (w for group in holder.param_groups for w in group["params"]):
