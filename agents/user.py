@@ -44,7 +44,8 @@ class UserAgent(Agent):
         elif callable(source):
             if _has(source, "state_dict") and not (_has(source, "act") or _has(source, "move")):
                 raise KozyriError(
-                    f"{self.name} is a network: train it with ppo.network={self.name}"
+                    f"{self.name} is a network: train it with ppo.network={self.name}, or make a "
+                    "checkpoint of it with kozyri.save_network"
                 )
             offer = {**rules.to_dict(), "seed": int(number)}
             with self._blaming("could not be built"):

@@ -5,7 +5,6 @@ from pathlib import Path
 
 from ..arena.ranking import rank
 from ..study.grid import MAX_RUNS, with_seed
-from ..study.sweeps import train_planned
 from ..support.counts import as_count
 from ..support.errors import KozyriError, printable
 from ..support.signals import Stopped
@@ -49,7 +48,7 @@ def train_and_report(
 def _train_seeds(
     config: Config, path: Path, seeds: int, resume: bool, leads: bool, trust_code: bool
 ) -> list[Run]:
-    """A sweep with nothing varied, whose runs lie in `path` itself."""
+    """A sweep's runs with nothing varied. Unlike a sweep, it stops at a failure, as ranks must."""
     if (path / RUN_FILE).exists():
         raise KozyriError(f"{path} is a single run; choose another --out for several seeds")
     runs = [with_seed(path, config, {}, offset) for offset in range(seeds)]
@@ -57,10 +56,4 @@ def _train_seeds(
         raise KozyriError(
             f"{used[0]} already exists; continue with --resume or choose another --out"
         )
-    # None is passed over: under torchrun, only the first rank can see which are finished.
-    swept = train_planned(path, runs, runs, 1, leads, trust_code)
-    if swept.interrupted:
-        raise Stopped(f"stopped with {len(swept.runs)} of {seeds} seeds finished, and saved")
-    for trial in (trial for trial in swept.trials if trial.error):
-        raise KozyriError(trial.error)
-    return [Run(run.path) for run in runs]
+    return [train(run.config, run.path, resume, True, trust_code=trust_code) for run in runs]

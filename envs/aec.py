@@ -1,10 +1,12 @@
 """The PettingZoo environment."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 from pettingzoo import AECEnv
+from pettingzoo.utils.env import AECIterable
 
 from ..engine.cards import ACTIONS, CARDS, parse_card
 from ..engine.game import GAME_OVER, Game
@@ -164,9 +166,18 @@ class CardEnv(AECEnv[str, Any, Any]):
 
     def agent_iter(self, max_iter: int = 2**63) -> Any:
         self._live()
-        return super().agent_iter(max_iter)
+        return _Movers(self, max_iter)
 
     def _live(self) -> Game:
         if self._game is None:
             raise KozyriError("there is no game yet; call reset() first")
         return self._game
+
+
+class _Movers(AECIterable[str, Any, Any]):
+    def __iter__(self) -> Iterator[str]:  # type: ignore[override]
+        """PettingZoo's own iterator is a class, and would take a twentieth of each move."""
+        env, left = self.env, self.max_iter
+        while env.agents and left > 0:
+            left -= 1
+            yield env.agent_selection

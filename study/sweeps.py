@@ -23,7 +23,6 @@ from ..support.signals import Deferral, deferred_signals
 from ..support.workers import WorkerError, in_workers
 from ..train.config import BUILT_IN, Source, as_begun
 from ..train.fit import prepare, train
-from ..train.folder import has_state
 from ..train.learners import Team
 from ..train.logs import read_metrics
 from ..train.run import Run
@@ -131,32 +130,7 @@ def run_sweep(
     if progress:
         print(f"{len(runs)} runs, of which {len(missing)} to train", file=sys.stderr)
     _try_algorithms(missing, trust_code)
-    return train_planned(path, runs, missing, workers, progress, trust_code)
 
-
-def _try_algorithms(runs: list[Planned], trust_code: bool) -> None:
-    """Refuse a user's class that fails in all its settings, before any run is begun."""
-    failures: dict[str, KozyriError | None] = dict.fromkeys(BUILT_IN)
-    for run in {run.path.parent: run for run in runs}.values():
-        if failures.get(algorithm := run.config.algorithm, True):
-            try:
-                with torch_threads(run.config.threads):
-                    prepare(run.config, Team(), not has_state(run.path), trust_code)
-                failures[algorithm] = None
-            except KozyriError as error:
-                failures.setdefault(algorithm, error)
-    for failure in filter(None, failures.values()):
-        raise failure
-
-
-def train_planned(
-    path: Path,
-    runs: list[Planned],
-    missing: list[Planned],
-    workers: int,
-    progress: bool,
-    trust_code: bool,
-) -> Sweep:
     errors: dict[Path, str | None] = {}
     stop = path / f".stop-{uuid.uuid4().hex}"  # a file, since workers may be on other machines
     work = functools.partial(_train, stop, dict(handed_in), trust_code)
@@ -167,6 +141,21 @@ def train_planned(
     trials = tuple(_trial(run, errors.get(run.path)) for run in runs)
     trained = sum(run.finished for run in missing)
     return Sweep(path, trials, trained, interrupted)
+
+
+def _try_algorithms(runs: list[Planned], trust_code: bool) -> None:
+    """Refuse a user's class that fails in all its settings, before any run is begun."""
+    failures: dict[str, KozyriError | None] = dict.fromkeys(BUILT_IN)
+    for run in {run.path.parent: run for run in runs}.values():
+        if failures.get(algorithm := run.config.algorithm, True):
+            try:
+                with torch_threads(run.config.threads):
+                    prepare(run.config, Team(), run.path, trust_code)
+                failures[algorithm] = None
+            except KozyriError as error:
+                failures.setdefault(algorithm, error)
+    for failure in filter(None, failures.values()):
+        raise failure
 
 
 def _train_all(

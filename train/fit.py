@@ -2,10 +2,12 @@
 
 import contextlib
 import os
+import warnings
 from pathlib import Path
 from typing import Any
 
 import safetensors.torch
+import torch
 
 from ..agents.loading import build_agent
 from ..agents.modules import Network
@@ -13,7 +15,7 @@ from ..support.errors import KozyriError
 from ..support.files import PathLike
 from ..support.randomness import torch_threads
 from ..support.signals import deferred_signals
-from ..support.tensors import Tensors
+from ..support.tensors import Tensors, within
 from . import folder
 from .config import BUILT_IN, PAST, SELF, Config, Source, as_begun, load_for_training
 from .learners import Team, Trainer, join_team, rehearse, restore
@@ -73,7 +75,7 @@ def train(
 ) -> Run:
     team = join_team()
     with torch_threads(config.threads), contextlib.ExitStack() as held:
-        trainer = prepare(config, team, not (resume and folder.has_state(path)), trust_code)
+        trainer = prepare(config, team, path if resume else None, trust_code)
         state: Tensors = {}
         with team.together():
             if team.leads:
@@ -84,17 +86,32 @@ def train(
         signals = held.enter_context(deferred_signals())
         if (state := _from_leader(team, state)) and not team.leads:
             restore(trainer, state)
+        before, moves = trainer.policy().frozen(), trainer.moves
         Loop(trainer, path, signals, callback).run(progress and team.leads)
+    same = all(map(torch.equal, before.parameters(), trainer.policy().frozen().parameters()))
+    if (
+        same
+        and config.algorithm not in BUILT_IN
+        and not moves
+        and trainer.moves >= config.total_moves
+    ):
+        warnings.warn(
+            f"{config.algorithm} never changed self.network, which is what its checkpoints hold",
+            stacklevel=2,
+        )
     return Run(path)
 
 
-def prepare(config: Config, team: Team, fresh: bool, trust_code: bool) -> Trainer:
+def prepare(config: Config, team: Team, resumed: Path | None, trust_code: bool) -> Trainer:
     """A trainer with its games dealt. Any mistake that can be found by now has been."""
 
     def start(network: Network) -> None:
         with team.together():
-            if team.leads and config.start_from and fresh:
-                start_from(network, config)
+            if team.leads and config.start_from:
+                if not (saved := resumed and folder.saved_state(resumed, config)):
+                    start_from(network, config)
+                elif first := within("start", saved.tensors):
+                    network.take(first)
         if team.size > 1:
             network.take(_from_leader(team, network.weights()))
 

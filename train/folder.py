@@ -60,7 +60,7 @@ def claim(path: Path, resume: bool) -> Iterator[None]:
         elif not resume:
             raise KozyriError(
                 f"{path} already exists, and a run is never overwritten; "
-                "continue it with --resume, or choose another --out"
+                "continue it with --resume (in Python, resume=True), or choose another --out"
             )
         for leftover in path.rglob(f".*{PARTIAL}"):
             leftover.unlink()
@@ -123,6 +123,8 @@ def check_compatible(path: Path, saved: Config, config: Config) -> None:
         {k: v for k, v in each.flat().items() if k.partition(".")[0] not in MAY_CHANGE}
         for each in (saved, config)
     )
+    if _same_class(saved.algorithm, config.algorithm):
+        now["algorithm"] = before["algorithm"]
     changes = [
         f"{key} was {before.get(key)} and is now {now.get(key)}"
         for key in {**before, **now}
@@ -133,3 +135,12 @@ def check_compatible(path: Path, saved: Config, config: Config) -> None:
             f"cannot resume {path} with this config: {'; '.join(changes)}. "
             f"Only {', '.join(MAY_CHANGE)} may change"
         )
+
+
+def _same_class(saved: str, spec: str) -> bool:
+    """A class may be named by its module or by its file, which may have moved."""
+    (was, old), (where, new) = (each.rpartition(":")[::2] for each in (saved, spec))
+    return old == new and (
+        was == "__main__"
+        or Path(was).name.removesuffix(".py") == Path(where).name.removesuffix(".py")
+    )

@@ -117,7 +117,7 @@ def save_network(
     try:
         rebuilt = Network.around(shape, table.players, module.state_dict())
     except KozyriError as error:
-        raise KozyriError(f"{error}; {advice}") from error.__cause__
+        raise KozyriError(f"{advice}: {error}") from error.__cause__
 
     given = rebuilt.frozen()
     with blaming(f"network {shape.network} cannot be copied"):

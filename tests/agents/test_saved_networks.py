@@ -59,7 +59,7 @@ def test_saved_module_ranks_searches_starts_a_run_and_enters_a_league(kind):
 @pytest.mark.parametrize(
     ("built", "said", "message"),
     [
-        ({"width": 8}, {}, "do not fit.*check players, encoding and network_args"),
+        ({"width": 8}, {}, "check players, encoding and network_args.*do not fit"),
         ({"scale": 2.0}, {}, "other outputs when it is built again"),
         ({}, {"encoding": "matchups"}, "do not fit"),
         ({}, {"network_args": {"width": object()}}, "network_args must be plain data"),

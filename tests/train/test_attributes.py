@@ -3,6 +3,7 @@
 import collections
 import copy
 import dataclasses
+import enum
 import random
 import threading
 from pathlib import Path
@@ -15,6 +16,10 @@ from helpers import TINY, weights_of
 import kozyri
 
 Step = collections.namedtuple("Step", "slots reward")
+
+
+class Phase(enum.Enum):
+    EARLY, LATE = range(2)
 
 
 @dataclasses.dataclass
@@ -35,6 +40,8 @@ class Hoarder(kozyri.Ppo):
         self.streams = np.random.default_rng(0), random.Random(0), torch.Generator().manual_seed(0)
         self.replay, self.tally = collections.deque(maxlen=2), Tally()
         self.counts, self.olds, self.last = collections.defaultdict(int), [], None
+        self.phase, self.one.calls = Phase.EARLY, 0
+        self.other.calls = 0
         self.squash, self.teacher = torch.tanh, kozyri.load_agent("random", seed=0)
 
     def loss(self, batch, outputs):
@@ -43,6 +50,7 @@ class Hoarder(kozyri.Ppo):
         numbers += [self.one(self.tensor).detach(), getattr(self, "late", Tally()).total]
         numbers += [step.slots.sum() + step.reward for step in self.replay]
         numbers += [old(batch).values.mean() for old in self.olds]
+        numbers += [self.phase.value, self.one.calls]
         numbers += [*self.counts.values(), self.teacher.random.random()]
         numbers += [self.streams[0].random(), self.streams[1].random()]
         numbers += [torch.rand((), generator=self.streams[2]), self.late_rows]
@@ -52,6 +60,7 @@ class Hoarder(kozyri.Ppo):
 
     def after_batch(self):
         self.count += 1
+        self.phase, self.one.calls = Phase(self.count % 2), self.one.calls + 1
         self.array += np.float32(0.5)
         self.tensor += 0.25
         self.update(self.one(self.tensor).sum() + self.other(self.tensor).sum(), [self.own])
@@ -71,6 +80,46 @@ def test_resume_is_exact(stop):
     kozyri.fit(TINY, "parts", algorithm=Hoarder, callback=lambda row: row["moves"] < stop)
     assert not np.array_equal(weights_of("parts"), weights_of(whole))
     assert np.array_equal(weights_of(kozyri.fit("parts", resume=True)), weights_of(whole))
+
+
+def test_optimiser_that_is_made_anew_trains_its_own_network_after_a_resume():
+    class League(kozyri.Ppo):
+        def setup(self):
+            self.league = []
+            self.renew()
+
+        def renew(self):
+            self.response = self.new_network()
+            self.own = torch.optim.Adam(self.response.parameters())
+
+        def loss(self, batch, outputs):
+            self.update(self.response(batch).values.mean(), [self.own])
+            return super().loss(batch, outputs) * (2 + self.response(batch).values.mean().item())
+
+        def after_batch(self):
+            if not self.league:
+                self.league.append(self.response)
+                self.renew()
+
+    kozyri.fit(TINY, "parts", algorithm=League, callback=lambda row: row["moves"] < 1500)
+    whole = kozyri.fit(TINY, algorithm=League)
+    assert np.array_equal(weights_of(kozyri.fit("parts", resume=True)), weights_of(whole))
+
+
+def test_setup_sees_the_first_weights_on_a_resume_too(tiny_run):
+    class Anchored(kozyri.Ppo):
+        def setup(self):
+            seen.append(self.network.module.head.weight.sum().item())
+
+    seen, start = [], Path("start.safetensors")
+    start.write_bytes(tiny_run.checkpoints[-1].read_bytes())
+    kozyri.fit(
+        TINY, "run", algorithm=Anchored, start_from=start, total_moves=1, rules={"max_moves": 1000}
+    )
+    start.unlink()
+    for moves in (1000, 2000):
+        kozyri.fit("run", resume=True, total_moves=moves)
+    assert seen == seen[:1] * 3
 
 
 def test_trial_batch_is_taken_back():

@@ -119,6 +119,15 @@ def test_batch_that_is_kept_is_never_written_over():
     assert torch.equal(kept, copy)
     assert len(places) == 1
 
+    def actor(seen):
+        shown.append((seen.inputs, seen.inputs.clone()))
+        return trainer.policy()(seen)
+
+    shown = []
+    for _ in range(2):
+        trainer.games.play(actor, 2)
+    assert all(torch.equal(*pair) for pair in shown)
+
 
 def test_pool_shares_out_the_games_and_keeps_the_latest_snapshots():
     pool = {"opponents": {"self": 2, "past": 1, "greedy": 1}, "snapshot_every": 1, "snapshots": 2}

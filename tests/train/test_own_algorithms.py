@@ -149,10 +149,15 @@ def test_dry_run_gives_a_config_with_the_users_defaults(cli):
         ("Ppo", "def setup(self):\n  self.x = undefined", "NameError.*line 4"),
         ("Ppo", "def setup(self):\n  self.moves = 0", "moves.*line 4"),
         ("Ppo", "def setup(self):\n  self.network = torch.nn.ReLU()", "line 3"),
-        ("Ppo", "def loss(self, b, o):\n  return b.hands", "no attribute 'hands'.*line 4"),
+        (
+            "Ppo",
+            "def loss(self, b, o):\n  return b.hands",
+            "no column 'hands', only inputs.*line 4",
+        ),
         ("Ppo", "def loss(self, b, o):\n  super().loss(b, o)", "scalar tensor.*None.*line 3"),
         ("Ppo", "def loss(self, b, o):\n  return o.values", r"shape \(256, 2\).*line 3"),
         ("Ppo", "def loss(self, b, o):\n  return self.network(b.inputs)", "whole batch.*line 4"),
+        ("Ppo", "def loss(self, b, o):\n  list(b)", r"batch\[3:4\].*line 4"),
         ("Ppo", "def loss(self, b):\n  ...", "2 positional arguments.*line 3"),
         ("Ppo", "def rewards(self, b):\n  return b.rewards[:, 0]", r"\(rows, players\).*line 3"),
         ("Ppo", "def after_batch(self):\n  1 / 0", "ZeroDivisionError.*line 4"),
@@ -160,6 +165,7 @@ def test_dry_run_gives_a_config_with_the_users_defaults(cli):
         ("Ppo", "class Options(kozyri.Ppo.Options):\n  pull = 0", "annotat(?s:.*)line 3"),
         ("Ppo", "class Options(kozyri.Ppo.Options):\n  pull: float", "ppo.pull"),
         ("Learner", "class Options(kozyri.Learner.Options):\n  games: int = 0", "learner.games"),
+        ("Learner", "def setup(self):\n  self.games.observe()", "dealt after setup.*line 4"),
         ("Learner", "pass", "needs a method learn"),
         ("Learner", "def learn(self):\n  pass", "made no move.*line 3"),
         ("Learner", "def learn(self):\n  self.games.step([99] * 512)", "illegal action.*line 4"),
@@ -185,6 +191,57 @@ def test_setting_that_fails_leaves_the_rest_of_a_sweep_alone():
     assert [trial.status for trial in swept.trials] == ["failed", "finished"]
 
 
-def test_misspelt_hook_is_noticed():
-    with pytest.warns(UserWarning, match="afterBatch.*did you mean after_batch"):
-        type("Mine", (kozyri.Ppo,), {"afterBatch": lambda self: None})
+@pytest.mark.parametrize(
+    ("name", "advice"),
+    [("afterBatch", "mean after_batch"), ("compute_loss", "mean loss"), ("__init__", "in setup")],
+)
+def test_method_that_would_not_do_its_job_is_noticed(name, advice):
+    with pytest.warns(UserWarning, match=f"{name}.*{advice}"):
+        type("Mine", (kozyri.Ppo,), {name: lambda self: None, "__module__": "mine"})
+
+
+def test_head_on_a_network_without_features_is_noticed():
+    class Flat(torch.nn.Linear):
+        def __init__(self, inputs, players):
+            super().__init__(inputs, 37 + players)
+
+        def forward(self, x):
+            return super().forward(x).split(37, dim=1)
+
+    class Headed(kozyri.Ppo):
+        def setup(self):
+            self.head = torch.nn.Linear(self.network.feature_size, 1)
+
+    with pytest.warns(UserWarning, match="sets no critic_features"):
+        kozyri.fit(TINY, algorithm=Headed, ppo={"network": Flat}, total_moves=1)
+
+
+def test_own_optimiser_keeps_its_rate_and_an_untrained_network_is_noticed():
+    class Other(kozyri.Learner):
+        class Options(kozyri.Learner.Options):
+            noise: tuple[float, float] = (1, 0)
+
+        def setup(self):
+            self.q = self.new_network()
+            self.optimizer = torch.optim.Adam(self.q.parameters(), 1e-5)
+
+        def learn(self):
+            batch = self.games.play(self.q, 2)
+            self.update(self.q(batch.join(batch)).values.mean(), self.optimizer)
+            self.log(
+                "rate", self.optimizer.param_groups[0]["lr"] + self.scheduled(self.options.noise)
+            )
+
+    with pytest.warns(UserWarning, match="never changed self.network"):
+        run = kozyri.fit(TINY, algorithm=Other, learner={"games": 8, "noise": 2}, total_moves=100)
+    assert run.metrics()["learner/rate"].tolist() == pytest.approx([2.00001] * len(run.metrics()))
+
+
+def test_run_resumes_when_its_file_has_moved(cli):
+    cli("train", "tiny.yaml", MAGNET, "--out", "run")
+    Path("code").mkdir()
+    shutil.move("magnet.py", "code")
+    assert "no file" in cli("train", "run", "--resume", status=2).err
+    cli("train", "run", "--resume", "algorithm=code/magnet.py:Magnet", "total_moves=2500")
+    shutil.copy("code/magnet.py", "other.py")
+    assert "is now" in cli("train", "run", "--resume", "algorithm=other.py:Magnet", status=2).err

@@ -4,6 +4,7 @@ from .algorithms import BUILT_IN, algorithm_class, checked_options
 from .options import DmcOptions, LearnerOptions, PpoOptions, Sb3Options
 from .resolve import CONFIG_FILE, Source, as_begun, dump_config, load_config, load_for_training
 from .schema import PAST, SELF, Config, PoolConfig
+from .values import Section
 
 __all__ = [
     "BUILT_IN",
@@ -16,6 +17,7 @@ __all__ = [
     "PoolConfig",
     "PpoOptions",
     "Sb3Options",
+    "Section",
     "Source",
     "algorithm_class",
     "as_begun",

@@ -83,6 +83,8 @@ class Section(BaseModel):
     @classmethod
     def _numbers_as_written(cls, value: Any, info: ValidationInfo) -> Any:
         kind = cls.model_fields[info.field_name or ""].annotation
+        if kind == tuple[float, float]:
+            return _schedule(value)
         if kind is int or kind is float:
             return (read_count if kind is int else read_number)(_no_flag(value))
         return value

@@ -36,7 +36,8 @@ class Attributes:
         nodes, faults = self._write(writer := Writer(self._known))
         for name, fault in faults.items():
             self._warn(name, fault)
-        return {"nodes": nodes, "faults": faults, "alive": writer.alive()}, writer.tensors
+        links = {"alive": writer.alive(), "bindings": writer.bindings()}
+        return {"nodes": nodes, "faults": faults, **links}, writer.tensors
 
     def unpack(self, layout: dict[str, Any], tensors: Tensors) -> None:
         """An attribute that `setup` makes and the layout lacks stays as it is."""
@@ -50,6 +51,7 @@ class Attributes:
                     f"self.{name} does not fit what was saved, so the class may have changed: "
                     f"{type(error).__name__}: {' '.join(str(error).split())[:300]}"
                 ) from None
+        reader.bind(layout["bindings"])
         for name, fault in layout["faults"].items():
             self._warn(name, fault)
         kept = {*layout["nodes"], *self._first, *self._named, *self._learner.unsaved}

@@ -17,9 +17,13 @@ class Batch:
     def __init__(self, **columns: Any) -> None:
         vars(self).update(columns)
 
+    def __getattr__(self, name: str) -> Any:
+        raise AttributeError(
+            f"this batch has no column {name!r}, only {', '.join(self._columns())}"
+        )
+
     if TYPE_CHECKING:
 
-        def __getattr__(self, name: str) -> Any: ...
         def __setattr__(self, name: str, value: Any) -> None: ...
 
     def __len__(self) -> int:
@@ -27,6 +31,8 @@ class Batch:
 
     def __getitem__(self, rows: Any) -> Self:
         """Some rows, by their numbers, a mask or a slice."""
+        if isinstance(rows, int | str) or getattr(rows, "ndim", 1) != 1:
+            raise TypeError("pick a batch's rows as in batch[3:4], and a column as in batch.slots")
         if not _is_numbers(rows):
             return type(self)(**{name: column[rows] for name, column in self._columns().items()})
         columns = self._columns().items()
@@ -42,6 +48,11 @@ class Batch:
                 )
             else:
                 column[rows] = getattr(other, name)
+
+    def join(self, *others: "Batch") -> Self:
+        """Its rows, and then theirs."""
+        parts = self, *others
+        return type(self)(**{n: torch.cat([getattr(p, n) for p in parts]) for n in self._columns()})
 
     def only(self, *names: str) -> Self:
         """These columns alone, as for a replay buffer."""

@@ -1,8 +1,7 @@
 """What a run keeps on a learner's behalf, so that the learner's attributes are all its own."""
 
 import contextlib
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping
 
 import numpy as np
 import torch
@@ -12,8 +11,10 @@ from ...agents.base import Agent
 from ...agents.modules import Network
 from ...engine.state import derive_seed
 from ...runner import Practice
+from ...support.imports import blaming
 from ...support.randomness import seeded_globals
-from ..config import Config
+from ...support.tensors import Tensors
+from ..config import BUILT_IN, Config, algorithm_class, checked_options
 from .devices import choose_device
 from .games import Games
 from .pool import Pool
@@ -29,17 +30,15 @@ class Context:
     games: Games
 
     def __init__(
-        self,
-        config: Config,
-        options: Any,
-        team: Team,
-        opponents: Mapping[str, Agent],
-        start: Start | None,
+        self, config: Config, team: Team, opponents: Mapping[str, Agent], start: Start | None
     ) -> None:
-        self.config, self.options, self.rules, self.team = config, options, config.table, team
+        self.config, self.rules, self.team = config, config.table, team
+        self.kind = algorithm_class(config.algorithm)
+        self.options = checked_options(config.algorithm, self.kind.Options, dict(config.learner))
         self.device = choose_device(config.device)
         self.random = np.random.default_rng(derive_seed(config.seed, _PLAY_STREAM, team.rank))
         self.moves, self.progress = 0, 0.0
+        self.first_weights: Tensors = {}  # of `start_from`, which `setup` must see on a resume too
         self._opponents, self._start = opponents, start
         self._logged: dict[str, list[Tensor]] = {}
 
@@ -47,6 +46,8 @@ class Context:
         """Give the learner's network its first weights, and seat it."""
         if self._start is not None:
             self._start(network)
+        if self.config.start_from and self.config.algorithm not in BUILT_IN:
+            self.first_weights = network.frozen().weights()
         one_seat = self.config.section == "sb3"
         self.pool = Pool(self.config.pool, self.rules, network, self._opponents, one_seat)
         lineups, skip = self.pool.lineups(self.options.games), self.options.skip_forced
@@ -57,9 +58,20 @@ class Context:
         """Dropout and users' code draw from the global generators, which are not saved."""
         return seeded_globals(derive_seed(self.config.seed, *keys))
 
-    def seeded_setup(self) -> contextlib.AbstractContextManager[None]:
+    @contextlib.contextmanager
+    def setting_up(self) -> Iterator[None]:
         """A stream apart, so that a head of the user's leaves our first weights as they were."""
-        return self.seeded(_SETUP_STREAM)
+        with self.seeded(_SETUP_STREAM), self.blaming("could not be set up", "setup"):
+            yield
+
+    def blaming(
+        self, what: str, *methods: str, passing: type[Exception] | tuple[()] = ()
+    ) -> contextlib.AbstractContextManager[None]:
+        """For a user's class. A fault outside its own lines is laid at the first of `methods`."""
+        if (spec := self.config.algorithm) in BUILT_IN:
+            return contextlib.nullcontext()
+        suspects = [getattr(self.kind, name, None) for name in methods]
+        return blaming(f"algorithm {spec} {what}", suspects=suspects, passing=passing)
 
     def log(self, name: str, value: float | Tensor) -> None:
         key = name if "/" in name else f"{self.config.section}/{name}"

@@ -89,7 +89,7 @@ class Games:
         critic: gives the batch's values, in place of the actor's own.
         random: a stream apart, for playing in another thread.
         """
-        practice, rows, random = self._practice, self._practice.rows, random or self._random
+        practice, rows, random = self._practice, self._rows(None), random or self._random
         size, ask = len(self), self._asking(actor)
         columns = self._workspace((whole("steps", steps, 1) + 1) * size)
         for step in range(steps + 1):  # the extra step is where the batch stops
@@ -114,7 +114,6 @@ class Games:
         beyond = np.empty_like(now["values"])
         beyond[rows[:, None], now["seats"]] = now["values"]
         kept = {name: column[:-size] for name, column in columns.items() if name != "features"}
-        self._recycle(columns, kept)
         return Played(**self._tensors(kept), beyond=beyond)
 
     def _asking(self, actor: Actor) -> Callable[[Columns], Sequence[Array]]:
@@ -174,8 +173,25 @@ class Games:
         }
 
     def _workspace(self, rows: int) -> Columns:
-        if self._spare and len((spare := self._spare.pop())["slots"]) == rows:
-            return spare
+        """Fresh memory is slow to touch, so a batch's is used again once nobody holds any of it."""
+        fits = self._spare and len(self._spare[-1]["slots"]) == rows
+        columns, spare = self._spare.pop() if fits else self._blank_batch(rows), self._spare
+        # Every slice of these keeps them alive, which a slice of a plain view would not.
+        lent, held = (
+            {name: np.asarray(column.data) for name, column in columns.items()},
+            set(columns),
+        )
+
+        def give_back(name: str) -> None:
+            held.remove(name)
+            if not held:
+                spare[:] = [*spare[-1:], columns]
+
+        for name, column in lent.items():
+            weakref.finalize(column, give_back, name)
+        return lent
+
+    def _blank_batch(self, rows: int) -> Columns:
         return self._blank(rows) | {
             "log_probabilities": np.empty((rows, ACTIONS), np.float32),
             "values": np.empty((rows, self._players), np.float32),
@@ -185,18 +201,6 @@ class Games:
             "done": np.empty(rows, np.bool_),
         }
 
-    def _recycle(self, columns: Columns, handed_out: Columns) -> None:
-        """Fresh memory is slow to touch, so a batch's is used again once nobody holds any of it."""
-        held, spare = set(handed_out), self._spare
-
-        def release(name: str) -> None:
-            held.remove(name)
-            if not held:
-                spare.append(columns)
-
-        for name, view in handed_out.items():
-            weakref.finalize(view, release, name)
-
     def _tensors(self, columns: Columns) -> dict[str, Tensor]:
         tensors = {name: torch.from_numpy(column) for name, column in columns.items()}
         if self._device.type == "cpu":
@@ -204,6 +208,8 @@ class Games:
         return {name: tensor.to(self._device) for name, tensor in tensors.items()}
 
     def _rows(self, games: Any) -> Array:
+        if not self._practice.deals.all():
+            raise KozyriError("the games are dealt after setup; begin to play them in learn")
         if games is None:
             return self._practice.rows
         rows: Array = self._practice.rows[torch.as_tensor(games).cpu().numpy()]

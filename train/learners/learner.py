@@ -1,7 +1,5 @@
 """`Learner`: all that an algorithm can use, whether it is built in or a user's."""
 
-import difflib
-import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, ClassVar
 
@@ -13,16 +11,15 @@ from torch.optim import Optimizer
 from ...agents.modules import Network, architecture_of, try_out
 from ...engine.rules import Rules
 from ...support.errors import KozyriError
-from ..config import LearnerOptions, Sb3Options
+from ..config import LearnerOptions
 from .attributes import Attributes
 from .batch import Batch
+from .checks import check_class, checked_network
 from .context import Context
 from .devices import precision_of
 from .games import Games
 from .minibatches import packed, shuffled
-from .optimizers import muon_and_adam
-
-_HOOKS = "setup", "learn", "after_batch", "loss", "rewards", "new_network", "Options"
+from .optimizers import SCHEDULED, muon_and_adam
 
 
 class Learner:
@@ -35,31 +32,16 @@ class Learner:
     unsaved: ClassVar[Iterable[str]] = ()  # attributes that a resume may make anew, in `setup`
 
     def __init_subclass__(cls) -> None:
-        """Mistakes that would otherwise pass in silence, or show far from their cause."""
-        for base in (base for base in cls.__bases__ if issubclass(base, Learner)):
-            if not (
-                isinstance(cls.Options, type)
-                and issubclass(cls.Options, (base.Options, Sb3Options))
-            ):
-                raise KozyriError(
-                    f"{cls.__name__}.Options must be a subclass of {base.__name__}.Options"
-                )
-        hooks = {
-            hook.lower(): hook for hook in _HOOKS if hasattr(cls, hook) and hook not in vars(cls)
-        }
-        for name in (name for name in vars(cls) if name not in _HOOKS and name[0] != "_"):
-            for meant in difflib.get_close_matches(name.lower(), hooks, 1, 0.85):
-                warnings.warn(
-                    f"{cls.__name__}.{name} is not used in training; did you mean {hooks[meant]}?",
-                    stacklevel=2,
-                )
+        if not cls.__module__.startswith("kozyri."):
+            check_class(cls, [base for base in cls.__bases__ if issubclass(base, Learner)])
 
     def __init__(self, context: Context) -> None:
         self._context = context
         self.network = self.new_network()
         context.begin(self.network)
-        with context.seeded_setup():
+        with context.setting_up():
             self.setup()
+            checked_network(self.network)
 
     def setup(self) -> None:
         """Called once. The network has the weights of `start_from` by now."""
@@ -155,23 +137,28 @@ class Learner:
     def update(
         self,
         loss: Tensor,
-        optimizers: Sequence[Optimizer],
+        optimizers: Optimizer | Sequence[Optimizer],
         max_grad_norm: float = float("inf"),
         together: bool = False,
     ) -> Tensor:
-        """One step down the gradient of `loss`, at the scheduled `learning_rate`. Returns its norm.
+        """One step down the gradient of `loss`. Returns its norm.
 
+        optimizers: those from `new_optimizers` step at the scheduled `learning_rate`.
         together: all ranks take this step, and average their gradients.
         """
+        optimizers = [optimizers] if isinstance(optimizers, Optimizer) else optimizers
         groups = [group for optimizer in optimizers for group in optimizer.param_groups]
         weights = [weight for group in groups for weight in group["params"]]
         for weight in weights:
             weight.grad = None
         loss.backward()
-        if together:
-            self._context.team.average([w.grad for w in weights if w.grad is not None])
+        if together and (team := self._context.team).size > 1:
+            for weight in weights:  # a head may have been used on some ranks alone
+                if weight.requires_grad and weight.grad is None:
+                    weight.grad = torch.zeros_like(weight)
+            team.average([weight.grad for weight in weights if weight.grad is not None])
         norm = nn.utils.clip_grad_norm_(weights, max_grad_norm, foreach=True)
-        for group in groups:
+        for group in (group for group in groups if SCHEDULED in group):
             group["lr"] = self.scheduled(self.options.learning_rate)
         for optimizer in optimizers:
             optimizer.step()

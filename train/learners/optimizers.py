@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 from torch.optim import Optimizer
 
+SCHEDULED = "scheduled"  # marks a group that follows the learning rate of the options
 MOMENTUM = 0.9
 _QUINTIC = 3.4445, -4.7750, 2.0315  # Keller Jordan's coefficients for the Newton-Schulz iteration
 _ITERATIONS = 5
@@ -26,7 +27,10 @@ def muon_and_adam(
     hidden = dict.fromkeys(matrices)
     rest = [weight for weight in parameters if weight not in hidden]
     adam: list[Optimizer] = [torch.optim.Adam(rest, eps=1e-5, fused=True)] if rest else []
-    return [*adam, Muon(list(hidden), weight_decay, dtype)] if hidden else adam
+    optimizers = [*adam, Muon(list(hidden), weight_decay, dtype)] if hidden else adam
+    for optimizer in optimizers:
+        optimizer.param_groups[0][SCHEDULED] = True
+    return optimizers
 
 
 class Muon(Optimizer):

@@ -22,14 +22,15 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.lib.format import descr_to_dtype, dtype_to_descr
-from pydantic import BaseModel
 from torch import Tensor, nn
+from torch.optim import Optimizer
 
 from ...agents.base import Agent
 from ...agents.modules import Network, Outputs
 from ...agents.user import UserAgent
 from ...engine.rules import Rules
 from ...support.tensors import Tensors
+from ..config import Section
 from .batch import Batch
 from .credit import Played
 
@@ -37,9 +38,10 @@ _SCALARS = type(None), bool, int, float, str
 _SEQUENCES = list, tuple, set, frozenset, collections.deque, bytes, torch.Size
 _MAPPINGS = dict, collections.OrderedDict, collections.Counter, collections.defaultdict
 _CONSTANTS = (
-    *(type, types.ModuleType, functools.partial, enum.Enum, range, os.PathLike, logging.Logger),
-    *(torch.dtype, torch.device, np.dtype, Rules, BaseModel),
+    *(type, types.ModuleType, functools.partial, range, os.PathLike, logging.Logger),
+    *(torch.dtype, torch.device, np.dtype, Rules, Section),
 )
+_PRECISIONS = torch.float32, torch.bfloat16
 _ACCESSORS = ("state_dict", "load_state_dict"), ("getstate", "setstate"), ("get_state", "set_state")
 
 
@@ -56,9 +58,18 @@ class Known:
         self.homes = {id(value): home for home, value in self.objects.items()}
         self.fixed = set(self.homes)
         ours = *_SEQUENCES, *_MAPPINGS, int, float, types.SimpleNamespace, Batch, Played, Outputs
-        self.classes: dict[str, Any] = {
-            k.__qualname__: k for k in (*_classes_near(algorithm), *ours)
-        }
+        self.classes: dict[str, Any] = {}
+        self.names: dict[Any, str] = {}
+        for kind in (*ours, *_classes_near(algorithm)):
+            self.add_class(kind)
+
+    def add_class(self, kind: type) -> None:
+        """Not by its module, whose name changes with each edit of a user's file."""
+        if kind not in self.names:
+            name = kind.__qualname__
+            while name in self.classes:
+                name += "'"
+            self.classes[name], self.names[kind] = kind, name
 
 
 class Writer:
@@ -83,6 +94,19 @@ class Writer:
         """The homes whose own objects were written."""
         return [home for number, home in self._known.homes.items() if number in self._seen]
 
+    def bindings(self) -> dict[str, list[Any]]:
+        """For each weight of each optimiser: its module, if any, and its place there."""
+        seen = self._seen.values()
+        modules = ((path, value) for path, value in seen if isinstance(value, nn.Module))
+        places = {
+            w: (path, at) for path, module in modules for at, w in enumerate(module.parameters())
+        }
+        return {
+            path: [places.get(weight) for group in value.param_groups for weight in group["params"]]
+            for path, value in seen
+            if isinstance(value, Optimizer)
+        }
+
     def write(self, value: Any, path: str) -> Any:
         known = self._known
         if type(value) in _SCALARS:
@@ -91,15 +115,15 @@ class Writer:
             return ["same", self._seen[id(value)][0], None]
         if self._noting and id(value) not in known.homes:
             known.objects[path], known.homes[id(value)] = value, path
-            known.classes.setdefault(type(value).__qualname__, type(value))
+            known.add_class(type(value))
         if not isinstance(value, tuple | frozenset):
             self._seen[id(value)] = path, value
         kind, *parts = self._node(value, path, known.homes.get(id(value)))
         return [kind, path, *parts]
 
     def _node(self, value: Any, path: str, home: str | None) -> list[Any]:
-        kind, name = type(value), type(value).__qualname__
-        named = self._known.classes.get(name) is kind
+        kind, names = type(value), self._known.names
+        name = names.get(kind)
         if (
             id(value) in self._known.fixed
             or isinstance(value, _CONSTANTS)
@@ -107,6 +131,9 @@ class Writer:
         ):
             if home:
                 return ["constant", home]
+        elif isinstance(value, enum.Enum):
+            if name and value.name in type(value).__members__:
+                return ["member", None, name, value.name]
         elif isinstance(value, Tensor):
             if value.layout == torch.strided and (home or kind is Tensor):
                 self.tensors[path] = value
@@ -120,19 +147,18 @@ class Writer:
             if place := home or self._stand_in(value, path):
                 state = self.write(accessors[0](), f"{path}/state")
                 return ["state", place, bool(home), state, _switches(value)]
-        elif named and (
-            kind in _SEQUENCES or (isinstance(value, tuple) and hasattr(kind, "_make"))
-        ):
+        elif name and (kind in _SEQUENCES or (isinstance(value, tuple) and hasattr(kind, "_make"))):
             items = [self.write(item, f"{path}/{at}") for at, item in enumerate(value)]
             return ["sequence", home, name, items, getattr(value, "maxlen", None)]
         elif kind in _MAPPINGS:
             factory = None if home else getattr(value, "default_factory", None)
-            if factory is None or factory in self._known.classes.values():
+            if factory is None or factory in names:
                 pairs = self._pairs(value.items(), path)
-                return ["mapping", home, name, pairs, factory and factory.__qualname__]
-        elif named and _is_plain(value):
+                return ["mapping", home, name, pairs, names.get(factory)]
+        elif name and _is_plain(value):
             return ["object", home, name, self._pairs(vars(value).items(), path)]
-        raise UnsavableError(f"it holds a {name}{'' if home else ' that setup did not make'}")
+        late = " that setup did not make" * (not home and (not name or bool(_accessors(value))))
+        raise UnsavableError(f"it holds a {kind.__qualname__}{late}")
 
     def _pairs(self, items: Iterable[tuple[Any, Any]], path: str) -> list[Any]:
         pairs = []
@@ -165,6 +191,7 @@ class Reader:
             old = self._target(old, home, parts.pop(0))
         method = {
             "constant": lambda *_: old,
+            "member": lambda _, __, name, member: self._known.classes[name][member],
             "tensor": self._tensor,
             "array": self._array,
             "state": self._state,
@@ -174,6 +201,18 @@ class Reader:
         }[kind]
         self._read[path] = value = method(path, old, *parts)  # type: ignore[operator]
         return value
+
+    def bind(self, bindings: dict[str, list[Any]]) -> None:
+        """A module may now be another object than the one that its optimiser was made for."""
+        weights_of = functools.cache(lambda path: list(self._read[path].parameters()))
+        for path, places in bindings.items():
+            optimizer, left = self._read[path], iter(places)
+            state = dict(optimizer.state)
+            optimizer.state.clear()
+            for weights in (group["params"] for group in optimizer.param_groups):
+                for at, (old, place) in enumerate(zip(weights, left, strict=False)):
+                    weights[at] = old if place is None else weights_of(place[0])[place[1]]
+                    optimizer.state.update({weights[at]: state[old]} if old in state else {})
 
     def _tensor(self, path: str, old: Any, on_cpu: bool, trains: bool) -> Any:
         saved = self._tensors[path].to("cpu" if on_cpu else self._device, copy=True)
@@ -206,13 +245,13 @@ class Reader:
             raise TypeError(f"a {type(target).__qualname__} cannot take a state")
         accessors[1](self.read(state))
         if switches:
-            training, trains, temperature = switches
-            for module, flag in zip(target.modules(), training, strict=True):
-                module.training = flag
+            plain, trains, of_network = switches
+            for module, numbers in zip(target.modules(), plain, strict=True):
+                vars(module).update(numbers)
             for weight, flag in zip(target.parameters(), trains, strict=True):
                 weight.requires_grad_(flag)
-            if temperature:
-                target.temperature = temperature
+            if of_network:
+                target.temperature, target.precision = of_network[0], _PRECISIONS[of_network[1]]
         return target
 
     def _sequence(self, path: str, old: Any, name: str, items: list[Any], maxlen: Any) -> Any:
@@ -261,12 +300,22 @@ def _switches(value: Any) -> list[Any] | None:
     """What a module's state dict leaves out."""
     if not isinstance(value, nn.Module):
         return None
-    flags = [m.training for m in value.modules()], [p.requires_grad for p in value.parameters()]
-    return [*flags, value.temperature if isinstance(value, Network) else None]
+    plain = [
+        {
+            name: number
+            for name, number in vars(module).items()
+            if type(number) in (bool, int, float)
+        }
+        for module in value.modules()
+    ]
+    ours = isinstance(value, Network) and (value.temperature, _PRECISIONS.index(value.precision))
+    return [plain, [weight.requires_grad for weight in value.parameters()], ours]
 
 
 def _outline(value: Any) -> tuple[Any, ...]:
-    shapes = [p.shape for p in value.parameters()] if isinstance(value, nn.Module) else None
+    shapes: Any = [p.shape for p in value.parameters()] if isinstance(value, nn.Module) else None
+    if isinstance(value, Optimizer):
+        shapes = [len(group["params"]) for group in value.param_groups]
     return type(value), shapes, value.architecture if isinstance(value, Network) else None
 
 

@@ -1,6 +1,7 @@
 """Self-play PPO. All seats share one masked policy, and each is credited with its own reward."""
 
 import copy
+import warnings
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -36,6 +37,15 @@ class Ppo(Learner):
         super().__init__(*arguments)
         o, network = self.options, self.network
         network.temperature = o.temperature
+        heads = (p for p in self.spare_parameters() if p.shape[1:] == (network.feature_size,))
+        if not getattr(network.module, "critic_features", 0) and set(heads) - {
+            *network.parameters()
+        }:
+            warnings.warn(
+                f"network {network.name} sets no critic_features, so outputs.features are its "
+                "inputs, and a head that reads them teaches it nothing",
+                stacklevel=2,
+            )
         matrices = network.hidden_matrices() if o.optimizer == "muon" else []
         if not hasattr(self, "critic"):
             self.critic = Critic(network).to(self.device) if o.critic_sees_cards else None

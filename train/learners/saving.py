@@ -23,7 +23,7 @@ from .trainer import Trainer
 
 def capture(trainer: Trainer) -> Tensors:
     """A copy of all that the rest of the run depends on. All ranks must call this together."""
-    state = {"moves": torch.tensor(trainer.moves)}
+    state = {"moves": torch.tensor(trainer.moves), **under("start", _copies(trainer.first_weights))}
     for index, snapshot in enumerate(trainer.pool.snapshots):
         state |= under(f"snapshot/{index}", _copies(snapshot.weights()))
 

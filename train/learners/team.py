@@ -39,7 +39,7 @@ class Team:
     def average(self, tensors: Sequence[Tensor]) -> None:
         """Replace each tensor by its mean over the ranks."""
         if self.size > 1 and tensors:
-            flat = torch.cat([tensor.flatten() for tensor in tensors])
+            flat = torch.cat([tensor.flatten().to(tensors[0].device) for tensor in tensors])
             with _contact():
                 self._add_up(flat)
             parts = flat.div_(self.size).split([tensor.numel() for tensor in tensors])

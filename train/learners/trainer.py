@@ -11,9 +11,9 @@ from torch.optim import Optimizer
 from ...agents.base import Agent
 from ...agents.modules import Network
 from ...support.errors import KozyriError
-from ...support.imports import blaming
-from ..config import BUILT_IN, Config, algorithm_class, checked_options
+from ..config import BUILT_IN, Config
 from .attributes import Attributes
+from .checks import checked_network
 from .context import BATCH_STREAM, WEIGHTS_STREAM, Context, Start
 from .devices import keep_freed_memory, without_subnormals
 from .learner import Learner
@@ -29,23 +29,20 @@ class Trainer(Context):
         start: Start | None = None,
     ) -> None:
         """`opponents` has an agent for each spec in the config's pool."""
-        self._kind = kind = algorithm_class(config.algorithm)
-        options = checked_options(config.algorithm, kind.Options, dict(config.learner))
-        super().__init__(config, options, team or Team(), opponents or {}, start)
+        super().__init__(config, team or Team(), opponents or {}, start)
         keep_freed_memory()
-        with self.seeded(WEIGHTS_STREAM), self.blaming("could not be set up", "setup"):
-            self.learner: Learner = kind(self)
-            self.policy()
+        blamed = self.blaming("could not be set up", "__init__", "setup", passing=KozyriError)
+        with self.seeded(WEIGHTS_STREAM), blamed:
+            self.learner: Learner = self.kind(self)
             self.attributes = Attributes(self.learner)
-        for module in self.attributes.holders():
-            if isinstance(module, nn.Module):
-                module.to(self.device)
+        for holder in self.attributes.holders():
+            if isinstance(holder, nn.Module):
+                holder.to(self.device)
+            elif isinstance(holder, nn.Parameter):
+                holder.data = holder.data.to(self.device)
 
     def policy(self) -> Network:
-        network = self.learner.network
-        if not isinstance(network, Network):
-            raise KozyriError("self.network must be a network from self.new_network()")
-        return network
+        return checked_network(self.learner.network)
 
     def deal(self) -> None:
         self.pool.start(self.policy())
@@ -66,21 +63,16 @@ class Trainer(Context):
             with self.blaming("failed", "after_batch"):
                 self.learner.after_batch()
         if not all(weight.isfinite().all() for weight in self.policy().parameters()):
+            spec = self.config.algorithm
+            advice = "" if spec in BUILT_IN else f"look for a log of 0 or a 0 / 0 in {spec}, or "
             raise KozyriError(
                 f"the loss is not finite after {self.moves:,} moves, so training stopped and saved "
-                "nothing more; try a lower learning_rate"
+                f"nothing more; {advice}try a lower learning_rate"
             )
         (played,) = self.team.total(played)
         self.pool.end_batch(self.policy(), self.moves, self.moves + played)
         self.moves += played
         return self.metrics()
-
-    def blaming(self, what: str, *methods: str) -> contextlib.AbstractContextManager[None]:
-        """For a user's class. A fault outside its own lines is laid at the first of `methods`."""
-        if self.config.algorithm in BUILT_IN:
-            return contextlib.nullcontext()
-        suspects = [getattr(self._kind, name, None) for name in methods]
-        return blaming(f"algorithm {self.config.algorithm} {what}", suspects=suspects)
 
     def _meet(self) -> None:
         """Average what the ranks have each changed alone, so that all go on from one state."""
@@ -97,11 +89,13 @@ class Trainer(Context):
                 weights |= dict.fromkeys(
                     holder.buffers() if isinstance(holder, nn.Module) else [holder]
                 )
-        tensors = [_floats(weights), _floats(moments)]
-        # One rank may begin to use an optimiser before another, as when its replay fills first.
-        own = sum(moment.numel() for moment in tensors[1])
-        (unlike,) = self.team.total(int(self.team.total(own) != [own * self.team.size]))
-        self.team.average(tensors[0] if unlike else tensors[0] + tensors[1])
+        policy = dict.fromkeys([*self.policy().parameters(), *self.policy().buffers()])
+        groups = [_floats(g) for g in (policy, (w for w in weights if w not in policy), moments)]
+        # One rank may make a module, or use an optimiser, before another. Those must wait.
+        sizes = [sum(tensor.numel() for tensor in group) for group in groups]
+        totals = zip(self.team.total(*sizes), sizes, strict=True)
+        unlike = self.team.total(*(int(total != size * self.team.size) for total, size in totals))
+        self.team.average([t for g, odd in zip(groups, unlike, strict=True) if not odd for t in g])
 
     def _seeded_batch(self) -> contextlib.AbstractContextManager[None]:
         return self.seeded(BATCH_STREAM, self.team.rank, self.moves)
