@@ -141,9 +141,12 @@ def save_network(
 def _outside_scripts(spec: str) -> str:
     """A script's class by its file, if importing that would not run the whole script again."""
     where, _, name = spec.rpartition(":")
-    file = Path(getattr(sys.modules.get(where), "__file__", None) or "")
-    guarded = where == "__main__" and file.is_file() and b"__main__" in file.read_bytes()
-    return f"{file.resolve()}:{name}" if guarded and "<" not in name else spec
+    script = sys.modules["__main__"]
+    if where != "__main__" or getattr(script, name, None) is not import_object(spec, "network"):
+        return spec
+    file = Path(getattr(script, "__file__", ""))
+    guarded = file.suffix == ".py" and b"__main__" in file.read_bytes()
+    return f"{file.resolve()}:{name}" if guarded else spec
 
 
 def _locate(spec: str, checkpoint: Path) -> str:

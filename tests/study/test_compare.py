@@ -91,7 +91,7 @@ def test_groups_may_hold_any_agents(swept):
     groups = {
         "runs": swept.runs[0].path.parent,
         "files": files,
-        "mixed": ["counter", kozyri.load_agent("counter", ranks=4), First],
+        "mixed": ["counter", kozyri.load_agent("counter", ranks=4, max_moves=100), First],
     }
     result = kozyri.compare(groups, deals=20)
     found = {group.name: group for group in result.groups}

@@ -70,8 +70,7 @@ class Games:
         Returns their rewards (games, players) by seat number, and which of them have ended.
         """
         practice, rows = self._practice, self._rows(games)
-        states, given = practice.states[rows], torch.as_tensor(actions).cpu().numpy()
-        practice.step(checked_actions(states, legal_sets(states), given), rows)
+        self._play(torch.as_tensor(actions).cpu().numpy(), rows)
         rewards, done = (torch.from_numpy(a[rows]) for a in (practice.rewards, practice.done))
         return rewards.to(self._device), done.to(self._device)
 
@@ -105,7 +104,7 @@ class Games:
                 slots = now["slots"][:] = sample_slots(logs, now["legal"], random.random(size))
                 if self._memory.size:
                     self._memory[rows, now["seats"][:, 0]] = memory
-                practice.step(now["actions"][rows, slots])
+                self._play(now["actions"][rows, slots], rows)
                 now["rewards"][:] = practice.rewards[rows[:, None], now["seats"]]
                 now["done"][:] = practice.done
         if critic is not None:
@@ -115,6 +114,12 @@ class Games:
         beyond[rows[:, None], now["seats"]] = now["values"]
         kept = {name: column[:-size] for name, column in columns.items() if name != "features"}
         return Played(**self._tensors(kept), beyond=beyond)
+
+    def _play(self, actions: Array, rows: Array) -> None:
+        """Checked even in `play`, since an actor may have written into what it was shown."""
+        practice = self._practice
+        states = practice.states if rows is practice.rows else practice.states[rows]
+        practice.step(checked_actions(states, legal_sets(states), actions), rows)
 
     def _asking(self, actor: Actor) -> Callable[[Columns], Sequence[Array]]:
         """A function from one step's columns to the actor's outputs, as arrays."""
