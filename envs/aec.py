@@ -166,7 +166,7 @@ class CardEnv(AECEnv[str, Any, Any]):
 
     def agent_iter(self, max_iter: int = 2**63) -> Any:
         self._live()
-        return _Movers(self, max_iter)
+        return _Movers(self, max_iter)  # type: ignore[no-untyped-call]
 
     def _live(self) -> Game:
         if self._game is None:

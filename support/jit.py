@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import hashlib
-import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -12,7 +11,7 @@ import numba
 from numba.core import caching
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-_IMPORT = re.compile(r"^from (\.+)([\w.]*) import (\w*)", re.MULTILINE)
+_PACKAGE = Path(__file__).parent.parent
 
 
 def jit(function: Function) -> Function:
@@ -45,12 +44,12 @@ class _Cache(caching.NullCache):
     """Reads the cache that Numba would choose, and then the one beside the source.
 
     Numba passes over a folder that it cannot write to, however warm. It also checks its cache
-    against the function's own file alone, so the stamp is widened to all that the file imports.
+    against the function's own file alone, so the stamp is widened to the whole package.
     """
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self._function = function
-        self._stamp = _stamp(Path(function.__code__.co_filename))  # of the code that is running
+        self._stamp = _stamp()  # of the code that is running
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         for place in self._places():
@@ -96,27 +95,11 @@ def _read_only_cache() -> type:
 
 
 @functools.cache
-def _stamp(file: Path) -> str:
-    return hashlib.sha256(b"\0".join(map(_source, sorted(_covered(file))))).hexdigest()
+def _stamp() -> str:
+    return hashlib.sha256(b"\0".join(file.read_bytes() for file in _sources())).hexdigest()
 
 
-def _covered(file: Path) -> set[Path]:
-    found, unread = {file}, [file]
-    while unread:
-        new = _imported_by(unread.pop()) - found
-        found |= new
-        unread += new
-    return found
-
-
-@functools.cache
-def _imported_by(file: Path) -> set[Path]:
-    """The files behind a module's relative imports."""
-    found = set()
-    for dots, module, name in _IMPORT.findall(_source(file).decode()):
-        target = file.parents[len(dots) - 1].joinpath(*module.split("."))
-        found |= {target.with_suffix(".py"), target / "__init__.py", target / f"{name}.py"}
-    return {path for path in found if path.is_file()}
-
-
-_source = functools.cache(Path.read_bytes)
+def _sources() -> list[Path]:
+    """In a clone, the root also holds tests and an environment, which are no packages of ours."""
+    folders = (marker.parent for marker in _PACKAGE.glob("*/__init__.py"))
+    return sorted(file for folder in folders for file in folder.rglob("*.py"))

@@ -1,7 +1,9 @@
 """Files from each released format version must open for ever. Never regenerate the samples."""
 
+import contextlib
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -90,6 +92,15 @@ def test_checkpoint_of_version_3_plays_as_it_did(game):
 def test_matchups_encoding_is_what_it_was(table):
     expected = json.loads((DATA / "matchups-1.json").read_text())
     assert digest(cards_encoding(*TABLES[table], "matchups")) == expected[table]
+
+
+def test_users_algorithm_of_version_3_goes_on_with_its_attributes():
+    shutil.copytree(DATA / "format-3", "sample")
+    expected = json.loads(Path("sample/expected.json").read_text())
+    with contextlib.chdir("sample"):
+        run = kozyri.fit("own", resume=True, total_moves=expected["total_moves"])
+        assert run.metrics()["ppo/batches"].tolist() == expected["batches"]
+        assert np.abs(weights_of(run)).sum() == pytest.approx(expected["weights"], rel=1e-4)
 
 
 @pytest.mark.parametrize("place", ["", "seed-0", "setting/seed-0"])

@@ -2,12 +2,10 @@
 
 import contextlib
 import os
-import warnings
 from pathlib import Path
 from typing import Any
 
 import safetensors.torch
-import torch
 
 from ..agents.loading import build_agent
 from ..agents.modules import Network
@@ -18,7 +16,7 @@ from ..support.signals import deferred_signals
 from ..support.tensors import Tensors, within
 from . import folder
 from .config import BUILT_IN, PAST, SELF, Config, Source, as_begun, load_for_training
-from .learners import Team, Trainer, join_team, rehearse, restore
+from .learners import Team, Trainer, check_changed, join_team, rehearse, restore
 from .loop import Callback, Loop
 from .resume import STATE_FILE
 from .run import RUN_FILE, Run
@@ -88,17 +86,8 @@ def train(
             restore(trainer, state)
         before, moves = trainer.policy().frozen(), trainer.moves
         Loop(trainer, path, signals, callback).run(progress and team.leads)
-    same = all(map(torch.equal, before.parameters(), trainer.policy().frozen().parameters()))
-    if (
-        same
-        and config.algorithm not in BUILT_IN
-        and not moves
-        and trainer.moves >= config.total_moves
-    ):
-        warnings.warn(
-            f"{config.algorithm} never changed self.network, which is what its checkpoints hold",
-            stacklevel=2,
-        )
+    if config.algorithm not in BUILT_IN and not moves and trainer.moves >= config.total_moves:
+        check_changed(before, trainer.policy(), config.algorithm)
     return Run(path)
 
 

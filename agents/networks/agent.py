@@ -123,7 +123,8 @@ class NetworkAgent(Agent):
         moves = [len(turns.seat_and_log(row)[1]) for row in rows]
         kept = [turns.memory(row).get(self._key, (-1, blank, blank)) for row in rows]
         before = [k[1] if k[0] == move else k[2] for k, move in zip(kept, moves, strict=True)]
-        logits, values, after, _ = self.network.evaluate(view.inputs, np.array(before, np.float32))
+        memory = np.array(before, np.float32).reshape(len(rows), len(blank))  # or it is another's
+        logits, values, after, _ = self.network.evaluate(view.inputs, memory)
         for at in np.flatnonzero(view.legal.sum(axis=1) > 1):  # an only move leaves it as it was
             turns.memory(rows[at])[self._key] = moves[at], before[at], after[at].copy()
         return logits, values

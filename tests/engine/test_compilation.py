@@ -5,7 +5,6 @@ from pathlib import Path
 
 import pytest
 from helpers import ROOT, run_python
-from numba.core.dispatcher import Dispatcher
 
 import kozyri
 from kozyri.support import jit
@@ -54,17 +53,10 @@ def test_read_only_install_uses_its_warm_cache_and_needs_none(tmp_path):
     assert run_python(read_only + BEATERS, **environment) == "256 1"
 
 
-def test_compiled_code_calls_only_what_its_stamp_covers():
-    checked = 0
-    for found in pkgutil.walk_packages(kozyri.__path__, "kozyri."):
-        names = vars(importlib.import_module(found.name))
-        compiled = {name: f for name, f in names.items() if isinstance(f, Dispatcher)}
-        for function in (f.py_func for f in compiled.values() if f.py_func.__globals__ is names):
-            covered = jit._covered(Path(function.__code__.co_filename))
-            for name in compiled.keys() & function.__code__.co_names:
-                assert Path(compiled[name].py_func.__code__.co_filename) in covered
-                checked += 1
-    assert checked > 50
+def test_stamp_covers_every_module():
+    modules = pkgutil.walk_packages(kozyri.__path__, "kozyri.")
+    files = {Path(importlib.import_module(found.name).__file__) for found in modules}
+    assert files - set(jit._sources()) == {jit._PACKAGE / "__main__.py"}
 
 
 def test_bare_import_is_refused():

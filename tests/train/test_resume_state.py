@@ -17,7 +17,7 @@ from kozyri.train import resume
 from kozyri.train.learners.released import _ROWS
 
 
-@pytest.fixture(params=[1, 2])
+@pytest.fixture(params=[1, 2, 3])
 def run(request):
     shutil.copytree(DATA / f"format-{request.param}" / "run", "run")
     return Path("run")

@@ -1,5 +1,6 @@
 """Learning algorithms, and the trainer that runs one: its games, its team, its saved state."""
 
+from .checks import check_changed
 from .context import EVALUATION_STREAM
 from .learner import Learner
 from .ppo import Ppo
@@ -14,6 +15,7 @@ __all__ = [
     "Team",
     "Trainer",
     "capture",
+    "check_changed",
     "join_team",
     "rehearse",
     "restore",

@@ -5,8 +5,11 @@ import inspect
 import warnings
 from typing import Any
 
+import torch
+from torch import Tensor
+
 from ...agents.modules import Network
-from ...support.errors import KozyriError
+from ...support.errors import KozyriError, brief
 
 _HOOKS = "setup", "learn", "after_batch", "loss", "rewards", "new_network", "Options"
 
@@ -34,6 +37,28 @@ def checked_network(network: object) -> Network:
             "option network"
         )
     return network
+
+
+def check_heads(network: Network, parameters: list[Tensor]) -> None:
+    heads = {p for p in parameters if p.shape[1:] == (network.feature_size,)}
+    if heads - set(network.parameters()) and not getattr(network.module, "critic_features", 0):
+        _warn(
+            f"network {network.name} sets no critic_features, so outputs.features are its inputs, "
+            "and a head that reads them teaches it nothing"
+        )
+
+
+def checked_loss(loss: object) -> Tensor:
+    if isinstance(loss, Tensor) and loss.numel() != 1:
+        raise KozyriError(f"loss must return a scalar, and it gave the shape {tuple(loss.shape)}")
+    if not (isinstance(loss, Tensor) and loss.requires_grad):
+        raise KozyriError(f"loss must return a scalar tensor with a gradient, not {brief(loss)}")
+    return loss
+
+
+def check_changed(before: Network, after: Network, spec: str) -> None:
+    if all(map(torch.equal, before.parameters(), after.frozen().parameters())):
+        _warn(f"{spec} never changed self.network, which is what its checkpoints hold")
 
 
 def _warn(message: str) -> None:

@@ -1,7 +1,6 @@
 """Self-play PPO. All seats share one masked policy, and each is credited with its own reward."""
 
 import copy
-import warnings
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -11,10 +10,10 @@ import torch
 from torch import Tensor
 
 from ...agents.modules import Outputs
-from ...support.errors import KozyriError, brief
 from ..config import PpoOptions
 from . import losses
 from .batch import Batch
+from .checks import check_heads, checked_loss
 from .credit import Played
 from .critic import Critic
 from .learner import Learner
@@ -37,15 +36,7 @@ class Ppo(Learner):
         super().__init__(*arguments)
         o, network = self.options, self.network
         network.temperature = o.temperature
-        heads = (p for p in self.spare_parameters() if p.shape[1:] == (network.feature_size,))
-        if not getattr(network.module, "critic_features", 0) and set(heads) - {
-            *network.parameters()
-        }:
-            warnings.warn(
-                f"network {network.name} sets no critic_features, so outputs.features are its "
-                "inputs, and a head that reads them teaches it nothing",
-                stacklevel=2,
-            )
+        check_heads(network, self.spare_parameters())
         matrices = network.hidden_matrices() if o.optimizer == "muon" else []
         if not hasattr(self, "critic"):
             self.critic = Critic(network).to(self.device) if o.critic_sees_cards else None
@@ -82,18 +73,16 @@ class Ppo(Learner):
         return policy + o.value_weight * value - self.scheduled(o.entropy) * entropy  # type: ignore[no-any-return]
 
     def learn(self) -> None:
-        o = self.options
+        o, together = self.options, self.options.ranks_meet == "minibatch"
         for batch in self._batches():
             batch.rewards = self.rewards(batch)
             batch.returns = batch.lambda_returns(o.gae_lambda)
             rows = self._weigh(batch)
             self.network.train()
             for minibatch in self.minibatches(batch, rows):
-                loss = _checked(self.loss(minibatch, self.network(minibatch)))
-                together = o.ranks_meet == "minibatch"
-                self.log(
-                    "gradient_norm", self.update(loss, self.optimizers, o.max_grad_norm, together)
-                )
+                loss = checked_loss(self.loss(minibatch, self.network(minibatch)))
+                norm = self.update(loss, self.optimizers, o.max_grad_norm, together)
+                self.log("gradient_norm", norm)
             self.network.eval()
         self.log("learning_rate", self.scheduled(o.learning_rate))
         self.log("entropy_weight", self.scheduled(o.entropy))
@@ -131,11 +120,3 @@ class Ppo(Learner):
                 rows, batch.weights = (torch.from_numpy(a).to(self.device) for a in drawn)
         batch.advantages = advantages / (errors.std() + 1e-8)
         return rows
-
-
-def _checked(loss: object) -> Tensor:
-    if not (isinstance(loss, Tensor) and loss.numel() == 1 and loss.requires_grad):
-        shaped = isinstance(loss, Tensor) and loss.numel() != 1
-        found = f"the shape {tuple(loss.shape)}" if shaped else brief(loss)  # type: ignore[attr-defined]
-        raise KozyriError(f"loss must return a scalar tensor with a gradient, and it gave {found}")
-    return loss
