@@ -18,7 +18,9 @@ class Student(nn.Module):
 
     def __init__(self, inputs, players, width=128):
         super().__init__()
-        self.body = nn.Sequential(nn.Linear(inputs, width), nn.ReLU())
+        self.body = nn.Sequential(
+            nn.Linear(inputs, width), nn.ReLU(), nn.Linear(width, width), nn.ReLU()
+        )
         self.policy, self.value = nn.Linear(width, 37 + 16), nn.Linear(width, players)
 
     def forward(self, x):
@@ -26,11 +28,11 @@ class Student(nn.Module):
         return self.policy(hidden), self.value(hidden)
 
 
-def distil(games=300, teacher="search:50", epochs=10):
-    data = kozyri.collect(
-        [teacher], games=games, out="search.parquet", encoding="cards", policy=True
-    )
-    frame = data.to_dataframe()
+def distil(games=1000, teacher="search:50", epochs=10):
+    # Against a weak rival, the teacher meets positions like those that the student will.
+    agents, more = [teacher, "greedy"], {"encoding": "cards", "policy": True}
+    frame = kozyri.collect(agents, games=games, out="search.parquet", **more).to_dataframe()
+    frame = frame[frame["agent"] == teacher]
     inputs, traits, legal, actions, by_action, value = (
         torch.from_numpy(np.stack(frame[column]))
         for column in ("inputs", "traits", "legal", "actions", "probabilities", "value")
