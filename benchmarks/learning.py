@@ -11,7 +11,7 @@ import numpy as np
 import releases
 import strength
 from matplotlib.figure import Figure
-from matplotlib.ticker import EngFormatter, NullFormatter, ScalarFormatter
+from matplotlib.ticker import EngFormatter
 from search import TINY
 from strength import MAIN, SEED, against
 from timing import spread
@@ -77,8 +77,9 @@ def algorithms() -> None:
         axes.plot(places, means, color=f"C{number}", label=name)
     axes.set(xscale="log", yscale="log", xticks=lengths, xlabel="moves in the run")
     axes.set(ylabel="gain of a best response, points")
-    axes.xaxis.set(major_formatter=EngFormatter(sep=""), minor_formatter=NullFormatter())
-    axes.yaxis.set_major_formatter(ScalarFormatter())
+    axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+    axes.set_yticks([0.1, 0.3, 1, 3, 10], ["0.1", "0.3", "1", "3", "10"])
+    axes.minorticks_off()
     axes.spines[["top", "right"]].set_visible(False)
     figure.legend(loc="outside right upper", frameon=False)
     (IMAGES / "algorithms.svg").write_bytes(svg(figure))

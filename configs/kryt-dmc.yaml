@@ -1,4 +1,4 @@
-# Deep Monte Carlo on two-player kryt, in about seven minutes.
+# Deep Monte Carlo on two-player kryt, in about ten minutes.
 game: kryt
 algorithm: dmc
 total_moves: 16_000_000

@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import functools
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,12 @@ from .text import describe
 from .turn import ACTION, FACED, LOG_WIDTH, SEAT, Memory, Turn
 
 GAME_OVER = _REFUSED = -1
+_FLOAT, _BYTE = np.dtype(np.float32), np.dtype(np.int8)  # NumPy would look a type up at each move
+
+
+@functools.cache
+def _as_bytes(move: int) -> bytes:
+    return move.to_bytes(LOG_WIDTH, "little")
 
 
 class Game:
@@ -95,7 +102,7 @@ class Game:
         if number is not None and 0 <= number < ACTIONS:
             entry = _try_move(self._states, number)
             if entry != _REFUSED:
-                self._log += (entry >> 8).to_bytes(LOG_WIDTH, "little")
+                self._log += _as_bytes(entry >> 8)
                 return (entry & 255) + GAME_OVER
         raise refusal(self._states[0], action)
 
@@ -104,7 +111,7 @@ class Game:
         return self._observe(int(self._states["mover"][0]) if seat is None else self._seat(seat))
 
     def _observe(self, seat: int) -> dict[str, Array]:
-        observation, mask = np.empty(self._size, np.float32), np.empty(ACTIONS, np.int8)
+        observation, mask = np.empty(self._size, _FLOAT), np.empty(ACTIONS, _BYTE)
         _observe(self._states, seat, observation, mask)
         return {"observation": observation, "action_mask": mask}
 

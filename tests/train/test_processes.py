@@ -127,7 +127,7 @@ from kozyri.train.learners.team import join_team
 team = join_team()
 values = torch.tensor([6.0 * team.rank, 1.0])
 team.average([values])
-print(values.tolist())
+print([*values.tolist(), *map(int, team.agree(7, team.rank))])
 """
 
 
@@ -141,7 +141,9 @@ def test_every_rank_gets_the_mean(size, mean):
         for rank in range(size)
     ]
     try:
-        assert [json.loads(r.communicate(timeout=200)[0]) for r in ranks] == [[mean, 1.0]] * size
+        assert [json.loads(r.communicate(timeout=200)[0]) for r in ranks] == [
+            [mean, 1, 1, 0]
+        ] * size
     finally:
         for rank in ranks:
             rank.kill()

@@ -36,6 +36,12 @@ class Team:
                 distributed.all_reduce(sums)
         return sums.tolist()
 
+    def agree(self, *numbers: int) -> list[bool]:
+        """Whether all ranks have the same number, for each: their variance is 0. One round trip."""
+        small = [number % 1_000_003 for number in numbers]  # so that the squares cannot overflow
+        sums = self.total(*small, *(number**2 for number in small))
+        return [s**2 == self.size * q for s, q in zip(sums, sums[len(small) :], strict=False)]
+
     def average(self, tensors: Sequence[Tensor]) -> None:
         """Replace each tensor by its mean over the ranks."""
         if self.size > 1 and tensors:

@@ -92,10 +92,8 @@ class Trainer(Context):
         policy = dict.fromkeys([*self.policy().parameters(), *self.policy().buffers()])
         groups = [_floats(g) for g in (policy, (w for w in weights if w not in policy), moments)]
         # One rank may make a module, or use an optimiser, before another. Those must wait.
-        sizes = [sum(tensor.numel() for tensor in group) for group in groups]
-        totals = zip(self.team.total(*sizes), sizes, strict=True)
-        unlike = self.team.total(*(int(total != size * self.team.size) for total, size in totals))
-        self.team.average([t for g, odd in zip(groups, unlike, strict=True) if not odd for t in g])
+        alike = self.team.agree(*(sum(tensor.numel() for tensor in group) for group in groups))
+        self.team.average([t for g, same in zip(groups, alike, strict=True) if same for t in g])
 
     def _seeded_batch(self) -> contextlib.AbstractContextManager[None]:
         return self.seeded(BATCH_STREAM, self.team.rank, self.moves)
