@@ -1,4 +1,4 @@
-# Deep Monte Carlo on four-player svoi, in about seven minutes.
+# Deep Monte Carlo on four-player svoi, in about ten minutes.
 game: svoi
 algorithm: dmc
 total_moves: 16_000_000

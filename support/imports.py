@@ -41,7 +41,8 @@ def import_object(spec: str, what: str, error: type[KozyriError] = KozyriError) 
         return handed_in[spec]
     where, _, name = spec.rpartition(":")
     if where.endswith(".py") and not Path(where).expanduser().is_file():
-        raise KozyriError(f"{what} {spec}: there is no file {Path(where).absolute()}")
+        place = "" if Path(where).expanduser().is_absolute() else f" in {Path.cwd()}"
+        raise KozyriError(f"{what} {spec}: there is no file {where}{place}")
     with blaming(f"{what} {spec} could not be imported", error):
         if where.endswith(".py"):
             path = Path(where).expanduser().resolve()

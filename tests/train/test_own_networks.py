@@ -246,7 +246,7 @@ def test_only_a_recurrent_network_learns_to_recall_a_cue(network, low, high):
         games.states["mover"] = clock[0] % 2
         return observations, masks
 
-    def step(actions):
+    def step(actions, _):
         games.rewards[:], games.done[:] = 0, clock[0] == 5
         if clock[0] >= 4:
             recalled.append(actions == cues[clock[0] % 2])
@@ -257,7 +257,7 @@ def test_only_a_recurrent_network_learns_to_recall_a_cue(network, low, high):
             games.deals += 1
             cues[:] = random.integers(2, size=(2, 64))
 
-    games.observe, games.step = observe, step
+    games.observe, trainer.games._play = observe, step
     for _ in range(50):
         trainer.train_batch(0)
     assert low <= np.mean(recalled[-20:]) <= high
