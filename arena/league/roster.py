@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from ...agents.base import Agent
+from ...agents.identity import content_of
 from ...agents.loading import build_agent
 from ...agents.networks import pack_checkpoint
 from ...agents.search import SearchAgent
@@ -20,7 +21,6 @@ from ...agents.user import UserAgent
 from ...engine.rules import Rules
 from ...support.errors import KozyriError, printable
 from ..ranking import distinct
-from .content import content_of
 from .store import Member
 
 MAX_MEMBERS = 500

@@ -1,4 +1,8 @@
-"""What an agent is, whatever it is called: a digest of its weights, code and settings."""
+"""What can be read off an agent: a digest of its weights, code and attributes.
+
+That is all there is to one of our own agents. Of a user's it misses whatever is kept in globals,
+closures and files. Leagues of format 1 stored this digest, so it must never change.
+"""
 
 import hashlib
 import inspect
@@ -9,17 +13,26 @@ from typing import Any
 
 import numpy as np
 
-from ...agents.base import Agent
-from ...agents.search import IsmctsAgent, SearchAgent
-from ...agents.user import UserAgent
+from ..base import Agent
+from ..networks import Playable
+from ..search import IsmctsAgent, SearchAgent
+from ..user import UserAgent
 
 _DEPTH = 8  # of containers and objects within each other
 
 
 def content_of(agent: Agent) -> str:
-    """Of an agent that has just been built."""
+    return _digest(_agent_parts(agent))
+
+
+def weights_of(network: Playable) -> str:
+    """Without its class's code, in which a comment may change."""
+    return _digest(_parts(_settings(network), _DEPTH))
+
+
+def _digest(parts: Iterator[bytes]) -> str:
     total = hashlib.sha256()
-    for part in _agent_parts(agent):
+    for part in parts:
         total.update(hashlib.sha256(part).digest())
     return total.hexdigest()
 
@@ -41,14 +54,18 @@ def _agent_parts(agent: Any) -> Iterator[bytes]:
         ).encode()
         if network := getattr(agent, "network", None):
             shape = network.architecture
-            weights = {
-                name: weight.astype(float) if isinstance(weight, np.ndarray) else weight
-                for name, weight in network.weights().items()
-            }
-            yield from _parts([shape.encoding, shape.args, weights], _DEPTH)
+            yield from _parts(_settings(network), _DEPTH)
             yield from [shape.network.encode()] if shape.built_in else _code(type(network.module))
             yield from _parts([shape.temperature] if shape.temperature != 1 else [], _DEPTH)
             yield from _parts(network.hooks(), _DEPTH)
+
+
+def _settings(network: Playable) -> list[Any]:
+    weights = {
+        name: weight.astype(float) if isinstance(weight, np.ndarray) else weight
+        for name, weight in network.weights().items()
+    }
+    return [network.architecture.encoding, network.architecture.args, weights]
 
 
 def _code(kind: type) -> Iterator[bytes]:
