@@ -1,8 +1,9 @@
-"""Python's own containers and NumPy's arrays as JSON, for data that must not be pickled."""
+"""Plain data: from other libraries' values, and as JSON where it must not be pickled."""
 
 import base64
 import collections
 import json
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,10 +15,24 @@ _FACTORIES: dict[str, Any] = {**_CONTAINERS, "int": int, "float": float, "dict":
 _MAPPINGS: dict[str, Any] = {"dict": dict, "Counter": collections.Counter}
 
 
+def as_plain(value: Any) -> Any:
+    """With Python's own values for those of NumPy, pandas, torch or OmegaConf, at any depth.
+
+    Anything else, such as a class, a path or an agent, stays as it is.
+    """
+    if isinstance(value, Mapping):
+        return {as_plain(key): as_plain(item) for key, item in value.items()}
+    if callable(getattr(type(value), "tolist", None)):
+        return as_plain(listed) if isinstance(listed := value.tolist(), list) else listed
+    if isinstance(value, Sequence) and not isinstance(value, str | bytes | range):
+        return (tuple if isinstance(value, tuple) else list)(map(as_plain, value))
+    return value
+
+
 def as_json_data(name: str, value: Any) -> Any:
     """The value as it would come back from a file, with lists for tuples."""
     try:
-        return json.loads(json.dumps(value, allow_nan=False))
+        return json.loads(json.dumps(as_plain(value), allow_nan=False))
     except (TypeError, ValueError) as error:
         raise KozyriError(f"{name} must be plain data, to be stored: {error}") from None
 
