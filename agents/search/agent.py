@@ -95,23 +95,28 @@ class SearchAgent(Agent):
         return found
 
     def compare(self, observations: Array, masks: Array, pairs: Array) -> tuple[Array, Array]:
-        """By how much the first action of each pair is better, and the standard error of that.
+        """By how much the first action of each pair is better, and the standard error of that."""
+        values, errors = self.measure(observations, masks, pairs)
+        return values[:, 0] - values[:, 1], errors[:, 1]
+
+    def measure(self, observations: Array, masks: Array, actions: Array) -> tuple[Array, Array]:
+        """The values of several actions in each game, and the error of each one's gap to the first.
 
         The worlds are not those of `search`, so a move that it chose by luck gains nothing here.
         """
         known = Knowledge.of(self.rules, *self._checked(observations, masks))
-        if not np.take_along_axis(masks, pairs, axis=1).all():
+        if not np.take_along_axis(masks, actions, axis=1).all():
             raise KozyriError("only legal moves can be compared")
         known.settle(self._seed + 1)
-        gaps, errors = np.zeros((2, len(pairs)))
-        for games in self._groups(np.arange(len(pairs))):
-            rollouts, both = self._rollouts(games), np.ones((len(games), 2), np.bool_)
-            race = Race(rollouts, known.select(games), pairs[games], both)
+        values, errors = np.zeros((2, *actions.shape))
+        for games in self._groups(np.arange(len(actions))):
+            rollouts, tried = self._rollouts(games), actions[games]
+            race = Race(rollouts, known.select(games), tried, np.ones(tried.shape, np.bool_))
             worlds = max(self.budget // rollouts.depth, 16)
             race.run(np.arange(len(games)), np.full(len(games), worlds))
-            gaps[games] = race.values.means[:, 0] - race.values.means[:, 1]
-            errors[games] = race.values.gap_errors(np.zeros_like(games))[:, 1]
-        return gaps, errors
+            values[games] = race.values.means
+            errors[games] = race.values.gap_errors(np.zeros_like(games))
+        return values, errors
 
     def _groups(self, games: Array) -> list[Array]:
         size = max(_TOGETHER // self.budget, 1)
