@@ -3,7 +3,8 @@
 A card's number is `9 * suit + rank`. Actions 0 to 35 play that card, and action 36 takes.
 """
 
-import string
+import re
+import unicodedata
 from collections.abc import Iterable
 
 from ..support.errors import KozyriError, as_integer, brief
@@ -25,13 +26,17 @@ ACTION_NAMES = (*(rank + suit for suit in SUIT_NAMES for rank in RANK_NAMES), "t
 
 _NUMBERS = {name.lower(): number for number, name in enumerate(ACTION_NAMES)}
 # Filled and hollow suit signs, and the selectors that phones add to make them emoji.
-_PLAIN = str.maketrans(SUIT_SIGNS + "♧♢♡♤", SUIT_NAMES * 2, "\ufe0e\ufe0f ")
-_AROUND = string.whitespace + "\u00a0.!'\"`*"  # as a language model may answer
+_PLAIN = str.maketrans(SUIT_SIGNS + "♧♢♡♤", SUIT_NAMES * 2, "\ufe0e\ufe0f")
+_ONE_WORD = re.compile(r"[\W_]*+([^\W_]++)[\W_]*+")
 
 
 def find_action(name: str) -> int | None:
-    """The action as people type it (`Th`, `th`, `10h`, `10♥`, `take`), or None."""
-    return _NUMBERS.get(name.strip(_AROUND).lower().translate(_PLAIN).replace("10", "t"))
+    """The action as people type it (`Th`, `10♥`, `take`), amid any punctuation; or else None."""
+    if (number := _NUMBERS.get(name.lower())) is not None:
+        return number
+    text = "".join(unicodedata.normalize("NFKC", name).lower().translate(_PLAIN).split())
+    word = _ONE_WORD.fullmatch(text)
+    return _NUMBERS.get(word[1].replace("10", "t")) if word else None
 
 
 def as_action(move: object) -> int | None:

@@ -1,6 +1,9 @@
 """The two games as data, and the house rules that vary them."""
 
+import difflib
+import inspect
 import re
+import traceback
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -59,9 +62,7 @@ class Rules:
         players = whole(f"players in {game}", players, 2, variant.max_players)
         house = {key.lower(): value for key, value in house.items()}
         for key in house.keys() - variant.defaults.keys():
-            owners = [name for name, other in GAMES.items() if key in other.defaults]
-            hint = f"it belongs to {owners[0]}" if owners else suggest(key, variant.defaults)
-            raise KozyriError(f"{game} has no house rule {brief(key)}; {hint}")
+            raise KozyriError(_unknown(key, game))
 
         chosen = {**variant.defaults, **house}
         chosen["max_moves"] = as_count("max_moves", chosen["max_moves"], 1, MAX_MOVES)
@@ -116,6 +117,31 @@ def game_name(name: object) -> str:
         if letters(name) in (short, letters(variant.title)):
             return short
     raise KozyriError(f"unknown game {brief(name)}; {suggest(name, GAMES)}")
+
+
+def _unknown(key: str, game: str) -> str:
+    """Most public functions pass their spare keywords on as house rules, misspelt ones too."""
+    house = list(GAMES[game].defaults)
+    if owners := [name for name, other in GAMES.items() if key in other.defaults]:
+        return f"{game} has no house rule {brief(key)}; it belongs to {owners[0]}"
+    if receiver := _receiver_of(key):
+        name, known = receiver[0], [*receiver[1], *house]
+        if not set(difflib.get_close_matches(key, known, n=1)) & set(house):
+            return f"{name} has no argument {brief(key)}; {suggest(key, known)}"
+    return f"{game} has no house rule {brief(key)}; {suggest(key, house)}"
+
+
+def _receiver_of(key: str) -> tuple[str, list[str]] | None:
+    """The name and arguments of the function of ours that a user gave this keyword, if any."""
+    found = None
+    for frame, _ in traceback.walk_stack(inspect.currentframe()):
+        if not frame.f_globals.get("__name__", "").startswith("kozyri."):
+            break
+        arguments, _, spare, values = inspect.getargvalues(frame)
+        if frame.f_code is not Rules.of.__code__ and key in map(str.lower, values.get(spare, ())):
+            name = frame.f_code.co_qualname.removesuffix(".__init__")
+            found = name, [argument for argument in arguments if argument != "self"]
+    return found
 
 
 def _old_pile(value: object) -> str:
