@@ -10,7 +10,7 @@ from ..engine.cards import ACTIONS
 from ..engine.observation import checked_batch
 from ..engine.rules import Rules
 from ..engine.state import Array, Seed, seed_sequence
-from ..engine.turn import Turn, Turns
+from ..engine.turn import Ending, Turn, Turns
 from ..support.errors import KozyriError, brief
 
 
@@ -21,6 +21,7 @@ class Agent(ABC):
     """
 
     needs_turns = False
+    hears_endings = False  # whether `game_over` does anything
     illegal_moves = 0  # that were replaced by random ones, since `restart`
 
     def __init__(self, rules: Rules, seed: Seed = None) -> None:
@@ -43,6 +44,9 @@ class Agent(ABC):
     def move(self, turn: Turn) -> int:
         """The action for a turn from `Game.turn` or an environment's `turn`."""
         return int(self._answer(self._batch_of(turn))[0])
+
+    def game_over(self, ending: Ending) -> None:  # noqa: B027 (most agents learn nothing from it)
+        """Hear how a game ended for one of its seats, as `Game.ending` tells it."""
 
     def act(self, observation: dict[str, Any]) -> int:
         """The action for one `{"observation", "action_mask"}` of the seat to move."""

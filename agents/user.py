@@ -2,6 +2,7 @@
 
 import contextlib
 import inspect
+import warnings
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -11,7 +12,7 @@ from ..engine.cards import ACTIONS, as_action
 from ..engine.legality import as_actions, describe_action
 from ..engine.rules import Rules
 from ..engine.state import Array, Seed
-from ..engine.turn import Turn, Turns
+from ..engine.turn import Ending, Turn, Turns
 from ..support.errors import AgentError, KozyriError
 from ..support.imports import blaming
 from .base import Agent
@@ -57,6 +58,24 @@ class UserAgent(Agent):
         self.needs_turns = agent.needs_turns if isinstance(agent, Agent) else not _has(agent, "act")
         if self.needs_turns and not _has(agent, "move"):
             raise KozyriError(f"agent {self.name} has no method act(observation) or move(turn)")
+        self.hears_endings = agent.hears_endings if isinstance(agent, Agent) else self._listens()
+
+    def _listens(self) -> bool:
+        """An agent may have had a `game_over` of its own, for another use, before ours."""
+        if not _has(self._agent, "game_over"):
+            return False
+        try:
+            inspect.signature(self._agent.game_over).bind(None)
+        except TypeError:
+            message = f"game_over of agent {self.name} is not called: it must take one ending"
+            warnings.warn(message, stacklevel=1)
+            return False
+        return True
+
+    def game_over(self, ending: Ending) -> None:
+        if self.hears_endings:
+            with self._blaming("failed in game_over"):
+                self._agent.game_over(ending)
 
     @property
     def inner(self) -> Any:

@@ -7,7 +7,7 @@ from .cards import ACTION_NAMES, SUIT_NAMES, SUIT_WORDS
 from .position import Position
 from .rules import GAMES, Rules
 
-_RECENT = 24  # moves that a briefing lists
+RECENT_MOVES = 24  # that a briefing is given to list
 
 
 def tell(before: Position, move: str, face: Callable[[str], str] = str) -> str:
@@ -48,7 +48,7 @@ def briefing(
     lines.append(f"Pile, top card last: {_cards(position.pile)}")
     lines.append(f"Cards that you have not seen: {_cards(unseen)}")
     if history:
-        recent = "; ".join(map(_recalled, history[-_RECENT:], faced[-_RECENT:]))
+        recent = "; ".join(map(_recalled, history, faced))
         lines.append(f"Latest moves, oldest first: {recent}")
     lines += [_task(position, rival), f"Legal moves: {' '.join(position.legal)}"]
     return "\n".join(lines)

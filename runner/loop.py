@@ -36,7 +36,7 @@ class Runner(ABC):
         self.rows = np.arange(len(states))
         self.waiting_for = np.full(len(states), NOBODY)
         self.deals = np.zeros(len(states), np.int64)  # in each row so far
-        with_turns = any(agent.needs_turns for agent in agents)
+        with_turns = any(agent.needs_turns or agent.hears_endings for agent in agents)
         # (games, moves, columns). A record needs only the last column, the action.
         self.log = np.zeros((len(states), 0, LOG_WIDTH if with_turns else int(keep_moves)), np.int8)
         self._memories: dict[int, tuple[int, dict[int, Memory]]] = {}
@@ -61,6 +61,10 @@ class Runner(ABC):
         if (missing := moves + _LONGEST_ADVANCE - self.log.shape[1]) > 0:
             self.log = np.pad(self.log, [(0, 0), (0, missing + moves // 2), (0, 0)])
 
+    def rules_of(self, row: int) -> Rules:
+        """The table of a game. The games that one agent is asked about have the same."""
+        return self.rules
+
     def observe(self, rows: Array | None = None) -> tuple[Array, Array]:
         """The movers' observations and masks, in arrays that the next call reuses."""
         rows = self.rows if rows is None else rows
@@ -73,6 +77,10 @@ class Runner(ABC):
         if row not in self._memories or self._memories[row][0] != self.deals[row]:
             self._memories[row] = int(self.deals[row]), {}
         return self._memories[row][1]
+
+    def series_memory(self, row: int, seat: int) -> Memory:
+        """Here each game is a series of its own, so this is kept among its `memories`."""
+        return self.memories(row).setdefault(~seat, {})
 
     def _ask(self, agent: Agent, rows: Array) -> Array:
         try:
@@ -89,17 +97,18 @@ class Runner(ABC):
         games, seats = rows.tolist(), self.states["mover"][rows].tolist()
         moves = self.states["moves"][rows]
         return Turns(
-            self.rules,
+            self.rules_of(games[0]),
             *self.observe(rows),
             lambda at: (seats[at], self.log[games[at], : moves[at]].tobytes()),
             lambda at: self.memories(games[at]).setdefault(seats[at], {}),
+            lambda at: self.series_memory(games[at], seats[at]),
         )
 
     def _located(self, error: AgentError, rows: Array) -> AgentError:
         """The error with the position in which it happened."""
         row = rows[error.row or 0]
         where = "It happened in" if error.row is not None else "The first game of the batch was"
-        position = describe(Position.of(self.rules, self.states[row]))
+        position = describe(Position.of(self.rules_of(row), self.states[row]))
         return AgentError(f"{error}\n{where} {self._name(row)}, in this position:\n{position}")
 
     def _name(self, row: int) -> str:

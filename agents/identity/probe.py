@@ -104,6 +104,7 @@ def _ask(agent: Agent, turns: list[Turn]) -> tuple[Array, Array, Array]:
         np.array([turn.action_mask for turn in turns]),
         lambda row: (turns[row].seat, turns[row]._log),
         lambda row: turns[row].memory,
+        lambda row: turns[row].series_memory,
     )
     try:
         if isinstance(agent.inner if isinstance(agent, UserAgent) else agent, NetworkAgent):
