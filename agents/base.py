@@ -1,8 +1,11 @@
 """What every agent offers."""
 
+import contextlib
+import copy
 import warnings
 from abc import ABC, abstractmethod
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Any, Self
 
 import numpy as np
 
@@ -22,7 +25,7 @@ class Agent(ABC):
 
     needs_turns = False
     hears_endings = False  # whether `game_over` does anything
-    illegal_moves = 0  # that were replaced by random ones, since `restart`
+    replaced: Sequence[int] = ()  # rows of the last batch where a random move stood in for its own
 
     def __init__(self, rules: Rules, seed: Seed = None) -> None:
         self.rules = rules
@@ -32,6 +35,29 @@ class Agent(ABC):
     def slow(self) -> bool:
         """Whether batching gains it nothing, so that the arena should take small steps."""
         return False
+
+    @property
+    def parts(self) -> tuple["Agent", ...]:
+        """The agents that it passes whole batches on to."""
+        return ()
+
+    def twin(self) -> Self:
+        """A copy that can be restarted by itself. Weights are shared."""
+        twin = copy.copy(self)
+        vars(twin).update({k: v.twin() for k, v in vars(self).items() if isinstance(v, Agent)})
+        return twin
+
+    @contextlib.contextmanager
+    def drawing_from(self, random: Any) -> Iterator[None]:
+        """A block in which it draws from a stand-in, which has `random(size)` and `integers`."""
+        own, self.random = self.random, random
+        try:
+            with contextlib.ExitStack() as stack:
+                for part in self.parts:
+                    stack.enter_context(part.drawing_from(random))
+                yield
+        finally:
+            self.random = own
 
     def reseed(self, seed: Seed) -> None:
         """Start the random stream afresh."""

@@ -1,21 +1,27 @@
 """Users' own agents: calling them, and catching their mistakes."""
 
 import contextlib
+import functools
 import inspect
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
 
-from ..engine.cards import ACTIONS, as_action
+from ..engine.cards import ACTION_NAMES, ACTIONS, as_action, find_action
 from ..engine.legality import as_actions, describe_action
 from ..engine.rules import Rules
 from ..engine.state import Array, Seed
 from ..engine.turn import Ending, Turn, Turns
+from ..support.counts import as_count
 from ..support.errors import AgentError, KozyriError
 from ..support.imports import blaming
 from .base import Agent
+from .calls import MAX_CONCURRENCY, Call, Dialogue, Reply, Speaker, awaited, converse
+
+_ILLEGAL = "illegal: "  # starts the text of a reply that was no legal move
 
 
 class UserAgent(Agent):
@@ -25,6 +31,7 @@ class UserAgent(Agent):
     """
 
     forgiving = False  # an illegal move is counted and replaced by a random one
+    allowed_concurrency: int | None = None  # in place of what it declares
 
     def __init__(self, source: Any, name: str, rules: Rules, seed: Seed = None) -> None:
         self.name = name
@@ -37,13 +44,13 @@ class UserAgent(Agent):
         source, rules = self._source, self.rules
         # Below 2**32, because NumPy's legacy generators accept no more.
         number = seed if isinstance(seed, int) and seed < 2**32 else self.random.integers(2**32)
-        if (_has(source, "act") or _has(source, "move")) and not inspect.isclass(source):
+        if _plays(source) and not inspect.isclass(source):
             self._agent = source
             if _has(source, "reseed"):
                 with self._blaming("failed in reseed"):
                     source.reseed(int(number))
         elif callable(source):
-            if _has(source, "state_dict") and not (_has(source, "act") or _has(source, "move")):
+            if _has(source, "state_dict") and not _plays(source):
                 raise KozyriError(
                     f"{self.name} is a network: train it with ppo.network={self.name}, or make a "
                     "checkpoint of it with kozyri.save_network"
@@ -56,9 +63,13 @@ class UserAgent(Agent):
 
         agent = self._agent
         self.needs_turns = agent.needs_turns if isinstance(agent, Agent) else not _has(agent, "act")
-        if self.needs_turns and not _has(agent, "move"):
+        if not _plays(agent):
             raise KozyriError(f"agent {self.name} has no method act(observation) or move(turn)")
         self.hears_endings = agent.hears_endings if isinstance(agent, Agent) else self._listens()
+        self.declared_concurrency: int | None = None
+        if (declared := getattr(agent, "concurrency", None)) is not None:
+            what = f"the concurrency of agent {self.name}"
+            self.declared_concurrency = as_count(what, declared, 1, MAX_CONCURRENCY)
 
     def _listens(self) -> bool:
         """An agent may have had a `game_over` of its own, for another use, before ours."""
@@ -75,15 +86,29 @@ class UserAgent(Agent):
     def game_over(self, ending: Ending) -> None:
         if self.hears_endings:
             with self._blaming("failed in game_over"):
-                self._agent.game_over(ending)
+                awaited(self._agent.game_over(ending))
 
     @property
     def inner(self) -> Any:
         """The user's own object."""
         return self._agent
 
+    @property
+    def parts(self) -> tuple[Agent, ...]:
+        return (self._agent,) if isinstance(self._agent, Agent) else ()
+
+    @property
+    def concurrency(self) -> int:
+        """How many of its calls may run at once."""
+        return self.allowed_concurrency or self.declared_concurrency or 1
+
+    @property
+    def line(self) -> int:
+        """Agents that were made from one class or object share its `concurrency`."""
+        return id(self._source)
+
     def restart(self, seed: int) -> None:
-        self._agent, self.illegal_moves = None, 0
+        self._agent = None
         self.reseed(seed)
 
     @property
@@ -94,23 +119,43 @@ class UserAgent(Agent):
         if not _has(self._agent, "act"):
             raise KozyriError(f"agent {self.name} has move(turn) alone: give it game.turn()")
         if not hasattr(self._agent, "act_batch"):
-            pairs = zip(observations.copy(), masks.copy(), strict=True)
-            seen = ({"observation": flat, "action_mask": mask} for flat, mask in pairs)
-            return self._ask_each(self._agent.act, seen, masks)
+            return self._ask_each(self.observations(observations, masks), masks)
         with self._blaming("failed in act_batch"):
-            chosen = self._agent.act_batch(observations.copy(), masks.copy())
+            chosen = awaited(self._agent.act_batch(observations.copy(), masks.copy()))
             actions = as_actions(chosen, len(masks), by_name=True).copy()
         inside = actions.clip(0, ACTIONS - 1)
-        for row in np.flatnonzero((inside != actions) | (masks[range(len(masks)), inside] == 0)):
-            actions[row] = self._legal(chosen[row], masks[row], int(row))
-        return actions
+        wrong = np.flatnonzero((inside != actions) | (masks[range(len(masks)), inside] == 0))
+        if len(wrong) and not self.forgiving:
+            error = self._refusal(_described(chosen[wrong[0]]), masks[wrong[0]])
+            error.row = int(wrong[0])
+            raise error
+        return _replace(self, actions, wrong.tolist(), masks)
 
     def _answer(self, turns: Turns) -> Array:
         if not self.needs_turns:
             return super()._answer(turns)
         if isinstance(self._agent, Agent):
             return self._agent._answer(turns)
-        return self._ask_each(self._agent.move, turns, turns.masks)
+        return self._ask_each(turns, turns.masks)
+
+    @staticmethod
+    def observations(observations: Array, masks: Array) -> Iterator[dict[str, Array]]:
+        """The arguments of `act`, for a batch."""
+        pairs = zip(observations.copy(), masks.copy(), strict=True)
+        return ({"observation": flat, "action_mask": mask} for flat, mask in pairs)
+
+    def dialogue(self, question: Any) -> Dialogue:
+        """Its move for the argument of `move` or `act`."""
+        if isinstance(self._agent, Speaker):
+            return (yield from self._agent.dialogue(question))
+        mask = question._seen[1] if self.needs_turns else question["action_mask"].tobytes()
+        text = (yield Call(functools.partial(self._call, question, mask))).text or ""
+        action = None if text.startswith(_ILLEGAL) else find_action(text)
+        if action is not None and mask[action]:  # checked again, since it may be from a journal
+            return action
+        if self.forgiving:
+            return None
+        raise self._refusal(text.removeprefix(_ILLEGAL), mask)
 
     def _explain(self, turns: Turns) -> tuple[Array, Array, Array]:
         if isinstance(self._agent, Agent):
@@ -136,35 +181,85 @@ class UserAgent(Agent):
             return self._agent.assess(observation)
         return self._assess_by_its_move(observation)
 
-    def _ask_each(self, method: Callable[[Any], Any], asked: Iterable[Any], masks: Array) -> Array:
-        actions = np.empty(len(masks), np.int64)
-        for row, question in enumerate(asked):
-            try:
-                with self._blaming("failed"):
-                    chosen = method(question)
-            except AgentError as error:
-                error.row = row
-                raise
-            actions[row] = self._legal(chosen, masks[row], row)
-        return actions
-
-    def _legal(self, chosen: object, mask: Array, row: int) -> int:
+    def _call(self, question: Any, mask: bytes) -> Reply:
+        with self._blaming("failed"):
+            chosen = awaited((self._agent.move if self.needs_turns else self._agent.act)(question))
         action = as_action(chosen)
         if action is not None and 0 <= action < ACTIONS and mask[action]:
-            return action
+            return Reply(ACTION_NAMES[action])
         if self.forgiving:
-            self.illegal_moves += 1
-            return int(self.random.choice(np.flatnonzero(mask)))
-        legal = ", ".join(map(describe_action, np.flatnonzero(mask)))
-        error = AgentError(
-            f"agent {self.name} chose the illegal action "
-            f"{describe_action(chosen if action is None else action)}. Legal actions: {legal}"
+            return Reply(_ILLEGAL + _described(chosen))
+        raise self._refusal(_described(chosen), mask)
+
+    def _ask_each(self, questions: Iterable[Any], masks: Array) -> Array:
+        answers: list[int | None] = []
+        with contextlib.ExitStack() as stack:
+            each: Callable[..., Iterator[Any]] = map
+            if self.concurrency > 1 and len(masks) > 1:
+                pool = ThreadPoolExecutor(self.concurrency)
+                stack.callback(pool.shutdown, wait=False, cancel_futures=True)
+                each = pool.map
+            try:
+                for answer, _ in each(converse, map(self.dialogue, questions)):
+                    answers.append(answer)
+            except AgentError as error:
+                error.row = len(answers)
+                raise
+        return _completed(self, answers, masks)
+
+    def _refusal(self, chosen: str, mask: Iterable[int]) -> AgentError:
+        legal = ", ".join(describe_action(action) for action, on in enumerate(mask) if on)
+        return AgentError(
+            f"agent {self.name} chose the illegal action {chosen}. Legal actions: {legal}"
         )
-        error.row = row
-        raise error
 
     def _blaming(self, what: str) -> contextlib.AbstractContextManager[None]:
         return blaming(f"agent {self.name} {what}", AgentError)
+
+
+class Answered(Agent):
+    """Stands in for an agent whose answers to a batch are in already. None is a random move."""
+
+    def __init__(self, agent: Agent, answers: Sequence[int | None]) -> None:
+        self.rules, self.random = agent.rules, agent.random
+        self._agent, self._answers = agent, answers
+
+    def _choose(self, observations: Array, masks: Array) -> Array:
+        return _completed(self, self._answers, masks)
+
+    def probabilities(self, observations: Array, masks: Array) -> Array | None:
+        return self._agent.probabilities(observations, masks)
+
+
+def calling(agent: Agent) -> UserAgent | None:
+    """The agent, if it is asked for one move at a time. Such calls may be slow, or paid for."""
+    if not isinstance(agent, UserAgent) or isinstance(agent.inner, Agent):
+        return None
+    return agent if agent.needs_turns or not hasattr(agent.inner, "act_batch") else None
+
+
+def _completed(agent: Agent, answers: Sequence[int | None], masks: Array) -> Array:
+    missing = [row for row, answer in enumerate(answers) if answer is None]
+    return _replace(agent, np.array([answer or 0 for answer in answers], np.int64), missing, masks)
+
+
+def _replace(agent: Agent, actions: Array, rows: list[int], masks: Array) -> Array:
+    """The actions, with random legal ones in these rows."""
+    agent.replaced = rows
+    if rows:
+        draws = agent.random.random(len(masks))
+        for row in rows:
+            legal = np.flatnonzero(masks[row])
+            actions[row] = legal[int(draws[row] * len(legal))]
+    return actions
+
+
+def _described(chosen: object) -> str:
+    return describe_action(chosen if (action := as_action(chosen)) is None else action)
+
+
+def _plays(agent: Any) -> bool:
+    return _has(agent, "act") or _has(agent, "move") or isinstance(agent, Speaker)
 
 
 def _has(agent: Any, method: str) -> bool:

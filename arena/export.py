@@ -12,6 +12,7 @@ from ..support.files import PathLike
 from ..support.outputs import Kind, check_outputs, report_files, write_output
 from . import text
 from .results import CrossPlay, Figures
+from .usage import usage_tables
 
 RANKING = Kind.json("ranking")
 CROSS_PLAY = Kind("cross-play table", rb"(?s)\Aagent,.*\r\n.*,([01]\.\d+)?\r\n")
@@ -95,6 +96,7 @@ def _render(report: Figures, **more: Any) -> str:
         headline=text.headline(report),
         standings=text.standings(report),
         verdicts=text.verdicts(report),
+        usage=usage_tables(report.usage),
         warnings=report.warnings,
         **more,
     )

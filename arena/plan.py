@@ -1,5 +1,6 @@
 """A ranking as chunks of deals, each of which depends on the plan and its number alone."""
 
+import bisect
 import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -10,17 +11,63 @@ import numpy as np
 from ..agents.base import Agent
 from ..agents.loading import build_agent
 from ..agents.user import UserAgent
+from ..engine.record import Record
 from ..engine.rules import Rules
 from ..engine.state import LOSS, Array, blank_state, derive_seed
-from ..runner import Match
-from ..support.randomness import seeded_globals, torch_threads
+from ..runner import Match, Seeds, run_all
+from ..support.errors import AgentError, KozyriError
 from .schedule import games_per_deal, lineups_against, lineups_among
-from .scores import Scores, ScoreSheet
+from .scores import Scores, ScoreSheet, tally
 
 # Streams of the seed, apart from any in training.
 _DEALS, _LINEUPS, _AGENTS, _GLOBALS = range(100, 104)
 _CHUNK_GAMES, _SLOW_CHUNK_GAMES = 4096, 96
 _GAMES_BETWEEN_LOOKS = 512  # when a ranking may stop early
+
+
+class PartlyPlayed(AgentError):  # noqa: N818
+    """An agent, or the service behind it, failed after some deals were whole."""
+
+    scores: Scores
+
+    @classmethod
+    def after(cls, error: KozyriError, scores: Scores) -> "PartlyPlayed":
+        partly = cls(str(error))
+        vars(partly).update(vars(error), scores=scores)
+        return partly
+
+
+class ScoredMatch(Match):
+    """It sums each row by itself, so the order in which games end does not show in rounding."""
+
+    _BY_ROW = (*Match._BY_ROW, "tallies")
+
+    def __init__(self, *arguments: Any, wanted: Sequence[int], **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self._wanted = wanted
+        self.tallies = np.zeros((*self.lineups.shape, 4))
+        # The first of each entrant, after the place in its series and the row.
+        self.lost_games: list[list[tuple[int, int, Record]]] = [[] for _ in wanted]
+
+    def run(self) -> None:
+        super().run()
+        # The matches of a chunk are all held until the last has been played.
+        self.log = self.log[:, :0].copy()
+        vars(self).pop("_buffers", None)
+
+    def close_games(self, rows: slice) -> None:
+        self.tallies[rows] += tally(self.states[rows], self.rules.players)
+        if any(self._wanted):
+            self._keep_losses(self.rows[rows][self.states["outcome"][rows] == LOSS])
+        super().close_games(rows)
+
+    def _keep_losses(self, rows: Array) -> None:
+        losers = self.lineups[rows, np.log2(self.states["blamed"][rows]).astype(int)]
+        for entrant, (kept, wanted) in enumerate(zip(self.lost_games, self._wanted, strict=True)):
+            for row in rows[losers == entrant][:wanted].tolist():
+                if len(kept) < wanted or (self.deals[row], row) < kept[-1][:2]:
+                    bisect.insort(kept, (int(self.deals[row]), row, self.record(row)))
+                    del kept[wanted:]
 
 
 @dataclass(frozen=True)
@@ -51,45 +98,50 @@ class Plan:
         return max(min(room, _GAMES_BETWEEN_LOOKS if self.until_distinct else room) // games, 1)
 
     def play(self, agents: Sequence[Agent], chunk: range, wanted: Sequence[int]) -> Scores:
+        matches = self.matches(agents, chunk, wanted)
+        try:
+            run_all(matches)
+        except KozyriError as error:
+            if not len(matches[0].rows):
+                raise
+            raise PartlyPlayed.after(error, self.scores(matches)) from error.__cause__
+        return self.scores(matches)
+
+    def matches(
+        self, agents: Sequence[Agent], chunk: range, wanted: Sequence[int]
+    ) -> list[ScoredMatch]:
         """`wanted` is how many more lost games to keep, for each entrant."""
         for agent in agents:
             if isinstance(agent, UserAgent):
                 agent.forgiving = self.on_illegal == "random"
-        sheet = ScoreSheet(len(chunk), len(agents), self.rules.players)
         streams = np.random.PCG64(derive_seed(self.seed, _DEALS)).advance(chunk.start)
         deals = np.repeat(blank_state(self.rules), len(chunk))
         deals["random"] = streams.random_raw(len(chunk))
-
+        names = (zlib.crc32(ascii(label).encode()) for label in self.labels)
+        seeds = Seeds(
+            derive_seed(self.seed, _GLOBALS, chunk.start),
+            [derive_seed(self.seed, _AGENTS, chunk.start, name) for name in names],
+        )
+        matches = []
         for lineups in self._lineups(chunk):
-            with torch_threads(1), seeded_globals(derive_seed(self.seed, _GLOBALS, chunk.start)):
-                self._play_block(agents, chunk, deals, lineups, sheet, wanted)
-        return sheet.scores()
+            samples = np.repeat(np.arange(len(chunk)), lineups.shape[1])
+            lineups = lineups.reshape(-1, self.rules.players)
+            keep = any(wanted[index] for index in np.unique(lineups) if index < self.entrants)
+            dealt = deals[samples], lineups, (chunk.start + samples) * self.series
+            options = keep, seeds, self.labels, self.series
+            matches.append(ScoredMatch(self.rules, agents, *dealt, *options, wanted=wanted))
+        return matches
 
-    def _play_block(
-        self,
-        agents: Sequence[Agent],
-        chunk: range,
-        deals: Array,
-        lineups: Array,
-        sheet: ScoreSheet,
-        wanted: Sequence[int],
-    ) -> None:
-        samples = np.repeat(np.arange(len(chunk)), lineups.shape[1])
-        lineups = lineups.reshape(-1, self.rules.players)
-        seated = np.unique(lineups).tolist()
-        for index in seated:
-            name = zlib.crc32(ascii(self.labels[index]).encode())
-            agents[index].restart(derive_seed(self.seed, _AGENTS, chunk.start, name))
-        keep = any(wanted[index] for index in seated if index < self.entrants)
-        numbers = (chunk.start + samples) * self.series
-        match = Match(self.rules, agents, deals[samples], lineups, numbers, keep)
-        for number in range(self.series):
-            if number:
-                match.next_in_series()
-            match.run()
-            sheet.add(samples, lineups, match.states)
-            self._keep_losses(match, sheet, wanted)
-        sheet.illegal_moves[seated] += [agents[index].illegal_moves for index in seated]
+    def scores(self, matches: Sequence[ScoredMatch]) -> Scores:
+        """Of one chunk, or of its first deals."""
+        numbers, samples = np.unique(matches[0].deal_numbers, return_inverse=True)
+        sheet = ScoreSheet(len(numbers), len(self.specs), self.rules.players)
+        for match in matches:
+            sheet.add(samples, match.lineups, match.tallies, self.series)
+            sheet.usage += match.usage.sum(axis=0)
+            for kept, lost in zip(sheet.lost_games, match.lost_games, strict=False):
+                kept += [record for _, row, record in lost if row < len(samples)]
+        return sheet.scores()
 
     def _lineups(self, chunk: range) -> Iterator[Array]:
         players = self.rules.players
@@ -99,10 +151,3 @@ class Plan:
         else:
             random = np.random.default_rng(derive_seed(self.seed, _LINEUPS, chunk.start))
             yield lineups_among(self.entrants, players, len(chunk), random)
-
-    def _keep_losses(self, match: Match, sheet: ScoreSheet, wanted: Sequence[int]) -> None:
-        rows = np.flatnonzero(match.states["outcome"] == LOSS)
-        losers = match.lineups[rows, np.log2(match.states["blamed"][rows]).astype(int)]
-        for entrant, kept in enumerate(sheet.lost_games[: self.entrants]):
-            lost = rows[losers == entrant][: wanted[entrant] - len(kept)]
-            kept += [match.record(row, self.labels) for row in lost]

@@ -5,17 +5,20 @@ import functools
 import sys
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
+from ..agents.base import Agent
 from ..agents.loading import rules_for
 from ..agents.specs import is_spec, pinned, spec_name
+from ..runner import Calls, OutOfCalls
 from ..support.counts import as_count
 from ..support.errors import KozyriError, one_of
+from ..support.files import PathLike
 from ..support.progress import progress_bar
 from ..support.workers import in_workers
 from .cast import Cast
-from .plan import Plan
+from .plan import PartlyPlayed, Plan
 from .report import Report
 from .results import is_done
 from .scores import Scores
@@ -41,6 +44,10 @@ def rank(
     trust_code: bool = False,
     interim: Callable[[Report], object] | None = None,
     until_distinct: bool = False,
+    journal: PathLike | None = None,
+    concurrency: int | None = None,
+    max_calls: int | None = None,
+    transcripts: PathLike | None = None,
     **house: Any,
 ) -> Report:
     """Rank agents by loss rate, best first.
@@ -55,8 +62,13 @@ def rank(
     trust_code: run the class that a checkpoint of a user's network names.
     interim: called now and then with a report on the deals completed so far.
     until_distinct: stop once all neighbours are told apart; `deals` is then the budget.
+    journal: a file that keeps the answers of users' agents and language models, to go on from.
+    concurrency: how many of an agent's calls may run at once, in place of what it declares.
+    max_calls: stop after so many calls to those agents, with `out_of_calls` set.
+    transcripts: a folder for each of their games as text, with what a model was asked and said.
 
-    Ctrl-C returns a report on the deals completed so far, with `interrupted` set.
+    Ctrl-C returns a report on the deals completed so far, with `interrupted` set. After an agent's
+    error, such a report is the `report` of the `AgentError`.
     """
     entrants = named(agents)
     if not 1 <= len(entrants) <= MAX_AGENTS:
@@ -89,8 +101,14 @@ def rank(
         if interim is not None:
             interim(Report.of(plan, names, scores))
 
-    scores = play_plan(plan, workers if all(map(is_spec, specs)) else 1, progress, so_far)
-    return Report.of(plan, names, scores)
+    workers = workers if all(map(is_spec, specs)) else 1
+    with Calls(journal, concurrency, max_calls, transcripts) as calls:
+        try:
+            scores = play_plan(plan, workers, progress, so_far, calls)
+        except PartlyPlayed as error:
+            error.report = Report.of(plan, names, error.scores)
+            raise
+    return Report.of(plan, names, scores, calls.refusal)
 
 
 def named(agents: Iterable[Any] | Mapping[str, Any]) -> list[tuple[str, Any]]:
@@ -114,33 +132,44 @@ def distinct(names: Iterable[str]) -> list[str]:
 
 
 def play_plan(
-    plan: Plan, workers: int, progress: bool, so_far: Callable[[Scores], None] | None = None
+    plan: Plan,
+    workers: int,
+    progress: bool,
+    so_far: Callable[[Scores], None] | None = None,
+    calls: Calls | None = None,
 ) -> Scores:
-    agents = plan.build_agents()
-    size = plan.chunk_size(agents)
-    starts, wanted = range(0, plan.samples, size), [plan.keep_losses] * plan.entrants
+    """Fewer samples than planned after Ctrl-C, or when `calls` allows no more."""
+    agents, wanted = plan.build_agents(), [plan.keep_losses] * plan.entrants
+    calls, size = calls or Calls(), plan.chunk_size(agents)
+    starts = range(0, plan.samples, size)
     tasks = ((range(at, min(at + size, plan.samples)), wanted.copy()) for at in starts)
-    if workers > 1 and len(starts) > 1:
-        cast = Cast.of(
-            plan.rules, dict(enumerate(plan.specs)), dict(enumerate(agents)), plan.trust_code
-        )
-        work = functools.partial(_play_in_worker, plan, cast)
-        results = in_workers(work, tasks, min(workers, len(starts)), cast.token)
-    else:
-        results = (plan.play(agents, *task) for task in tasks)
-
     total: Scores | None = None
     due = time.monotonic() + _INTERIM_SECONDS
+
+    def add(scores: Scores) -> Scores:
+        return scores if total is None else total.plus(scores, plan.keep_losses)
+
+    def report(more: int = 0) -> None:
+        done = more + (total.samples * plan.series if total else 0)
+        show(done, f"{calls.spent:,} calls" if calls.spent else "")
+
+    if calls.in_use(agents):
+        batches = calls.play(agents, (plan.matches(agents, *task) for task in tasks), report)
+        results = _scored(plan, batches)
+    elif workers > 1 and len(starts) > 1:
+        results = _in_workers(plan, agents, tasks, min(workers, len(starts)))
+    else:
+        results = (plan.play(agents, *task) for task in tasks)
     try:
         with (
             contextlib.closing(results),
             progress_bar("deals", plan.samples * plan.series, enabled=progress) as show,
         ):
             for scores in results:
-                total = scores if total is None else total.plus(scores, plan.keep_losses)
+                total = add(scores)
                 wanted[:] = [plan.keep_losses - len(g) for g in total.lost_games[: plan.entrants]]
-                show(total.samples * plan.series, "")
-                if is_done(plan, total):
+                report()
+                if not total.samples % size and is_done(plan, total):  # never within a chunk
                     break
                 if so_far and (began := time.monotonic()) > due:
                     so_far(total)
@@ -150,9 +179,39 @@ def play_plan(
             if progress:
                 print("Interrupted before any deal was complete.", file=sys.stderr)
             raise
+    except OutOfCalls as error:
+        if total is None:
+            raise OutOfCalls(f"No deal is complete yet. {error}") from None
+    except KozyriError as error:
+        total = add(error.scores) if isinstance(error, PartlyPlayed) else total
+        if total is None:
+            raise
+        raise PartlyPlayed.after(error, total) from error.__cause__
     assert total is not None
     return total
 
 
-def _play_in_worker(plan: Plan, cast: Cast, task: tuple[range, list[int]]) -> Scores:
-    return plan.play(list(cast.agents().values()), *task)
+def _scored(plan: Plan, batches: Generator[Any, None, None]) -> Generator[Scores, None, None]:
+    with contextlib.closing(batches):
+        yield from map(plan.scores, batches)
+
+
+def _in_workers(
+    plan: Plan, agents: Sequence[Agent], tasks: Iterator[Any], workers: int
+) -> Generator[Scores, None, None]:
+    specs, built = dict(enumerate(plan.specs)), dict(enumerate(agents))
+    cast = Cast.of(plan.rules, specs, built, plan.trust_code)
+    work = functools.partial(_play_in_worker, plan, cast)
+    with contextlib.closing(in_workers(work, tasks, workers, cast.token)) as results:
+        for result in results:
+            if isinstance(result, KozyriError):
+                raise result
+            yield result
+
+
+def _play_in_worker(plan: Plan, cast: Cast, task: tuple[range, list[int]]) -> Scores | KozyriError:
+    """An error is returned, so that it waits for the chunks before it."""
+    try:
+        return plan.play(list(cast.agents().values()), *task)
+    except KozyriError as error:
+        return error

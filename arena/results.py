@@ -16,10 +16,12 @@ from ..engine import observation
 from ..engine.record import Record
 from ..engine.rules import Rules
 from ..engine.state import Array
+from ..runner import Usage
 from ..support.version import __version__
 from .plan import Plan
 from .scores import Scores
 from .statistics import anytime_interval, cycles, difference_interval, rate_interval
+from .usage import illegal_warnings
 
 if TYPE_CHECKING:
     import pandas
@@ -80,9 +82,16 @@ class Figures:
     trust_code: bool = False
     blame: dict[str, tuple[float, float, float]] = field(default_factory=dict)  # mean, low, high
     until_distinct: bool = False
+    usage: dict[str, Usage] = field(default_factory=dict)  # of each agent that makes calls
+    out_of_calls: bool = False
 
     @classmethod
-    def of(cls, plan: Plan, names: Sequence[str], scores: Scores) -> Self:
+    def of(
+        cls, plan: Plan, names: Sequence[str], scores: Scores, refusal: str | None = None
+    ) -> Self:
+        """`refusal` says that the calls ran out, if they did."""
+        usage = dict(zip(plan.labels, map(Usage.of, scores.usage), strict=True))
+        refusal = None if is_done(plan, scores) else refusal
         order = _order(plan, scores)
         ranking = tuple(_standing(plan, scores, i, names[i], plan.labels[i]) for i in order)
         columns = {names[-1]: plan.entrants} if plan.versus else {plan.labels[i]: i for i in order}
@@ -97,7 +106,7 @@ class Figures:
                 }
                 for a in order
             },
-            warnings=tuple(_warnings(plan, scores, ranking)),
+            warnings=(*_warnings(plan, scores, ranking, refusal), *illegal_warnings(usage)),
             rules=plan.rules,
             vs=names[-1] if plan.versus else None,
             opponent=_standing(plan, scores, -1, names[-1], names[-1]) if plan.versus else None,
@@ -115,6 +124,8 @@ class Figures:
             trust_code=plan.trust_code,
             blame={plan.labels[i]: _mean(plan, scores.samples, *scores.blame[:, i]) for i in order},
             until_distinct=plan.until_distinct,
+            usage={label: used for label, used in usage.items() if used.calls},
+            out_of_calls=refusal is not None,
         )
 
     @property
@@ -124,7 +135,6 @@ class Figures:
 
     def _data(self) -> dict[str, Any]:
         """With all that is needed to reproduce it."""
-        libraries = {name: metadata.version(name) for name in ("numpy", "numba", "torch")}
         return {
             "ranking": [{**vars(row), "by_seat": list(row.by_seat)} for row in self.ranking],
             "gaps": [dataclasses.asdict(gap) for gap in self.gaps],
@@ -136,7 +146,9 @@ class Figures:
             "until_distinct": self.until_distinct,
             "interrupted": self.interrupted,
             "checkpoints": self.checkpoints,
-            "versions": {"kozyri": __version__, "environment": observation.VERSION, **libraries},
+            "out_of_calls": self.out_of_calls,
+            "usage": {label: used._asdict() for label, used in self.usage.items()},
+            "versions": versions(),
         }
 
     def to_dataframe(self) -> "pandas.DataFrame":
@@ -148,6 +160,12 @@ class Figures:
             for row in self.ranking
         ]
         return pandas.DataFrame(rows).drop(columns="by_seat")
+
+
+def versions() -> dict[str, Any]:
+    """Of all that a result may depend on."""
+    libraries = {name: metadata.version(name) for name in ("numpy", "numba", "torch")}
+    return {"kozyri": __version__, "environment": observation.VERSION, **libraries}
 
 
 def is_done(plan: Plan, scores: Scores) -> bool:
@@ -183,7 +201,7 @@ def _standing(plan: Plan, scores: Scores, index: int, name: str, label: str) -> 
         games=int(games),
         label=label,
         by_seat=tuple((scores.seat_losses[index] / scores.seat_games[index]).tolist()),
-        illegal_moves=int(scores.illegal_moves[index]),
+        illegal_moves=Usage.of(scores.usage[index]).illegal_moves,
     )
 
 
@@ -213,20 +231,22 @@ def cycle_warnings(labels: Sequence[str], after: Array) -> list[str]:
     ]
 
 
-def _warnings(plan: Plan, scores: Scores, ranking: Sequence[Standing]) -> list[str]:
+def unfinished_warning(labels: Sequence[str]) -> str:
+    return (
+        f"Over {MANY_UNFINISHED:.0%} of the games of {', '.join(labels)} were unfinished, "
+        "so the move limit affects these loss rates."
+    )
+
+
+def _warnings(
+    plan: Plan, scores: Scores, ranking: Sequence[Standing], refusal: str | None
+) -> list[str]:
     found = []
     if not is_done(plan, scores):
         done, planned = scores.samples * plan.series, plan.samples * plan.series
         found.append(f"Interrupted: these results cover {done:,} of {planned:,} deals.")
+    found += [refusal] if refusal else []
     found += [] if plan.versus else cycle_warnings(plan.labels, scores.after)
     if stalled := [row.label for row in ranking if row.unfinished_rate > MANY_UNFINISHED]:
-        found.append(
-            f"Over {MANY_UNFINISHED:.0%} of the games of {', '.join(stalled)} were unfinished, "
-            "so the move limit affects these loss rates."
-        )
-    for index in np.flatnonzero(scores.illegal_moves).tolist():
-        found.append(
-            f"{plan.labels[index]} chose {int(scores.illegal_moves[index]):,} illegal moves, and "
-            "random legal ones were played in their place."
-        )
+        found.append(unfinished_warning(stalled))
     return found

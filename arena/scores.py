@@ -6,6 +6,7 @@ import numpy as np
 
 from ..engine.record import Record
 from ..engine.state import DRAW, UNFINISHED, Array
+from ..runner import Usage
 
 
 def blames(states: Array, players: int) -> Array:
@@ -19,6 +20,14 @@ def losses(states: Array, players: int) -> Array:
     return blames(states, players) * (states["outcome"] != DRAW)[:, None]  # type: ignore[no-any-return]
 
 
+def tally(states: Array, players: int) -> Array:
+    """(games, players, 4): each seat's loss and blame, and whether it drew or did not finish."""
+    counts = np.empty((len(states), players, 4))
+    counts[..., 0], counts[..., 1] = losses(states, players), blames(states, players)
+    counts[..., 2:] = states["outcome"][:, None, None] == (DRAW, UNFINISHED)
+    return counts
+
+
 @dataclass(frozen=True)
 class Scores:
     """Indexed by agent. A sample is a deal or a series, and gives each agent one mean loss."""
@@ -29,7 +38,7 @@ class Scores:
     blame: Array  # (2, agents): the sum and squares of the samples, were draws to count
     draws: Array
     unfinished: Array
-    illegal_moves: Array
+    usage: Array  # (agents, the fields of `Usage`)
     seat_games: Array  # (agents, players)
     seat_losses: Array
     after: Array  # (3, agents, agents): number, sum and squares of a's samples just after b
@@ -50,20 +59,22 @@ class ScoreSheet:
         self.losses, self.games = np.zeros((2, samples, agents, agents))  # by who sat before
         self.blames = np.zeros((samples, agents))
         self.seat_losses, self.seat_games = np.zeros((2, agents, players))
-        self.draws, self.unfinished, self.illegal_moves = np.zeros((3, agents))
+        self.draws, self.unfinished = np.zeros((2, agents))
+        self.usage = np.zeros((agents, len(Usage._fields)), np.int64)
         self.lost_games: list[list[Record]] = [[] for _ in range(agents)]
 
-    def add(self, samples: Array, lineups: Array, states: Array) -> None:
-        lost = losses(states, self.players)
+    def add(self, samples: Array, lineups: Array, tallies: Array, games: int = 1) -> None:
+        """Each row of `tallies` is the sum of `tally` over so many games of one line-up."""
+        lost, blamed, drawn, unfinished = np.moveaxis(tallies, 2, 0)
         pairs = samples[:, None], lineups, np.roll(lineups, 1, axis=1)
         seats = lineups, np.arange(self.players)
         np.add.at(self.losses, pairs, lost)
-        np.add.at(self.blames, pairs[:2], blames(states, self.players))
-        np.add.at(self.games, pairs, 1)
+        np.add.at(self.blames, pairs[:2], blamed)
+        np.add.at(self.games, pairs, games)
         np.add.at(self.seat_losses, seats, lost)
-        np.add.at(self.seat_games, seats, 1)
-        np.add.at(self.draws, lineups[states["outcome"] == DRAW], 1)
-        np.add.at(self.unfinished, lineups[states["outcome"] == UNFINISHED], 1)
+        np.add.at(self.seat_games, seats, games)
+        np.add.at(self.draws, lineups, drawn)
+        np.add.at(self.unfinished, lineups, unfinished)
 
     def scores(self) -> Scores:
         means = self.losses.sum(axis=2) / self.games.sum(axis=2).clip(1)
@@ -76,7 +87,7 @@ class ScoreSheet:
             blame=np.stack([blame, blame**2]).sum(axis=1),
             draws=self.draws,
             unfinished=self.unfinished,
-            illegal_moves=self.illegal_moves,
+            usage=self.usage,
             seat_games=self.seat_games,
             seat_losses=self.seat_losses,
             after=np.stack([self.games > 0, after, after**2]).sum(axis=1),

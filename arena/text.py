@@ -3,6 +3,7 @@
 from ..render.result import Block
 from ..render.tables import Table
 from .results import CrossPlay, Figures
+from .usage import usage_tables
 
 
 def headline(report: Figures) -> str:
@@ -77,5 +78,6 @@ def blocks(report: Figures) -> list[Block]:
         standings(report)._replace(title=""),
         verdicts(report),
         *details,
+        *usage_tables(report.usage),
         [f"Warning: {warning}" for warning in report.warnings],
     ]

@@ -9,31 +9,19 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-from typer import Argument, Option
+from typer import Option
 
 from ..support.errors import KozyriError, printable
-from ..support.outputs import CHECKPOINT, check_outputs, check_writable, report_files
 from ..support.signals import Stopped, interrupting_signals, stop_status
 from ..support.streams import dispensable_streams
 from ..support.version import __version__
-from . import studies
+from . import judging, playing, studies
 from .options import (
-    Agents,
     ConfigSource,
-    GameOption,
-    HouseRules,
-    JsonFile,
     Overrides,
-    Plain,
-    Players,
-    ReportFolder,
-    SeedOption,
     TrustCode,
-    Workers,
     count,
-    house,
 )
-from .results import finish, shown_after
 
 _INTERRUPTED = 128 + signal.SIGINT  # the status with which Typer ends after KeyboardInterrupt
 
@@ -101,207 +89,11 @@ def train(
     train_and_report(config, resolved, out, resume, seeds, trust_code)
 
 
-@app.command()
-def rank(
-    agents: Agents,
-    game: GameOption = None,
-    players: Players = None,
-    rule: HouseRules = None,
-    vs: Annotated[str | None, Option(help="Seat each agent alone against this one.")] = None,
-    deals: Annotated[int, count("Each is played in every seating.")] = 1000,
-    seed: SeedOption = 0,
-    until_distinct: Annotated[
-        bool, Option("--until-distinct", help="Stop before --deals once the order is clear.")
-    ] = False,
-    series: Annotated[int, count("Play series of this many deals; the loser deals.")] = 1,
-    checkpoints: Annotated[
-        bool, Option("--checkpoints", help="Enter every checkpoint of each run folder.")
-    ] = False,
-    workers: Workers = 1,
-    json: JsonFile = None,
-    report: ReportFolder = None,
-    save_losses: Annotated[
-        Path | None, Option(help="Write records of each agent's first losses to this folder.")
-    ] = None,
-    max_losses: Annotated[int, count("How many, for each agent.")] = 20,
-    on_illegal: Annotated[
-        str, Option(help="stop, or random: play a random move instead, and count it.")
-    ] = "stop",
-    trust_code: TrustCode = False,
-) -> None:
-    """Rank agents by how often they lose."""
-    from ..agents.specs import with_every_checkpoint
-    from ..arena import export, ranking
-    from ..arena.report import Report
-    from ..support.counts import as_count
-
-    def save(result: Report, final: bool = False) -> None:
-        if json and (final or json.is_file() or not json.exists()):  # a pipe gets one result
-            result.save_json(json)
-        if report:
-            result.save(report)
-
-    max_losses = as_count("--max-losses", max_losses, 1)
-    check_outputs([(json, export.RANKING), *report_files(report, export.FILES)])
-    if save_losses:
-        check_writable(save_losses, folder=True)
-    result = ranking.rank(
-        with_every_checkpoint(agents) if checkpoints else agents,
-        game,
-        players,
-        vs=vs,
-        deals=deals,
-        seed=seed,
-        rules=house(rule),
-        series=series,
-        workers=workers,
-        keep_losses=max_losses if save_losses else 0,
-        progress=True,
-        on_illegal=on_illegal,
-        trust_code=trust_code,
-        interim=save,
-        until_distinct=until_distinct,
-    )
-    with shown_after(result):
-        save(result, final=True)
-        if save_losses:
-            export.save_losses(result, save_losses)
-
-
-for _command in (studies.sweep, studies.compare, studies.league, studies.collect):
+for _command in (
+    *(judging.rank, studies.sweep, studies.compare, studies.league, studies.collect),
+    *(judging.exploit, judging.review, playing.play, playing.replay, playing.web),
+):
     app.command()(_command)
-
-
-@app.command()
-def exploit(
-    agent: Annotated[str, Argument(help="The agent to find the weakness of.")],
-    game: GameOption = None,
-    players: Players = None,
-    rule: HouseRules = None,
-    method: Annotated[str, Option(help="train, search, or exact for a tiny table.")] = "train",
-    moves: Annotated[int, count("Moves to train for.")] = 5_000_000,
-    minutes: Annotated[float | None, Option(help="Train for this long instead.")] = None,
-    budget: Annotated[int, count("Evaluations for a decision of the search.")] = 1500,
-    network: Annotated[
-        str | None, Option(help="The network to search on. Default: the agent's, or champion.")
-    ] = None,
-    deals: Annotated[int | None, count("To measure on. Default: 2000, or 200 for search.")] = None,
-    seed: SeedOption = 0,
-    out: Annotated[Path | None, Option(help="Save a trained response as this checkpoint.")] = None,
-    json: JsonFile = None,
-    trust_code: TrustCode = False,
-) -> None:
-    """Find a best response to an agent, and see how little of the blame it takes."""
-    from ..agents.loading import rules_for
-    from ..analysis import exploit as module
-
-    check_outputs([(json, module.EXPLOIT), (out, CHECKPOINT)])
-    table = rules_for([agent], game, players, house(rule))
-    result = module.exploit(
-        agent,
-        table.game,
-        table.players,
-        method=method,
-        moves=moves,
-        minutes=minutes,
-        budget=budget,
-        network=network,
-        deals=deals,
-        seed=seed,
-        out=out,
-        progress=True,
-        trust_code=trust_code,
-        **table.house,
-    )
-    finish(result, json)
-
-
-@app.command()
-def review(
-    record: Annotated[Path, Argument(help="A game record, or a folder of them.")],
-    seat: Annotated[int | None, Option(help="Review the moves of this seat alone.")] = None,
-    agent: Annotated[str, Option(help="search:N, a network to search on, or solver.")] = "search",
-    seed: Annotated[int, count("Seeds the search.")] = 0,
-    json: JsonFile = None,
-    report: ReportFolder = None,
-    trust_code: TrustCode = False,
-) -> None:
-    """Find where a game was lost."""
-    from ..analysis import review as module
-
-    check_outputs([(json, module.REVIEW), *report_files(report, module.FILES)])
-    result = module.review(
-        record, seat=seat, agent=agent, seed=seed, progress=True, trust_code=trust_code
-    )
-    finish(result, json, report)
-
-
-@app.command()
-def play(
-    game: Annotated[str, Argument(help="kryt or svoi.")],
-    players: Players = None,
-    rule: HouseRules = None,
-    vs: Annotated[
-        list[str] | None,
-        Option(help="The opponents, or one for each seat. Default: champion."),
-    ] = None,
-    seed: Annotated[int | None, count("Seeds the deals and the agents.")] = None,
-    record: Annotated[
-        Path | None, Option(help="Save the game here, and later ones as NAME-2.json and so on.")
-    ] = None,
-    plain: Plain = False,
-    trust_code: TrustCode = False,
-) -> None:
-    """Play a series of games in the terminal."""
-    from ..agents.loading import rules_for
-    from .play import Session
-    from .screen import Screen
-
-    table = rules_for(vs or [], game, players, house(rule))
-    Session(table, vs or [], seed, record, Screen(plain), trust_code).run()
-
-
-@app.command()
-def replay(
-    file: Annotated[Path, Argument(help="A game record.")],
-    agent: Annotated[str | None, Option(help="Show this agent's probabilities and value.")] = None,
-    seat: Annotated[int | None, count("Show only what this seat knows.")] = None,
-    gif: Annotated[Path | None, Option(help="Write an animation instead.")] = None,
-    plain: Plain = False,
-    trust_code: TrustCode = False,
-) -> None:
-    """Step through a game record."""
-    from ..engine.record import Record
-    from .replay import step_through
-    from .screen import Screen
-
-    record = Record.load(file)
-    if gif is None:
-        step_through(record, agent, seat, Screen(plain), trust_code)
-        return
-
-    if agent is not None:
-        raise KozyriError("--agent is for the terminal, and cannot be drawn in a --gif")
-
-    from ..render.animation import save_gif
-
-    save_gif(record, gif, seat)
-    print(f"Wrote {printable(str(gif))}")
-
-
-@app.command()
-def web(
-    agents: Annotated[list[str] | None, Argument(help="More agents to offer.")] = None,
-    port: Annotated[int, Option(help="On 127.0.0.1; 0 takes a free one.")] = 8636,
-    no_browser: Annotated[bool, Option("--no-browser", help="Do not open the page.")] = False,
-    games: Annotated[Path | None, Option(help="The folder in which games are kept.")] = None,
-    trust_code: TrustCode = False,
-) -> None:
-    """Play and study in the browser."""
-    from ..web.server import serve
-
-    with contextlib.suppress(KeyboardInterrupt):
-        serve(agents or [], port, not no_browser, games, trust_code)
 
 
 @app.command("list")

@@ -40,6 +40,17 @@ JsonFile = Annotated[Path | None, Option(help="Write the result to this file.")]
 TrustCode = Annotated[
     bool, Option("--trust-code", help="Run the class that a checkpoint of a user's network names.")
 ]
+OnIllegal = Annotated[
+    str, Option(help="stop, or random: play a random move instead, and count it.")
+]
+Journal = Annotated[
+    Path | None, Option(help="Keep agents' answers in this file, and go on from those in it.")
+]
+Concurrency = Annotated[int | None, count("An agent's calls at once. The result is the same.")]
+MaxCalls = Annotated[int | None, count("Stop after this many calls to agents, and report.")]
+Transcripts = Annotated[
+    Path | None, Option(help="Write games as text to this folder, with what a model said.")
+]
 
 
 def house(assignments: list[str] | None) -> dict[str, Any]:

@@ -1,9 +1,11 @@
 """How a command ends."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
+
+from ..support.errors import AgentError
 
 
 @contextlib.contextmanager
@@ -13,8 +15,22 @@ def shown_after(result: Any) -> Iterator[None]:
         yield
     finally:
         print(result)
-    if result.interrupted:
+    if result.interrupted and not getattr(result, "out_of_calls", False):
         raise KeyboardInterrupt
+
+
+@contextlib.contextmanager
+def keeping_the_part(save: Callable[[Any], None]) -> Iterator[None]:
+    """What was done before an agent's error is saved and shown, ahead of the error."""
+    try:
+        yield
+    except AgentError as error:
+        if (part := getattr(error, "report", None)) is not None:
+            try:
+                save(part)
+            finally:
+                print(part)
+        raise
 
 
 def finish(result: Any, json: Path | None, report: Path | None = None) -> None:

@@ -1,5 +1,6 @@
 """The loop: ask each seated agent for its moves in a batch, until no game waits for one."""
 
+import functools
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
@@ -40,15 +41,18 @@ class Runner(ABC):
         # (games, moves, columns). A record needs only the last column, the action.
         self.log = np.zeros((len(states), 0, LOG_WIDTH if with_turns else int(keep_moves)), np.int8)
         self._memories: dict[int, tuple[int, dict[int, Memory]]] = {}
-        self._buffers = new_buffers(rules, len(states))
+
+    @functools.cached_property
+    def _buffers(self) -> tuple[Array, Array]:
+        return new_buffers(self.rules, len(self.states))
 
     def run(self) -> None:
         """Play until no game waits for an agent."""
-        while self.agents and self.waiting_for.max() != NOBODY:
-            for index, agent in enumerate(self.agents):
+        while self.agents and self.waiting_for.max(initial=NOBODY) != NOBODY:
+            for index in range(len(self.agents)):
                 rows = (self.waiting_for == index).nonzero()[0]
                 if len(rows):
-                    self.advance(rows, self._ask(agent, rows))
+                    self._move(index, rows)
 
     def advance(self, rows: Array, actions: Array) -> None:
         """Play one legal action in each of these games."""
@@ -82,6 +86,9 @@ class Runner(ABC):
         """Here each game is a series of its own, so this is kept among its `memories`."""
         return self.memories(row).setdefault(~seat, {})
 
+    def _move(self, index: int, rows: Array) -> None:
+        self.advance(rows, self._ask(self.agents[index], rows))
+
     def _ask(self, agent: Agent, rows: Array) -> Array:
         try:
             return self._consult(agent, rows)
@@ -109,7 +116,9 @@ class Runner(ABC):
         row = rows[error.row or 0]
         where = "It happened in" if error.row is not None else "The first game of the batch was"
         position = describe(Position.of(self.rules_of(row), self.states[row]))
-        return AgentError(f"{error}\n{where} {self._name(row)}, in this position:\n{position}")
+        located = AgentError(f"{error}\n{where} {self._name(row)}, in this position:\n{position}")
+        located.row, located.__cause__ = error.row, error.__cause__
+        return located
 
     def _name(self, row: int) -> str:
         return f"game {row}"

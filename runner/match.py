@@ -1,25 +1,48 @@
 """Playing a set of dealt games to the end."""
 
-from collections.abc import Sequence
+import contextlib
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..agents.base import Agent
+from ..agents.calls import Usage, converse
+from ..agents.user import Answered, UserAgent, calling
 from ..engine.cards import names
 from ..engine.deal import deal_shuffled
 from ..engine.moves import next_dealer
 from ..engine.record import Record
 from ..engine.rules import Rules
 from ..engine.state import OVER, Array
+from ..engine.turn import Ending, Memory
+from ..support.errors import AgentError, KozyriError
 from ..support.jit import jit
+from ..support.randomness import seeded_globals, torch_threads
 from .loop import NOBODY, Runner, play_logged
+from .streams import GameStreams
+
+_ILLEGAL = Usage._fields.index("illegal_moves")
+
+
+class Seeds(NamedTuple):
+    globals: int  # for the generators of Python, NumPy and torch
+    agents: Sequence[int]
 
 
 class Match(Runner):
-    """Deals one game in each row of `states`, to be played by the agents in its line-up.
+    """Deals a series of games in each row of `states`, to be played by the agents in its line-up.
 
-    Every game is played out: stopping early would favour short games.
+    Every game is played out: stopping early would favour short games. Rows are in the order of
+    their `deal_numbers`. With `seeds`, the agents are restarted first.
+
+    `Calls` may play the games one by one instead, if they seat an agent that makes calls. So that
+    they go the same way, the agents of such a match draw from a stream for each game.
     """
+
+    # What has an entry for each row.
+    _BY_ROW: tuple[str, ...] = ("states", "rows", "waiting_for", "deals", "log", "lineups")
+    _BY_ROW += ("deal_numbers", "decks", "_usage", "done")
 
     def __init__(
         self,
@@ -29,35 +52,214 @@ class Match(Runner):
         lineups: Array,
         deal_numbers: Array,
         keep_moves: bool = False,
+        seeds: Seeds | None = None,
+        names: Sequence[str] = (),
+        series: int = 1,
     ) -> None:
         super().__init__(rules, agents, states, keep_moves)
         self.lineups, self.deal_numbers = np.ascontiguousarray(lineups, np.int64), deal_numbers
+        self.seeds, self.series = seeds, series
+        self.names = list(names) or [f"agent {index}" for index in range(len(agents))]
+        self.seated: list[int] = np.unique(self.lineups).tolist()
+        self.makes_calls = any(calling(agents[index]) for index in self.seated)
         self.decks = np.empty((len(states), len(rules.cards)), np.int8)
-        self._deal()
+        self.done = np.zeros(len(states), np.bool_)  # rows whose series is over
+        self.cut = False
+        self._usage = np.zeros((*self.lineups.shape, len(Usage._fields)), np.int64)  # by seat
+        self._series_memories: dict[tuple[int, int], Memory] = {}
+        self._failure: KozyriError | None = None
+        self._deal(slice(None))
 
-    def record(self, row: int, labels: Sequence[str]) -> Record:
+    @property
+    def usage(self) -> Array:
+        """(rows, agents, the fields of `Usage`)."""
+        usage = np.zeros((len(self.rows), len(self.agents), len(Usage._fields)), np.int64)
+        np.add.at(usage, (self.rows[:, None], self.lineups), self._usage)
+        return usage
+
+    def run(self) -> None:
+        """Play all games side by side.
+
+        If an agent fails, the match is cut before that deal. The error is raised once the earlier
+        deals have been played.
+        """
+        with self._seeded():
+            self.restart_agents()
+            while not self.done.all():
+                super().run()
+                self._tell_endings()
+                self.close_games(slice(len(self.rows)))
+        if self._failure is not None:
+            raise self._failure
+
+    def restart_agents(self, twins: bool = False) -> None:
+        """With `twins`, it plays with copies, so that other matches can be under way too."""
+        if self.seeds is None:
+            return
+        for index in self.seated:
+            if twins:
+                self.agents[index] = self.agents[index].twin()
+            with self.blaming(index):
+                self.agents[index].restart(self.seeds.agents[index])
+
+    def keep_before(self, deal: int) -> None:
+        """Drop the rows of this deal and of later ones."""
+        kept = int(np.searchsorted(self.deal_numbers, deal))
+        self.cut |= kept < len(self.rows)
+        for name in self._BY_ROW:
+            setattr(self, name, getattr(self, name)[:kept])
+
+    def first_open_deal(self) -> int:
+        """The number below which every deal has been played out."""
+        if not self.done.all():
+            return int(self.deal_numbers[self.done.argmin()])
+        return int(self.deal_numbers.max(initial=-1)) + 1
+
+    def record(self, row: int, labels: Sequence[str] = ()) -> Record:
         """The record of one game, if the moves were kept."""
-        state, seated = self.states[row], tuple(labels[agent] for agent in self.lineups[row])
+        seated = tuple((labels or self.names)[agent] for agent in self.lineups[row])
+        state = self.states[row]
         moves = names(self.log[row, : state["moves"], -1])
         return Record(self.rules, names(self.decks[row]), int(state["dealer"]), moves, seated)
 
-    def next_in_series(self) -> None:
-        """Deal again, with each loser as the dealer."""
-        _pass_deal(self.states)
-        self._deal()
+    def deal_in(self, row: int) -> int:
+        """The number of the deal that is now in this row."""
+        return int(self.deal_numbers[row] + self.deals[row] - 1)
 
-    def _deal(self) -> None:
-        deal_shuffled(self.states, self.decks)
-        self.deals += 1
-        self.waiting_for[:] = self.lineups[self.rows, self.states["mover"]]
+    def series_memory(self, row: int, seat: int) -> Memory:
+        return self._series_memories.setdefault((row, seat), {})
+
+    def questions(self, agent: UserAgent, rows: Array) -> Iterator[Any]:
+        """What an agent that makes calls is asked in each of these games."""
+        if agent.needs_turns:
+            return iter(self._turns(rows))
+        return agent.observations(*self.observe(rows))
+
+    def ending(self, row: int, seat: int) -> Ending:
+        state = self.states[row]
+        log = self.log[row, : state["moves"]].tobytes()
+        memories = self.memories(row).setdefault(seat, {}), self.series_memory(row, seat)
+        return Ending(self.rules, seat, state, log, *memories)
+
+    def decide(self, index: int, rows: Array, answers: Sequence[int | None] = ()) -> Array:
+        """An agent's legal actions in these games. One that makes calls has given its `answers`."""
+        agent = Answered(self.agents[index], answers) if answers else self.agents[index]
+        try:
+            if self.makes_calls:
+                with agent.drawing_from(self.streams(index, rows)):
+                    actions = self._ask(agent, rows)
+            else:
+                actions = self._ask(agent, rows)
+        except AgentError as error:
+            error.agent = self.names[index]
+            raise
+        if agent.replaced:
+            slips = rows[agent.replaced]
+            self._usage[slips, self.states["mover"][slips], _ILLEGAL] += 1
+        return actions
+
+    def streams(self, index: int, rows: Array) -> GameStreams:
+        seed = self.seeds.agents[index] if self.seeds else index
+        return GameStreams(seed, self.states, rows, lambda: self.observe(rows)[1])
+
+    def count(self, rows: Array, usages: Sequence[Usage]) -> None:
+        """Add what the movers' answers took."""
+        self._usage[rows, self.states["mover"][rows]] += np.array(usages, np.int64)
+
+    def close_games(self, rows: slice) -> None:
+        """These games are over, and equally far into their series. Deal the next, if any."""
+        if (self.deals[rows] < self.series).any():
+            _pass_deal(self.states[rows])
+            self._deal(rows)
+        else:
+            self.done[rows] = True
+
+    @contextlib.contextmanager
+    def blaming(self, index: int, row: int | None = None) -> Iterator[None]:
+        """A block that calls an agent. Its errors get its name, and the position in `row`."""
+        try:
+            yield
+        except AgentError as error:
+            error.row = 0
+            located = error if row is None else self._located(error, np.array([row]))
+            located.agent = self.names[index]
+            raise located from error.__cause__
+
+    @contextlib.contextmanager
+    def _seeded(self) -> Iterator[None]:
+        with contextlib.ExitStack() as stack:
+            if self.seeds:
+                stack.enter_context(torch_threads(1))
+                stack.enter_context(seeded_globals(self.seeds.globals))
+            yield
+
+    def _move(self, index: int, rows: Array) -> None:
+        answers: Sequence[int | None] = ()
+        if agent := calling(self.agents[index]):
+            heard = self._hear(agent, index, rows)
+            if not len(rows := rows[rows < len(self.rows)]):
+                return
+            answers, usages = zip(*heard[: len(rows)], strict=True)
+            self.count(rows, usages)
+        try:
+            actions = self.decide(index, rows, answers)
+        except AgentError as error:
+            self._fail(error, rows[0 if answers else error.row or 0])
+        else:
+            self.advance(rows, actions)
+
+    def _hear(self, agent: UserAgent, index: int, rows: Array) -> list[tuple[int | None, Usage]]:
+        """Its answers up to the first that fails. None is asked for twice, as memories move on."""
+        heard: list[tuple[int | None, Usage]] = []
+        try:
+            for row, question in zip(rows.tolist(), self.questions(agent, rows), strict=True):
+                with self.blaming(index, row):
+                    heard.append(converse(agent.dialogue(question)))
+        except KozyriError as error:
+            self._fail(error, rows[len(heard)])
+        return heard
+
+    def _tell_endings(self) -> None:
+        listening = np.array([agent.hears_endings for agent in self.agents])
+        for row, seat in np.argwhere(listening[self.lineups]).tolist():
+            try:
+                with self.blaming(index := self.lineups[row, seat], row):
+                    self.agents[index].game_over(self.ending(row, seat))
+            except KozyriError as error:
+                self._fail(error, row)
+                return
+
+    def _fail(self, error: KozyriError, row: int) -> None:
+        self._failure = error
+        self.keep_before(self.deal_numbers[row])
+
+    def _deal(self, rows: slice) -> None:
+        deal_shuffled(self.states[rows], self.decks[rows])
+        self.deals[rows] += 1
+        self.waiting_for[rows] = self.lineups[self.rows[rows], self.states["mover"][rows]]
 
     def _play(self, rows: Array, actions: Array) -> None:
         _play(self.states, rows, actions, self.lineups, self.waiting_for, self.log)
 
     def _name(self, row: int) -> str:
         state, deck = self.states[row], " ".join(names(self.decks[row]))
-        number = self.deal_numbers[row] + self.deals[row] - 1
-        return f"deal {number}, seat {state['mover']} (dealer {state['dealer']}, deck {deck})"
+        seat = "" if state["phase"] == OVER else f", seat {state['mover']}"
+        return f"deal {self.deal_in(row)}{seat} (dealer {state['dealer']}, deck {deck})"
+
+
+def run_all(matches: Sequence[Match]) -> None:
+    """Run matches on the same deals. If an agent fails, all are first cut to the same deals."""
+    failure = None
+    for match in matches:
+        try:
+            match.run()
+        except KozyriError as error:
+            failure = error
+            end = match.first_open_deal()
+            for each in matches:
+                each.keep_before(end)
+    if failure is not None:
+        raise failure
 
 
 @jit

@@ -29,6 +29,7 @@ from ..user import UserAgent
 _SEED = 1729
 _GAMES = 12  # at once. One that ends is followed by another.
 _GLANCE, _STEPS, _REPEATED = 1, 64, 16  # moves in each: before the probe, in it, and after it
+PROBE_CALLS = _GAMES * (2 * _GLANCE + _STEPS + _REPEATED)  # at most
 _ERRATIC = 0.2  # the share of the rivals' moves that are random, and not greedy
 # Probabilities differ by about 1e-7 between machines, and each number that is rounded may fall on
 # either side of a step. So only one is: a weighted sum of them all, whose step is far coarser.
@@ -57,7 +58,7 @@ def _twin(agent: Agent) -> Agent:
         return source
     with seeded_globals(_SEED):
         twin = UserAgent(source, agent.name, agent.rules, _SEED)
-    twin.forgiving = True
+    twin.forgiving, twin.allowed_concurrency = True, agent.allowed_concurrency
     return twin
 
 

@@ -12,7 +12,7 @@ import kozyri
 from kozyri.arena import export
 from kozyri.arena.plan import Plan
 from kozyri.arena.report import Report
-from kozyri.arena.scores import ScoreSheet, losses
+from kozyri.arena.scores import ScoreSheet, losses, tally
 from kozyri.engine.rules import Rules
 from kozyri.engine.state import DRAW, LOSS, STATE, UNFINISHED
 
@@ -111,7 +111,7 @@ def test_warnings_of_unfinished_games_and_cycles():
     names, sheet = ["paper", "rock", "scissors"], ScoreSheet(50, 3, 2)
     states = np.zeros(150, STATE)
     states["outcome"], states["blamed"] = LOSS, 0b10
-    sheet.add(np.arange(150) // 3, np.tile([[0, 1], [1, 2], [2, 0]], (50, 1)), states)
+    sheet.add(np.arange(150) // 3, np.tile([[0, 1], [1, 2], [2, 0]], (50, 1)), tally(states, 2))
     plan = Plan(Rules.of("kryt"), names, names, False, 50, 1, 0, 0)
     with np.errstate(invalid="ignore"):
         assert (

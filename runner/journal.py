@@ -1,0 +1,111 @@
+"""The journal: one SQLite file of agents' answers. `docs/formats.md` describes its tables."""
+
+import contextlib
+import json
+import sqlite3
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from ..agents.calls import Reply, Usage
+from ..engine.rules import Rules
+from ..support.errors import KozyriError
+from ..support.files import check_format
+from ..support.outputs import Kind
+
+JOURNAL = Kind("journal", rb"\ASQLite format 3")
+VERSION = 1
+_APPLICATION = int.from_bytes(b"KZRJ")
+_TABLES = (
+    "agents (id INTEGER PRIMARY KEY, identity TEXT NOT NULL, rules TEXT NOT NULL, "
+    "UNIQUE (identity, rules))",
+    "answers (agent INTEGER NOT NULL, question BLOB NOT NULL, text TEXT NOT NULL, "
+    "reasoning TEXT NOT NULL, calls INTEGER NOT NULL, retries INTEGER NOT NULL, "
+    "prompt_tokens INTEGER NOT NULL, completion_tokens INTEGER NOT NULL, memory TEXT, "
+    "series_memory TEXT, PRIMARY KEY (agent, question))",
+)
+
+
+class Entry(NamedTuple):
+    reply: Reply
+    memories: tuple[str | None, ...]  # of the game and the series after it, as JSON, if changed
+
+
+class Journal:
+    """It is locked until `close`, so two commands never pay for the same answers."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with self.using():
+            self._db = sqlite3.connect(path, timeout=1, isolation_level=None)
+        try:
+            with self.using():
+                self._open()
+        except BaseException:
+            self.close()
+            raise
+
+    def _open(self) -> None:
+        db = self._db
+        db.execute("PRAGMA locking_mode = EXCLUSIVE")
+        if not db.execute("SELECT 1 FROM sqlite_master").fetchone():
+            db.execute("BEGIN")
+            db.execute(f"PRAGMA application_id = {_APPLICATION}")
+            db.execute(f"PRAGMA user_version = {VERSION}")
+            for table in _TABLES:
+                db.execute(f"CREATE TABLE {table}")
+            db.execute("COMMIT")
+        if db.execute("PRAGMA application_id").fetchone() != (_APPLICATION,):
+            raise KozyriError(f"{self.path} is a database, but not a journal; choose another name")
+        check_format(self.path, "journal", db.execute("PRAGMA user_version").fetchone()[0], VERSION)
+        # An answer then outlives a kill without a wait for the disk, which would hold up all calls.
+        db.execute("PRAGMA journal_mode = WAL")
+        db.execute("PRAGMA synchronous = NORMAL")
+        db.execute("BEGIN EXCLUSIVE")
+        db.execute("COMMIT")
+        query = "SELECT DISTINCT identity FROM agents WHERE id IN (SELECT agent FROM answers)"
+        self.identities = {identity for (identity,) in db.execute(query)}  # as it was opened
+
+    def close(self) -> None:
+        self._db.close()
+
+    def agent(self, identity: str, rules: Rules) -> int:
+        """The number under which an agent's answers at a table are kept."""
+        key = _storable(identity), json.dumps(rules.to_dict(), sort_keys=True)
+        with self.using():
+            self._db.execute("INSERT OR IGNORE INTO agents (identity, rules) VALUES (?, ?)", key)
+            query = "SELECT id FROM agents WHERE identity = ? AND rules = ?"
+            return int(self._db.execute(query, key).fetchone()[0])
+
+    def find(self, agent: int, question: bytes) -> Entry | None:
+        with self.using():
+            query = "SELECT * FROM answers WHERE agent = ? AND question = ?"
+            if (row := self._db.execute(query, (agent, question)).fetchone()) is None:
+                return None
+            return Entry(Reply(str(row[2]), Usage.of(row[4:8]), str(row[3])), row[8:])
+
+    def add(self, agent: int, question: bytes, entry: Entry) -> None:
+        text, usage, reasoning = entry.reply
+        row = agent, question, _storable(text or ""), _storable(reasoning), *usage[:4]
+        with self.using():
+            query = "INSERT INTO answers VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+            self._db.execute(query, (*row, *entry.memories))
+
+    @contextlib.contextmanager
+    def using(self) -> Iterator[None]:
+        """A block in which whatever goes wrong is the file's fault."""
+        try:
+            yield
+        except KozyriError:
+            raise
+        except sqlite3.Error as error:
+            busy = getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY
+            cause = "another command is using it" if busy else error
+            raise KozyriError(f"cannot use the journal {self.path}: {cause}") from None
+        except (ValueError, TypeError, LookupError, RecursionError) as error:
+            raise KozyriError(f"the journal {self.path} is damaged: {error}") from None
+
+
+def _storable(text: str) -> str:
+    return text.encode(errors="backslashreplace").decode()

@@ -1,0 +1,65 @@
+"""One game as text, with what its agents were asked and what they said."""
+
+import hashlib
+import re
+import textwrap
+from pathlib import Path
+
+from ..agents.calls import Call, Reply
+from ..engine.cards import ACTION_NAMES, names
+from ..engine.position import Position
+from ..engine.story import tell
+from ..engine.text import status
+from ..support.errors import printable
+from ..support.outputs import Kind, write_output
+from .match import Match
+
+TRANSCRIPT = Kind("transcript", rb"\AKozyri transcript\b")
+
+
+class Transcript:
+    """What an agent wrote is indented, so that it cannot pass for a move."""
+
+    def __init__(self, match: Match, row: int) -> None:
+        self._match, self._row, self._instructed = match, row, set[str]()
+        labels = [printable(match.names[index]) for index in match.lineups[row]]
+        self._names = [f"{label} (seat {seat})" for seat, label in enumerate(labels)]
+        rules, deal, state = match.rules, match.deal_in(row), match.states[row]
+        self._lines = [
+            f"Kozyri transcript of {rules}, deal {deal}",
+            f"Players: {', '.join(self._names)}",
+            f"Dealer: seat {state['dealer']}. Deck, top first: {' '.join(names(match.decks[row]))}",
+            "",
+        ]
+        digest = hashlib.sha256(f"{self._lines} {state['random']}".encode()).hexdigest()[:8]
+        who = "-".join(re.sub(r"\W+", "_", label, flags=re.ASCII)[-20:] for label in labels[:4])
+        self._file = f"{rules.game}-{rules.players}-deal-{deal:05}-{who}-{digest}.txt"
+
+    def exchange(self, seat: int, call: Call, reply: Reply) -> None:
+        if call.instructions not in self._instructed:
+            self._instructed.add(call.instructions)
+            self._quote(f"Instructions to {self._names[seat]}:", call.instructions)
+        if call.question:
+            self._quote(f"To {self._names[seat]}:", call.question)
+            self._quote("Its reasoning:", reply.reasoning)
+            self._quote("Its reply:", reply.text or "")
+
+    def move(self, action: int, at_random: bool) -> None:
+        """Before it is played."""
+        before = self._position()
+        made = tell(before, ACTION_NAMES[action])
+        made += ", at random, for want of a legal answer" if at_random else ""
+        self._lines.append(f"Move {before.moves + 1}: {self._names[before.mover or 0]} {made}")
+
+    def save(self, folder: Path) -> None:
+        position = self._position()
+        end = status(position, self._names) if position.outcome else "The job stopped here."
+        write_output(folder / self._file, TRANSCRIPT, "\n".join([*self._lines, "", end, ""]))
+
+    def _position(self) -> Position:
+        return Position.of(self._match.rules, self._match.states[self._row])
+
+    def _quote(self, heading: str, text: str) -> None:
+        if text:
+            shown = printable(text.replace("\r\n", "\n").strip(), keep="\n\t")
+            self._lines += ["", f"  {heading}", textwrap.indent(shown, "    "), ""]
