@@ -23,6 +23,7 @@ class Agent(ABC):
     It keeps no state but its random stream: what it remembers of a game is in the turn's memory.
     """
 
+    random: np.random.Generator
     needs_turns = False
     hears_endings = False  # whether `game_over` does anything
     replaced: Sequence[int] = ()  # rows of the last batch where a random move stood in for its own

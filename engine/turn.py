@@ -137,7 +137,7 @@ class Turns:
     masks: Array  # (games, 37)
     seat_and_log: Callable[[int], tuple[int, bytes]]
     memory: Callable[[int], Memory]
-    series_memory: Callable[[int], Memory]
+    series_memory: Callable[[int], Memory] = lambda _: {}
 
     def __iter__(self) -> Iterator[Turn]:
         for row, (observation, mask) in enumerate(zip(self.observations, self.masks, strict=True)):

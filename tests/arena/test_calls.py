@@ -34,7 +34,7 @@ def paid(fails=lambda turn, calls: None, **attributes):
     """A new class, which lists the turns that it is asked."""
 
     class Paid:
-        identity, asked = "paid", []  # noqa: RUF012
+        identity, asked = "paid", []
 
         def move(self, turn):
             if error := fails(turn, len(self.asked)):
