@@ -66,9 +66,8 @@ def rules_for(
 
 def build_agent(spec: Any, rules: Rules, seed: Seed = None, trust_code: bool = False) -> Agent:
     if not is_spec(spec):
-        if isinstance(spec, Agent):
-            check_table(spec_name(spec), "loaded", spec.rules, rules)
-        return UserAgent(spec, spec_name(spec), rules, seed)
+        agent = _seated(spec, rules) if isinstance(spec, Agent) else spec
+        return UserAgent(agent, spec_name(spec), rules, seed)
 
     check_spec(spec)
     text = os.fspath(spec)
@@ -94,7 +93,7 @@ def network_agent(spec: Any, rules: Rules, trust_code: bool) -> NetworkAgent:
         if saved_path(spec) or arguments_of(spec, "champion") is not None:
             agent = build_agent(spec, rules, 0, trust_code)
     elif isinstance(spec, Agent):
-        check_table(spec_name(spec), "loaded", spec.rules, rules)
+        agent = _seated(spec, rules)
     if not isinstance(agent, NetworkAgent):
         raise KozyriError(
             f"search needs a network, and {spec_name(spec)} is not one; give champion, a run "
@@ -115,6 +114,14 @@ def own_rules(spec: Any) -> Rules | None:
     return Checkpoint.load(find_checkpoint(path)).rules
 
 
+def _seated(agent: Agent, rules: Rules) -> Agent:
+    """An agent that was loaded before, checked against the table that it is to play."""
+    if isinstance(agent, NetworkAgent) and agent.rules != rules and agent.plays(rules):
+        return agent.at(rules)
+    check_table(spec_name(agent), "loaded", agent.rules, rules)
+    return agent
+
+
 def _network_agent(
     path: Path, name: str, rules: Rules, seed: Seed, trust_code: bool = False
 ) -> Agent:
@@ -124,7 +131,7 @@ def _network_agent(
 
         return NetworkAgent(load_zip(path, rules.players), rules, seed, name)
     checkpoint = Checkpoint.load(path)
-    check_table(name, "trained", checkpoint.rules, rules)
+    check_table(name, "trained", checkpoint.home_for(rules), rules)
     if compiled := checkpoint.compiled():
         return NetworkAgent(compiled, rules, seed, name)
 

@@ -11,8 +11,9 @@ from ..agents.base import Agent
 from ..engine.bits import count, has, lowest
 from ..engine.deal import deal_exact, redeal
 from ..engine.moves import legal_actions, reward
+from ..engine.observation import layout, observe_movers
 from ..engine.rules import Rules
-from ..engine.state import OUTCOMES, OVER, Array, Seed, State, new_states, random_below
+from ..engine.state import OUTCOMES, OVER, Array, Seed, State, blank_state, new_states, random_below
 from ..support.errors import KozyriError
 from ..support.jit import jit
 from .loop import NOBODY, Runner, play_logged
@@ -48,6 +49,8 @@ class Practice(Runner):
     `lineups` (games, players) says who plays each seat, clockwise from a seat that is drawn for
     every deal unless `seat` fixes it. A deal that ends before the learner's first move is not
     shown: it has nothing to teach. With `skip_forced`, nobody is asked for an only move.
+
+    With `tables`, one for each game, `rules` is the largest, and `lineups` may be wider than that.
     """
 
     def __init__(
@@ -57,14 +60,20 @@ class Practice(Runner):
         lineups: Array,
         seat: int = RANDOM_SEAT,
         skip_forced: bool = False,
+        tables: Sequence[Rules] = (),
     ) -> None:
-        super().__init__(rules, opponents, new_states(rules, len(lineups)))
+        self.tables = list(tables) or [rules] * len(lineups)
+        self.blanks = np.repeat(blank_state(rules), len(lineups))
+        for row, table in enumerate(tables):
+            self.blanks[row] = blank_state(table)[0]
+        self._sizes_differ = any(table.players != rules.players for table in tables)
+        super().__init__(rules, opponents, self.blanks.copy())
         self.skip_forced = skip_forced
         self.lineups = np.ascontiguousarray(lineups, np.int64)
         self.finished = self.states.copy()  # the last position of each row's last game
         self.seating = np.zeros(len(lineups), SEATING)
         self.seating["fixed_seat"] = seat
-        self.rewards = np.zeros((len(lineups), rules.players), np.float32)
+        self.rewards = np.zeros(self.lineups.shape, np.float32)
 
     @property
     def done(self) -> Array:
@@ -80,17 +89,19 @@ class Practice(Runner):
         """Deal the games in `rows`, or all. `seed` may be a list, and `deals` is, one for each."""
         rows = self.rows if rows is None else rows
         if isinstance(seed, Sequence):
-            self.states[rows] = np.concatenate([new_states(self.rules, 1, each) for each in seed])
+            seeded = np.concatenate([new_states(self.rules, 1, each) for each in seed])
         else:
-            self.states[rows] = new_states(self.rules, len(self.rows), seed)[rows]
+            seeded = new_states(self.rules, len(self.rows), seed)[rows]
+        self.states[rows] = self.blanks[rows]
+        self.states["random"][rows] = seeded["random"]
         self.seating["empty_deals"][rows] = 0
         for row, (_, dealer) in zip(rows, deals, strict=False):
-            self.states["dealer"][row] = self.rules.players - 1 if dealer is None else dealer
+            self.states["dealer"][row] = self.blanks["dealer"][row] if dealer is None else dealer
         _start_rows(self.states, self.seating, self.lineups, rows)
         for row, (deck, _) in zip(rows, deals, strict=False):
             if deck is not None:
                 deal_exact(self.states[row : row + 1], deck[None])
-        self.states["dealer"] = self.rules.players - 1
+        self.states["dealer"] = self.blanks["dealer"]
         self.deals[rows] += 1
         self.step(np.full(len(self.rows), NO_MOVE))
 
@@ -101,14 +112,27 @@ class Practice(Runner):
         self.advance(self.rows if rows is None else rows, actions)
         self.run()
 
+    def rules_of(self, row: int) -> Rules:
+        return self.tables[row]
+
+    def observe(self, rows: Array | None = None) -> tuple[Array, Array]:
+        """As wide as the largest table among these games needs."""
+        if not self._sizes_differ or rows is None:
+            return super().observe(rows)
+        size = layout(int(self.blanks["players"][rows].max(initial=2))).size
+        observations = self._buffers[0].reshape(-1)[: len(rows) * size].reshape(len(rows), size)
+        observe_movers(self.states, rows, observations, masks := self._buffers[1][: len(rows)])
+        return observations, masks
+
     def is_seated(self) -> bool:
         """Whether `seating` fits the line-ups and the games, as it must after it was loaded."""
-        seating, players = self.seating, self.rules.players
-        seats = np.stack([seating["seat"], seating["last_seat"], seating["fixed_seat"].clip(0)])
-        places = (seating["seat"][:, None] + np.arange(players)) % players
-        learners = ((self.lineups == LEARNER) << places).sum(axis=1)
+        seating, players = self.seating, self.blanks["players"].astype(np.int64)[:, None]
+        seats = np.stack([seating["seat"], seating["last_seat"], seating["fixed_seat"].clip(0)], 1)
+        offsets = np.arange(self.lineups.shape[1])
+        own = (self.lineups == LEARNER) & (offsets < players)
+        learners = (own << (seating["seat"][:, None] + offsets) % players).sum(axis=1)
         return bool(
-            0 <= seats.min() <= seats.max() < players
+            ((seats >= 0) & (seats < players)).all()
             and (seating["fixed_seat"] >= RANDOM_SEAT).all()
             and (seating["learners"] == learners).all()
             and (learners >> self.states["mover"] & 1).all()
@@ -118,8 +142,9 @@ class Practice(Runner):
         games = self.states, self.finished, self.seating, self.lineups, self.rewards
         notes = self.waiting_for, self.deals, self.log
         if not _advance(*games, *notes, rows, actions, self.skip_forced):
+            table = self.tables[self.seating["empty_deals"].argmax()]
             raise KozyriError(
-                f"with {self.rules}, {_MAX_EMPTY_DEALS} games in a row ended before the learner "
+                f"with {table}, {_MAX_EMPTY_DEALS} games in a row ended before the learner "
                 "had a move to make; raise max_moves or choose another seat"
             )
 

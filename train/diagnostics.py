@@ -5,9 +5,13 @@ import time
 import numpy as np
 import psutil
 
-from ..engine.state import DRAW, UNFINISHED
-from .learners import Trainer
-from .run import CPU_SECONDS
+from ..agents.networks import NetworkAgent
+from ..arena.ranking import rank
+from ..engine.state import DRAW, UNFINISHED, derive_seed
+from .learners import EVALUATION_STREAM, Trainer
+from .run import CPU_SECONDS, LOSS_RATE
+
+_FEWEST_DEALS = 10  # at one of many tables
 
 
 class Meter:
@@ -40,3 +44,31 @@ class Meter:
             CPU_SECONDS: self._cpu + time.process_time() * self._trainer.team.size,
             "process/memory_mb": psutil.Process().memory_info().rss / 1e6,
         }
+
+
+def evaluate(trainer: Trainer) -> dict[str, float]:
+    """Self-play's mean reward is always 0, so progress shows only against a fixed agent.
+
+    Many tables share the deals, and count in the means, by their weights.
+    """
+    network, deals = trainer.policy().frozen().for_play(), trainer.config.evaluation.deals
+    keys = LOSS_RATE, "evaluation/draw_rate", "evaluation/unfinished_rate"
+    means, by_table = np.zeros(len(keys)), {}
+    for rules, share in trainer.tables.items():
+        report = rank(
+            [NetworkAgent(network, rules)],
+            rules.game,
+            rules.players,
+            rules=rules.house,
+            vs="greedy",
+            deals=max(round(deals * share), min(deals, _FEWEST_DEALS)),
+            seed=derive_seed(trainer.config.seed, EVALUATION_STREAM),
+        )
+        if report.interrupted:
+            raise KeyboardInterrupt
+        (result,) = report.ranking
+        means += share * np.array([result.loss_rate, result.draw_rate, result.unfinished_rate])
+        by_table[f"loss_rate_vs_greedy/{rules}"] = result.loss_rate
+    return dict(zip(keys, means.tolist(), strict=True)) | (
+        by_table if trainer.config.tables else {}
+    )

@@ -1,6 +1,7 @@
 """Starting a training run, or picking one up again."""
 
 import contextlib
+import itertools
 import os
 from pathlib import Path
 from typing import Any
@@ -105,7 +106,8 @@ def prepare(config: Config, team: Team, resumed: Path | None, trust_code: bool) 
             network.take(_from_leader(team, network.weights()))
 
     specs = (s for s, share in config.pool.opponents.items() if share and s not in (SELF, PAST))
-    opponents = {spec: build_agent(spec, config.table, None, trust_code) for spec in specs}
+    seats = itertools.product(specs, config.mixture)
+    opponents = {(spec, table): build_agent(spec, table, None, trust_code) for spec, table in seats}
     trainer = Trainer(config, team, opponents, start)
     trainer.deal()
     if config.algorithm not in BUILT_IN:
@@ -130,6 +132,5 @@ def _resume(trainer: Trainer, path: Path) -> Tensors:
         cause = error if isinstance(error, KozyriError) else f"it is damaged: {error!r}"
         raise KozyriError(f"cannot resume from {path / STATE_FILE}: {cause}") from None
     # A kill may have come between the state and its checkpoint.
-    keep = trainer.config.keep_checkpoints
-    folder.save_checkpoint(path, trainer.policy(), trainer.rules, trainer.moves, keep)
+    folder.save_checkpoint(path, trainer.policy(), trainer.config, trainer.moves)
     return saved.tensors

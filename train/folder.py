@@ -12,7 +12,6 @@ import torch
 
 from ..agents import networks
 from ..agents.locate import checkpoint_path, checkpoints_in
-from ..engine.rules import Rules
 from ..support.errors import KozyriError
 from ..support.files import PARTIAL, write_atomically
 from ..support.outputs import check_writable
@@ -73,14 +72,13 @@ def save_config(path: Path, config: Config) -> None:
     write_atomically(path / CONFIG_FILE, dump_config(config))
 
 
-def save_checkpoint(
-    path: Path, network: networks.Playable, rules: Rules, moves: int, keep: int
-) -> None:
+def save_checkpoint(path: Path, network: networks.Playable, config: Config, moves: int) -> None:
     """Call it after `save_state`, from which a checkpoint lost to a kill can be made again."""
     if not (file := checkpoint_path(path, moves)).exists():
-        networks.save_checkpoint(file, network, rules, moves)
+        first, *others = config.mixture
+        networks.save_checkpoint(file, network, first, moves, others)
     saved = {int(file.stem): file for file in checkpoints_in(path)}
-    for number in surplus(sorted(saved), keep):
+    for number in surplus(sorted(saved), config.keep_checkpoints):
         saved[number].unlink()
 
 

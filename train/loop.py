@@ -7,16 +7,13 @@ from pathlib import Path
 import numpy as np
 
 from ..agents.modules import Network
-from ..agents.networks import NetworkAgent
-from ..arena.ranking import rank
-from ..engine.state import derive_seed
 from ..support.errors import KozyriError
 from ..support.progress import progress_bar
 from ..support.signals import Deferral, Stopped
 from ..support.tensors import Tensors
 from . import folder
-from .diagnostics import Meter
-from .learners import EVALUATION_STREAM, Trainer, capture
+from .diagnostics import Meter, evaluate
+from .learners import Trainer, capture
 from .logs import MetricLog, Row, read_metrics
 from .resume import save_state
 from .run import CPU_SECONDS, LOSS_RATE
@@ -97,7 +94,7 @@ class Loop:
             return False
         metrics, self._metrics = self._metrics | self._meter.read(), {}
         if evaluating:
-            metrics |= _evaluate(self.trainer)
+            metrics |= evaluate(self.trainer)
             self._note = f"loses {metrics[LOSS_RATE]:.1%} against greedy"
         row = self._log.write(self.trainer.moves, metrics)
         try:
@@ -115,27 +112,4 @@ class Loop:
         if self.trainer.team.leads:
             (state, policy), config = self._held, self.trainer.config
             save_state(self.path, state, config)
-            moves, keep = int(state["moves"]), config.keep_checkpoints
-            folder.save_checkpoint(self.path, policy, self.trainer.rules, moves, keep)
-
-
-def _evaluate(trainer: Trainer) -> Row:
-    """Self-play's mean reward is always 0, so progress shows only against a fixed agent."""
-    config, rules = trainer.config, trainer.rules
-    report = rank(
-        [NetworkAgent(trainer.policy().frozen(), rules)],
-        rules.game,
-        rules.players,
-        rules=rules.house,
-        vs="greedy",
-        deals=config.evaluation.deals,
-        seed=derive_seed(config.seed, EVALUATION_STREAM),
-    )
-    if report.interrupted:
-        raise KeyboardInterrupt
-    (result,) = report.ranking
-    return {
-        LOSS_RATE: result.loss_rate,
-        "evaluation/draw_rate": result.draw_rate,
-        "evaluation/unfinished_rate": result.unfinished_rate,
-    }
+            folder.save_checkpoint(self.path, policy, config, int(state["moves"]))

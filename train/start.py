@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from ..agents.base import check_table
+from ..agents.encodings import seat_slots
 from ..agents.locate import champion_tables, find_champion, find_checkpoint, generations
 from ..agents.modules import Network, can_grow, grown, load_network
 from ..agents.networks import Checkpoint
@@ -22,8 +23,10 @@ def start_from(ours: Network, config: Config) -> None:
             raise KozyriError(f"start_players: {error}") from None
     for path in _candidates(spec, table):
         checkpoint = Checkpoint.load(path)
-        check_table(spec, "trained", checkpoint.rules, table)
-        if table.players == ours.players and ours.architecture.is_like(checkpoint.architecture):
+        check_table(spec, "trained", checkpoint.home_for(table), table)
+        if seat_slots(
+            ours.architecture.encoding, table.players
+        ) == ours.players and ours.architecture.is_like(checkpoint.architecture):
             return ours.take(checkpoint.weights)
         if checkpoint.architecture.built_in and can_grow(theirs := load_network(checkpoint), ours):
             return ours.take(grown(theirs, ours))

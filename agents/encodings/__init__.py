@@ -2,7 +2,15 @@
 
 from .batch import Encoded, Encoding, as_encoding, blank_encoded, encode, encode_batch, sizes
 from .cards import encode_cards
-from .fields import CARD_ENCODINGS, LARGEST_INPUT, TRAIT_UNIT, TRAITS, input_names, part_edges
+from .fields import (
+    CARD_ENCODINGS,
+    LARGEST_INPUT,
+    TRAIT_UNIT,
+    TRAITS,
+    input_names,
+    part_edges,
+    seat_slots,
+)
 
 __all__ = [
     "CARD_ENCODINGS",
@@ -18,5 +26,6 @@ __all__ = [
     "encode_cards",
     "input_names",
     "part_edges",
+    "seat_slots",
     "sizes",
 ]

@@ -12,11 +12,11 @@ from ...engine.state import Array, blank_state
 from ...support.errors import one_of
 from ...support.jit import jit_allocating
 from .cards import encode_cards
-from .fields import CARD_ENCODINGS, input_size, part_edges
+from .fields import CARD_ENCODINGS, input_size, part_edges, seat_slots
 
-# cards, matchups: see their modules. rotated: the observation with the observer's trump first.
-# raw: the observation as it is, which is what MaskablePPO reads.
-Encoding = Literal["cards", "matchups", "rotated", "raw"]
+# cards, matchups, general: see their modules. rotated: the observation with the observer's trump
+# first. raw: the observation as it is, which is what MaskablePPO reads.
+Encoding = Literal["cards", "matchups", "general", "rotated", "raw"]
 
 
 class Encoded(NamedTuple):
@@ -43,19 +43,28 @@ def blank_encoded(encoding: Encoding, players: int, rows: int) -> Encoded:
         np.empty((rows, size), np.float32),
         np.empty((rows, ACTIONS, trait_count), np.int8),
         np.empty((rows, ACTIONS), np.int64),
-        np.empty((rows, players), np.int64),
+        np.empty((rows, seat_slots(encoding, players)), np.int64),
         np.empty((rows, ACTIONS), np.bool_),
     )
 
 
 def encode_batch(
-    encoding: Encoding, rules: Rules, observations: Array, masks: Array, out: Encoded | None = None
+    encoding: Encoding,
+    rules: Rules,
+    observations: Array,
+    masks: Array,
+    out: Encoded | None = None,
+    blanks: Array | None = None,
 ) -> Encoded:
-    """For contiguous float32 and int8 arrays of the right shapes."""
+    """For contiguous float32 and int8 arrays of the right shapes.
+
+    blanks: the `blank_state` of each row, read-only, where their tables differ.
+    """
     out = out or blank_encoded(encoding, rules.players, len(masks))
     if encoding in CARD_ENCODINGS:
         edges = part_edges(encoding, rules.players)
-        encode_cards(blank_state(rules), observations, masks, edges, *out)
+        blanks = blank_state(rules) if blanks is None else blanks
+        encode_cards(blanks, observations, masks, edges, *out)
         return out
     if encoding == "rotated":
         trumps = layout(rules.players).decode(observations)["trumps"][:, 0].argmax(axis=1)

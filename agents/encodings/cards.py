@@ -19,9 +19,12 @@ from ...support.jit import inlined, jit, jit_allocating
 from .fields import (
     CHOICE,
     DEPTH,
+    FAR_SEAT,
     MATCHUP,
+    NEAR,
     PILE_CARD,
     PROGRESS,
+    RULES,
     SEAT,
     STEPS,
     TABLE,
@@ -29,6 +32,7 @@ from .fields import (
     TRAIT_UNIT,
     TRAITS,
 )
+from .general import describe_far_seat, describe_rules
 from .matchups import describe_choice, describe_matchup
 
 # The parts of a suit's sort key, the weightiest first. Each constant is the part's first bit.
@@ -37,7 +41,7 @@ _FIRST_TRUMP, _ON_TOP, _LENGTH, _HELD, _KNOWN = 40, 25, 20, 11, 2
 
 @jit_allocating
 def encode_cards(
-    blank: Array,
+    blanks: Array,
     observations: Array,
     masks: Array,
     edges: tuple[int, ...],
@@ -47,9 +51,13 @@ def encode_cards(
     seats: Array,
     legal: Array,
 ) -> None:
-    """Fill one row of each output for each observation. `edges` are the `part_edges`."""
+    """Fill one row of each output for each observation.
+
+    blanks: a `blank_state` for each row, or one for all. edges: the `part_edges`.
+    """
     numbers = np.zeros((3, max(SUITS, seats.shape[1])), np.int64)
-    scratch = blank.copy(), numbers[0], numbers[1], numbers[2], np.zeros(2 * TRAITS, np.float32)
+    views, values = blanks.copy(), np.zeros(2 * TRAITS, np.float32)
+    scratch = views, numbers[0], numbers[1], numbers[2], values
     _encode_rows(observations, masks, edges, inputs, traits, actions, seats, legal, scratch)
 
 
@@ -66,9 +74,9 @@ def _encode_rows(
     scratch: tuple[Array, ...],
 ) -> None:
     views, sizes, suits, places, values = scratch
-    piles, progress, players, matchups, end = edges
+    piles, progress, players, matchups, far_seats, rules, end = edges
     for row in range(len(observations)):
-        view, flat = views[0], inputs[row]
+        view, flat = views[min(row, len(views) - 1)], inputs[row]
         clear(flat)
         clear(traits[row])
         clear(legal[row])
@@ -87,14 +95,18 @@ def _encode_rows(
                 out = record(flat, piles, PILE_CARD, index)
                 _describe_pile_card(view, sizes, unseen, depth, places, out)
         _describe_progress(view, record(flat, progress, PROGRESS, 0))
-        for place in range(view.players):
-            seat = seats[row, place]
-            if sizes[seat]:
-                _describe_seat(view, sizes, seat, places, record(flat, players, SEAT, place))
-                if matchups < end:
-                    describe_matchup(
-                        view, unseen, seat, suits, record(flat, matchups, MATCHUP, place)
-                    )
+        holding = count(view.holding)
+        near = min(holding, NEAR) if rules < end else holding
+        for place in range(near):
+            seat = seats[row, place if place < near - 1 else holding - 1]
+            _describe_seat(view, sizes, seat, places, record(flat, players, SEAT, place))
+            if matchups < end:
+                describe_matchup(view, unseen, seat, suits, record(flat, matchups, MATCHUP, place))
+        for place in range(holding - near):
+            out_far = record(flat, far_seats, FAR_SEAT, place)
+            describe_far_seat(view, sizes, seats[row, near - 1 + place], out_far)
+        if rules < end:
+            describe_rules(view, sizes, record(flat, rules, RULES, 0))
 
         cards = read_plane(masks[row], 0)
         while cards:
@@ -109,10 +121,10 @@ def _encode_rows(
 
 @inlined
 def _order_seats(view: State, seats: Array) -> None:
-    """Clockwise from the observer, with the seats that are out at the end."""
+    """Clockwise from the observer, with the seats that are out, or not there, at the end."""
     place = 0
     for holding in (True, False):
-        for seat in range(view.players):
+        for seat in range(len(seats)):
             if has(view.holding, seat) == holding:
                 seats[place] = seat
                 place += 1

@@ -1,7 +1,8 @@
-"""Where each value of the `cards` and `matchups` encodings lies.
+"""Where each value of the `cards`, `matchups` and `general` encodings lies.
 
 The inputs are one `TABLE`, `DEPTH + 1` of `PILE_CARD`, one `PROGRESS`, and a `SEAT` for each seat.
 `matchups` goes on with a `MATCHUP` for each seat, and has a `CHOICE` after each `TRAIT`.
+`general` is `matchups` for `NEAR` seats, then a `FAR_SEAT` for each other one, and the `RULES`.
 A *plane* has a value for each card, with the suits in the standard order.
 """
 
@@ -11,9 +12,11 @@ import itertools
 import numpy as np
 
 from ...engine.cards import CARDS, SUITS
+from ...engine.rules import MAX_PLAYERS
 
 DEPTH = 6  # pile cards that are described one by one
 STEPS = 6  # hand and stock sizes that are told apart exactly
+NEAR = 4  # the observer, the next two seats that hold cards, and the one that plays to it
 LARGEST_INPUT = CARDS / 4
 TRAIT_UNIT = 32  # traits are stored as int8 multiples of 1/32, to save memory traffic
 
@@ -101,15 +104,45 @@ CHOICE = _floats(
     trump_after_rival=1,
     trump_rank=1,
 )
+FAR_SEAT = _floats(size=1, nearness_to_out=1, unknown=1, best_trump=1)
+RULES = _floats(
+    reward_for_out=1,
+    players_above=3,
+    holding=1,
+    holding_above=3,
+    takes=3,  # from a plain card, a trump and the trump ace
+    takes_all=3,
+    take_inverse=3,
+    plain_takes_more=1,
+    ranks_missing=1,
+    short_deck=1,
+    old_pile_removed=1,
+    near_limit=1,
+    hand_size=1,
+    small_hand=1,
+    large_hand=1,
+    my_surplus=1,
+    rivals_surplus=1,
+    draws_after=2,  # one card, and two
+)
 TRAITS = TRAIT.itemsize // 4  # and as many again in a `CHOICE`
-CARD_ENCODINGS = {"cards": TRAITS, "matchups": 2 * TRAITS}  # with their numbers of traits
+# With their numbers of traits.
+CARD_ENCODINGS = {"cards": TRAITS, "matchups": 2 * TRAITS, "general": 2 * TRAITS}
+
+
+def seat_slots(encoding: str, players: int) -> int:
+    """How many seats a network has a value for. Those that the table lacks come last."""
+    return MAX_PLAYERS if encoding == "general" else players
 
 
 @functools.cache
 def _parts(encoding: str, players: int) -> list[tuple[np.dtype[np.void], int]]:
     """Each kind of record, and the inputs that its run fills."""
-    matchups = players if encoding == "matchups" else 0
-    runs = (TABLE, 1), (PILE_CARD, DEPTH + 1), (PROGRESS, 1), (SEAT, players), (MATCHUP, matchups)
+    general = encoding == "general"
+    near = NEAR if general else players
+    runs = [(TABLE, 1), (PILE_CARD, DEPTH + 1), (PROGRESS, 1), (SEAT, near)]
+    runs += [(MATCHUP, 0 if encoding == "cards" else near)]
+    runs += [(FAR_SEAT, (MAX_PLAYERS - NEAR) * general), (RULES, int(general))]
     return [(kind, number * kind.itemsize // 4) for kind, number in runs]
 
 
@@ -126,6 +159,6 @@ def part_edges(encoding: str, players: int) -> tuple[int, ...]:
 
 
 def input_names(encoding: str, players: int) -> list[tuple[int, int]]:
-    """For each input, a name that means the same at any table and in both encodings."""
+    """For each input, a name that means the same at any table and in every encoding."""
     parts = enumerate(_parts(encoding, players))
     return [(part, place) for part, (_, size) in parts for place in range(size)]

@@ -17,6 +17,8 @@ def can_grow(small: Network, large: Network) -> bool:
     few, many = _layers(small)[:-1], _layers(large)[:-1]
     if not 0 < len(few) <= len(many) or not set(encodings) <= set(CARD_ENCODINGS):
         return False
+    if encodings[0] == "general" != encodings[1]:  # it would no longer be shown the rules
+        return False
     carried = few + few[-1:] * (len(many) - len(few))
     return (
         all(len(old) <= len(new) for (old, _), (new, _) in zip(carried, many, strict=True))

@@ -28,7 +28,7 @@ from ...support.errors import KozyriError, brief, whole
 from ...support.imports import blaming, import_object
 from ...support.randomness import seeded_globals
 from ..catalogue import COLDEST
-from ..encodings import TRAITS, sizes
+from ..encodings import TRAITS, seat_slots, sizes
 from ..networks import Architecture, CompiledNetwork, Evaluation, Playable, weighed
 from .built_in import BUILT_IN
 from .layers import computing_in, masked_log_softmax
@@ -50,6 +50,7 @@ class Network(nn.Module):
 
     def __init__(self, architecture: Architecture, players: int) -> None:
         super().__init__()
+        players = seat_slots(architecture.encoding, players)
         self.architecture, self.players, self.name = architecture, players, architecture.network
         self.precision = torch.float32  # of its products. It takes and gives float32 in any case.
         self.input_size, self.trait_count = sizes(architecture.encoding, players)

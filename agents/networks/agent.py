@@ -1,7 +1,8 @@
 """The agent that plays from a network."""
 
+import copy
 import warnings
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -37,6 +38,24 @@ class NetworkAgent(Agent):
         self.network, self.needs_turns = network.for_play(), network.memory_size > 0
         self._key, self._blank = f"{name} state", blank_state(rules)
 
+    def plays(self, rules: Rules) -> bool:
+        """Whether it is as much at home at that table as at its own."""
+        general = self.network.architecture.encoding == "general"
+        return rules == self.rules or (general and rules.game == self.rules.game)
+
+    def at(self, rules: Rules) -> Self:
+        """The same network and random stream, at another table."""
+        twin = copy.copy(self)
+        twin.rules, twin._blank = rules, blank_state(rules)
+        return twin
+
+    def move(self, turn: Turn) -> int:
+        return Agent.move(self._at_table_of(turn), turn)
+
+    def _at_table_of(self, turn: object) -> Self:
+        moved = isinstance(turn, Turn) and turn.rules is not self.rules and turn.rules != self.rules
+        return self.at(turn.rules) if moved and self.plays(turn.rules) else self  # type: ignore[attr-defined]
+
     def _choose(self, observations: Array, masks: Array) -> Array:
         return self._sample(observations, masks, None)
 
@@ -49,8 +68,9 @@ class NetworkAgent(Agent):
         return self._answer(turns), np.exp(logs), own
 
     def assess(self, observation: dict[str, Any] | Turn) -> tuple[Array, float | None]:
-        turns = self._batch_of(observation) if isinstance(observation, Turn) else None
-        (logs,), (values,) = self.judge(*self._one(observation), turns=turns)
+        agent = self._at_table_of(observation)
+        turns = agent._batch_of(observation) if isinstance(observation, Turn) else None
+        (logs,), (values,) = agent.judge(*agent._one(observation), turns=turns)
         value = float(values[0]) if self.network.architecture.critic else None
         return np.exp(logs).astype(np.float64), value
 
@@ -62,12 +82,12 @@ class NetworkAgent(Agent):
     ) -> tuple[Array, Array]:
         """From sound arrays, log-probabilities by action, and values clockwise from the mover."""
         logs = np.empty(masks.shape, np.float32)
-        values = np.zeros((len(masks), self.rules.players), np.float32)
+        values = np.zeros((len(masks), self.network.players), np.float32)
         for rows in _chunks(np.arange(len(masks))):
             view, found, estimates = self._think(observations, masks, rows, turns, tempered)
             _unslot(found, view.actions, rows, logs)
             _unslot(estimates, view.seats, rows, values)
-        return logs, values
+        return logs, values[:, : self.rules.players]
 
     def _sample(self, observations: Array, masks: Array, turns: Turns | None) -> Array:
         actions, choosing = _only_moves(masks)
@@ -160,7 +180,7 @@ def _choose_at_once(
     """The steps of `_think` and the draw in one call, since each call costs as much as its work
     on a single move. Returns whether the logits were finite.
     """
-    size, trait_count, width = sizes[:3]
+    size, trait_count, players, width = sizes[:4]
     for first in range(0, len(choosing), _CHUNK):
         rows = choosing[first : first + _CHUNK]
         inputs = np.empty((len(rows), size), np.float32)
@@ -169,9 +189,9 @@ def _choose_at_once(
             np.empty((len(rows), ACTIONS), np.int64),
             np.empty((len(rows), ACTIONS), np.bool_),
         )
-        seats = np.empty((len(rows), blank[0].players), np.int64)
+        seats = np.empty((len(rows), players), np.int64)
         seen = _picked(observations, rows), _picked(masks, rows)
-        encode_cards(blank, seen[0], seen[1], sizes[3:], inputs, traits, actions, seats, legal)
+        encode_cards(blank, seen[0], seen[1], sizes[4:], inputs, traits, actions, seats, legal)
         logits = matmul(through_layers(inputs, layers[:-1]), layers[-1][0], layers[-1][1], False)
         logs = log_policy(logits, traits, legal, width, temperature)
         for at, slot in enumerate(sample_slots(logs, legal, draws[first:])):

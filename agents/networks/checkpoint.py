@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import typing
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -21,16 +22,24 @@ from .compiled import CompiledNetwork
 FORMAT, FORMAT_VERSION = "checkpoint", 3
 
 
-def save_checkpoint(path: Path, network: Playable, rules: Rules, moves: int) -> None:
-    write_atomically(path, pack_checkpoint(network, rules, moves))
+def save_checkpoint(
+    path: Path, network: Playable, rules: Rules, moves: int, others: Sequence[Rules] = ()
+) -> None:
+    write_atomically(path, pack_checkpoint(network, rules, moves, others))
 
 
-def pack_checkpoint(network: Playable, rules: Rules, moves: int) -> bytes:
+def pack_checkpoint(
+    network: Playable, rules: Rules, moves: int, others: Sequence[Rules] = ()
+) -> bytes:
+    """`others` are the further tables that it was trained at."""
+    about: dict[str, Any] = (
+        {"other_tables": [table.to_dict() for table in others]} if others else {}
+    )
     return pack_tensors(
         FORMAT,
         FORMAT_VERSION,
         network.weights(),
-        **rules.to_dict(),
+        **rules.to_dict() | about,
         observation_version=observation.VERSION,
         architecture=dataclasses.asdict(network.architecture),
         moves=moves,
@@ -45,6 +54,7 @@ class Checkpoint:
     architecture: Architecture
     rules: Rules
     moves: int  # of training
+    other_tables: list[Rules]  # that it was trained at
     arrays: dict[str, Array]  # its float32 weights
     complete: bool  # whether it has no others
 
@@ -66,12 +76,18 @@ class Checkpoint:
                 raise ValueError(f"unknown network {shape.network!r}")
             if shape.built_in and len(dict(shape.args).get("hidden", ())) > len(names):
                 raise ValueError("it has fewer weights than layers")
-            about = Rules.from_dict(header), int(header["moves"])
+            others = [Rules.from_dict(table) for table in header.get("other_tables", ())]
+            about = Rules.from_dict(header), int(header["moves"]), others
             return cls(path, shape, *about, arrays, len(arrays) == len(names))
         except KeyError as error:
             raise KozyriError(f"{path} is damaged: its header lacks {error}") from None
         except (TypeError, ValueError, OverflowError) as error:
             raise KozyriError(f"{path} cannot be used: {error}") from None
+
+    def home_for(self, rules: Rules) -> Rules:
+        """That table if it was made for it, and else its own."""
+        general = self.architecture.encoding == "general" and rules.game == self.rules.game
+        return rules if general or rules in self.other_tables else self.rules
 
     @functools.cached_property
     def weights(self) -> Tensors:

@@ -10,7 +10,7 @@ from ...engine.cards import ACTIONS
 from ...engine.state import Array
 from ...linalg import FLOAT32, matmul, pack_transposed, padded
 from ...support.jit import jit_allocating
-from ..encodings import CARD_ENCODINGS, TRAITS, part_edges, sizes
+from ..encodings import CARD_ENCODINGS, TRAITS, part_edges, seat_slots, sizes
 from .architecture import Architecture, Evaluation, weighed
 
 _ARGS = {"hidden", "activation", "traits", "memory_size"}
@@ -32,7 +32,7 @@ class CompiledNetwork:
         self._head = self._layer("head")
         self.fused: tuple[Any, ...] = ()  # what an agent needs to choose in one compiled call
         if (encoding := architecture.encoding) in CARD_ENCODINGS and depth and not self.memory_size:
-            widths = *sizes(encoding, players), ACTIONS + self.weighs_traits
+            widths = *sizes(encoding, players), players, ACTIONS + self.weighs_traits
             layers, temperature = (*self._hidden, self._head), float(architecture.temperature)
             self.fused = (*widths, *part_edges(encoding, players)), layers, temperature
 
@@ -45,6 +45,7 @@ class CompiledNetwork:
         dtype: Any = FLOAT32,
     ) -> Self | None:
         """None unless these are sound weights of one. Torch runs the rest, or says why not."""
+        players = seat_slots(architecture.encoding, players)
         try:
             expected = _shapes(architecture, players, weights)
         except (LookupError, TypeError, ValueError):

@@ -47,6 +47,8 @@ _ABSENT = {
 
 def explain(fault: Any, section: str, options: type[BaseModel]) -> str:
     """`section` is that of the algorithm, and `options` its class."""
+    if fault["loc"][:1] == ("tables",):
+        return _about_tables(fault)
     place = [str(part) for part in fault["loc"] if isinstance(part, str)]
     key = ".".join(place)
     if fault["type"] == "extra_forbidden":
@@ -63,6 +65,17 @@ def explain(fault: Any, section: str, options: type[BaseModel]) -> str:
         return f"{key} is a section of `key: value` lines, not {brief(fault['input'])}"
     message = fault["msg"].replace("Input should", "should").replace("valid tuple", "list")
     return f"{key}: {message}, not {brief(fault['input'])}"
+
+
+def _about_tables(fault: Any) -> str:
+    example = "{players: 5, rules: {hand_size: 4}, weight: 2}"
+    if len(fault["loc"]) == 1:
+        return f"tables is a list of entries such as {example}, not {brief(fault['input'])}"
+    _, place, *keys = fault["loc"]
+    if fault["type"] == "extra_forbidden":
+        return f"tables: entry {place + 1}: unknown key {brief(keys[0])}; write it as {example}"
+    message = fault["msg"].replace("Input should", "should") if keys else f"should be as {example}"
+    return ": ".join(["tables", f"entry {place + 1}", *map(str, keys), message])
 
 
 def _nearest_key(place: list[str], own: str, options: type[BaseModel]) -> str:

@@ -2,7 +2,7 @@
 
 import itertools
 
-from ...agents.encodings import sizes
+from ...agents.encodings import seat_slots, sizes
 from ...engine.cards import ACTIONS
 from ...support.machine import check_fits
 from .schema import PAST, Config
@@ -11,8 +11,9 @@ _LIBRARIES = 600 * 2**20
 
 
 def estimate_bytes(config: Config) -> int:
-    learner, players = config.learner, config.table.players
-    inputs, traits = sizes(getattr(learner, "encoding", "raw"), players)
+    learner, encoding = config.learner, getattr(config.learner, "encoding", "raw")
+    players = seat_slots(encoding, config.table.players)
+    inputs, traits = sizes(encoding, players)
     decision = 4 * (inputs + players * ACTIONS) + ACTIONS * (traits + 13) + 32 * (players + 1)
     widths = (inputs, *learner.hidden, ACTIONS + traits + players)
     weights = 4 * sum(a * b for a, b in itertools.pairwise(widths))

@@ -41,6 +41,8 @@ def load_config(
     for key, value in _lowered(written, name).items():
         data[key] = _lowered(value, name) if isinstance(value, Mapping) else value
     before = copy.deepcopy(data)
+    if any(key.lower() == "tables" and value for key, value in (overrides or {}).items()):
+        data = {key: value for key, value in data.items() if key not in ("players", "rules")}
     for key, value in (overrides or {}).items():
         _override(data, key.split("."), value)
     if isinstance(data.get("start_from"), os.PathLike):
@@ -62,6 +64,12 @@ def load_config(
     ):
         message = f"{section}.hidden is for the built-in networks; use {section}.network_args"
         warnings.warn(message, stacklevel=2)
+    if config.tables:
+        try:
+            _check_tables(config)
+        except KozyriError as error:
+            raise KozyriError(f"{name}: {error}") from None
+        return config
     try:
         house = {key: v for key, v in config.rules.items() if v is not None}
         rules = Rules.of(config.game, config.players, **house)
@@ -95,6 +103,18 @@ def as_begun(source: Source, out: PathLike | None) -> Source:
 
 def dump_config(config: Config) -> str:
     return dump_yaml(config.as_data())
+
+
+def _check_tables(config: Config) -> None:
+    if config.players is not None or config.rules:
+        raise KozyriError("tables stands in place of players and rules; give those in its entries")
+    tables, own, section = config.mixture, dict(config.learner), config.section
+    encoding = "raw" if section == "sb3" else own.get("encoding", "general")
+    if encoding != "general" and len({table.players for table in tables}) > 1:
+        advice = "another algorithm, with its " if section == "sb3" else f"{section}."
+        raise KozyriError(f"tables of different sizes need {advice}encoding=general")
+    if len(tables) > own.get("games", len(tables)):
+        raise KozyriError(f"each of the {len(tables)} tables needs a game; raise {section}.games")
 
 
 def _with_options(

@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, Field, field_validator
 from ...engine.rules import Rules, game_name
 from .algorithms import BUILT_IN, algorithm_spec
 from .options import SECTIONS, DmcOptions, PpoOptions, Sb3Options
+from .tables import TableEntry, mixture
 from .values import AnyCase, Count, Section, Weight, count
 
 VERSION = 3
@@ -39,6 +40,7 @@ class Config(Section):
     game: Annotated[str, BeforeValidator(game_name)]
     players: Count | None = None
     rules: dict[str, Any] = {}  # noqa: RUF012
+    tables: list[TableEntry] = []  # noqa: RUF012
     algorithm: Annotated[str, BeforeValidator(algorithm_spec)] = "ppo"
     seed: Count = count(0, low=0, high=2**63 - 1)
     total_moves: Count = count(10_000_000)
@@ -62,11 +64,20 @@ class Config(Section):
 
     @property
     def table(self) -> Rules:
-        return Rules.of(self.game, self.players, **self.rules)
+        """Its table, or the first of them."""
+        return next(iter(self.mixture))
+
+    @property
+    def mixture(self) -> dict[Rules, float]:
+        """Each table, with its share of the games."""
+        if self.tables:
+            return mixture(self.game, self.tables)
+        return {Rules.of(self.game, self.players, **self.rules): 1.0}
 
     def as_data(self, others: bool = False) -> dict[str, Any]:
         """Plain data, without the sections of the other algorithms unless `others` asks."""
-        data = self.model_dump(mode="json", exclude=set(SECTIONS))
+        unused = {"players", "rules"} if self.tables else {"tables"}
+        data = self.model_dump(mode="json", exclude={*SECTIONS, *unused})
         for name in BUILT_IN if others and self.algorithm in BUILT_IN else [self.section]:
             data[name] = getattr(self, name).model_dump(mode="json")
         return {key: data[key] for key in type(self).model_fields if key in data}

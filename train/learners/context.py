@@ -1,13 +1,12 @@
 """What a run keeps on a learner's behalf, so that the learner's attributes are all its own."""
 
 import contextlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from ...agents.base import Agent
 from ...agents.modules import Network
 from ...engine.state import derive_seed
 from ...runner import Practice
@@ -17,7 +16,7 @@ from ...support.tensors import Tensors
 from ..config import BUILT_IN, Config, algorithm_class, checked_options
 from .devices import choose_device
 from .games import Games
-from .pool import Pool
+from .pool import Opponents, Pool
 from .team import Team
 
 WEIGHTS_STREAM, _PLAY_STREAM, EVALUATION_STREAM, BATCH_STREAM, _SETUP_STREAM = range(5)
@@ -30,9 +29,10 @@ class Context:
     games: Games
 
     def __init__(
-        self, config: Config, team: Team, opponents: Mapping[str, Agent], start: Start | None
+        self, config: Config, team: Team, opponents: Opponents, start: Start | None
     ) -> None:
         self.config, self.rules, self.team = config, config.table, team
+        self.tables = config.mixture
         self.kind = algorithm_class(config.algorithm)
         self.options = checked_options(config.algorithm, self.kind.Options, dict(config.learner))
         self.device = choose_device(config.device)
@@ -49,10 +49,14 @@ class Context:
         if self.config.start_from and self.config.algorithm not in BUILT_IN:
             self.first_weights = network.frozen().weights()
         one_seat = self.config.section == "sb3"
-        self.pool = Pool(self.config.pool, self.rules, network, self._opponents, one_seat)
-        lineups, skip = self.pool.lineups(self.options.games), self.options.skip_forced
-        self.practice = Practice(self.rules, self.pool.agents, lineups, skip_forced=skip)
-        self.games = Games(self.practice, network, self.device, self.random)
+        self.pool = Pool(self.config.pool, self.tables, network, self._opponents, one_seat)
+        numbers, lineups = self.pool.seat(self.options.games)
+        tables, skip = [*self.tables], self.options.skip_forced
+        largest, of_games = max(tables, key=lambda t: t.players), [tables[n] for n in numbers]
+        self.practice = Practice(
+            largest, self.pool.agents, lineups, skip_forced=skip, tables=of_games
+        )
+        self.games = Games(self.practice, numbers, network, self.device, self.random)
 
     def seeded(self, *keys: int) -> contextlib.AbstractContextManager[None]:
         """Dropout and users' code draw from the global generators, which are not saved."""

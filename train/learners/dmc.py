@@ -60,7 +60,7 @@ class Dmc(Learner):
     def play_out(self, epsilon: float) -> Batch:
         """Play each game to its end, and keep a uniform sample of all the learner's decisions."""
         o, running = self.options, torch.arange(len(self.games), device=self.device)
-        rewards, made = torch.zeros(2, len(running), self.rules.players, device=self.device)
+        rewards, made = torch.zeros(2, len(running), self.network.players, device=self.device)
         room, count = o.games * o.steps, 0
         while len(running):
             seen = self.games.observe(running)

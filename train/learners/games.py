@@ -15,6 +15,7 @@ from ...engine.bits import count
 from ...engine.cards import ACTIONS, CARDS
 from ...engine.legality import checked_actions, legal_sets
 from ...engine.state import Array
+from ...linalg import clear
 from ...runner import Practice
 from ...support.errors import KozyriError, whole
 from ...support.jit import jit
@@ -38,11 +39,13 @@ class Games:
     def __init__(
         self,
         practice: Practice,
+        tables: Array,
         network: Network,
         device: torch.device,
         random: np.random.Generator,
     ) -> None:
         self._practice, self._device, self._random = practice, device, random
+        self._tables = tables  # the number of each game's
         self._architecture, self._players = network.architecture, network.players
         self._feature_size = network.feature_size
         self._memory = np.zeros((len(self), self._players, network.memory_size), np.float32)
@@ -161,7 +164,13 @@ class Games:
 
     def _look(self, rows: Array, out: Columns) -> None:
         practice, view = self._practice, Encoded(*(out[name] for name in Encoded._fields))
-        encode_batch(self._architecture.encoding, practice.rules, *practice.observe(rows), view)
+        blanks = None
+        if self._tables[-1]:
+            blanks = practice.blanks[slice(None) if rows is practice.rows else rows]
+            blanks.flags.writeable = False
+        seen = practice.observe(rows)
+        encode_batch(self._architecture.encoding, practice.rules, *seen, view, blanks)
+        out["table"][:], out["players"][:] = self._tables[rows], practice.blanks["players"][rows]
         notes = out["secrets"], out["hand_sizes"], out["sequences"]
         _describe(practice.states, practice.deals, rows, view.actions, view.seats, *notes)
         if self._memory.size:
@@ -173,6 +182,8 @@ class Games:
         return blank_encoded(self._architecture.encoding, self._players, rows)._asdict() | {
             "secrets": np.empty((rows, self._players * CARDS), np.float32),
             "hand_sizes": np.empty((rows, self._players), np.int64),
+            "table": np.empty(rows, np.int64),
+            "players": np.empty(rows, np.int64),
             "sequences": np.empty(rows, np.int64),
             "memory": np.empty((rows, self._memory.shape[2]), np.float32),
         }
@@ -246,6 +257,8 @@ def _describe(
     """
     for at, row in enumerate(rows):
         state, slots, planes = states[row], actions[at], secrets[at]
+        clear(planes)
+        clear(hand_sizes[at])
         for place in range(state.players):
             seat = seats[at, place] = (seats[at, place] + state.mover) % state.players
             hand = state.hands[seat] if place else 0

@@ -60,7 +60,13 @@ class Learner:
 
     @property
     def rules(self) -> Rules:
+        """The table, or the first of `tables`."""
         return self._context.rules
+
+    @property
+    def tables(self) -> list[Rules]:
+        """All that the run plays at. A batch's column `table` counts in this list."""
+        return [*self._context.tables]
 
     @property
     def games(self) -> Games:

@@ -14,10 +14,12 @@ def clipped_surrogate(log_ratio: Tensor, advantages: Tensor, clip: float) -> Ten
     return -torch.min(ratio * advantages, ratio.clamp(1 - clip, 1 + clip) * advantages)
 
 
-def squared_error(values: Tensor, returns: Tensor) -> Tensor:
-    """The mean over seats. Both are (rows, seats)."""
+def squared_error(values: Tensor, returns: Tensor, players: Tensor | None = None) -> Tensor:
+    """The mean over seats. Both are (rows, seats), of which `players` (rows,) are at the table."""
     _check_alike(values, returns)
-    return (values - returns).square().mean(dim=1)
+    return (values - returns).square().sum(dim=1) / (
+        values.shape[1] if players is None else players
+    )
 
 
 def entropy(log_probabilities: Tensor) -> Tensor:

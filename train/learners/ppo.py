@@ -59,9 +59,9 @@ class Ppo(Learner):
         log_ratio = (now.gather(1, taken) - then.gather(1, taken))[:, 0]
         policy = batch.mean(losses.clipped_surrogate(log_ratio, batch.advantages, o.clip))
         entropy = batch.mean(losses.entropy(now))
-        value = batch.mean(losses.squared_error(outputs.values, batch.returns))
+        value = batch.mean(losses.squared_error(outputs.values, batch.returns, batch.players))
         if self.critic is not None:
-            errors = losses.squared_error(self.critic(batch, outputs), batch.returns)
+            errors = losses.squared_error(self.critic(batch, outputs), batch.returns, batch.players)
             value = batch.mean(errors) + _OWN_VALUES * value
 
         change = log_ratio.detach().expm1()

@@ -95,17 +95,18 @@ def _arrays(trainer: Trainer) -> dict[str, Array]:
 
 
 def _restore_games(trainer: Trainer, own: Tensors) -> None:
-    games, rules = trainer.practice, trainer.rules
+    games = trainer.practice
     for name, array in _arrays(trainer).items():
         if name in own:
             if own[name].shape != array.shape:
                 raise KozyriError(f"it was saved with another {trainer.config.section}.games")
             array[...] = own[name].numpy()
-    if rule := other_rule(rules, games.states):
-        key = rule if rule in ("game", "players") else f"rules.{rule}"
-        raise KozyriError(f"it was saved with another {key}")
-    if not all(is_playable(rules, game) for game in games.states):
-        raise KozyriError("it is damaged: one of its games cannot arise in play")
+    for row, rules in enumerate(games.tables):
+        if rule := other_rule(rules, games.states[row : row + 1]):
+            key = rule if rule in ("game", "players") else f"rules.{rule}"
+            raise KozyriError(f"it was saved with another {key}")
+        if not is_playable(rules, games.states[row]):
+            raise KozyriError("it is damaged: one of its games cannot arise in play")
     if not games.is_seated():
         raise KozyriError("it is damaged, or was saved with other pool.opponents")
 

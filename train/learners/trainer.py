@@ -1,14 +1,12 @@
 """Running a learner batch by batch: seeding it, keeping its ranks alike, and checking on it."""
 
 import contextlib
-from collections.abc import Mapping
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
-from ...agents.base import Agent
 from ...agents.modules import Network
 from ...support.errors import KozyriError
 from ..config import BUILT_IN, Config
@@ -17,6 +15,7 @@ from .checks import checked_network
 from .context import BATCH_STREAM, WEIGHTS_STREAM, Context, Start
 from .devices import keep_freed_memory, without_subnormals
 from .learner import Learner
+from .pool import Opponents
 from .team import Team
 
 
@@ -25,10 +24,9 @@ class Trainer(Context):
         self,
         config: Config,
         team: Team | None = None,
-        opponents: Mapping[str, Agent] | None = None,
+        opponents: Opponents | None = None,
         start: Start | None = None,
     ) -> None:
-        """`opponents` has an agent for each spec in the config's pool."""
         super().__init__(config, team or Team(), opponents or {}, start)
         keep_freed_memory()
         blamed = self.blaming("could not be set up", "__init__", "setup", passing=KozyriError)
