@@ -2,6 +2,7 @@
 
 from .checks import check_changed
 from .context import EVALUATION_STREAM
+from .kickstart import Kickstart
 from .learner import Learner
 from .ppo import Ppo
 from .saving import capture, rehearse, restore
@@ -10,6 +11,7 @@ from .trainer import Trainer
 
 __all__ = [
     "EVALUATION_STREAM",
+    "Kickstart",
     "Learner",
     "Ppo",
     "Team",

@@ -1,0 +1,44 @@
+# The third champion of svoi, for every table, in about an hour of CPU.
+# ranks=5 and take=[2,4,all] are kept out, so that they test it.
+game: svoi
+algorithm: kozyri.train.learners:Kickstart
+start_from: champion:2
+total_moves: 200_000_000
+checkpoint_every: 10_000_000
+
+tables:
+  - {players: 2, weight: 34}
+  - {players: 3, weight: 18}
+  - {players: 4, weight: 16}
+  - {players: 2..4, rules: {ranks: [3, 4, 6, 7, 8]}, weight: 9}
+  - players: 2..4
+    rules:
+      take: [[1, 3, all], [2, 3, all], [2, 5, all], [3, 4, all], [4, 6, all], [3, 5, 7], [2, 2, 2]]
+    weight: 12
+  - {players: 3..4, rules: {old_pile: removed}, weight: 2}
+  - players: 2..4
+    rules: {ranks: [4, 6, 8], take: [[1, 3, all], [2, 3, all], [5, 8, 9]], old_pile: [stays, removed]}
+    weight: 6
+  - {players: 2..4, rules: {ranks: 2, max_moves: [40, 1000]}, weight: 0.4}
+  - {players: 2..4, rules: {take: [[1, 1, 1], [1, 2, 4], [all, all, all], [4, 2, all]]}, weight: 2}
+  - {players: 2..4, rules: {max_moves: [60, 200]}, weight: 0.6}
+
+ppo:
+  encoding: general
+  hidden: [384, 256, 256]
+  games: 768
+  steps: 64
+  minibatch: 4096
+  learn_from: 0.25
+  choose_by: gradient
+  learning_rate: [2e-3, 0]
+  entropy: [0.03, 0.003]
+  gae_lambda: 0.92
+  value_weight: 1
+  critic_optimizer: muon
+  move_cost: 0.0012
+  temperature: 0.3
+  teacher_weight: [1, 0.02]
+
+evaluation:
+  points: 2
