@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from .engine.record import Record
     from .engine.sampling import sample_game
     from .engine.story import rules_text
-    from .engine.turn import Turn
+    from .engine.turn import Ending, Turn
     from .envs.aec import env
     from .envs.batch import batch_env
     from .envs.extras import openspiel_game
@@ -47,6 +47,7 @@ __all__ = [
     "ACTION_NAMES",
     "AgentError",
     "Analysis",
+    "Ending",
     "Game",
     "IllegalActionError",
     "KozyriError",
@@ -79,6 +80,7 @@ __all__ = [
 
 _MODULES = {
     "Analysis": "agents.search",
+    "Ending": "engine.turn",
     "Game": "engine.game",
     "Learner": "train.learners",
     "Ppo": "train.learners",

@@ -9,6 +9,7 @@ from ..engine.state import Seed
 from ..support.errors import AgentError, KozyriError
 from ..support.imports import import_object
 from .base import Agent, check_table
+from .levels import GENERATION, LevelAgent
 from .locate import find_checkpoint
 from .networks import Checkpoint, NetworkAgent
 from .scripted import CounterAgent, GreedyAgent, RandomAgent, SolverAgent
@@ -19,6 +20,7 @@ from .specs import (
     check_spec,
     is_spec,
     is_zip,
+    level_of,
     saved_path,
     search_parts,
     spec_name,
@@ -75,6 +77,8 @@ def build_agent(spec: Any, rules: Rules, seed: Seed = None, trust_code: bool = F
         return SearchAgent(network_agent(parts[1], rules, trust_code), parts[0], seed)
     if (path := saved_path(spec)) is not None:
         return _network_agent(path, text, rules, seed, trust_code)
+    if level := level_of(text):
+        return LevelAgent(level, network_agent(f"champion:{GENERATION}", rules, False), seed)
     name, colon, _ = text.lower().partition(":")
     if name == "ismcts" and colon:
         return IsmctsAgent(rules, seed, text.partition(":")[2])

@@ -1,13 +1,16 @@
 """Finding checkpoints: in a run folder, and among the bundled champions."""
 
+from dataclasses import replace
 from pathlib import Path
 
-from ..engine.rules import Rules
+from ..engine.rules import GAMES, Rules
 from ..support.errors import KozyriError, brief
 
 CHECKPOINTS = "checkpoints"
 SUFFIX = ".safetensors"
 _CHAMPIONS = Path(__file__).with_name("champions")
+# Where the second generation measures better than the third, under the rules that it was trained on.
+_SECOND_IS_BEST = {(game, players) for game in GAMES for players in (2, 3, 4)}
 
 
 def checkpoint_path(run: Path, moves: int) -> Path:
@@ -32,25 +35,40 @@ def find_checkpoint(path: Path) -> Path:
 
 
 def generations() -> list[str]:
-    """The generations of champions, oldest first. The first never changes."""
+    """The generations of champions, oldest first. None ever changes."""
     return sorted((folder.name for folder in _CHAMPIONS.glob("[0-9]*")), key=int)
 
 
 def champion_tables(generation: str = "*") -> list[tuple[str, int]]:
     """The games and table sizes that have a champion."""
-    stems = (path.stem.split("-") for path in _CHAMPIONS.glob(f"{generation}/*{SUFFIX}"))
-    return sorted({(game, int(players)) for game, players in stems})
+    tables = ((game, n) for game, about in GAMES.items() for n in range(2, about.max_players + 1))
+    return [table for table in tables if _champion_file(generation, *table)]
 
 
 def find_champion(rules: Rules, generation: str | None = None) -> Path:
-    """The champion of a generation, or else the latest one for this table."""
-    if generation is not None and generation not in generations():
+    """The champion of a generation, or else the strongest one for this table."""
+    if generation is None:
+        second = (rules.game, rules.players) in _SECOND_IS_BEST and _plays_as_usual(rules)
+        generation = "2" if second else "3"
+    if generation not in generations():
         known = ", ".join(f"champion:{number}" for number in generations())
         raise KozyriError(f"there is no champion of generation {brief(generation)}, only {known}")
-    for number in [generation] if generation else reversed(generations()):
-        if (path := _CHAMPIONS / number / f"{rules.game}-{rules.players}{SUFFIX}").exists():
-            return path
-    tables = ", ".join(f"{game} with {n}" for game, n in champion_tables(generation or "*"))
+    if path := _champion_file(generation, rules.game, rules.players):
+        return path
+    tables = ", ".join(f"{game} with {n}" for game, n in champion_tables(generation))
     raise KozyriError(
         f"there is no champion for {rules.game} with {rules.players} players, only for {tables}"
     )
+
+
+def _champion_file(generation: str, game: str, players: int) -> Path | None:
+    """A file that names no table size plays them all."""
+    names = f"{generation}/{game}-{players}{SUFFIX}", f"{generation}/{game}{SUFFIX}"
+    return next((path for name in names for path in _CHAMPIONS.glob(name)), None)
+
+
+def _plays_as_usual(rules: Rules) -> bool:
+    """Whether its house rules differ from the default ones only in what hardly bears on play."""
+    usual = Rules.of(rules.game, rules.players)
+    same = replace(rules, trumps=usual.trumps, max_moves=min(rules.max_moves, usual.max_moves))
+    return usual == (replace(same, old_pile=usual.old_pile) if rules.players == 2 else same)

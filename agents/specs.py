@@ -9,7 +9,7 @@ from ..engine.rules import Rules
 from ..support.errors import KozyriError, brief, suggest
 from ..support.files import PathLike
 from ..support.imports import CODE_SPEC, is_importable
-from .catalogue import BUILT_IN
+from .catalogue import BUILT_IN, LEVELS
 from .locate import checkpoints_in, find_champion, find_checkpoint
 from .search import DEFAULT_BUDGET, as_budget
 
@@ -33,6 +33,8 @@ def check_spec(spec: PathLike) -> None:
         check_spec(parts[1])
     elif (path := saved_path(spec)) is not None:
         find_checkpoint(path)
+    elif arguments_of(spec, "level") is not None:
+        level_of(text)
     elif text.endswith(".py"):
         raise KozyriError(f"name the class or factory in the file, as in {text}:MyAgent")
     elif not (
@@ -68,6 +70,17 @@ def champion_path(spec: str, rules: Rules) -> Path | None:
     """The bundled checkpoint that a spec names, if it names one."""
     rest = arguments_of(spec, "champion")
     return None if rest is None else find_champion(rules, ":".join(rest) if rest else None)
+
+
+def level_of(spec: str) -> int | None:
+    """The number of the level that a spec names, if it names one."""
+    if arguments_of(spec, "level") is None:
+        return None
+    if spec.lower() not in LEVELS:
+        raise KozyriError(
+            f"there is no {brief(spec)}; the levels are level:1 to level:{len(LEVELS)}"
+        )
+    return int(spec.partition(":")[2])
 
 
 def search_parts(spec: Any) -> tuple[int, str] | None:

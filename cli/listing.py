@@ -5,6 +5,7 @@ from ..configs import bundled
 from ..engine.rules import GAMES
 
 _OTHER_SPECS = {
+    "level:N": "a ladder that never changes, from a beginner's level:1 to level:8",
     "PATH": "a run folder, a checkpoint or a MaskablePPO .zip",
     "file.py:Name": "your own class or factory; also package.module:Name",
 }

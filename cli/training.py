@@ -31,15 +31,17 @@ def train_and_report(
     if not leads:
         return
     if seeds > 1:
-        print(report := rank(runs, vs="greedy", deals=_DEALS, rules=config.rules, trust_code=True))
+        table = config.table.to_dict()
+        print(report := rank(runs, **table, vs="greedy", deals=_DEALS, trust_code=True))
         rates = [row.loss_rate for row in report.ranking]
         print(
             f"\nOver {seeds} seeds: mean loss rate {statistics.mean(rates):.1%}, "
             f"standard deviation {statistics.stdev(rates):.1%}"
         )
     elif (rate := runs[0].loss_rate) is not None:
+        many = f"{config.game} at {count} tables" if (count := len(config.mixture)) > 1 else None
         print(
-            f"Trained {config.table} for {runs[0].moves:,} moves. "
+            f"Trained {many or config.table} for {runs[0].moves:,} moves. "
             f"Latest loss rate against greedy: {rate:.1%}"
         )
     print(f"Saved in {printable(str(path))}")
