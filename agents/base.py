@@ -38,6 +38,11 @@ class Agent(ABC):
         return False
 
     @property
+    def remembers(self) -> bool:
+        """Whether its moves may depend on the turns that it was shown before."""
+        return self.needs_turns
+
+    @property
     def parts(self) -> tuple["Agent", ...]:
         """The agents that it passes whole batches on to."""
         return ()

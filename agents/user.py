@@ -94,6 +94,10 @@ class UserAgent(Agent):
         return self._agent
 
     @property
+    def remembers(self) -> bool:
+        return self.needs_turns and not isinstance(self._agent, Speaker)
+
+    @property
     def parts(self) -> tuple[Agent, ...]:
         return (self._agent,) if isinstance(self._agent, Agent) else ()
 

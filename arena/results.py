@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from ..agents.llm import PROMPT_VERSION
 from ..agents.specs import search_parts
 from ..engine import observation
 from ..engine.record import Record
@@ -165,7 +166,8 @@ class Figures:
 def versions() -> dict[str, Any]:
     """Of all that a result may depend on."""
     libraries = {name: metadata.version(name) for name in ("numpy", "numba", "torch")}
-    return {"kozyri": __version__, "environment": observation.VERSION, **libraries}
+    own = {"kozyri": __version__, "environment": observation.VERSION, "llm_prompt": PROMPT_VERSION}
+    return own | libraries
 
 
 def is_done(plan: Plan, scores: Scores) -> bool:

@@ -1,0 +1,6 @@
+"""`llm:MODEL`: a language model behind the OpenAI chat protocol."""
+
+from .player import LanguageModel
+from .prompt import PROMPT_VERSION
+
+__all__ = ["PROMPT_VERSION", "LanguageModel"]
