@@ -13,10 +13,11 @@ from ..agents.modules import Network
 from ..support.errors import KozyriError
 from ..support.files import PathLike
 from ..support.randomness import torch_threads
-from ..support.signals import deferred_signals
+from ..support.signals import Stopped, deferred_signals
 from ..support.tensors import Tensors, within
 from . import folder
 from .config import BUILT_IN, PAST, SELF, Config, Source, as_begun, load_for_training
+from .identity import record_sources
 from .learners import Team, Trainer, check_changed, join_team, rehearse, restore
 from .loop import Callback, Loop
 from .resume import STATE_FILE
@@ -82,11 +83,14 @@ def train(
                 state = _resume(trainer, path)
                 if trainer.moves < config.total_moves:
                     folder.save_config(path, config)
+                    record_sources(path, config, bool(state), trust_code)
         signals = held.enter_context(deferred_signals())
         if (state := _from_leader(team, state)) and not team.leads:
             restore(trainer, state)
         before, moves = trainer.policy().frozen(), trainer.moves
         Loop(trainer, path, signals, callback).run(progress and team.leads)
+    if signals.received:  # during the last batch or the last save
+        raise Stopped(f"stopped after {trainer.moves:,} moves, and saved in {path}")
     if config.algorithm not in BUILT_IN and not moves and trainer.moves >= config.total_moves:
         check_changed(before, trainer.policy(), config.algorithm)
     return Run(path)

@@ -1,5 +1,6 @@
 """A run's metrics, as JSON lines and as TensorBoard events."""
 
+import contextlib
 import io
 import json
 import math
@@ -17,14 +18,22 @@ Row = dict[str, float]
 
 
 def read_metrics(run: Path) -> list[Row]:
-    """Every complete row. A kill can leave half a line at the end."""
+    """Every sound row. A kill can leave half a line at the end."""
     path, rows = run / METRICS_FILE, []
     for line in path.read_bytes().splitlines() if path.exists() else []:
-        try:
-            rows.append(json.loads(line))
-        except ValueError:
-            continue
+        with contextlib.suppress(ValueError, RecursionError, OverflowError):
+            if _is_row(row := json.loads(line)):
+                rows.append(row)
     return rows
+
+
+def _is_row(row: object) -> bool:
+    return (
+        isinstance(row, dict)
+        and all(isinstance(value, int | float) and math.isfinite(value) for value in row.values())
+        and 0 <= row.get("moves", -1) < 2**63
+        and "time" in row
+    )
 
 
 class MetricLog:

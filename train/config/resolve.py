@@ -17,6 +17,7 @@ from ...engine.rules import Rules, game_name
 from ...support.errors import KozyriError, brief, suggest
 from ...support.files import PathLike, read_text
 from ...support.imports import blaming
+from ...support.plain import as_plain
 from ...support.yaml_text import MAX_BYTES, dump_yaml, parse_yaml
 from .algorithms import BUILT_IN, algorithm_class, algorithm_spec, checked_options, section_of
 from .hints import explain
@@ -36,14 +37,14 @@ def load_config(
 
     The options of a user's algorithm are checked and filled in only with `run_code`.
     """
-    name, written = _read(source)
+    (name, written), overrides = _read(source), as_plain(overrides or {})
     data: dict[str, Any] = {}
     for key, value in _lowered(written, name).items():
         data[key] = _lowered(value, name) if isinstance(value, Mapping) else value
     before = copy.deepcopy(data)
-    if any(key.lower() == "tables" and value for key, value in (overrides or {}).items()):
+    if any(key.lower() == "tables" and value for key, value in overrides.items()):
         data = {key: value for key, value in data.items() if key not in ("players", "rules")}
-    for key, value in (overrides or {}).items():
+    for key, value in overrides.items():
         _override(data, key.split("."), value)
     if isinstance(data.get("start_from"), os.PathLike):
         data["start_from"] = os.fspath(data["start_from"])
@@ -51,17 +52,14 @@ def load_config(
         name += " with its overrides"
 
     config = _with_options(name, data, before, run_code)
-    for key in overrides or {}:
+    for key in overrides:
         if key.partition(".")[0].lower() in SECTIONS.keys() - {config.section}:
             raise KozyriError(
                 f"{name}: {key} has no effect, since algorithm is {config.algorithm}, whose "
                 f"section is {config.section}"
             )
     own, section = dict(config.learner), config.section
-    if (
-        f"{section}.hidden" in (overrides or {})
-        and own.get("network", "mlp") not in BUILT_IN_NETWORKS
-    ):
+    if f"{section}.hidden" in overrides and own.get("network", "mlp") not in BUILT_IN_NETWORKS:
         message = f"{section}.hidden is for the built-in networks; use {section}.network_args"
         warnings.warn(message, stacklevel=2)
     if config.tables:
@@ -208,7 +206,7 @@ def _read(source: Source) -> tuple[str, dict[str, Any]]:
     if isinstance(source, Config):
         return "config", source.as_data(others=True)
     if isinstance(source, Mapping):
-        return "config", copy.deepcopy(dict(source))
+        return "config", as_plain(source)
     path = _locate(os.fspath(source))
     data = parse_yaml(read_text(path, MAX_BYTES), str(path))
     if data is not None and not isinstance(data, dict):
