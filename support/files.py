@@ -13,6 +13,7 @@ from .errors import KozyriError, as_integer, brief
 
 PathLike: TypeAlias = str | os.PathLike[str]
 PARTIAL = ".partial"
+_CLUTTER = {".ds_store", "thumbs.db", "desktop.ini", ".directory"}
 
 # The library's ranking misreads a short name in a long file, so these come first, in this order.
 _LIKELIEST = ["utf_8", "cp1251", "cp1252"]
@@ -74,6 +75,11 @@ def written_atomically(path: Path) -> Iterator[BinaryIO]:
             partial.unlink(missing_ok=True)
     except OSError as error:
         raise KozyriError(f"cannot write {path}: {error.strerror or error}") from error
+
+
+def is_clutter(name: str) -> bool:
+    """Whether this is a file that a desktop leaves in the folders that it shows."""
+    return name.lower() in _CLUTTER or name.startswith("._")
 
 
 def check_format(path: object, kind: str, version: object, latest: int) -> None:

@@ -24,6 +24,7 @@ _LIBRARY = re.compile(rf"^<frozen|^{_STANDARD}|[/\\](site|dist)-packages[/\\]")
 
 # The classes that this process was handed, by spec. A notebook's cannot be imported by name.
 handed_in: dict[str, Any] = {}
+_sources: dict[str, bytes] = {}  # of users' modules, as they were when they last ran
 
 
 def spec_of(cls: type) -> str:
@@ -49,7 +50,7 @@ def import_object(spec: str, what: str, error: type[KozyriError] = KozyriError) 
             module = _import_file(path, path.read_bytes())
         else:
             _search_in(Path.cwd())
-            module = importlib.import_module(where)
+            module = _import_module(where)
     try:
         return functools.reduce(getattr, name.split("."), module)
     except AttributeError:
@@ -65,6 +66,25 @@ def is_importable(module: str) -> bool:
     if found := importlib.machinery.PathFinder.find_spec(module, [*sys.path, str(Path.cwd())]):
         return found.loader is not None  # a bare folder has none
     return module in sys.modules
+
+
+def forget_files() -> None:
+    """The next import of a file runs it again, so that it loads its weights anew."""
+    _import_file.cache_clear()
+
+
+def _import_module(name: str) -> ModuleType:
+    """A user's module runs again once it is edited, since new workers would see the edit too."""
+    module = importlib.import_module(name)
+    file = getattr(module, "__file__", None) or ""
+    ours = name == "__main__" or name.partition(".")[0] == "kozyri"
+    if file.endswith(".py") and not ours and not _LIBRARY.search(file) and Path(file).is_file():
+        source = Path(file).read_bytes()
+        if _sources.setdefault(file, source) != source:
+            # `importlib.reload` trusts bytecode whose source has the same size and second.
+            exec(compile(source, file, "exec"), vars(module))
+            _sources[file] = source
+    return module
 
 
 @functools.cache

@@ -10,8 +10,11 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.core import caching
 
+from .compiling import compiling
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 _PACKAGE = Path(__file__).parent.parent
+_TRIED = (0, 62), (0, 68)
 
 
 def jit(function: Function) -> Function:
@@ -34,10 +37,21 @@ def jit_allocating(function: Function) -> Function:
 
 
 def _compile(function: Function, **options: Any) -> Function:
-    compiled: Any = numba.njit(nogil=True, error_model="numpy", **options)(function)
-    if compiled is not function:  # it is, under NUMBA_DISABLE_JIT
-        compiled._cache = _Cache(function)
+    if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
+        return function
+    compiled = _dispatcher()(function, nogil=True, error_model="numpy", **options)
+    compiled._cache = _Cache(function)
+    compiled._compiler.compile = compiling()(compiled._compiler.compile)
     return cast(Function, compiled)
+
+
+def _dispatcher() -> Any:
+    """`Kernel` reaches deep into Numba, so a version that it was not tried on goes Numba's way."""
+    if not _TRIED[0] <= numba.version_info.short <= _TRIED[1]:
+        return numba.njit
+    from .linking import Kernel
+
+    return Kernel
 
 
 class _Cache(caching.NullCache):

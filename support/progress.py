@@ -9,6 +9,8 @@ from collections.abc import Callable, Iterator
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
+from .compiling import working_seconds
+
 _LINE_SECONDS = 10.0
 
 
@@ -17,20 +19,28 @@ def progress_bar(
     unit: str, total: int, start: int = 0, enabled: bool = True
 ) -> Iterator[Callable[[int, str], None]]:
     """Yields `show(done, note)`. A job that is over in a moment prints no line."""
-    began = last_line = time.monotonic()
+    last_line = time.monotonic()
+    first: tuple[int, float] | None = None  # what was done at the first sign of progress, and when
 
     def summary(done: int, note: str) -> str:
-        speed = max(done - start, 1) / max(time.monotonic() - began, 1e-9)
-        left = datetime.timedelta(seconds=round(min(max(total - done, 0) / speed, 1e9)))
-        parts = [f"{min(done / total, 1):4.0%}", f"{speed:,.0f} {unit}/s", f"{left} left", note]
-        return "  ".join(parts).rstrip()
+        """The first step pays for imports and warming up, so the speed is taken from there on."""
+        nonlocal first
+        parts = [f"{min(done / total, 1):4.0%}"]
+        if first and done > first[0]:
+            speed = (done - first[0]) / max(working_seconds() - first[1], 1e-9)
+            left = datetime.timedelta(seconds=round(min(max(total - done, 0) / speed, 1e9)))
+            parts += [f"{speed:,.{0 if speed >= 10 else 2}f} {unit}/s", f"{left} left"]
+        elif not first and done > start:
+            first = done, working_seconds()
+        return "  ".join([*parts, note]).rstrip()
 
     def show_line(done: int, note: str) -> None:
         nonlocal last_line
+        line = f"{done:,} {unit} {summary(done, note)}"
         if enabled and time.monotonic() - last_line >= _LINE_SECONDS:
             last_line = time.monotonic()
             with contextlib.suppress(OSError):  # losing the screen is no reason to stop
-                print(f"{done:,} {unit} {summary(done, note)}", file=sys.stderr, flush=True)
+                print(line, file=sys.stderr, flush=True)
 
     console = Console(stderr=True)
     if not (enabled and sys.stderr.isatty()) or console.is_dumb_terminal:

@@ -12,6 +12,9 @@ from concurrent.futures.process import BrokenProcessPool
 from pathlib import Path
 from typing import Any, TypeVar
 
+import psutil
+
+from .compiling import clock
 from .errors import KozyriError
 from .signals import STOP_SIGNALS
 
@@ -34,7 +37,10 @@ def in_workers(
 
     start = {"initializer": _start_worker, "initargs": (os.getpid(), job or uuid.uuid4())}
     parallel = joblib.Parallel(workers, return_as="generator", batch_size=1, **start)
-    results = parallel(joblib.delayed(_run)(function, task, Path.cwd()) for task in tasks)
+    results = parallel(
+        joblib.delayed(_run)(function, task, Path.cwd(), quiet=number > 0 or clock.explained)
+        for number, task in enumerate(tasks)
+    )
     try:
         for result in results:  # noqa: UP028 (`yield from` would close it before the filter is set)
             yield result
@@ -45,8 +51,9 @@ def in_workers(
             results.close()
 
 
-def _run(function: Callable[[Any], Result], task: Any, folder: Path) -> Result:
+def _run(function: Callable[[Any], Result], task: Any, folder: Path, quiet: bool) -> Result:
     """In the caller's folder, where a cluster has it, so that relative paths mean the same."""
+    clock.explained |= quiet  # only the worker with the first task says that it compiles
     with _alone, contextlib.chdir(folder if folder.is_dir() else "."):
         return function(task)
 
@@ -57,8 +64,10 @@ def _start_worker(parent: int, _token: object) -> None:
     warnings.simplefilter("ignore")  # the parent built the same agents, and has warned
 
     def follow() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.5)
+        with contextlib.suppress(psutil.NoSuchProcess):
+            process = psutil.Process(parent)  # on Windows, `os.getppid` still names a dead one
+            while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(0.5)
         os._exit(1)
 
     threading.Thread(target=follow, daemon=True).start()
