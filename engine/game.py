@@ -1,6 +1,5 @@
 """One game, for people: named cards and moves over the compiled engine."""
 
-import contextlib
 import copy
 import functools
 from typing import Any
@@ -19,7 +18,7 @@ from .position import Position
 from .rules import Rules
 from .state import LOSS, OVER, STATE, Array, new_states
 from .text import describe
-from .turn import ACTION, FACED, LOG_WIDTH, SEAT, Memory, Turn
+from .turn import ACTION, FACED, LOG_WIDTH, SEAT, Ending, Memory, Turn, copied
 
 GAME_OVER = _REFUSED = -1
 _FLOAT, _BYTE = np.dtype(np.float32), np.dtype(np.int8)  # NumPy would look a type up at each move
@@ -82,6 +81,7 @@ class Game:
         self._deck = deck
         self._log = bytearray()
         self._memories: dict[int, Memory] = {}
+        self._series_memories: dict[int, Memory] = {}
         self._size = layout(rules.players).size
 
     def play(self, move: str | int) -> None:
@@ -120,8 +120,18 @@ class Game:
         if (seat := self.mover) is None:
             raise KozyriError("the game is over, so nobody has a turn")
         observation, mask = self._observe(seat).values()
-        memory = self._memories.setdefault(seat, {})
-        return Turn(self.rules, seat, observation, mask, bytes(self._log), memory)
+        return Turn(self.rules, seat, observation, mask, *self._recalled_by(seat))
+
+    def ending(self, seat: int) -> Ending:
+        """How the game ended, as far as a seat knows, for an agent's `game_over`."""
+        if not self.over:
+            raise KozyriError("the game is not over, so it has no ending yet")
+        seat = self._seat(seat)
+        return Ending(self.rules, seat, self._states[0], *self._recalled_by(seat))
+
+    def _recalled_by(self, seat: int) -> tuple[bytes, Memory, Memory]:
+        memories = self._memories.setdefault(seat, {}), self._series_memories.setdefault(seat, {})
+        return bytes(self._log), *memories
 
     def position(self, seat: int | None = None) -> Position:
         """Everything on the table as `seat` knows it, or with all hands open."""
@@ -131,18 +141,15 @@ class Game:
         """An independent game in the same position, with copies of the seats' memories."""
         twin = copy.copy(self)
         twin._states, twin._log = self._states.copy(), self._log.copy()
-        twin._memories = {seat: memory.copy() for seat, memory in self._memories.items()}
-        for memory in twin._memories.values():
-            for key, value in memory.items():
-                with contextlib.suppress(
-                    Exception
-                ):  # what cannot be copied, like a socket, is shared
-                    memory[key] = copy.deepcopy(value)
+        twin._memories = copied(self._memories)
+        twin._series_memories = copied(self._series_memories)
         return twin
 
     def next_game(self) -> "Game":
         """The next deal of a series: the loser deals, or the same seat if nobody lost."""
-        return self._dealt(self.rules, self._states.copy(), None, next_dealer(self._states[0]))
+        game = self._dealt(self.rules, self._states.copy(), None, next_dealer(self._states[0]))
+        game._series_memories = self._series_memories
+        return game
 
     @property
     def legal_moves(self) -> tuple[str, ...]:
@@ -215,6 +222,7 @@ class Game:
         return whole("seat", seat, 0, self.rules.players - 1)
 
     def __setstate__(self, fields: dict[str, Any]) -> None:
+        self._series_memories = {}  # a game that was pickled by an earlier release has none
         # Numba recognises the one STATE object much faster than an equal copy of it.
         self.__dict__.update(fields, _states=fields["_states"].astype(STATE))
 

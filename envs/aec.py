@@ -95,7 +95,10 @@ class CardEnv(AECEnv[str, Any, Any]):
                 dealer = next_dealer(states[0])
         if options.get("dealer") is not None:
             dealer = options["dealer"]
-        self._game = Game._dealt(self.rules, states, options.get("deck"), dealer)
+        game = Game._dealt(self.rules, states, options.get("deck"), dealer)
+        if self.series and seed is None and self._game is not None:
+            game._series_memories = self._game._series_memories
+        self._game = game
 
         self.agents = self.possible_agents.copy()
         self.agent_selection = self.agents[self._game.mover or 0]
