@@ -37,7 +37,7 @@ def compiling() -> Iterator[None]:
         with contextlib.suppress(OSError):
             print(NOTICE, file=sys.stderr, flush=True)
     collecting, clock.since = gc.isenabled(), (began := time.monotonic())
-    gc.disable()  # the compiler makes millions of objects, and the collector would keep walking them
+    gc.disable()  # it would keep walking the compiler's millions of objects
     try:
         yield
     finally:

@@ -46,7 +46,7 @@ def _compile(function: Function, **options: Any) -> Function:
 
 
 def _dispatcher() -> Any:
-    """`Kernel` reaches deep into Numba, so a version that it was not tried on goes Numba's way."""
+    """`Kernel` reaches deep into Numba, so a version that it was not tried on gets `njit`."""
     if not _TRIED[0] <= numba.version_info.short <= _TRIED[1]:
         return numba.njit
     from .linking import Kernel

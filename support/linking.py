@@ -4,6 +4,7 @@ Numba optimises each function, makes machine code of it and wraps it for Python,
 again inside each caller. Here a function is only translated, to a `_Part`. The rest is done once,
 for the `_Whole` of a kernel that Python calls. That takes a third of the time.
 """
+# mypy: disable-error-code="attr-defined, no-untyped-call, no-any-return"
 
 import copy
 import functools
@@ -15,6 +16,7 @@ from llvmlite import binding as llvm
 from numba import config, types
 from numba.core import codegen, compiler, registry, typed_passes, typing, untyped_passes
 from numba.core.compiler_machinery import PassManager
+from numba.core.environment import Environment
 
 from .shortcuts import TakeShortcuts
 
@@ -23,7 +25,7 @@ class Kernel(registry.CPUDispatcher):
     def __init__(self, function: Callable[..., Any], **options: Any) -> None:
         super().__init__(function, {}, {"nopython": True, **options})
         self._parts: dict[tuple[Any, ...], Any] = {}
-        self._compiler._compile_core = self._whole  # type: ignore[method-assign, assignment]
+        self._compiler._compile_core = self._whole
 
     def get_call_template(self, args: Any, kws: Any) -> Any:
         """Numba asks this about a call from compiled code."""
@@ -50,15 +52,20 @@ class Kernel(registry.CPUDispatcher):
 
     def _whole(self, args: Any, _: object) -> Any:
         part = self._part(tuple(args))
-        context, described = part.target_context, (part.fndesc, part.environment)
-        library = _Whole(context.codegen(), part.fndesc.llvm_cpython_wrapper_name)
+        context, function = part.target_context, copy.copy(part.fndesc)
+        # The wrapper keeps constants there. A cached caller would put back the part's empty one.
+        function.env_name += ".whole"
+        constants = Environment.from_fndesc(function)
+        library = _Whole(context.codegen(), function.llvm_cpython_wrapper_name)
         library.enable_object_caching()
         with context.push_code_library(library):
-            context.create_cpython_wrapper(library, *described, part.call_helper, release_gil=True)
+            context.create_cpython_wrapper(library, function, constants, part.call_helper, True)
         for needed in part.library.with_callees():
             library.add_linking_library(needed)
-        entry = context.get_executable(library, *described)
-        return part._replace(library=library, entry_point=entry)
+        entry = context.get_executable(library, function, constants)
+        return part._replace(
+            library=library, fndesc=function, environment=constants, entry_point=entry
+        )
 
 
 def _general(kind: Any) -> Any:

@@ -84,7 +84,7 @@ class TakeShortcuts(compiler_machinery.FunctionPass):
     _name = "kozyri_shortcuts"
 
     def __init__(self) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
 
     def run_pass(self, state: Any) -> bool:
         code = state.func_ir

@@ -10,10 +10,12 @@ from hypothesis import settings
 
 import kozyri
 from kozyri.cli.app import main
+from kozyri.support.compiling import clock
 
 # Tests run side by side, and torch's threads would fight over the cores.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ["MPLBACKEND"] = "agg"
+clock.explained = True  # or whichever test compiles first would find the notice on stderr
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
