@@ -19,6 +19,8 @@ class AgentError(KozyriError):
     """A user's agent raised an exception or chose an illegal action."""
 
     row: int | None = None  # of the batch, if it is known
+    agent: str | None = None  # its name in the match, if it was seated in one
+    report: Any = None  # of a ranking: on the deals that were whole before it, if any
 
 
 def brief(value: object) -> str:
