@@ -50,7 +50,10 @@ Dialogue: TypeAlias = Generator[Call, Reply, int | None]
 
 
 class Speaker(ABC):
-    """An agent whose move may take several calls, or none. It keeps no memory. A `UserAgent` seats it."""
+    """An agent whose move may take several calls, or none, and keeps no memory.
+
+    A `UserAgent` seats it.
+    """
 
     @abstractmethod
     def dialogue(self, turn: Turn) -> Dialogue:
