@@ -2,5 +2,6 @@
 
 from .player import LanguageModel
 from .prompt import PROMPT_VERSION
+from .settings import Settings
 
-__all__ = ["PROMPT_VERSION", "LanguageModel"]
+__all__ = ["PROMPT_VERSION", "LanguageModel", "Settings"]
