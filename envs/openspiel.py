@@ -4,8 +4,9 @@ Chance deals each hand in rising order, with the right odds, so that a small tab
 deal once.
 """
 
+import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from ..engine.cards import ACTION_NAMES, ACTIONS, CARDS, parse_card
 from ..engine.game import Game
 from ..engine.observation import layout
 from ..engine.rules import GAMES, Rules
+from ..engine.state import Array
 from ..engine.text import describe
 from ..engine.turn import Turn
 from ..support.errors import KozyriError
@@ -43,7 +45,7 @@ def _game_type(game: str) -> Any:
         max_num_players=GAMES[game].max_players,
         min_num_players=2,
         provides_information_state_string=True,
-        provides_information_state_tensor=False,
+        provides_information_state_tensor=True,
         provides_observation_string=True,
         provides_observation_tensor=True,
         parameter_specification={k: "" if k == "trumps" else v for k, v in defaults.items()},
@@ -80,7 +82,8 @@ class SpielGame(pyspiel.Game):  # type: ignore[misc]
     def make_py_observer(self, kind: Any = None, parameters: Any = None) -> "_Observer":
         if parameters or (kind and kind.private_info != pyspiel.PrivateInfoType.SINGLE_PLAYER):
             raise KozyriError("these games are observed only as one seat knows them")
-        return _Observer(self.rules, recall=bool(kind and kind.perfect_recall))
+        recall, public = (kind.perfect_recall, kind.public_info) if kind else (False, True)
+        return _Observer(self.rules, recall, public)
 
 
 class SpielState(pyspiel.State):  # type: ignore[misc]
@@ -90,6 +93,7 @@ class SpielState(pyspiel.State):  # type: ignore[misc]
         self.game: Game | None = None  # until all is dealt
         self.dealt: list[int] = []  # hand after hand, then the turned card and the stock
         self.recalled = [f"seat {seat}" for seat in range(self.rules.players)]
+        self.received: list[list[tuple[str, ...]]] = []  # by seat: its deal, and then each draw
 
     def current_player(self) -> Any:
         if self.game is None:
@@ -144,6 +148,7 @@ class SpielState(pyspiel.State):  # type: ignore[misc]
             self.recalled = [f"{past} {ACTION_NAMES[action]}" for past in self.recalled]
             if drawn := stock[: len(stock) - len(self.game.stock)]:
                 self.recalled[mover] += f" (+{' '.join(sorted(drawn))})"
+                self.received[mover].append(tuple(sorted(drawn)))
             return
         self.dealt.append(parse_card(action))
         if len(self.dealt) == len(self.rules.cards):
@@ -155,6 +160,7 @@ class SpielState(pyspiel.State):  # type: ignore[misc]
                 start = self.game.position(seat)
                 hand, turned = " ".join(start.hands[seat]), start.turned or "nothing"
                 self.recalled[seat] += f" holds {hand} of {start.hand_sizes}, {turned} is turned:"
+                self.received.append([tuple(start.hands[seat])])
 
     def _action_to_string(self, player: int, action: int) -> str:
         return ("deal " if player == pyspiel.PlayerId.CHANCE else "") + ACTION_NAMES[action]
@@ -172,19 +178,58 @@ def _hands(rules: Rules) -> list[range]:
 
 
 class _Observer:
-    def __init__(self, rules: Rules, recall: bool) -> None:
-        self._recall, fields = recall, layout(rules.players)
-        self.tensor = None if recall else np.zeros(fields.size, np.float32)
-        self.dict = {} if recall else {"observation": self.tensor}
+    """What one seat knows: with or without what all can see, and now or since the deal."""
+
+    def __init__(self, rules: Rules, recall: bool, public: bool) -> None:
+        self._recall, self._public = recall, public
+        self._shapes: dict[str, tuple[int, ...]] = (
+            {"observation": (layout(rules.players).size,)} if public else {"hand": (CARDS,)}
+        )
+        if recall:
+            self._shapes |= {"seat": (rules.players,), "dealt": (CARDS,), "drawn": (CARDS,)}
+        if recall and public:
+            self._shapes["moves"] = rules.max_moves, ACTIONS
+
+    @functools.cached_property
+    def tensor(self) -> Array:
+        """Made on demand: it grows with `max_moves`, and an algorithm may want only strings."""
+        return np.zeros(sum(map(math.prod, self._shapes.values())), np.float32)
+
+    @functools.cached_property
+    def dict(self) -> Mapping[str, Array]:
+        parts = np.split(self.tensor, np.cumsum([*map(math.prod, self._shapes.values())]))
+        return {n: p.reshape(s) for (n, s), p in zip(self._shapes.items(), parts, strict=False)}
 
     def set_from(self, state: SpielState, seat: int) -> None:
-        if self.tensor is not None:
-            self.tensor[:] = state.game.observe(seat)["observation"] if state.game else 0
+        self.tensor[:], parts = 0, self.dict
+        if self._recall:
+            parts["seat"][seat] = 1
+        if state.game is None:
+            return
+        if self._public:
+            parts["observation"][:] = state.game.observe(seat)["observation"]
+        else:
+            parts["hand"][_numbers(state.game.hands[seat])] = 1
+        if self._recall:
+            dealt, *draws = state.received[seat]
+            parts["dealt"][_numbers(dealt)] = 1
+            for number, cards in enumerate(draws, 1):
+                parts["drawn"][_numbers(cards)] = number / CARDS
+        if self._recall and self._public:
+            moves = state.history()[len(state.dealt) :]
+            parts["moves"][range(len(moves)), moves] = 1
 
     def string_from(self, state: SpielState, seat: int) -> str:
-        if self._recall or state.game is None:
+        if state.game is None or (self._public and self._recall):
             return state.recalled[seat]
-        return describe(state.game.position(seat))
+        if self._public:
+            return describe(state.game.position(seat))
+        past = "".join(f" (+{' '.join(cards)})" for cards in state.received[seat] * self._recall)
+        return f"seat {seat} holds {' '.join(state.game.hands[seat])}{past}"
+
+
+def _numbers(cards: Iterable[str]) -> list[int]:
+    return [parse_card(card) for card in cards]
 
 
 for _name in GAMES:

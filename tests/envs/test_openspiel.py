@@ -1,3 +1,4 @@
+import itertools
 import pickle
 import random
 
@@ -38,12 +39,54 @@ def test_resampling_keeps_what_a_seat_knows_and_shuffles_the_rest(table):
         seat, before = rng.randrange(table[1]), str(state)
         twin = state.resample_from_infostate(seat, rng.random)
         assert twin.information_state_string(seat) == state.information_state_string(seat)
+        assert twin.information_state_tensor(seat) == state.information_state_tensor(seat)
         assert twin.observation_tensor(seat) == state.game.observe(seat)["observation"].tolist()
         changed += twin.game.hands != state.game.hands
         child = state.child(kozyri.ACTION_NAMES.index(pick(state.turn().legal_moves, rng)))
         assert str(state) == before
         state = child
     assert changed > 15
+
+
+def played(game, rng):
+    """A game's state before each move."""
+    state = game.new_initial_state()
+    while not state.is_terminal():
+        if state.is_chance_node():
+            state.apply_action(*rng.choices(*zip(*state.chance_outcomes(), strict=True)))
+        else:
+            yield state
+            state.apply_action(rng.choice(state.legal_actions()))
+
+
+@pytest.mark.parametrize(("name", "rules"), [("kryt", {"hand_size": 2}), ("svoi", {})])
+def test_information_state_tensor_tells_apart_just_what_the_string_does(name, rules):
+    game, rng = kozyri.openspiel_game(name, 2, ranks=2, max_moves=6, **rules), random.Random(0)
+    pairs = [
+        (state.information_state_string(seat), tuple(state.information_state_tensor(seat)))
+        for _ in range(60)
+        for state in played(game, rng)
+        for seat in (0, 1)
+    ]
+    strings, tensors = map(set, zip(*pairs, strict=True))
+    assert len(pairs) > len(set(pairs)) == len(strings) == len(tensors) > 100
+    assert {len(tensor) for tensor in tensors} == {game.information_state_tensor_size()}
+
+
+@pytest.mark.parametrize("recall", [False, True])
+def test_private_observer_does_not_see_the_others_move(recall):
+    from open_spiel.python.observation import make_observation
+
+    game = kozyri.openspiel_game("kryt", 3, max_moves=20)
+    kind = pyspiel.IIGObservationType(public_info=False, perfect_recall=recall)
+    observer, seen = make_observation(game, kind), []
+    for state in played(game, random.Random(0)):
+        observer.set_from(state, 1)
+        seen.append((state.current_player(), observer.string_from(state, 1), [*observer.tensor]))
+        held = [kozyri.ACTION_NAMES[card] for card in np.flatnonzero(observer.dict["hand"])]
+        assert held == list(state.game.hands[1])
+    for (mover, *before), (_, *after) in itertools.pairwise(seen):
+        assert (before == after) == (mover != 1)
 
 
 def deals_from(state):
