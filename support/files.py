@@ -3,7 +3,10 @@
 import contextlib
 import os
 import re
-from collections.abc import Iterator
+import secrets
+import sys
+import time
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import BinaryIO, TypeAlias
 
@@ -13,6 +16,7 @@ from .errors import KozyriError, as_integer, brief
 
 PathLike: TypeAlias = str | os.PathLike[str]
 PARTIAL = ".partial"
+_OPEN_SECONDS = 5.0
 _CLUTTER = {".ds_store", "thumbs.db", "desktop.ini", ".directory"}
 
 # The library's ranking misreads a short name in a long file, so these come first, in this order.
@@ -48,38 +52,59 @@ def _doubt(reading: charset_normalizer.CharsetMatch) -> int:
 
 
 def write_atomically(path: Path, content: bytes | str) -> None:
-    with written_atomically(path) as file:
+    """Of several writers at once, the last one wins."""
+    with written_atomically(path, secrets.token_hex(4)) as file:
         file.write(
             content.encode(errors="backslashreplace") if isinstance(content, str) else content
         )
 
 
 @contextlib.contextmanager
-def written_atomically(path: Path) -> Iterator[BinaryIO]:
-    """After a crash or a full disk, `path` holds either its old content or all of the new."""
+def written_atomically(path: Path, draft: str = "") -> Iterator[BinaryIO]:
+    """After a crash or a full disk, `path` holds either its old content or all of the new.
+
+    Writers at the same time each need a `draft` name. With none, a dead one's draft is reused.
+    """
     try:
         if path.exists() and not path.is_file():  # a pipe or a device must not be replaced
             with path.open("wb") as file:
                 yield file
             return
         target = path.resolve()
-        partial = target.with_name(f".{target.name}{PARTIAL}")
+        partial = target.with_name(f".{draft or target.name}{PARTIAL}")
         target.parent.mkdir(parents=True, exist_ok=True)
         try:
             with partial.open("wb") as file:
                 yield file
                 file.flush()
                 os.fsync(file.fileno())
-            partial.replace(target)
+            _once_closed(lambda: partial.replace(target))
         finally:
             partial.unlink(missing_ok=True)
     except OSError as error:
         raise KozyriError(f"cannot write {path}: {error.strerror or error}") from error
 
 
+def remove(path: Path) -> None:
+    """Delete a file, if it is there. On Windows, one that somebody keeps open stays."""
+    with contextlib.suppress(*[PermissionError] if sys.platform == "win32" else []):
+        _once_closed(lambda: path.unlink(missing_ok=True))
+
+
+def _once_closed(change: Callable[[], object]) -> None:
+    """Windows guards a file while anyone has it open, as a virus scanner does for a moment."""
+    deadline = time.monotonic() + _OPEN_SECONDS
+    while sys.platform == "win32" and time.monotonic() < deadline:
+        with contextlib.suppress(PermissionError):
+            change()
+            return
+        time.sleep(0.02)
+    change()
+
+
 def is_clutter(name: str) -> bool:
-    """Whether this is a file that a desktop leaves in the folders that it shows."""
-    return name.lower() in _CLUTTER or name.startswith("._")
+    """Whether this is a file that a desktop, or a killed writer, leaves in a folder."""
+    return name.lower() in _CLUTTER or name.startswith("._") or name.endswith(PARTIAL)
 
 
 def check_format(path: object, kind: str, version: object, latest: int) -> None:

@@ -1,5 +1,9 @@
-"""Refusing work that cannot fit, before the machine starts to swap."""
+"""What depends on the machine: the work that fits in its memory, and how its shell reads."""
 
+import shlex
+import subprocess
+import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 import psutil
@@ -18,3 +22,8 @@ def check_fits(work: str, needed: int, advice: str) -> None:
             f"{work} would need about {needed / 1e9:,.1f} GB of memory, and this machine has "
             f"{present / 1e9:,.1f} GB; {advice}"
         )
+
+
+def command_line(words: Sequence[str]) -> str:
+    """As this system's shell must be given them. Windows' `cmd` knows no single quotes."""
+    return subprocess.list2cmdline(words) if sys.platform == "win32" else shlex.join(words)

@@ -1,11 +1,13 @@
-"""Ctrl-C, SIGTERM and a lost terminal as one request: stop, and keep the work."""
+"""Ctrl-C, SIGTERM, Ctrl-Break and a lost terminal as one request: stop, and keep the work."""
 
 import contextlib
 import signal
+import sys
 import threading
 from collections.abc import Callable, Iterator
 
-STOP_SIGNALS = [getattr(signal, n) for n in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, n)]
+_NAMES = "SIGINT", "SIGTERM", "SIGBREAK" if sys.platform == "win32" else "SIGHUP"
+STOP_SIGNALS = [getattr(signal, name) for name in _NAMES]
 GRACE = 5.0  # seconds; torchrun kills 30 s after its SIGTERM, and `docker stop` after 10 s
 
 
@@ -81,7 +83,10 @@ class Deferral:
 
     def _insist(self) -> None:
         self.overdue = True
-        signal.pthread_kill(threading.main_thread().ident or 0, self.received[0])
+        if sys.platform == "win32":  # where only Ctrl-C wakes a thread that sleeps
+            signal.raise_signal(signal.SIGINT)
+        else:
+            signal.pthread_kill(threading.main_thread().ident or 0, self.received[0])
 
 
 @contextlib.contextmanager

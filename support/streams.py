@@ -8,6 +8,8 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
+_LOST = errno.EPIPE, errno.EINVAL if sys.platform == "win32" else errno.EIO
+
 
 class _Dispensable:
     def __init__(self, stream: Any) -> None:
@@ -27,7 +29,7 @@ class _Dispensable:
         try:
             yield
         except OSError as error:
-            if error.errno not in (errno.EPIPE, errno.EIO):
+            if error.errno not in _LOST:
                 raise
             os.dup2(os.open(os.devnull, os.O_WRONLY), self._stream.fileno())
 

@@ -86,7 +86,7 @@ def test_run_that_is_killed_again_and_again_ends_with_the_same_weights():
     assert kill("fsync", 2)[1] == -signal.SIGKILL  # while the config is written
     assert not kozyri.Run("run").checkpoints
     assert kill("fsync", 6)[1] == -signal.SIGKILL  # while the second resume state is written
-    assert list(Path("run").glob(".resume.state.partial"))
+    assert list(Path("run").glob(".*.partial"))
     for number in (signal.SIGTERM, signal.SIGINT):
         before = Path("run/resume.state").read_bytes()
         errors, status = kill("train_batch", 1, number)
