@@ -23,6 +23,7 @@ from .options import (
     Workers,
     count,
     house,
+    transcripts_for,
 )
 from .results import finish, keeping_the_part, shown_after
 
@@ -95,7 +96,7 @@ def rank(
             journal=journal,
             concurrency=concurrency,
             max_calls=max_calls,
-            transcripts=transcripts,
+            transcripts=transcripts_for(transcripts, report, [*agents, vs or ""]),
         )
     with shown_after(result):
         save(result, final=True)

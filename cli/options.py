@@ -53,6 +53,15 @@ Transcripts = Annotated[
 ]
 
 
+def transcripts_for(folder: Path | None, report: Path | None, specs: list[str]) -> Path | None:
+    """A report on a language model has them, unless they are to go elsewhere."""
+    from ..agents.specs import model_of
+
+    if folder is None and report is not None and any(map(model_of, specs)):
+        return report / "transcripts"
+    return folder
+
+
 def house(assignments: list[str] | None) -> dict[str, Any]:
     from ..support.yaml_text import parse_assignments
 

@@ -23,7 +23,7 @@ def final_line(reply: str) -> str | None:
     """What follows the last `Move:` that starts a line, or that starts the very last sentence."""
     said = unicodedata.normalize("NFKC", reply).rpartition("</think>")[2].partition("<think>")[0]
     lines = [line for line in _MARKUP.sub("", said).splitlines() if line.strip(" \t`")]
-    if lines and (found := _SENTENCE.match(re.split(r"[.!?] +(?=\W*\w)", lines[-1])[-1])):
+    if lines and (found := _SENTENCE.match(re.split(r"[.!?] +", lines[-1].rstrip())[-1])):
         return found[1]
     for place in reversed(range(len(lines))):
         if found := _LINE.match(lines[place]):
