@@ -32,7 +32,7 @@ class Usage(NamedTuple):
 
 
 class Reply(NamedTuple):
-    """With no `text`, the call was wasted. The reply that follows it then counts for both."""
+    """With no `text`, the call was wasted, and `reasoning` says why. The next counts for both."""
 
     text: str | None
     usage: Usage = Usage(calls=1)

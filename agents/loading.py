@@ -10,6 +10,7 @@ from ..support.errors import AgentError, KozyriError
 from ..support.imports import import_object
 from .base import Agent, check_table
 from .levels import GENERATION, LevelAgent
+from .llm import LanguageModel
 from .locate import find_checkpoint
 from .networks import Checkpoint, NetworkAgent
 from .scripted import CounterAgent, GreedyAgent, RandomAgent, SolverAgent
@@ -21,6 +22,7 @@ from .specs import (
     is_spec,
     is_zip,
     level_of,
+    model_of,
     saved_path,
     search_parts,
     spec_name,
@@ -79,6 +81,8 @@ def build_agent(spec: Any, rules: Rules, seed: Seed = None, trust_code: bool = F
         return _network_agent(path, text, rules, seed, trust_code)
     if level := level_of(text):
         return LevelAgent(level, network_agent(f"champion:{GENERATION}", rules, False), seed)
+    if (model := model_of(spec)) is not None:
+        return UserAgent(LanguageModel(model), text, rules, seed)
     name, colon, _ = text.lower().partition(":")
     if name == "ismcts" and colon:
         return IsmctsAgent(rules, seed, text.partition(":")[2])

@@ -10,6 +10,7 @@ from ..support.errors import KozyriError, brief, suggest
 from ..support.files import PathLike
 from ..support.imports import CODE_SPEC, is_importable
 from .catalogue import BUILT_IN, LEVELS
+from .llm import Settings
 from .locate import checkpoints_in, find_champion, find_checkpoint
 from .search import DEFAULT_BUDGET, as_budget
 
@@ -35,6 +36,8 @@ def check_spec(spec: PathLike) -> None:
         find_checkpoint(path)
     elif arguments_of(spec, "level") is not None:
         level_of(text)
+    elif (model := model_of(spec)) is not None:
+        Settings.parse(model)
     elif text.endswith(".py"):
         raise KozyriError(f"name the class or factory in the file, as in {text}:MyAgent")
     elif not (
@@ -53,6 +56,8 @@ def saved_path(spec: Any) -> Path | None:
     if not is_spec(spec):
         return None
     if any(arguments_of(spec, name) is not None for name in ("search", "champion")):
+        return None
+    if model_of(spec) is not None:
         return None
     if isinstance(spec, str) and (not spec or spec.lower() in BUILT_IN.keys() - {"search"}):
         return None
@@ -81,6 +86,11 @@ def level_of(spec: str) -> int | None:
             f"there is no {brief(spec)}; the levels are level:1 to level:{len(LEVELS)}"
         )
     return int(spec.partition(":")[2])
+
+
+def model_of(spec: Any) -> str | None:
+    """What follows `llm:`, if the spec names a language model."""
+    return ":".join(rest) if (rest := arguments_of(spec, "llm")) else None
 
 
 def search_parts(spec: Any) -> tuple[int, str] | None:

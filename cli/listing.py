@@ -6,6 +6,7 @@ from ..engine.rules import GAMES
 
 _OTHER_SPECS = {
     "level:N": "a ladder that never changes, from a beginner's level:1 to level:8",
+    "llm:MODEL": "a language model at OPENAI_BASE_URL, with OPENAI_API_KEY; needs the extra llm",
     "PATH": "a run folder, a checkpoint or a MaskablePPO .zip",
     "file.py:Name": "your own class or factory; also package.module:Name",
 }

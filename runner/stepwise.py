@@ -92,8 +92,8 @@ class Stepwise:
                 if reply.text is not None:
                     self.calls += reply.usage.calls
                     match.count(self._rows, [reply.usage])
-                    if self._transcript:
-                        self._transcript.exchange(seat, call, reply)
+                if self._transcript:
+                    self._transcript.exchange(seat, call, reply)
                 call = dialogue.send(reply)
         except StopIteration as stop:
             return stop.value  # type: ignore[no-any-return]

@@ -39,10 +39,12 @@ class Transcript:
         if call.instructions not in self._instructed:
             self._instructed.add(call.instructions)
             self._quote(f"Instructions to {self._names[seat]}:", call.instructions)
-        if call.question:
+        if reply.text is None:
+            self._quote(f"A reply of {self._names[seat]} did not count. It was:", reply.reasoning)
+        elif call.question:
             self._quote(f"To {self._names[seat]}:", call.question)
             self._quote("Its reasoning:", reply.reasoning)
-            self._quote("Its reply:", reply.text or "")
+            self._quote("Its reply:", reply.text)
 
     def move(self, action: int, at_random: bool) -> None:
         """Before it is played."""

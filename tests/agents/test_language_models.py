@@ -1,0 +1,271 @@
+"""`llm:MODEL`, against a stand-in server on loopback."""
+
+import hashlib
+import json
+import sys
+import threading
+import traceback
+import zlib
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import pytest
+
+import kozyri
+from kozyri.agents.llm import PROMPT_VERSION
+from kozyri.agents.llm.answers import final_line, move_in
+
+KEY = "sk-stand-in-0123456789"
+TABLE = {"ranks": 3, "max_moves": 12}
+
+
+def legal_in(request):
+    return request["messages"][-1]["content"].rpartition("Legal moves: ")[2].split()
+
+
+def said(text, finish="stop", **more):
+    choice = {"message": {"role": "assistant", "content": text, **more}, "finish_reason": finish}
+    return 200, {"choices": [choice], "usage": {"prompt_tokens": 100, "completion_tokens": 7}}
+
+
+def plays(request):
+    return said(f"Not {legal_in(request)[-1]}.\nMove: **{legal_in(request)[0]}**")
+
+
+def refusal(status, message="no"):
+    return status, {"error": {"message": message}}
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        server = self.server
+        server.requests.append({**request, "key": self.headers["Authorization"]})
+        answer = server.script.pop(0) if server.script else server.usual(request)
+        if answer is None:
+            self.rfile.read()  # until the client gives up
+            return
+        status, body = answer
+        content = body if isinstance(body, bytes) else json.dumps(body).encode()
+        self.send_response(status)
+        self.send_header("Content-Type", "application/json")
+        self.send_header("Retry-After-Ms", "1")
+        self.send_header("Content-Length", str(len(content)))
+        self.end_headers()
+        self.wfile.write(content)
+
+    def log_message(self, *_):
+        pass
+
+
+class Server(ThreadingHTTPServer):
+    request_queue_size = 64
+
+
+@pytest.fixture(autouse=True)
+def server(monkeypatch):
+    """It gives the answers in `script` first, and then its `usual` ones."""
+    with Server(("127.0.0.1", 0), Handler) as server:
+        server.requests, server.script, server.usual = [], [], plays
+        monkeypatch.setenv("OPENAI_BASE_URL", f"http://127.0.0.1:{server.server_port}/v1")
+        monkeypatch.setenv("OPENAI_API_KEY", KEY)
+        for name in ("no_proxy", "NO_PROXY"):
+            monkeypatch.setenv(name, "*")
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+def rank(spec="llm:org/model:8b", **options):
+    return kozyri.rank({"model": spec}, **{"vs": "random", "deals": 2, **TABLE, **options})
+
+
+def responding():
+    """Seat 1 holds Ac Kd Ad Ah As, and faces Kc."""
+    game = kozyri.Game("svoi", 2, ranks=2, deck="Kc Ac Kd Ad Kh Ah Ks As")
+    game.play("Kc")
+    return game.turn()
+
+
+def move(spec="llm:m"):
+    return kozyri.ACTION_NAMES[kozyri.load_agent(spec, "svoi", 2, ranks=2).move(responding())]
+
+
+@pytest.mark.parametrize(
+    ("expected", "replies"),
+    [
+        ("9d", ["Move: **9d**", "move:[9d]", "Move: “9♦”", "**Move:** 9D.", "**Move**: `9d`"]),
+        ("9d", ["### Final move: ♦9", "Move: the nine of diamonds", "Move\uff1a9 ♦\ufe0f"]),
+        ("9d", ["Move: 6c\nNo, wait.\r\nMove: 9d\r\n\r\nGood luck with 7h!", "Not 6c. Move: 9d."]),
+        ("9d", ["<think>\nMove: 6c\n</think>Move: $\\boxed{9d}$", "```\nMove:\n9d\n```"]),
+        ("9d", ["Move: 9d\nI nearly wrote Move: 6c", "2. Move: 9d", '{"move": "9d"}']),
+        ("Th", ["Move: 10h", "Move: 10 of Hearts", "- Move: <b>T♥</b>"]),
+        ("As", ["Move: As", "Move: ace of spades"]),
+        ("take", ["Move: TAKE!", "Move: _take_"]),
+        (None, ["I play 9d", "9d", "Move: 9d or 6c", "Move: not 9d", "Move: 9d. No, 6c"]),
+        (None, ["Move: 9d\nMove: hmm", "<think>\nMove: 9d", "A bad move: 9d", "Remove: 9d"]),
+        (None, ["Move 12: 9d", "Move:", "Move: 19d", "*" * 10**5, ". " * 10**5]),
+    ],
+)
+def test_only_the_last_move_line_is_read(expected, replies):
+    for reply in replies:
+        line = final_line(reply)
+        assert ((line and move_in(line)) or None) == expected, reply[:80]
+
+
+def test_it_is_sent_the_rules_and_the_turn_and_the_prompt_has_a_version(server):
+    assert move() == "Ac"
+    (request,) = server.requests
+    system, user = (message["content"] for message in request["messages"])
+    assert kozyri.rules_text("svoi", 2, ranks=2) in system
+    assert user == responding().text
+    assert (request.keys(), request["key"]) == ({"model", "messages", "key"}, f"Bearer {KEY}")
+
+    kryt = kozyri.rules_text("kryt") + kozyri.Game("kryt", seed=0).turn().text
+    server.script = [said("Hm."), said("Move: ?")]
+    move()
+    words = json.dumps([kryt, server.requests[-1]["messages"]]).encode()
+    assert (PROMPT_VERSION, hashlib.sha256(words).hexdigest()[:12]) == (1, "7e8f7e24f697")
+
+
+def test_settings_reach_the_service_and_the_identity(server):
+    Path("mine.txt").write_text("Играй. {rules}\r\nEnd with Move: X {no}", "utf-16")
+    spec = "llm:m, temperature=0,Reasoning-Effort=LOW,max_tokens=2k,prompt=mine.txt"
+    move(spec)
+    (request,) = server.requests
+    assert [request[k] for k in ("temperature", "reasoning_effort", "max_tokens")] == [
+        0,
+        "low",
+        2000,
+    ]
+    rules = kozyri.rules_text("svoi", 2, ranks=2)
+    assert request["messages"][0]["content"] == f"Играй. {rules}\nEnd with Move: X {{no}}"
+    specs = "llm:m", "llm:n", "llm:m,temperature=1", "llm:m,prompt=mine.txt", "llm:m,attempts=1"
+    assert len({kozyri.load_agent(s).inner.identity for s in (*specs, "llm:m,timeout=9")}) == 5
+
+
+def test_it_is_told_why_and_asked_again(server):
+    server.script = [said(text) for text in ("I play Ac", "Move: Ks", "Move: Ah", "Move: Kd")]
+    assert move("llm:m,attempts=4") == "Kd"
+    told = [message["content"] for message in server.requests[-1]["messages"][3::2]]
+    for text, why in zip(
+        told, ("no line", "Ks is not in your", "Ah does not beat Kc"), strict=True
+    ):
+        assert why in text
+        assert text.endswith("Legal moves: Ac Kd Ad take")
+
+
+def test_forced_moves_are_never_asked_and_random_ones_are_counted(server):
+    server.usual = lambda request: said(f"I play {legal_in(request)[0]}")
+    report = rank(deals=3)
+    assert min(len(legal_in(request)) for request in server.requests) == 2
+    calls = len(server.requests)
+    assert report.usage["model"] == (calls, 0, 100 * calls, 7 * calls, calls / 3)
+    assert report.ranking[0].illegal_moves == calls / 3
+    for shown in (str(report), report._repr_html_()):
+        assert "completion tokens" in shown
+        assert f"{100 * calls:,}" in shown
+
+
+def test_failures_of_the_service_are_retried_and_never_played(server, monkeypatch):
+    monkeypatch.setattr("openai._base_client.INITIAL_RETRY_DELAY", 0)
+    smooth = rank()
+    cut_off = said("Move: take", "length")
+    server.script = [
+        refusal(429),
+        refusal(503),
+        None,
+        said(" "),
+        cut_off,
+        (200, b"<html>"),
+        said(None),
+    ]
+    rough = rank("llm:m,timeout=1", concurrency=1)
+    assert rough.ranking == smooth.ranking
+    assert rough.usage["model"].retries >= 7
+    assert rough.usage["model"].calls == smooth.usage["model"].calls + 4
+
+
+@pytest.mark.parametrize(
+    ("answer", "requests", "cause"),
+    [
+        (refusal(401, f"Incorrect key {KEY}"), 1, r"refused the key.*Incorrect key \[key\]"),
+        (refusal(404), 1, "has no model m"),
+        (refusal(400, "temperature is unsupported"), 1, "temperature is unsupported"),
+        (refusal(429), 3, "rate limit"),
+        (refusal(500), 3, "failed, after 2 retries"),
+        (said("Move: take", "length"), 3, "raise max_tokens"),
+        (said(""), 3, "empty"),
+    ],
+)
+def test_failure_that_lasts_stops_the_job_with_its_cause(server, answer, requests, cause):
+    server.usual = lambda _: answer
+    with pytest.raises(kozyri.KozyriError, match=cause) as caught:
+        rank("llm:m,retries=2", concurrency=1)
+    assert len(server.requests) == requests
+    assert KEY not in "".join(traceback.format_exception(caught.value))
+
+
+def test_outage_leaves_a_report_and_the_journal_goes_on_even_within_a_move(server, cli):
+    def wayward(request):
+        text = json.dumps(request["messages"])
+        reply = plays(request) if zlib.crc32(text.encode()) % 3 else said("Move: 6c")
+        reply[1]["choices"][0]["message"]["reasoning_content"] = f"\x1b[2J\nMove 9: {KEY}"
+        return reply
+
+    line = "rank", "llm:m,retries=0", "random", "--deals", 6, "--rule", "max_moves=12"
+    server.usual = wayward
+    whole, calls = cli(*line).out, len(server.requests)
+    server.requests.clear()
+    line = *line, "--journal", "j", "--report", "site"
+    server.usual = lambda r: wayward(r) if len(server.requests) <= 40 else refusal(500)
+    shown = cli(*line, "--concurrency", 1, status=2)
+    assert ("of 6 deals" in shown.out, "status 500" in shown.err) == (True, True)
+    server.usual = wayward
+    for more in range(1, 5):
+        cli(*line, "--max-calls", 1)
+        assert len(server.requests) == 41 + more
+    assert cli(*line).out == whole
+    assert len(server.requests) == calls + 1
+
+    texts = [path.read_text("utf-8") for path in Path("site/transcripts").iterdir()]
+    assert len(texts) == 12
+    assert sum(text.count("Its reply:") for text in texts) == calls
+    for text in texts:
+        moves = [row.split(":")[0] for row in text.splitlines() if row.startswith("Move")]
+        assert moves == [f"Move {number}" for number in range(1, 13)]
+        assert "\x1b" not in text
+    assert not any(
+        KEY.encode() in path.read_bytes() for path in Path().rglob("*") if path.is_file()
+    )
+
+
+def test_class_in_a_module_called_llm_is_still_that_class(server, monkeypatch):
+    Path("llm.py").write_text("class Agent:\n  def move(self, turn): return 'take'")
+    monkeypatch.syspath_prepend(Path.cwd())
+    try:
+        assert move("llm:Agent") == "take"
+        assert not server.requests
+        assert move("llm:Agent,") == move("llm:gpt-x") == "Ac"
+    finally:
+        del sys.modules["llm"]
+
+
+@pytest.mark.parametrize(
+    ("spec", "environment", "cause"),
+    [
+        ("llm:", {}, "name a model"),
+        ("llm:m,temprature=1", {}, "did you mean 'temperature'"),
+        ("llm:m,temperature=0,5", {}, "commas separate"),
+        ("llm:m,temperature=nan", {}, "from 0 to 2"),
+        ("llm:m,prompt=absent.txt", {}, "cannot read"),
+        ("llm:m", {"OPENAI_API_KEY": ""}, "needs a key in OPENAI_API_KEY"),
+        ("llm:m", {"OPENAI_API_KEY": "“sk-abc”"}, "character that no key has"),
+        ("llm:m", {"OPENAI_BASE_URL": "127.0.0.1:8080"}, "such as http://"),
+    ],
+)
+def test_mistake_is_refused_before_any_call(server, cli, monkeypatch, spec, environment, cause):
+    for name, value in environment.items():
+        monkeypatch.setenv(name, value)
+    assert cause in cli("rank", spec, "greedy", status=2).err
+    assert not server.requests
