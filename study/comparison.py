@@ -5,6 +5,7 @@ from dataclasses import asdict, astuple, dataclass, field, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from ..arena.results import versions
 from ..engine.rules import Rules
 from ..engine.state import Array
 from ..render.pages import pdf, svg
@@ -42,6 +43,8 @@ class Group:
     high: float
     runs: dict[str, float]  # the loss rate of each run or agent
     keys: dict[str, Any]  # in which the groups differ
+    identities: dict[str, str] = field(default_factory=dict)  # of each run or agent
+    checkpoints: dict[str, str] = field(default_factory=dict)  # that played, for each run
 
 
 @dataclass(frozen=True)
@@ -116,7 +119,13 @@ class Comparison(Result):
     def _data(self) -> dict[str, Any]:
         data = {"groups": [*map(asdict, self.groups)], "gaps": [*map(asdict, self.gaps)]}
         about = {"deals": self.deals, "seed": self.seed, "interrupted": self.interrupted}
-        return {**data, "warnings": list(self.warnings), **self.rules.to_dict(), **about}
+        return {
+            **data,
+            "warnings": list(self.warnings),
+            **self.rules.to_dict(),
+            **about,
+            "versions": versions(),
+        }
 
     def _tables(self) -> list[Table]:
         few = {group.name for group in self.groups if group.seeds < 2}
@@ -156,7 +165,7 @@ class Comparison(Result):
         return [table for table in tables if table.rows]
 
     def _blocks(self) -> list[Block]:
-        runs = sum(group.seeds for group in self.groups)
+        runs = sum(len(group.runs) for group in self.groups)
         headline = f"{self.rules}; {runs} runs meet on {self.deals:,} deals, seed {self.seed}"
         same = len(self.curves) == len(self.groups) > 1 and not self.groups[0].keys
         return [

@@ -1,16 +1,19 @@
 """Finding the runs and agents to compare, and sorting them into groups."""
 
+import itertools
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..agents.loading import own_rules, rules_for
+from ..agents.networks import Checkpoint
 from ..agents.specs import check_spec, is_spec, saved_path, spec_name
 from ..engine.rules import Rules
 from ..support.errors import KozyriError
+from ..support.plain import as_plain
 from ..train.config import CONFIG_FILE, Config
+from ..train.identity import Setting
 from ..train.run import RUN_FILE, Run
-from .grid import keys_of, setting_of
 
 MAX_RUNS = 300
 _DEPTH = 3  # of folders, below one that is named
@@ -22,14 +25,15 @@ class Member(NamedTuple):
     name: str
     agent: Any
     config: Config | None = None
+    setting: Setting | None = None
 
 
 Groups = dict[str, list[Member]]
 
 
 def find_groups(places: Any) -> tuple[Groups, list[str]]:
-    """The groups of finished runs by name, and a warning for each run that is left out."""
-    named = isinstance(places, Mapping)
+    """The groups of finished runs by name, and warnings about those that are amiss."""
+    named = isinstance(places := as_plain(places), Mapping)
     given = places if named else {"": places}
     found = {str(name): _members_in(own, any_agent=named) for name, own in given.items()}
     if (total := sum(map(len, found.values()))) > MAX_RUNS:
@@ -42,11 +46,20 @@ def find_groups(places: Any) -> tuple[Groups, list[str]]:
             if not isinstance(run := member.agent, Run):
                 members.append(member)
             elif run.moves >= (config := run.config).total_moves:
-                members.append(member._replace(config=config))
+                members.append(member._replace(config=config, setting=Setting.of_run(run)))
             else:
                 warnings.append(f"{run} is not finished, and is left out.")
-        if members:
-            groups |= {name: members} if named else _by_setting(members)
+        if members and named:
+            groups[name] = members
+            if mixed := dict.fromkeys(key for m in members for key in _unlike(m, members)):
+                warnings.append(
+                    f"The runs of {name} are not seeds of one setting: they differ in "
+                    f"{', '.join(mixed)}."
+                )
+        elif members:
+            groups |= _by_setting(members, warnings)
+        elif named and not listed:
+            raise KozyriError(f"the group {name} is empty")
     if not groups:
         raise KozyriError("no run is finished yet, so there is nothing to compare")
     return groups, warnings
@@ -55,28 +68,37 @@ def find_groups(places: Any) -> tuple[Groups, list[str]]:
 def rules_of(
     members: list[Member], game: str | None, players: int | None, house: Mapping[str, Any] | None
 ) -> Rules:
-    """The table at which they meet: that of the runs, else of the first agent that has one."""
-    tables = [(member.name, member.config.table) for member in members if member.config]
-    for name, table in tables[1:]:
-        if table != tables[0][1]:
-            raise KozyriError(
-                f"{tables[0][0]} plays {tables[0][1]} and {name} plays {table}; only runs of one "
-                "table and its rules can meet"
-            )
-    agents = [member.agent for member in sorted(members, key=lambda member: not member.config)]
-    table, own = (
-        rules_for(agents, game, players, dict(house or {})),
-        filter(None, map(own_rules, agents)),
-    )
+    """The table that is named, else that of the runs, else of the first agent that has one."""
+    runs = [member for member in members if member.config]
+    if runs and players is None and house is None:
+        shared = _shared_table(runs)
+        if game is None or Rules.of(game).game == shared.game:
+            return shared
+    agents = [member.agent for member in (*runs, *members)]
+    table = rules_for(agents, game, players, as_plain(house or {}))
+    own = filter(None, map(own_rules, agents))
     same = (each for each in own if (each.game, each.players) == (table.game, table.players))
     return next(same, table) if house is None else table
 
 
+def _shared_table(runs: list[Member]) -> Rules:
+    """The first that one of them trained on, and that all were made for."""
+    saved = [Checkpoint.load(run.agent.checkpoints[-1]) for run in runs]
+    for table in dict.fromkeys(t for run in runs if run.config for t in run.config.mixture):
+        if all(each.home_for(table) == table for each in saved):
+            return table
+    first = saved[0].rules
+    other = next(at for at, each in enumerate(saved) if each.home_for(first) != first)
+    raise KozyriError(
+        f"{runs[0].name} plays {first} and {runs[other].name} plays {saved[other].rules}; only "
+        "runs of one table can meet, unless you name the table with --players or --rule"
+    )
+
+
 def differences(groups: Groups) -> dict[str, dict[str, Any]]:
     """For each group, the keys in which some groups of runs differ. Each section has its own."""
-    configs = {name: members[0].config for name, members in groups.items()}
-    keys = {name: keys_of(config) for name, config in configs.items() if config}
-    sections = {name: config.section for name, config in configs.items() if config}
+    keys = {name: found for name, own in groups.items() if (found := _shared_keys(own))}
+    sections = {name: m.config.section for name, own in groups.items() for m in own if m.config}
 
     def varies(key: str) -> bool:
         section = key.partition(".")[0]
@@ -88,7 +110,30 @@ def differences(groups: Groups) -> dict[str, dict[str, Any]]:
         return any(value != values[0] for value in values)
 
     varied = [key for key in dict.fromkeys(k for own in keys.values() for k in own) if varies(key)]
+    # Where only some groups have a class of the user's, the key that names it says so already.
+    settings = {n: m.setting for n, own in groups.items() for m in own if m.setting}
+    for name, setting in settings.items():
+        for other in settings.values():
+            if (unlike := setting.differences(other)) and set(unlike) <= setting.sources.keys():
+                varied += [source for source in unlike if source not in varied]
+        keys[name] |= setting.sources
     return {name: {key: keys.get(name, {}).get(key) for key in varied} for name in groups}
+
+
+def _shared_keys(members: list[Member]) -> dict[str, Any]:
+    each = [member.setting.keys for member in members if member.setting]
+    return {
+        key: value if all(other.get(key) == value for other in each) else "mixed"
+        for keys in each
+        for key, value in keys.items()
+    }
+
+
+def _unlike(member: Member, others: list[Member]) -> list[str]:
+    """What a run differs in from the runs among the others."""
+    settings = (other.setting for other in others if other.setting)
+    found = (member.setting.differences(each) for each in settings if member.setting)
+    return list(dict.fromkeys(itertools.chain(*found)))
 
 
 def _members_in(places: Any, any_agent: bool) -> list[Member]:
@@ -119,16 +164,25 @@ def _runs_in(place: Any) -> list[Run]:
     return [Run(folder) for folder in folders]
 
 
-def _by_setting(members: list[Member]) -> Groups:
+def _by_setting(members: list[Member], warnings: list[str]) -> Groups:
     """Runs side by side with one setting are a group, unless they share a seed."""
-    sorted_out: dict[tuple[Path, str], list[Member]] = {}
+    sorted_out: list[list[Member]] = []
     for member in members:
-        assert member.config
-        key = member.agent.path.parent, setting_of(member.config)
-        sorted_out.setdefault(key, []).append(member)
-    parents = [parent for parent, _ in sorted_out]
+        beside = [own for own in sorted_out if own[0].agent.path.parent == member.agent.path.parent]
+        found = [_unlike(member, own) for own in beside]
+        if [] in found:
+            beside[found.index([])].append(member)
+            continue
+        sorted_out.append([member])
+        warnings += [
+            f"{member.name} has the config of {own[0].name}, but {' and '.join(sources)} changed "
+            "between them, so they are not pooled."
+            for own, sources in zip(beside, found, strict=True)
+            if member.setting and set(sources) <= member.setting.sources.keys()
+        ]
+    parents = [own[0].agent.path.parent for own in sorted_out]
     groups: dict[Path, list[Member]] = {}
-    for (parent, _), own in sorted_out.items():
+    for parent, own in zip(parents, sorted_out, strict=True):
         if len({member.config and member.config.seed for member in own}) < len(own):
             groups |= {member.agent.path: [member] for member in own}
         else:

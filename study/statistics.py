@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 
+from ..arena.statistics import Z, rate_interval
 from ..engine.state import Array
 
 
@@ -24,6 +25,12 @@ class Mean(NamedTuple):
     def interval(self) -> tuple[float, float]:
         margin = float(stdtrit(max(self.seeds - 1, 1), 0.975)) * math.sqrt(self.variance)
         return max(self.value - margin, 0.0), min(self.value + margin, 1.0)
+
+
+def deal_noise(deals: int, total: Array, squares: Array) -> Array:
+    """The variance that the deals give each rate. It is above 0 even if they all end alike."""
+    low, high = rate_interval(np.array(deals), total, squares)
+    return ((high - low) / (2 * Z)) ** 2  # type: ignore[no-any-return]
 
 
 def gap_interval(a: Mean, b: Mean, pairs: int) -> tuple[float, float]:

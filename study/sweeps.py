@@ -24,7 +24,7 @@ from ..support.workers import WorkerError, in_workers
 from ..train.config import BUILT_IN, Source, as_begun
 from ..train.fit import prepare, train
 from ..train.learners import Team
-from ..train.logs import read_metrics
+from ..train.logs import METRICS_FILE, read_metrics
 from ..train.run import Run
 from .grid import Planned, label, plan_runs
 
@@ -125,7 +125,7 @@ def run_sweep(
     path, workers = Path(out).expanduser(), as_count("workers", workers, 1, 1024)
     if os.environ.get("WORLD_SIZE", "1") != "1":
         raise KozyriError("a sweep starts its own processes: use --workers in place of torchrun")
-    runs = plan_runs(as_begun(config, path), path, vary, seeds, overrides)
+    runs = plan_runs(as_begun(config, path), path, vary, seeds, overrides, trust_code)
     missing = [run for run in runs if not run.finished]
     if progress:
         print(f"{len(runs)} runs, of which {len(missing)} to train", file=sys.stderr)
@@ -202,10 +202,12 @@ def _watching(
     """A thread that follows the runs' logs for the bar, and passes a signal on to the workers."""
     over, total = threading.Event(), sum(run.config.total_moves for run in runs)
 
-    def moves(run: Planned) -> int:
-        rows = [] if run.path in ended else read_metrics(run.path)
-        return (
-            run.config.total_moves if run.path in ended else int(rows[-1]["moves"]) if rows else 0
+    logs = [_Log(run.path) for run in runs]
+
+    def moves() -> int:
+        pairs = zip(runs, logs, strict=True)
+        return sum(
+            run.config.total_moves if run.path in ended else log.moves() for run, log in pairs
         )
 
     def watch(show: Callable[[int, str], None]) -> None:
@@ -213,10 +215,10 @@ def _watching(
             with contextlib.suppress(OSError):
                 if signals.received:
                     stop.touch()
-                if progress:
-                    show(sum(map(moves, runs)), f"{len(ended)} of {len(runs)} runs")
+                if progress and (done := moves()) > start:
+                    show(done, f"{len(ended)} of {len(runs)} runs")
 
-    with progress_bar("moves", max(total, 1), sum(map(moves, runs)), progress) as show:
+    with progress_bar("moves", max(total, 1), start := moves(), progress) as show:
         (thread := threading.Thread(target=watch, args=[show], daemon=True)).start()
         try:
             yield
@@ -224,6 +226,26 @@ def _watching(
             over.set()
             thread.join()
             stop.unlink(missing_ok=True)
+
+
+class _Log:
+    """How far a run has come. Its log is opened only after the run has written to it.
+
+    A run begins by replacing that file, which Windows refuses while anyone has it open.
+    """
+
+    def __init__(self, run: Path) -> None:
+        self._run, self._moves = run, Run(run).moves
+        self._stamp = self._written()
+
+    def moves(self) -> int:
+        if (stamp := self._written()) != self._stamp and (rows := read_metrics(self._run)):
+            self._stamp, self._moves = stamp, int(rows[-1]["moves"])
+        return self._moves
+
+    def _written(self) -> int | None:
+        file = self._run / METRICS_FILE
+        return file.stat().st_mtime_ns if file.exists() else None
 
 
 def _trial(run: Planned, error: str | None) -> Trial:

@@ -19,7 +19,7 @@ from ..support.imports import import_object
 from .config import BUILT_IN, PAST, SELF, Config
 from .run import RUN_FILE, Run
 
-MACHINE = "threads", "device"  # they change the rounding, and not what is learned
+_MACHINE = "threads", "device"  # they change the rounding, and not what is learned
 _WATCHING = "checkpoint_every", "keep_checkpoints", "evaluation"
 _START = "the weights of start_from"
 _PYTHON = "Python {}.{}".format(*sys.version_info)  # whose digests of code compare with no other's
@@ -40,12 +40,12 @@ class Setting(NamedTuple):
         return cls(keys_of(config), _sources(config, trust_code))
 
     def differences(self, other: "Setting") -> list[str]:
-        """The keys that differ, or else the sources."""
-        keys = (key for key in {**self.keys, **other.keys} if key not in MACHINE)
+        """The keys that differ, and the sources that are known to."""
+        keys = (key for key in {**self.keys, **other.keys} if key not in _MACHINE)
         sources = [
             name for name, own in self.sources.items() if other.sources.get(name, own) != own
         ]
-        return [key for key in keys if self.keys.get(key) != other.keys.get(key)] or sources
+        return [key for key in keys if self.keys.get(key) != other.keys.get(key)] + sources
 
 
 def keys_of(config: Config) -> dict[str, Any]:

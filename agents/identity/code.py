@@ -28,7 +28,7 @@ def code_of(root: Any) -> str:
 class _Reader:
     def __init__(self, root: Any) -> None:
         self._home = getattr(root, "__module__", "").partition(".")[0]
-        self._seen: set[int] = set()
+        self._seen: set[Any] = set()
         self._assigned: set[str] = set()  # such names hold state, like a counter, and no constant
 
     def read(self, value: Any) -> Iterator[str]:
@@ -43,9 +43,9 @@ class _Reader:
             yield from self.read(value.fget)
         elif not isinstance(value, type) and inspect.getattr_static(value, "__wrapped__", None):
             yield from self.read(value.__wrapped__)  # as under torch.no_grad or staticmethod
-        elif isinstance(value, type | FunctionType) and self._is_own(value.__module__):
-            if id(value) not in self._seen:
-                self._seen.add(id(value))
+        elif isinstance(value, type | FunctionType) and value not in self._seen:
+            self._seen.add(value)
+            if self._is_own(value.__module__):
                 yield from self._class(value) if isinstance(value, type) else self._function(value)
 
     def _class(self, kind: type) -> Iterator[str]:

@@ -96,7 +96,7 @@ def test_groups_may_hold_any_agents(swept):
     result = kozyri.compare(groups, deals=20)
     found = {group.name: group for group in result.groups}
     assert result.rules.ranks == 4
-    assert [group.seeds for group in found.values()] == [3, 3, 3]
+    assert [found[name].seeds for name in groups] == [3, 3, 2]  # counter is there twice
     assert list(found["files"].runs) == files
     assert found["files"].loss_rate < found["runs"].loss_rate
     result.save("report")
