@@ -1,7 +1,7 @@
 """A league's standings, as users get them."""
 
 import itertools
-from dataclasses import asdict, astuple, dataclass, fields
+from dataclasses import asdict, astuple, dataclass, field, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -11,14 +11,17 @@ from ...engine.rules import Rules
 from ...engine.state import DRAW, Array
 from ...render.result import Block, Result
 from ...render.tables import Table, as_csv
+from ...runner import OutOfCalls, Usage
 from ...support.files import PathLike
 from ...support.outputs import Kind, check_outputs, report_files, write_output
 from ..export import CROSS_PLAY, cross_play_csv
 from ..results import CrossPlay, Gap, cycle_warnings
 from ..statistics import Z
 from ..text import matrix
+from ..usage import illegal_warnings, usage_tables
 from . import ratings
 from .roster import Roster
+from .rounds import Tally
 from .store import Outcomes
 
 if TYPE_CHECKING:
@@ -44,6 +47,8 @@ class Rating:
     loss_rate: float | None  # against the agents that it has met
     games: int
     content: str
+    identity: str | None = None  # None if it has not played since an earlier release entered it
+    illegal_moves: int = 0  # that were replaced by random ones
 
 
 @dataclass(frozen=True, repr=False)
@@ -60,6 +65,8 @@ class Leaderboard(Result):
     games_played: int  # by this call
     warnings: tuple[str, ...]
     interrupted: bool
+    out_of_calls: bool = False
+    usage: dict[str, Usage] = field(default_factory=dict)  # in this call
 
     @classmethod
     def of(
@@ -68,8 +75,7 @@ class Leaderboard(Result):
         results: Outcomes,
         anchor: int,
         deals: int,
-        played: int,
-        interrupted: bool,
+        tally: Tally,
     ) -> Self:
         names, size = [member.name for member in roster.members], len(roster.members)
         fitted, after = ratings.fit(results, size), _losses_after(results, size)
@@ -86,7 +92,9 @@ class Leaderboard(Result):
                 int(seats[i]) * roster.rules.players,
             )
             low, high = values[i] - margins[i][anchor], values[i] + margins[i][anchor]
-            return Rating(names[i], values[i], low, high, rate, games, roster.members[i].content)
+            member = roster.members[i]
+            about = member.content, member.identity, member.illegal_moves
+            return Rating(names[i], values[i], low, high, rate, games, *about)
 
         def gap(a: int, b: int) -> Gap:
             points, margin = values[a] - values[b], margins[a][b]
@@ -97,7 +105,10 @@ class Leaderboard(Result):
         def cell(a: int, b: int) -> float | None:
             return float(after[1, a, b] / after[0, a, b]) if after[0, a, b] else None
 
-        stopped = ["Interrupted: the next call plays the games that are missing."] * interrupted
+        slips = {m.name: Usage(illegal_moves=m.illegal_moves) for m in roster.members}
+        interrupted, spent = tally.stop is not None, isinstance(tally.stop, OutOfCalls)
+        stopped = [str(tally.stop)] * spent
+        stopped += ["Interrupted: the next call plays the games that are missing."] * interrupted
         return cls(
             tuple(map(rating, order)),
             tuple(itertools.starmap(gap, itertools.pairwise(order))),
@@ -105,9 +116,11 @@ class Leaderboard(Result):
             roster.rules,
             names[anchor],
             deals,
-            played,
-            (*roster.warnings, *cycle_warnings(names, after), *stopped),
+            tally.games,
+            (*roster.warnings, *cycle_warnings(names, after), *illegal_warnings(slips), *stopped),
             interrupted,
+            spent,
+            {name: used for name, used in tally.usage.items() if any(used)},
         )
 
     def to_dataframe(self) -> "pandas.DataFrame":
@@ -134,8 +147,9 @@ class Leaderboard(Result):
 
     def _data(self) -> dict[str, Any]:
         data = {"ranking": [*map(asdict, self.ranking)], "gaps": [*map(asdict, self.gaps)]}
-        keys = "cross_play", "anchor", "deals", "games_played", "interrupted"
+        keys = "cross_play", "anchor", "deals", "games_played", "interrupted", "out_of_calls"
         about = {key: getattr(self, key) for key in keys}
+        about["usage"] = {name: used._asdict() for name, used in self.usage.items()}
         return {**data, **about, "warnings": list(self.warnings), **self.rules.to_dict()}
 
     def _blocks(self) -> list[Block]:
@@ -162,6 +176,7 @@ class Leaderboard(Result):
             matrix(self.cross_play, self.rules.players)
             if narrow
             else ["The report has the cross-play matrix."],
+            *usage_tables(self.usage),
             [f"Warning: {warning}" for warning in self.warnings],
         ]
 

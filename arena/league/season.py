@@ -1,25 +1,25 @@
 """One call on a league: enter agents, play what is missing, and rate."""
 
 import contextlib
-import functools
 import shutil
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from ...agents.loading import rules_for
-from ...agents.specs import is_spec
 from ...engine.rules import Rules
+from ...runner import Calls
 from ...support.counts import as_count
-from ...support.errors import KozyriError
+from ...support.errors import KozyriError, brief, one_of, suggest
 from ...support.files import PathLike
-from ...support.progress import progress_bar
-from ...support.workers import in_workers
-from ..cast import Cast
+from ...support.imports import forget_files
+from ...support.plain import as_plain
 from ..ranking import named
-from . import matches, ratings
+from . import matches
+from .entrants import Entrant
 from .leaderboard import Leaderboard
 from .roster import Roster
+from .rounds import Rounds, Tally
 from .store import FILE, Store, open_store
 
 DEFAULT_DEALS, MAX_DEALS = 500, 100_000
@@ -36,6 +36,12 @@ def league(
     workers: int = 1,
     progress: bool = False,
     trust_code: bool = False,
+    remove: str | Iterable[str] = (),
+    on_illegal: str = "stop",
+    journal: PathLike | None = None,
+    concurrency: int | None = None,
+    max_calls: int | None = None,
+    transcripts: PathLike | None = None,
     **house: Any,
 ) -> Leaderboard:
     """Enter agents in the league in `folder`, play the games that are missing, and rate everyone.
@@ -44,37 +50,121 @@ def league(
     deals: that each agent hosts, in every seating: 500 at first, and then the most so far.
     workers: processes to use, if no agent is given as an object. The result does not depend on it.
     trust_code: run the classes that checkpoints name, and the code that earlier entrants named.
+    remove: the names of members to take out first, with every game that they sat in.
+    on_illegal, journal, concurrency, max_calls, transcripts: as for `rank`.
 
-    Ctrl-C returns the ratings so far, with `interrupted` set.
+    Ctrl-C returns the ratings so far, with `interrupted` set. After an agent's error, they are
+    the `report` of the `AgentError`.
     """
-    path, entrants, house = Path(folder).expanduser(), named(agents), {**(rules or {}), **house}
+    path, given = Path(folder).expanduser(), named(agents)
+    house = as_plain({**(rules or {}), **house})
     asked = None if deals is None else as_count("deals", deals, 1, MAX_DEALS)
     workers = as_count("workers", workers, 1, 1024)
+    forgiving = one_of("on_illegal", on_illegal, ("stop", "random")) == "random"
+    leaving = list(as_plain(remove)) if isinstance(remove, Iterable) else [remove]
+    leaving = [remove] if isinstance(remove, str) else leaving
+    calls = Calls(journal, concurrency, max_calls, transcripts)
+    forget_files()  # a file that loads its weights at its top must load those of today
 
-    def founders() -> Roster:
-        if not entrants:
-            raise KozyriError(f"there is no league in {path}; name some agents to start one")
-        table = rules_for([agent for _, agent in entrants], game, players, house)
-        (roster := Roster(table, trust_code, [])).enter(entrants)
+    def entrants_at(table: Rules) -> list[Entrant]:
+        return [Entrant.of(name, agent, table, trust_code, calls) for name, agent in given]
+
+    with contextlib.ExitStack() as opened:
+        table, entrants = None, []
+        if not (path / FILE).exists():  # so that a mistake leaves nothing behind
+            table = _first_table(path, given, leaving, game, players, house)
+        opened.enter_context(calls)
+        if table:
+            entrants = entrants_at(table)
+        store = opened.enter_context(open_store(path))
+        if store.is_new:
+            first = table or _first_table(path, given, leaving, game, players, house)
+            store.found(first, asked or DEFAULT_DEALS)
+        if (own := _same_table(store, game, players, house)) != table:
+            entrants = entrants_at(own)
+        roster = _enrol(store, Roster(own, trust_code, []), entrants, leaving, asked or 0)
+
+        tally = Tally()
+        if _lacks_games(store) and store.read_only:
+            roster.warnings.append(
+                f"{store.path} is read-only, so its missing games are not played."
+            )
+        elif _lacks_games(store):
+            roster.call_up(opened.enter_context(_scratch(path)), calls)
+            store.enrol(roster.members, *store.settings()[1:])
+            tally = Rounds(store, roster, calls, workers, forgiving).play(progress)
+        roster.members, (_, most, anchor) = store.members(), store.settings()
+        board = Leaderboard.of(roster, store.results(len(roster.members)), anchor, most, tally)
+    if isinstance(tally.stop, KozyriError) and not board.out_of_calls:
+        raise _with_report(tally.stop, board) from tally.stop.__cause__
+    return board
+
+
+def _with_report(error: KozyriError, board: Leaderboard) -> KozyriError:
+    advice = ""
+    if culprit := getattr(error, "agent", None):
+        advice = f" {culprit} sits out until it is named again, and --remove takes it out."
+    error.args = (f"{error}\nThe games so far are kept.{advice}",)
+    error.report = board
+    return error
+
+
+def _first_table(
+    path: Path,
+    given: Sequence[tuple[str, Any]],
+    leaving: Sequence[object],
+    game: str | None,
+    players: int | None,
+    house: dict[str, Any],
+) -> Rules:
+    if leaving or not given:
+        advice = "" if leaving else "; name some agents to start one"
+        raise KozyriError(f"there is no league in {path}{advice}")
+    return rules_for([agent for _, agent in given], game, players, house)
+
+
+def _enrol(
+    store: Store, roster: Roster, entrants: Sequence[Entrant], leaving: Sequence[object], deals: int
+) -> Roster:
+    """Remove and add members, all together or not at all."""
+    known, (_, most, anchor) = store.members(), store.settings()
+    if store.read_only:
+        roster.members = known.copy()
+        roster.enter(entrants)
+        if leaving or deals > most or len(roster.members) > len(known):
+            raise KozyriError(f"cannot change {store.path}: it is read-only")
         return roster
 
-    # Built before the file is, so that a mistake leaves nothing behind.
-    first = None if (path / FILE).exists() else founders()
-    with open_store(path) as store, _scratch(path) as scratch:
-        known = [] if store.is_new else store.members()
-        if store.is_new:
-            roster = first or founders()
-            specs = [str(member.spec).lower() for member in roster.members]
-            store.found(
-                roster.rules,
-                asked or DEFAULT_DEALS,
-                specs.index("greedy") if "greedy" in specs else 0,
-            )
-        else:
-            roster = Roster(_same_table(store, game, players, house), trust_code, known.copy())
-            roster.enter(entrants)
-        store.enrol(roster.members[len(known) :], asked or 0)
-        return _play(store, roster, scratch, workers, progress)
+    names = [member.name for member in known]
+    for name in (name for name in leaving if name not in names):
+        raise KozyriError(f"the league has no agent {brief(name)}; {suggest(name, names)}")
+    gone = {names.index(str(name)) for name in leaving}
+    if failed := {
+        n for n, m in enumerate(known) if m.failed and not any(e.may_be(m) for e in entrants)
+    }:
+        gameless = failed - gone - set(store.results(len(known)).lineups.ravel().tolist())
+        roster.warnings += [f"{names[n]} failed before any game, and has left." for n in gameless]
+        gone |= gameless
+    if gone:
+        store.remove(gone)
+    roster.members = store.members()
+    roster.enter(entrants)
+    if not roster.members:
+        raise KozyriError(f"that would leave no agent; to end the league, delete {store.path}")
+    if not known or anchor in gone:
+        specs = [str(member.spec).lower() for member in roster.members]
+        anchor = specs.index("greedy") if "greedy" in specs else 0
+    else:
+        anchor -= sum(number < anchor for number in gone)
+    store.enrol(roster.members, deals, anchor)
+    return roster
+
+
+def _lacks_games(store: Store) -> bool:
+    size = len(store.members())
+    return size > 1 and bool(
+        (matches.hosted(store.results(size), size) < store.settings()[1]).any()
+    )
 
 
 @contextlib.contextmanager
@@ -101,40 +191,3 @@ def _same_table(
     if asked != own:
         raise KozyriError(f"{store.path} is a league of {own}, and cannot play {asked}")
     return own
-
-
-def _play(store: Store, roster: Roster, scratch: Path, workers: int, progress: bool) -> Leaderboard:
-    (rules, deals, anchor), size = store.settings(), len(roster.members)
-    results = store.results(size)
-    before, owed = len(results.lineups), (deals - matches.hosted(results, size)).clip(0)
-    if owed.any():
-        roster.call_up(scratch)
-    cast = Cast.of(rules, roster.specs, roster.agents, roster.trust_code)
-    work = functools.partial(_play_in_worker, cast)
-    parallel = workers > 1 and all(map(is_spec, roster.specs.values()))
-
-    interrupted = False
-    try:
-        with progress_bar("deals", max(owed[list(roster.agents)].sum(), 1), 0, progress) as show:
-            while due := matches.next_round(
-                results, ratings.fit(results, size), roster.agents, deals, anchor
-            ):
-                played = (
-                    in_workers(work, due, workers, cast.token)
-                    if parallel
-                    else (matches.play(rules, roster.agents, fixture) for fixture in due)
-                )
-                with contextlib.closing(played):
-                    for fixture, result in zip(due, played, strict=True):
-                        store.add(fixture.deals.start, result)
-                        results = results.plus(result)
-                        show(len(results.lineups) - before, "")
-    except KeyboardInterrupt:
-        interrupted = True
-    results = store.results(size)
-    games = (len(results.lineups) - before) * rules.players
-    return Leaderboard.of(roster, results, anchor, deals, games, interrupted)
-
-
-def _play_in_worker(cast: Cast, fixture: matches.Fixture) -> Any:
-    return matches.play(cast.rules, cast.agents(), fixture)

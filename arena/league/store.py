@@ -3,11 +3,12 @@
 import contextlib
 import itertools
 import json
+import os
 import sqlite3
 import sys
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -28,6 +29,12 @@ _TABLES = (
     "blamed INTEGER NOT NULL, outcome INTEGER NOT NULL, PRIMARY KEY (host, deal, rotation)) "
     "WITHOUT ROWID",
 )
+# A league from release 0.3 gets these when it is first changed. That release ignores them.
+_LATER_TABLES = (
+    "notes (id INTEGER PRIMARY KEY, identity TEXT, failed INTEGER NOT NULL, "
+    "illegal_moves INTEGER NOT NULL)",
+    "round (host INTEGER, deal INTEGER, deals INTEGER NOT NULL, lineup TEXT NOT NULL)",
+)
 
 
 class Member(NamedTuple):
@@ -35,6 +42,14 @@ class Member(NamedTuple):
     content: str  # a digest
     spec: str | None  # that builds it again; for a network, the search on top of it, if any
     checkpoint: bytes | None
+    identity: str | None = None  # None if release 0.3 entered it, and it has not played since
+    failed: bool = False  # when it last played
+    illegal_moves: int = 0  # that were replaced by random ones
+
+
+class Fixture(NamedTuple):
+    lineup: list[int]  # the host first
+    deals: range  # among those of the host
 
 
 class Outcomes(NamedTuple):
@@ -49,8 +64,8 @@ class Outcomes(NamedTuple):
 
 
 class Store:
-    def __init__(self, connection: sqlite3.Connection, path: Path) -> None:
-        self._db, self.path = connection, path
+    def __init__(self, connection: sqlite3.Connection, path: Path, read_only: bool) -> None:
+        self._db, self.path, self.read_only = connection, path, read_only
         (application,), (version,) = (
             self._db.execute(f"PRAGMA {name}").fetchone()
             for name in ("application_id", "user_version")
@@ -61,15 +76,15 @@ class Store:
                 raise KozyriError(f"{path} is a database, but not a league")
             check_format(path, "league", version, VERSION)
 
-    def found(self, rules: Rules, deals: int, anchor: int) -> None:
-        """Make the tables. They last from the next `commit`."""
+    def found(self, rules: Rules, deals: int) -> None:
+        """Make the tables. They last from the next `enrol`."""
         self._db.execute("BEGIN")
         self._db.execute(f"PRAGMA application_id = {_APPLICATION}")
         self._db.execute(f"PRAGMA user_version = {VERSION}")
         for table in _TABLES:
             self._db.execute(f"CREATE TABLE {table}")
         self._db.execute(
-            "INSERT INTO league VALUES (?, ?, ?)", (json.dumps(rules.to_dict()), deals, anchor)
+            "INSERT INTO league VALUES (?, ?, 0)", (json.dumps(rules.to_dict()), deals)
         )
 
     def settings(self) -> tuple[Rules, int, int]:
@@ -82,16 +97,74 @@ class Store:
 
     def members(self) -> list[Member]:
         """A member's place here is its id."""
-        rows = self._db.execute("SELECT name, content, spec, checkpoint FROM agents ORDER BY id")
-        return [Member(*row) for row in rows]
+        notes = {number: rest for number, *rest in self._later_rows("notes")}
+        rows = self._db.execute(
+            "SELECT id, name, content, spec, checkpoint FROM agents ORDER BY id"
+        )
+        with self._reading():
+            return [
+                Member(name, str(content).partition(" ")[0], spec, saved, *notes.get(number, ()))
+                for number, name, content, spec, saved in rows
+            ]
 
-    def enrol(self, members: list[Member], deals: int) -> None:
-        """Add members, and raise the number of deals."""
-        (first,) = self._db.execute("SELECT count(*) FROM agents").fetchone()
+    def enrol(self, members: Sequence[Member], deals: int, anchor: int) -> None:
+        """Save the members that are new or have changed, and raise the number of deals."""
+        known, contents = dict(enumerate(self.members())), [member.content for member in members]
+        changed = {n: member for n, member in enumerate(members) if member != known.get(n)}
         with self._db:
-            rows = ((number, *member) for number, member in enumerate(members, first))
-            self._db.executemany("INSERT INTO agents VALUES (?, ?, ?, ?, ?)", rows)
+            self._db.executemany("DELETE FROM agents WHERE id = ?", zip(changed))
+            for number, (name, content, spec, checkpoint, *notes) in changed.items():
+                unique = content if contents.count(content) == 1 else f"{content} {name}"
+                row = number, name, unique, spec, checkpoint
+                self._db.execute("INSERT INTO agents VALUES (?, ?, ?, ?, ?)", row)
+                self._add_later_tables()
+                self._db.execute("REPLACE INTO notes VALUES (?, ?, ?, ?)", (number, *notes))
             self._db.execute("UPDATE league SET deals = ? WHERE deals < ?", (deals, deals))
+            self._db.execute("UPDATE league SET anchor = ? WHERE anchor != ?", (anchor, anchor))
+
+    def remove(self, gone: Collection[int]) -> None:
+        """Drop members and their games, and close the gaps in the ids, from the next `enrol`."""
+        staying = [number for number in range(len(self.members())) if number not in gone]
+        ids = {old: new for new, old in enumerate(staying)}
+        with self._reading():
+            games = [
+                (ids[host], deal, rotation, json.dumps([ids[old] for old in lineup]), *ending)
+                for host, deal, rotation, text, *ending in self._db.execute("SELECT * FROM games")
+                if ids.keys() >= set(lineup := json.loads(text))
+            ]
+        self._db.execute("DELETE FROM games")
+        self._db.executemany("INSERT INTO games VALUES (?, ?, ?, ?, ?, ?)", games)
+        self._add_later_tables()
+        self._db.execute("DELETE FROM round")
+        for table in ("agents", "notes"):
+            self._db.executemany(f"DELETE FROM {table} WHERE id = ?", zip(gone))
+            self._db.executemany(f"UPDATE {table} SET id = ? WHERE id = ?", enumerate(staying))
+
+    def next_deal(self, host: int) -> int:
+        """The number of a member's next deal. After a removal, it exceeds their count."""
+        query = "SELECT coalesce(max(deal) + 1, 0) FROM games WHERE host = ?"
+        return int(self._db.execute(query, (host,)).fetchone()[0])
+
+    def begin_round(self, fixtures: Sequence[Fixture]) -> None:
+        """They were drawn from the results so far, and could not be drawn again after a kill."""
+        rows = ((own[0], deals.start, len(deals), json.dumps(own)) for own, deals in fixtures)
+        with self._db:
+            self._add_later_tables()
+            self._db.execute("DELETE FROM round")
+            self._db.executemany("INSERT INTO round VALUES (?, ?, ?, ?)", rows)
+
+    def rest_of_round(self, members: int) -> list[Fixture]:
+        rules, most, _ = self.settings()
+        with self._reading():
+            fixtures = [
+                Fixture([*map(int, json.loads(lineup))], range(deal, deal + deals))
+                for _, deal, deals, lineup in self._later_rows("round")
+            ]
+            for lineup, deals in fixtures:
+                seated = len(lineup) == rules.players and set(lineup) <= set(range(members))
+                if not seated or not 0 < len(deals) <= most:
+                    raise ValueError("a match that is due cannot be right")
+        return [due for due in fixtures if due.deals.stop > self.next_deal(due.lineup[0])]
 
     def results(self, members: int) -> Outcomes:
         rules, _, anchor = self.settings()
@@ -111,8 +184,8 @@ class Store:
                 raise ValueError("its anchor is no member")
         return found
 
-    def add(self, first_deal: int, results: Outcomes) -> None:
-        """Save one match, whole or not at all."""
+    def add(self, first_deal: int, results: Outcomes, illegal_moves: Mapping[int, int]) -> None:
+        """Save some deals of one match, all together or not at all."""
         rows = (
             (lineup[0], deal, rotation, json.dumps(lineup[-rotation:] + lineup[:-rotation]), *game)
             for deal, (lineup, *games) in enumerate(
@@ -122,6 +195,23 @@ class Store:
         )
         with self._db:
             self._db.executemany("INSERT INTO games VALUES (?, ?, ?, ?, ?, ?)", rows)
+            counts = ((count, number) for number, count in illegal_moves.items())
+            self._db.executemany(
+                "UPDATE notes SET illegal_moves = illegal_moves + ? WHERE id = ?", counts
+            )
+
+    def note_failure(self, number: int) -> None:
+        with self._db:
+            self._db.execute("UPDATE notes SET failed = 1 WHERE id = ?", (number,))
+
+    def _add_later_tables(self) -> None:
+        for table in _LATER_TABLES:
+            self._db.execute(f"CREATE TABLE IF NOT EXISTS {table}")
+
+    def _later_rows(self, table: str) -> list[Any]:
+        if not self._db.execute("SELECT 1 FROM sqlite_master WHERE name = ?", (table,)).fetchone():
+            return []
+        return self._db.execute(f"SELECT * FROM {table} ORDER BY rowid").fetchall()
 
     @contextlib.contextmanager
     def _reading(self) -> Iterator[None]:
@@ -135,20 +225,22 @@ class Store:
 def open_store(folder: Path) -> Iterator[Store]:
     """Holds SQLite's own lock throughout, so a second process waits for its turn."""
     path = folder / FILE
-    check_writable(folder, folder=True)
-    folder.mkdir(parents=True, exist_ok=True)
+    read_only = path.is_file() and not all(os.access(place, os.W_OK) for place in (folder, path))
+    if not read_only:
+        check_writable(folder, folder=True)
+        folder.mkdir(parents=True, exist_ok=True)
     try:
         with contextlib.closing(sqlite3.connect(path, timeout=1)) as connection:
-            _lock(connection, path)
-            yield Store(connection, path)
+            _lock(connection, path, read_only)
+            yield Store(connection, path, read_only)
     except sqlite3.Error as error:
         raise KozyriError(f"cannot use {path}: {error}") from None
 
 
-def _lock(connection: sqlite3.Connection, path: Path) -> None:
+def _lock(connection: sqlite3.Connection, path: Path, read_only: bool) -> None:
     for attempt in itertools.count():
         try:
-            connection.execute("BEGIN EXCLUSIVE")
+            connection.execute("PRAGMA schema_version" if read_only else "BEGIN EXCLUSIVE")
             break
         except sqlite3.OperationalError as error:
             if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:

@@ -1,9 +1,10 @@
 import contextlib
 import json
+import os
 import shutil
 import sqlite3
 import subprocess
-import time
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -15,20 +16,26 @@ import kozyri
 from kozyri.arena.league import matches, ratings
 from kozyri.arena.league.leaderboard import Leaderboard
 from kozyri.arena.league.roster import Roster
-from kozyri.arena.league.store import Member, Outcomes
+from kozyri.arena.league.rounds import Tally
+from kozyri.arena.league.store import Member, Outcomes, open_store
 from kozyri.engine.rules import Rules
 
-MINE = """
-import pathlib
 
-class Mine:
-    def __init__(self):
-        pathlib.Path("ran").touch()
-        self.pick = int(pathlib.Path("pick").read_text())
+class Counted:
+    """Its calls are counted across copies, and the one numbered `fails_at` fails."""
+
+    identity, calls, fails_at, failure = "counted", 0, None, KeyboardInterrupt
 
     def move(self, turn):
-        return turn.legal_moves[self.pick]
-"""
+        Counted.calls += 1
+        if Counted.calls == Counted.fails_at:
+            raise Counted.failure
+        return turn.legal_moves[len(turn.history) % len(turn.legal_moves)]
+
+
+@pytest.fixture(autouse=True)
+def no_calls_yet():
+    Counted.calls, Counted.fails_at = 0, None
 
 
 def games_in(folder):
@@ -65,7 +72,9 @@ def test_games_go_where_the_order_is_unsure():
     random, strengths = np.random.default_rng(0), np.arange(20) // 2 * 150.0
     agents = dict.fromkeys(range(20), SimpleNamespace(slow=False))
     results = Outcomes(*np.zeros((3, 0, 2), int))
-    while due := matches.next_round(results, ratings.fit(results, 20), agents, 400, 0):
+    while due := matches.next_round(
+        results, ratings.fit(results, 20), agents, 400, 0, matches.hosted(results, 20)
+    ):
         lineups = np.concatenate([np.tile(lineup, (len(deals), 1)) for lineup, deals in due])
         results = results.plus(simulated(lineups, strengths, random))
     assert matches.hosted(results, 20).tolist() == [400] * 20
@@ -77,7 +86,7 @@ def test_cycle_is_warned_of():
     lineups = np.tile([[0, 1], [1, 2], [2, 0]], (50, 1))
     results = Outcomes(lineups, np.tile([1, 2], (150, 1)), np.ones((150, 2), int))
     roster = Roster(Rules.of("kryt"), False, [Member(name, name, None, None) for name in "abc"])
-    board = Leaderboard.of(roster, results, 0, 50, 0, False)
+    board = Leaderboard.of(roster, results, 0, 50, Tally())
     assert board.cross_play["a"] == {"a": None, "b": 1, "c": 0}
     assert "cycle among a, b, c" in board.warnings[0]
 
@@ -116,34 +125,91 @@ def test_network_is_known_by_its_weights_and_outlives_its_folder():
     assert board.anchor == "greedy"
 
 
-def test_users_code_is_known_by_its_content_and_runs_only_when_asked_for():
-    Path("mine.py").write_text(MINE)
-    Path("pick").write_text("0")
-    kozyri.league("l", ["mine.py:Mine", "greedy"], deals=2, max_moves=50)
-    Path("ran").unlink()
-    assert "--trust-code" in kozyri.league("l", ["random"]).warnings[0]
-    assert not Path("ran").exists()
-    assert kozyri.league("l", deals=3, trust_code=True).games_played == 3 * 2
-    Path("pick").write_text("-1")
-    assert "it has changed" in kozyri.league("l", deals=4, trust_code=True).warnings[0]
-    assert "enters anew as mine.py:Mine #2" in kozyri.league("l", ["mine.py:Mine"]).warnings[0]
+@pytest.mark.parametrize("deals", [500, 5000, 50_000])
+def test_more_deals_make_no_more_rounds(deals):
+    """Each round fits the ratings to all games so far."""
+    agents, none = dict.fromkeys(range(2), SimpleNamespace(slow=True)), np.zeros((3, 0, 2), int)
+    due = matches.next_round(
+        Outcomes(*none), ratings.fit(Outcomes(*none), 2), agents, deals, 0, [0, 0]
+    )
+    assert sum(len(fixture.deals) for fixture in due) >= 2 * deals / 20
+    assert max(len(fixture.deals) for fixture in due) == 10
 
 
-def test_killed_league_keeps_its_games_and_two_processes_take_turns():
-    command = [*COMMAND, "league", "l", "greedy", "counter", "ismcts:20", "--deals", "100"]
-    with subprocess.Popen(command) as job:
-        while not (
-            Path("l/league.sqlite").exists() and Path("l/league.sqlite").stat().st_size > 25_000
-        ):
-            assert job.poll() is None
-            time.sleep(0.01)
-        job.kill()
+@pytest.mark.parametrize("failure", [KeyboardInterrupt, RuntimeError])
+def test_broken_league_ends_as_an_unbroken_one(failure, monkeypatch):
+    monkeypatch.setattr(matches, "_SLOW_SHARE", 4)
+    monkeypatch.setattr(matches, "_ROUNDS", 6)
+
+    def league(folder):
+        agents = [Counted, "greedy", "counter", "random"]
+        return kozyri.league(folder, agents, deals=12, max_moves=12, ranks=2, hand_size=2)
+
+    whole, calls, Counted.failure = league("whole"), Counted.calls, failure
+    for stop in (calls // 4, calls // 3):
+        Counted.fails_at = Counted.calls + stop
+        with contextlib.suppress(kozyri.AgentError):
+            assert league("l").interrupted
+        assert set() < games_in("l") < games_in("whole")
+    assert (league("l").ranking, games_in("l")) == (whole.ranking, games_in("whole"))
+
+
+def test_paid_league_stops_in_time_and_asks_nothing_twice():
+    def league(folder, **options):
+        return kozyri.league(folder, [Counted, "greedy"], deals=6, max_moves=20, **options)
+
+    whole, calls = league("whole"), Counted.calls
+    Counted.calls = 0
+    part = league("l", journal="j", max_calls=calls // 2, concurrency=4)
+    assert (part.interrupted, part.out_of_calls, Counted.calls) == (True, True, calls // 2)
+    assert 0 < part.games_played < whole.games_played
+    assert (league("l", journal="j").ranking, Counted.calls) == (whole.ranking, calls)
+
+
+def test_illegal_moves_may_be_replaced_and_stay_on_record():
+    class Taker:
+        def move(self, turn):
+            return "take"
+
+    with pytest.raises(kozyri.AgentError, match="illegal"):
+        kozyri.league("l", [Taker, "greedy"], deals=np.int64(2), max_moves=20)
+    assert kozyri.league(
+        "l", [Taker], on_illegal="random", take=np.array([1, 3, "all"])
+    ).games_played
+    board = kozyri.league("l")
+    assert [row.agent for row in board.ranking if row.illegal_moves] == ["Taker"]
+    assert "illegal moves" in board.warnings[0]
+
+
+DYING = """
+import os
+
+class Dying:
+    identity, calls = "dying", 0
+
+    def move(self, turn):
+        Dying.calls += 1
+        if Dying.calls == int(os.environ.get("DIE_AT", 0)):
+            os._exit(9)
+        return turn.legal_moves[0]
+"""
+
+
+def test_killed_league_keeps_its_games_and_a_second_caller_waits(capsys):
+    Path("dying.py").write_text(DYING)
+    agents = ["dying.py:Dying", "greedy", "random"]
+    command = [*COMMAND, "league", "l", *agents, "--deals", "4", "--rule", "max_moves=20"]
+    assert subprocess.run(command, env={**os.environ, "DIE_AT": "50"}).returncode == 9
     kept = games_in("l")
-    jobs = [subprocess.Popen([*command, "--json", f"{n}.json"]) for n in range(2)]
-    assert [job.wait(120) for job in jobs] == [0, 0]
-    played = sorted(json.loads(Path(f"{n}.json").read_text())["games_played"] for n in range(2))
-    assert played == [0, 600 - len(kept)]
-    assert set() < kept < games_in("l")
+
+    with ThreadPoolExecutor() as pool:
+        with open_store(Path("l")):
+            second = pool.submit(kozyri.league, "l", agents)
+            while "Waiting for another process" not in capsys.readouterr().err:
+                assert not wait([second], 0.05).done
+        assert second.result().games_played == 3 * 4 * 2 - len(kept)
+    kozyri.league("whole", agents, deals=4, max_moves=20)
+    assert set() < kept < games_in("l") == games_in("whole")
     assert [entry.name for entry in Path("l").iterdir()] == ["league.sqlite"]
 
 
