@@ -1,7 +1,7 @@
 """The columns of a dataset, from games that have been played."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow
@@ -10,25 +10,54 @@ from ..agents.base import Agent
 from ..agents.encodings import Encoding, encode_batch
 from ..engine import observation
 from ..engine.moves import play, reward
-from ..engine.state import Array
+from ..engine.rules import Rules
+from ..engine.state import STATE, Array
 from ..runner import Match
 from ..support.jit import jit
 
 _ROWS = 16_384  # in a row group
 
 
-class ExplainedMatch(Match):
+class Games(NamedTuple):
+    """Finished games, in a form that is small enough to send from a worker."""
+
+    rules: Rules
+    numbers: Array
+    lineups: Array
+    dealt: Array  # states
+    ended: Array
+    actions: Array  # (games, moves)
+    usage: Array  # by agent
+    explained: tuple[Array, Array] | None = None  # the probabilities and value of each move
+
+
+class RecordedMatch(Match):
+    """It must be told to `keep_moves`."""
+
+    _BY_ROW = (*Match._BY_ROW, "_dealt")
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self._dealt = self.states.copy()
+
+    def games(self) -> Games:
+        states = self._dealt, self.states
+        actions = self.log[:, : self.states["moves"].max(), -1]
+        usage = self.usage.sum(axis=0)
+        return Games(self.rules, self.deal_numbers, self.lineups, *states, actions, usage)
+
+
+class ExplainedMatch(RecordedMatch):
     """It keeps each mover's probabilities and value as it plays, so a search runs only once."""
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
         self._notes: list[tuple[Array, ...]] = []
 
-    def explanations(self) -> tuple[Array, Array]:
-        """The probabilities and values of all moves, game after game."""
+    def games(self) -> Games:
         games, moves, chances, values = map(np.concatenate, zip(*self._notes, strict=True))
         order = np.lexsort((moves, games))
-        return chances[order], values[order]
+        return super().games()._replace(explained=(chances[order], values[order]))
 
     def _consult(self, agent: Agent, rows: Array) -> Array:
         actions, *opinion = agent._explain(self._turns(rows))
@@ -37,41 +66,40 @@ class ExplainedMatch(Match):
         return actions
 
 
-def tables_of(
-    match: Match, dealt: Array, labels: Sequence[str], encoding: Encoding | None
-) -> Iterator[Any]:
+def tables_of(played: Games, labels: Sequence[str], encoding: Encoding | None) -> Iterator[Any]:
     """The games played again from their moves, so that few observations are held at a time."""
-    ends = match.states["moves"].cumsum()
+    # A worker's arrays have an equal copy of STATE, for which the kernel would be looked up slowly.
+    dealt, ended = played.dealt.astype(STATE), played.ended.astype(STATE)
+    ends = ended["moves"].cumsum()
     names = pyarrow.array([label.encode(errors="backslashreplace").decode() for label in labels])
-    explained = match.explanations() if isinstance(match, ExplainedMatch) else None
     for first in range(0, ends[-1], _ROWS):
         places = np.arange(first, min(first + _ROWS, ends[-1]))
         games = ends.searchsorted(places, side="right")
-        moves = places - (ends - match.states["moves"])[games]
-        actions = match.log[games, moves, -1].astype(np.int64)
-        seen, masks = observation.new_buffers(match.rules, len(places))
+        moves = places - (ends - ended["moves"])[games]
+        actions = played.actions[games, moves].astype(np.int64)
+        seen, masks = observation.new_buffers(played.rules, len(places))
         seats, rewards = np.empty_like(games), np.empty(len(games), np.float32)
-        _replay(dealt, match.states, games, actions, seen, masks, seats, rewards)
+        _replay(dealt, ended, games, actions, seen, masks, seats, rewards)
         columns = {
-            "game": match.deal_numbers[games],
+            "game": played.numbers[games],
             "number": moves + 1,
             "seat": seats,
-            "agent": names.take(match.lineups[games, seats]),
+            "agent": names.take(played.lineups[games, seats]),
             "observation": _lists(seen),
             "action_mask": _lists(masks),
             "action": actions,
             "reward": rewards,
         }
         if encoding is not None:
-            view = encode_batch(encoding, match.rules, seen, masks)
+            view = encode_batch(encoding, played.rules, seen, masks)
             columns |= {
                 name: _lists(getattr(view, name)) for name in ("inputs", "legal", "actions")
             }
             columns |= {"traits": _lists(view.traits)} if view.traits.size else {}
             columns["slot"] = (view.actions == actions[:, None]).argmax(axis=1)
-        if explained is not None:
-            columns["probabilities"] = _lists(explained[0][places])
-            columns["value"] = explained[1][places]
+        if played.explained is not None:
+            columns["probabilities"] = _lists(played.explained[0][places])
+            columns["value"] = played.explained[1][places]
         yield pyarrow.table(columns)
 
 

@@ -1,11 +1,11 @@
 """Games between agents as a Parquet file, with a row for each move."""
 
 import contextlib
-import json
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+import functools
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 from pyarrow import parquet
@@ -13,29 +13,32 @@ from pyarrow import parquet
 from ..agents.base import Agent
 from ..agents.encodings import as_encoding
 from ..agents.loading import build_agent, rules_for
-from ..engine import observation
+from ..agents.specs import is_spec, pinned
+from ..agents.user import UserAgent
 from ..engine.rules import Rules
-from ..engine.state import Array, derive_seed, new_states
+from ..engine.state import derive_seed, new_states
 from ..render.result import Block, Result
-from ..runner import Match
+from ..runner import Calls, OutOfCalls, Seeds, Usage
 from ..support.counts import as_count
-from ..support.errors import KozyriError
-from ..support.files import PathLike, written_atomically
-from ..support.outputs import Kind, check_outputs
+from ..support.errors import KozyriError, one_of
+from ..support.files import PathLike
+from ..support.outputs import check_outputs
+from ..support.plain import as_plain
 from ..support.progress import progress_bar
-from ..support.randomness import seeded_globals, torch_threads
 from ..support.signals import deferred_signals
-from ..support.version import __version__
-from .columns import ExplainedMatch, tables_of
+from ..support.workers import in_workers
+from .cast import Cast
+from .columns import ExplainedMatch, Games, RecordedMatch, tables_of
+from .dataset_file import DATASET, DatasetFile
 from .ranking import MAX_AGENTS, MAX_DEALS, distinct, named
+from .usage import illegal_warnings, usage_tables
 
 if TYPE_CHECKING:
     import pandas
 
-DATASET = Kind("dataset", rb'"format": "kozyri-dataset"', at_end=True)
-FORMAT_VERSION = 1
 _DEALS, _LINEUPS, _AGENTS = range(200, 203)  # streams of the seed, apart from a ranking's
 _GAMES, _SLOW_GAMES = 512, 16  # that are played together
+_AHEAD = 8  # chunks for each worker, whose games may wait in memory to be written
 
 
 @dataclass(frozen=True, repr=False)
@@ -48,6 +51,9 @@ class Dataset(Result):
     games: int
     moves: int
     interrupted: bool
+    out_of_calls: bool = False
+    usage: dict[str, Usage] = field(default_factory=dict)
+    warnings: tuple[str, ...] = ()
 
     def to_dataframe(self) -> "pandas.DataFrame":
         """The whole file, in memory."""
@@ -58,11 +64,18 @@ class Dataset(Result):
 
     def _data(self) -> dict[str, Any]:
         counts = {"games": self.games, "moves": self.moves, "interrupted": self.interrupted}
-        return {"path": str(self.path), **self.rules.to_dict(), **counts}
+        usage = {name: used._asdict() for name, used in self.usage.items()}
+        more = {"out_of_calls": self.out_of_calls, "usage": usage, "warnings": list(self.warnings)}
+        return {"path": str(self.path), **self.rules.to_dict(), **counts, **more}
 
     def _blocks(self) -> list[Block]:
         wrote = f"Wrote {self.moves:,} moves of {self.games:,} games ({self.rules}) to {self.path}"
-        return [[wrote, *["Interrupted: the file has whole games alone."] * self.interrupted]]
+        cut = ["Interrupted: the file has whole games alone."] * self.interrupted
+        return [
+            [wrote, *cut],
+            *usage_tables(self.usage),
+            [f"Warning: {warning}" for warning in self.warnings],
+        ]
 
 
 def collect(
@@ -78,78 +91,134 @@ def collect(
     policy: bool = False,
     progress: bool = False,
     trust_code: bool = False,
+    workers: int = 1,
+    on_illegal: str = "stop",
+    journal: PathLike | None = None,
+    concurrency: int | None = None,
+    max_calls: int | None = None,
+    transcripts: PathLike | None = None,
     **house: Any,
 ) -> Dataset:
     """Play games between agents, who are given as for `rank`, and write every move to `out`.
 
     encoding: also write each position as a network with this encoding reads it.
     policy: also write the mover's probabilities and value.
+    workers, on_illegal, journal, concurrency, max_calls, transcripts: as for `rank`.
 
     Each game seats the agents at random, and as evenly as it can. Ctrl-C closes the file after
-    the games completed so far, and returns with `interrupted` set.
+    the games completed so far, and returns with `interrupted` set. Such a part does not replace
+    a whole dataset: it is written beside it, to the result's `path`.
     """
     entrants, path = named(agents), Path(out).expanduser()
     if not 1 <= len(entrants) <= MAX_AGENTS:
         raise KozyriError(f"collect needs from 1 to {MAX_AGENTS} agents, not {len(entrants)}")
     games, seed = as_count("games", games, 1, MAX_DEALS), as_count("seed", seed)
+    workers = as_count("workers", workers, 1, 1024)
     inputs = None if encoding is None else as_encoding(encoding)
+    forgiving = one_of("on_illegal", on_illegal, ("stop", "random")) == "random"
+    calls = Calls(journal, concurrency, max_calls, transcripts)
     check_outputs([(path, DATASET)])
-    labels, specs = distinct(name for name, _ in entrants), [spec for _, spec in entrants]
-    table = rules_for(specs, game, players, {**(rules or {}), **house})
+    labels, specs = distinct(name for name, _ in entrants), [pinned(spec) for _, spec in entrants]
+    table = rules_for(specs, game, players, as_plain({**(rules or {}), **house}))
     seated = [build_agent(spec, table, seed, trust_code) for spec in specs]
-    size = _SLOW_GAMES if any(agent.slow for agent in seated) else _GAMES
-    about = {**table.to_dict(), "seed": seed, "agents": labels, "encoding": inputs}
-    kind, writer = ExplainedMatch if policy else Match, None
+    job = _Job(table, labels, games, seed, bool(policy), forgiving)
+    cast = Cast.of(table, dict(enumerate(specs)), dict(enumerate(seated)), trust_code)
+    apart = workers > 1 and all(map(is_spec, specs)) and not calls.in_use(seated)
 
-    done = moves = 0
+    about = {**table.to_dict(), "games": games, "seed": seed, "agents": labels, "encoding": inputs}
+    file, usage = DatasetFile(path, about), [Usage()] * len(labels)
     failure: BaseException | None = None  # what was played before it is kept
     with (
         deferred_signals() as signals,
-        written_atomically(path) as file,
-        contextlib.ExitStack() as opened,
+        file.opened(),
+        calls,
         progress_bar("games", games, enabled=progress) as show,
+        contextlib.closing(
+            job.play_apart(seated, cast, workers)
+            if apart
+            else job.play(seated, calls, lambda more: show(file.games + more, ""))
+        ) as chunks,
     ):
-        while done < games and not (done and signals.received) and not failure:
+        while file.games < games and not (file.games and signals.received) and not failure:
             try:
                 with signals.abandonable():
-                    numbers = range(done, min(done + size, games))
-                    match, dealt = _play(kind, table, seated, numbers, seed)
+                    played = next(chunks)
             except (KeyboardInterrupt, KozyriError) as error:
-                if not done:
+                if not file.games:
                     raise
                 failure = error
             else:
-                for columns in tables_of(match, dealt, labels, inputs):
-                    writer = writer or opened.enter_context(_writer(file, columns.schema, about))
-                    writer.write_table(columns)
-                done, moves = done + len(dealt), moves + int(match.states["moves"].sum())
-                show(done, "")
-    if isinstance(failure, KozyriError):
-        raise type(failure)(
-            f"{failure}\nThe first {done:,} games are in {path}"
-        ) from failure.__cause__
-    return Dataset(path, table, done, moves, interrupted=done < games)
+                for columns in tables_of(played, labels, inputs):
+                    file.write(columns)
+                usage = [a.plus(Usage.of(b)) for a, b in zip(usage, played.usage, strict=True)]
+                show(file.games, "")
+
+    kept = [f"{path} is left as it was."] * (file.path != path)
+    if isinstance(failure, KozyriError) and not isinstance(failure, OutOfCalls):
+        where = ". ".join([f"The first {file.games:,} games are in {file.path}", *kept])
+        raise type(failure)(f"{failure}\n{where}") from failure.__cause__
+    spent = isinstance(failure, OutOfCalls)
+    used = {label: own for label, own in zip(labels, usage, strict=True) if any(own)}
+    warnings = *[str(failure)] * spent, *kept, *illegal_warnings(used)
+    return Dataset(
+        file.path, table, file.games, file.moves, file.games < games, spent, used, warnings
+    )
 
 
-def _writer(file: BinaryIO, schema: Any, about: Mapping[str, Any]) -> Any:
-    header = {"format": "kozyri-dataset", "version": FORMAT_VERSION, "kozyri_version": __version__}
-    header |= {**about, "observation_version": observation.VERSION}
-    schema = schema.with_metadata({"kozyri": json.dumps(header)})
-    return parquet.ParquetWriter(file, schema, compression="zstd", write_statistics=["game"])
+class _Job(NamedTuple):
+    """The games come in chunks, each of which depends on the job and its numbers alone."""
 
+    rules: Rules
+    labels: Sequence[str]
+    games: int
+    seed: int
+    policy: bool
+    forgiving: bool
 
-def _play(
-    kind: type[Match], rules: Rules, agents: Sequence[Agent], numbers: range, seed: int
-) -> tuple[Match, Array]:
-    """The finished games, and their states as they were dealt."""
-    random = np.random.default_rng(derive_seed(seed, _LINEUPS, numbers.start))
-    orders = random.permuted(np.tile(np.arange(len(agents)), (len(numbers), 1)), axis=1)
-    lineups = random.permuted(orders[:, np.arange(rules.players) % len(agents)], axis=1)
-    for index, agent in enumerate(agents):
-        agent.restart(derive_seed(seed, _AGENTS, numbers.start, index))
-    states = new_states(rules, len(numbers), derive_seed(seed, _DEALS, numbers.start))
-    match = kind(rules, agents, states, lineups, np.array(numbers), keep_moves=True)
-    dealt = match.states.copy()
-    with torch_threads(1), seeded_globals(derive_seed(seed, _AGENTS, numbers.start)):
-        match.run()
-    return match, dealt
+    def play(
+        self, agents: Sequence[Agent], calls: Calls, show: Callable[[int], None]
+    ) -> Generator[Games, None, None]:
+        batches = ([self._match(agents, start)] for start in self._starts(agents))
+        with contextlib.closing(calls.play(agents, batches, show)) as finished:
+            for (match,) in finished:
+                assert isinstance(match, RecordedMatch)
+                yield match.games()
+
+    def play_apart(
+        self, agents: Sequence[Agent], cast: Cast, workers: int
+    ) -> Generator[Games, None, None]:
+        starts, work = self._starts(agents), functools.partial(self._play_in_worker, cast)
+        for at in range(0, len(starts), size := _AHEAD * workers):
+            results = in_workers(work, starts[at : at + size], workers, cast.token)
+            with contextlib.closing(results):
+                for played, error in results:
+                    yield from filter(None, [played])
+                    if error:
+                        raise error
+
+    def _play_in_worker(self, cast: Cast, start: int) -> tuple[Games | None, KozyriError | None]:
+        """An error is returned, so that it waits for the games before it."""
+        match, failure = self._match(list(cast.agents().values()), start), None
+        try:
+            match.run()
+        except KozyriError as error:
+            failure = error
+        return match.games() if match.done.any() and match.done.all() else None, failure
+
+    def _starts(self, agents: Sequence[Agent]) -> range:
+        return range(0, self.games, _SLOW_GAMES if any(agent.slow for agent in agents) else _GAMES)
+
+    def _match(self, agents: Sequence[Agent], start: int) -> RecordedMatch:
+        numbers = np.arange(start, min(start + self._starts(agents).step, self.games))
+        rules, seed = self.rules, self.seed
+        random = np.random.default_rng(derive_seed(seed, _LINEUPS, start))
+        orders = random.permuted(np.tile(np.arange(len(agents)), (len(numbers), 1)), axis=1)
+        lineups = random.permuted(orders[:, np.arange(rules.players) % len(agents)], axis=1)
+        for agent in agents:
+            if isinstance(agent, UserAgent):
+                agent.forgiving = self.forgiving
+        streams = [derive_seed(seed, _AGENTS, start, index) for index in range(len(agents))]
+        seeds = Seeds(derive_seed(seed, _AGENTS, start), streams)
+        states = new_states(rules, len(numbers), derive_seed(seed, _DEALS, start))
+        kind = ExplainedMatch if self.policy else RecordedMatch
+        return kind(rules, agents, states, lineups, numbers, True, seeds, self.labels)

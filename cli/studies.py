@@ -1,7 +1,7 @@
 """The commands of a study: `sweep`, `compare`, `league` and `collect`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
@@ -10,20 +10,25 @@ from ..support.errors import KozyriError
 from ..support.outputs import Kind, check_outputs, report_files
 from .options import (
     Agents,
+    Concurrency,
     ConfigSource,
     GameOption,
     HouseRules,
+    Journal,
     JsonFile,
+    MaxCalls,
+    OnIllegal,
     Overrides,
     Players,
     ReportFolder,
     SeedOption,
+    Transcripts,
     TrustCode,
     Workers,
     count,
     house,
 )
-from .results import finish
+from .results import finish, keeping_the_part
 
 
 def sweep(
@@ -55,6 +60,9 @@ def sweep(
 
 def compare(
     folders: Annotated[list[Path], Argument(help="A sweep, runs, or folders of runs.")],
+    game: GameOption = None,
+    players: Players = None,
+    rule: HouseRules = None,
     deals: Annotated[int, count("On which all the runs meet.")] = 500,
     seed: SeedOption = 0,
     workers: Workers = 1,
@@ -66,9 +74,18 @@ def compare(
     from ..study import comparing, comparison
 
     check_outputs([(json, Kind.json("comparison")), *report_files(report, comparison.FILES)])
-    result = comparing.compare(
-        folders, deals=deals, seed=seed, workers=workers, progress=True, trust_code=trust_code
-    )
+    with keeping_the_part(lambda part: _save(part, json, report)):
+        result = comparing.compare(
+            folders,
+            game=game,
+            players=players,
+            rules=house(rule) or None,
+            deals=deals,
+            seed=seed,
+            workers=workers,
+            progress=True,
+            trust_code=trust_code,
+        )
     finish(result, json, report)
 
 
@@ -85,22 +102,39 @@ def league(
     json: JsonFile = None,
     report: ReportFolder = None,
     trust_code: TrustCode = False,
+    remove: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Take out a member and its games.")
+    ] = None,
+    on_illegal: OnIllegal = "stop",
+    journal: Journal = None,
+    concurrency: Concurrency = None,
+    max_calls: MaxCalls = None,
+    transcripts: Transcripts = None,
 ) -> None:
     """Enter agents in a leaderboard that lasts."""
     from ..arena import league as module
+    from ..runner import JOURNAL
 
-    check_outputs([(json, Kind.json("league")), *report_files(report, module.FILES)])
-    result = module.league(
-        folder,
-        agents or [],
-        game,
-        players,
-        deals=deals,
-        rules=house(rule),
-        workers=workers,
-        progress=True,
-        trust_code=trust_code,
-    )
+    outputs = (json, Kind.json("league")), (journal, JOURNAL)
+    check_outputs([*outputs, *report_files(report, module.FILES)])
+    with keeping_the_part(lambda part: _save(part, json, report)):
+        result = module.league(
+            folder,
+            agents or [],
+            game,
+            players,
+            deals=deals,
+            rules=house(rule),
+            workers=workers,
+            progress=True,
+            trust_code=trust_code,
+            remove=remove or (),
+            on_illegal=on_illegal,
+            journal=journal,
+            concurrency=concurrency,
+            max_calls=max_calls,
+            transcripts=transcripts,
+        )
     finish(result, json, report)
 
 
@@ -120,11 +154,20 @@ def collect(
     ] = False,
     json: JsonFile = None,
     trust_code: TrustCode = False,
+    workers: Workers = 1,
+    on_illegal: OnIllegal = "stop",
+    journal: Journal = None,
+    concurrency: Concurrency = None,
+    max_calls: MaxCalls = None,
+    transcripts: Transcripts = None,
 ) -> None:
     """Write games between agents as a dataset."""
-    from ..arena import dataset
+    from ..arena import dataset, dataset_file
+    from ..runner import JOURNAL
 
-    check_outputs([(out, dataset.DATASET), (json, Kind.json("collection"))])
+    check_outputs(
+        [(out, dataset_file.DATASET), (json, Kind.json("collection")), (journal, JOURNAL)]
+    )
     result = dataset.collect(
         agents,
         game,
@@ -137,5 +180,18 @@ def collect(
         policy=policy,
         progress=True,
         trust_code=trust_code,
+        workers=workers,
+        on_illegal=on_illegal,
+        journal=journal,
+        concurrency=concurrency,
+        max_calls=max_calls,
+        transcripts=transcripts,
     )
     finish(result, json)
+
+
+def _save(result: Any, json: Path | None, report: Path | None) -> None:
+    if json:
+        result.save_json(json)
+    if report:
+        result.save(report)

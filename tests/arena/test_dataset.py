@@ -93,6 +93,68 @@ def test_file_is_valid_after_a_signal_or_a_crash(crashes):
     assert lengths.tolist() == [20] * (32 if crashes else 48)
 
 
+class Failing(Noting):
+    def __init__(self, calls):
+        self.seen, self.calls = [], calls
+
+    def move(self, turn):
+        assert len(self.seen) < self.calls
+        return super().move(turn)
+
+
+def games_in(file):
+    return pandas.read_parquet(file)["game"].nunique()
+
+
+def test_part_replaces_only_a_smaller_part():
+    def fail(calls, place):
+        with pytest.raises(kozyri.AgentError, match=f"games are in {place}"):
+            kozyri.collect(Failing(calls), games=100, out="d.parquet", max_moves=4)
+        return games_in(place)
+
+    assert fail(70, "d.parquet") == 16
+    assert fail(140, "d.parquet") == 32
+    assert fail(70, "d.part.parquet") == 16
+    kozyri.collect("greedy", games=2, out="d.parquet", max_moves=4)
+    assert fail(140, "d.part-2.parquet") == 32
+    assert games_in("d.parquet") == 2
+    assert len(list(Path().iterdir())) == 3
+
+
+def test_second_collect_to_one_file_is_refused():
+    class Meddling(Noting):
+        def move(self, turn):
+            with pytest.raises(kozyri.KozyriError, match="another collect is writing it"):
+                kozyri.collect("greedy", games=9, out="d.parquet")
+            return super().move(turn)
+
+    kozyri.collect(Meddling, games=1, out="d.parquet", max_moves=2)
+    assert games_in("d.parquet") == 1
+
+
+def test_workers_change_nothing(monkeypatch):
+    monkeypatch.setattr("kozyri.arena.dataset._AHEAD", 1)
+    options = {"games": np.int64(1100), "take": np.array([1, 2, 3]), "max_moves": 6, "policy": True}
+    for workers in (1, 2):
+        kozyri.collect(["random", "greedy"], out=f"{workers}.parquet", workers=workers, **options)
+    assert Path("1.parquet").read_bytes() == Path("2.parquet").read_bytes()
+
+
+def test_paid_collection_stops_in_time_and_asks_nothing_twice():
+    def collect(out, **options):
+        (agent := Noting()).identity = "paid"
+        result = kozyri.collect([agent, "random"], games=40, out=out, max_moves=10, **options)
+        return result, len(agent.seen)
+
+    whole, calls = collect("whole.parquet")
+    part, spent = collect("d.parquet", journal="j", max_calls=calls // 2, concurrency=4)
+    assert (part.out_of_calls, spent) == (True, calls // 2)
+    assert 0 < part.games == games_in("d.parquet") < 40
+    rest, spent = collect("d.parquet", journal="j")
+    assert spent == calls - calls // 2
+    assert parquet.read_table(rest).equals(parquet.read_table(whole))
+
+
 @pytest.mark.parametrize("encoding", ["matchups", "raw"])
 def test_inputs_and_policy_are_those_of_each_mover(encoding, monkeypatch):
     monkeypatch.setattr("kozyri.arena.columns._ROWS", 50)
