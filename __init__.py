@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from .agents.search import Analysis
     from .analysis.exploit import exploit
     from .analysis.review import review
+    from .arena.bench import bench
     from .arena.dataset import collect
     from .arena.league import league
     from .arena.ranking import rank
@@ -58,6 +59,7 @@ __all__ = [
     "Turn",
     "__version__",
     "batch_env",
+    "bench",
     "collect",
     "compare",
     "decode",
@@ -88,6 +90,7 @@ _MODULES = {
     "Run": "train.run",
     "Turn": "engine.turn",
     "batch_env": "envs.batch",
+    "bench": "arena.bench",
     "collect": "arena.dataset",
     "compare": "study.comparing",
     "decode": "engine.observation",
