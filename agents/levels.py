@@ -1,11 +1,13 @@
 """`level:1` to `level:8`: the third champion, made weaker by slips. None may ever change.
 
-A slip is a legal card at random. It is seldom a take, or the weak levels' games would not end.
+A slip is a legal move at random. The longer a game lasts, the more it favours cheap cards, since
+games between players who load any card do not end.
 """
 
 import numpy as np
 
-from ..engine.cards import TAKE
+from ..engine.cards import ACTIONS, RANKS, SUITS, TAKE
+from ..engine.observation import layout
 from ..engine.state import Array, Seed
 from .base import Agent
 from .networks import NetworkAgent, sample_slots
@@ -13,10 +15,14 @@ from .networks import NetworkAgent, sample_slots
 GENERATION = "3"
 # The chance of a slip at each level, in each game.
 _SLIPS = {
-    "kryt": (1.0, 0.8, 0.6, 0.43, 0.29, 0.17, 0.08, 0.0),
-    "svoi": (1.0, 0.8, 0.6, 0.43, 0.29, 0.17, 0.08, 0.0),
+    "kryt": (1.0, 0.7, 0.48, 0.32, 0.2, 0.11, 0.045, 0.0),
+    "svoi": (1.0, 0.7, 0.48, 0.32, 0.2, 0.11, 0.045, 0.0),
 }
-_TAKE_WEIGHT = 0.1  # in a slip, beside 1 for each card
+_TAKE_WEIGHT = 0.25  # in an early slip, beside 1 for each card
+_PATIENCE = 200  # moves, after which each rank makes a card e times less likely
+# For each trump, what each action costs: its rank, with trumps above the rest and a take on top.
+_COSTS = np.arange(ACTIONS) % RANKS + RANKS * (np.arange(ACTIONS) // RANKS == np.c_[:SUITS])
+_COSTS[:, TAKE] = 2 * RANKS
 
 
 class LevelAgent(Agent):
@@ -28,22 +34,24 @@ class LevelAgent(Agent):
     def probabilities(self, observations: Array, masks: Array) -> Array:
         observations, masks = self._checked(observations, masks)
         best = self._champion.probabilities(observations, masks)
-        return self._slips * _slip(masks) + (1 - self._slips) * best
+        return self._slips * np.exp(self._slip(observations, masks)) + (1 - self._slips) * best
 
     def _choose(self, observations: Array, masks: Array) -> Array:
         careful, draws = (
             self.random.random(len(masks)) >= self._slips,
             self.random.random(len(masks)),
         )
-        with np.errstate(divide="ignore"):
-            logs = np.log(_slip(masks))
+        logs = self._slip(observations, masks)
         if len(rows := np.flatnonzero(careful & (masks.sum(axis=1) > 1))):
             logs[rows] = self._champion.judge(observations[rows], masks[rows])[0]
         return sample_slots(logs, masks != 0, draws)
 
-
-def _slip(masks: Array) -> Array:
-    weights: Array = (masks != 0).astype(np.float32)
-    weights[:, TAKE] *= _TAKE_WEIGHT
-    weights /= weights.sum(axis=1, keepdims=True)
-    return weights
+    def _slip(self, observations: Array, masks: Array) -> Array:
+        """The log-probability of each action."""
+        seen = layout(self.rules.players).decode(observations)
+        thrift = (seen["moves"] * self.rules.max_moves / _PATIENCE) ** 2
+        scores = np.where(masks, -thrift * _COSTS[seen["trumps"][:, 0].argmax(axis=1)], -np.inf)
+        scores[:, TAKE] += np.log(_TAKE_WEIGHT)
+        scores -= scores.max(axis=1, keepdims=True)
+        logs: Array = scores - np.log(np.exp(scores).sum(axis=1, keepdims=True))
+        return logs.astype(np.float32)

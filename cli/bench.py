@@ -16,6 +16,7 @@ from .options import (
     TrustCode,
     Workers,
     count,
+    transcripts_for,
 )
 from .results import keeping_the_part, shown_after
 
@@ -59,7 +60,7 @@ def bench(
             journal=journal,
             concurrency=concurrency,
             max_calls=max_calls,
-            transcripts=transcripts,
+            transcripts=transcripts_for(transcripts, report, [agent]),
         )
     with shown_after(card):
         save(card)
