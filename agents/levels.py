@@ -4,6 +4,8 @@ A slip is a legal move at random. The longer a game lasts, the more it favours c
 games between players who load any card do not end.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ..engine.cards import ACTIONS, RANKS, SUITS, TAKE
@@ -13,13 +15,18 @@ from .base import Agent
 from .networks import NetworkAgent, sample_slots
 
 GENERATION = "3"
-# The chance of a slip at each level, in each game.
-_SLIPS = {
-    "kryt": (1.0, 0.7, 0.48, 0.32, 0.2, 0.11, 0.045, 0.0),
-    "svoi": (1.0, 0.7, 0.48, 0.32, 0.2, 0.11, 0.045, 0.0),
+
+
+class _Ladder(NamedTuple):
+    slips: tuple[float, ...]  # the chance of one, at each level
+    take_weight: float  # in an early slip, beside 1 for each card
+    patience: int  # moves, after which each rank makes a card e times less likely
+
+
+_LADDERS = {
+    "kryt": _Ladder((1.0, 0.68, 0.45, 0.29, 0.17, 0.09, 0.035, 0.0), 0.5, 400),
+    "svoi": _Ladder((1.0, 0.75, 0.55, 0.38, 0.24, 0.135, 0.055, 0.0), 0.25, 150),
 }
-_TAKE_WEIGHT = 0.25  # in an early slip, beside 1 for each card
-_PATIENCE = 200  # moves, after which each rank makes a card e times less likely
 # For each trump, what each action costs: its rank, with trumps above the rest and a take on top.
 _COSTS = np.arange(ACTIONS) % RANKS + RANKS * (np.arange(ACTIONS) // RANKS == np.c_[:SUITS])
 _COSTS[:, TAKE] = 2 * RANKS
@@ -29,7 +36,8 @@ class LevelAgent(Agent):
     def __init__(self, level: int, champion: NetworkAgent, seed: Seed = None) -> None:
         super().__init__(champion.rules, seed)
         self.name = self.identity = f"level:{level}"
-        self._champion, self._slips = champion, _SLIPS[champion.rules.game][level - 1]
+        self._champion, self._ladder = champion, _LADDERS[champion.rules.game]
+        self._slips = self._ladder.slips[level - 1]
 
     def probabilities(self, observations: Array, masks: Array) -> Array:
         observations, masks = self._checked(observations, masks)
@@ -49,9 +57,9 @@ class LevelAgent(Agent):
     def _slip(self, observations: Array, masks: Array) -> Array:
         """The log-probability of each action."""
         seen = layout(self.rules.players).decode(observations)
-        thrift = (seen["moves"] * self.rules.max_moves / _PATIENCE) ** 2
+        thrift = (seen["moves"] * self.rules.max_moves / self._ladder.patience) ** 2
         scores = np.where(masks, -thrift * _COSTS[seen["trumps"][:, 0].argmax(axis=1)], -np.inf)
-        scores[:, TAKE] += np.log(_TAKE_WEIGHT)
+        scores[:, TAKE] += np.log(self._ladder.take_weight)
         scores -= scores.max(axis=1, keepdims=True)
         logs: Array = scores - np.log(np.exp(scores).sum(axis=1, keepdims=True))
         return logs.astype(np.float32)

@@ -15,7 +15,7 @@ from ..support.errors import KozyriError, printable
 from ..support.signals import Stopped, interrupting_signals, stop_status
 from ..support.streams import dispensable_streams
 from ..support.version import __version__
-from . import judging, playing, studies
+from . import bench, judging, playing, studies
 from .options import (
     ConfigSource,
     Overrides,
@@ -90,7 +90,7 @@ def train(
 
 
 for _command in (
-    *(judging.rank, studies.sweep, studies.compare, studies.league, studies.collect),
+    *(judging.rank, bench.bench, studies.sweep, studies.compare, studies.league, studies.collect),
     *(judging.exploit, judging.review, playing.play, playing.replay, playing.web),
 ):
     app.command()(_command)

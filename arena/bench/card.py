@@ -16,7 +16,7 @@ from ...render.tables import Table, as_latex, as_markdown
 from ...runner import Usage
 from ...support.files import PathLike
 from ...support.outputs import Kind, check_outputs, report_files, write_output
-from ..results import MANY_UNFINISHED, versions
+from ..results import MANY_UNFINISHED, unfinished_warning, versions
 from ..scores import Scores
 from ..statistics import rate_interval
 from ..usage import illegal_warnings, usage_tables
@@ -122,7 +122,7 @@ class Card(Result):
         identity = _one_identity([sitting.identity for sitting in sittings])
         notes = [None if whole else "This card is incomplete, so do not cite it.", refusal]
         notes += [caveat(name, identity), *illegal_warnings({name: usage})]
-        notes += map(_unfinished, tables)
+        notes += [unfinished_warning([f"{name} at {t.name}"]) for t in tables if _stalls(t)]
         reasons = {str(rules): why for rules, why in left_out.items()}
         about = reasons, usage, command, tuple(filter(None, notes))
         return cls(played[0].suite.name, name, identity, tables, *about, not whole, bool(refusal))
@@ -198,12 +198,10 @@ def _one_identity(identities: list[str]) -> str:
     return f"{'+'.join(kinds)}:{digest[:24]}"
 
 
-def _unfinished(table: TableScore) -> str | None:
+def _stalls(table: TableScore) -> bool:
     games = sum(each.games for each in table.opponents)
     share = sum(each.unfinished_rate * each.games for each in table.opponents) / games
-    if share <= MANY_UNFINISHED:
-        return None
-    return f"In {table.name}, {share:.0%} of its games were unfinished, and those share the blame."
+    return share > MANY_UNFINISHED
 
 
 @functools.cache

@@ -11,7 +11,7 @@ from ...agents.user import calling
 from ...engine.rules import Rules
 from ...runner import Calls, OutOfCalls
 from ...support.counts import as_count
-from ...support.errors import KozyriError, one_of
+from ...support.errors import AgentError, KozyriError, one_of
 from ...support.files import PathLike
 from ...support.progress import progress_bar
 from .card import Card
@@ -75,8 +75,11 @@ def bench(
                 raise
             return card(False)
         except KozyriError as error:
-            vars(error)["report"] = card(False) if sittings[0].scores else None
-            raise
+            if not sittings[0].scores:
+                raise
+            partly = AgentError(str(error))
+            vars(partly).update(vars(error), report=card(False))
+            raise partly from error.__cause__
 
 
 def _seat(

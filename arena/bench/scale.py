@@ -17,6 +17,7 @@ from ..statistics import rate_interval
 
 SCALE_FILE = Path(__file__).with_name("scale.json")
 LOWEST, HIGHEST = -10.0, 20.0  # the ratings of an agent that loses every game, and none
+_RAREST = 0.001
 
 
 class Rating(NamedTuple):
@@ -59,7 +60,8 @@ def _level_with(blame: float, expected: Array) -> float:
     if not 0 < blame < 1:
         return LOWEST if blame else HIGHEST
     strength = np.log(1 / blame - 1)
-    ladder = np.maximum.accumulate(np.log(1 / expected - 1))  # chance may swap two far levels
+    # Against a far rival, chance may swap two levels.
+    ladder = np.maximum.accumulate(np.log(1 / expected.clip(_RAREST, 1 - _RAREST) - 1))
     step = (ladder[-1] - ladder[0]) / (len(ladder) - 1)
     beyond = (strength - strength.clip(ladder[0], ladder[-1])) / step
     level = np.interp(strength, ladder, np.arange(1, len(ladder) + 1)) + beyond
