@@ -3,11 +3,13 @@
 import itertools
 import os
 import random
+import signal
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 import kozyri
 
@@ -15,6 +17,11 @@ ROOT = Path(__file__).parent.parent
 DATA = Path(__file__).parent / "data"
 TABLES = [("kryt", n) for n in range(2, 12)] + [("svoi", n) for n in (2, 3, 4)]
 COMMAND = [sys.executable, "-P", "-m", "kozyri"]
+
+WINDOWS = sys.platform == "win32"
+# For `os.kill`, and the status that it leaves. On Windows, any signal but Ctrl-C's just kills.
+KILL, KILLED = (9, 9) if WINDOWS else (int(signal.SIGKILL), -signal.SIGKILL)
+posix_only = pytest.mark.skipif(WINDOWS, reason="Windows has no such thing")
 
 # A config that trains in a moment.
 TINY = {

@@ -2,24 +2,25 @@
 
 import json
 import os
-import pty
 import signal
 import subprocess
+import threading
 import time
 from pathlib import Path
 
 import numpy as np
 import psutil
 import pytest
-from helpers import COMMAND, TINY, positions, weights_of
+from helpers import COMMAND, TINY, WINDOWS, positions, posix_only, weights_of
 from PIL import Image, ImageSequence
+from warm import MAIN, Process
 
 import kozyri
 from kozyri.runner import Match
-from kozyri.support import signals
+from kozyri.support import files, signals
 
 AGENTS = """
-import os, pathlib, time
+import os, pathlib, signal, time
 
 class Busy:
     def move(self, turn):
@@ -37,14 +38,14 @@ class Hangs:
     def act(self, observation):
         Hangs.calls += 1
         if Hangs.calls == 1200 and "HANG" in os.environ:
-            os.kill(os.getpid(), int(os.environ["HANG"]))
+            signal.raise_signal(int(os.environ["HANG"]))
             time.sleep(600)
         return observation["action_mask"].argmax()
 """
 
 
 @pytest.fixture(autouse=True)
-def files():
+def users_files():
     Path("mine.py").write_text(AGENTS)
     Path("tiny.yaml").write_text(json.dumps(TINY))
     *_, game = positions("kryt", 2, 0, max_moves=6)
@@ -90,6 +91,28 @@ def test_earlier_result_of_the_same_kind_is_replaced(cli):
         kozyri.Record.load("game.json").save("r.json")
 
 
+def test_writers_at_once_do_not_mix_their_bytes(monkeypatch):
+    def other_writer(_):
+        monkeypatch.setattr(os, "fsync", lambda _: None)
+        files.write_atomically(Path("r.json"), "the second one, which is longer")
+
+    monkeypatch.setattr(os, "fsync", other_writer)
+    files.write_atomically(Path("r.json"), "the first")
+    assert Path("r.json").read_text() == "the first"
+    assert not list(Path().glob(".*"))
+
+
+def test_file_is_replaced_and_removed_once_its_reader_has_closed_it():
+    """Windows would refuse both until then."""
+    path = Path("game.json")
+    for change in (lambda: files.write_atomically(path, "new"), lambda: files.remove(path)):
+        before = path.read_bytes()
+        threading.Timer(0.05, path.open().close).start()
+        change()
+        assert not path.exists() or path.read_bytes() != before
+    assert not path.exists()
+
+
 def test_gif_shows_each_position(cli):
     cli("replay", "game.json", "--gif", "game.gif")
     with Image.open("game.gif") as gif:
@@ -107,15 +130,14 @@ def test_gif_shows_each_position(cli):
     ],
 )
 def test_closed_pipe_stops_nothing(command, file):
-    reader, writer = os.pipe()
-    os.close(reader)
-    done = subprocess.run([*COMMAND, *command.split()], stdout=writer, stderr=writer, timeout=200)
-    os.close(writer)
-    assert (done.returncode, Path(file).exists()) == (0, True)
+    closed = "import os; r, w = os.pipe(); os.close(r); os.dup2(w, 1); os.dup2(w, 2)"
+    done = Process(f"{closed}; {MAIN}", *command.split()).finish()
+    assert (done.status, Path(file).exists()) == (0, True)
 
 
+@posix_only
 def test_print_reaches_a_piped_stdout_while_a_bar_shows():
-    screen, terminal = pty.openpty()
+    screen, terminal = os.openpty()
     command = [*COMMAND, "rank", "mine.py:Chatty", "--deals", "1", "--rule", "max_moves=5"]
     environment = {**os.environ, "TERM": "xterm"}
     shown = subprocess.check_output(command, stderr=terminal, env=environment, timeout=200)
@@ -130,10 +152,11 @@ def test_dumb_terminal_gets_lines(cli, monkeypatch):
     assert "2 deals 100%" in cli("rank", "greedy", "--deals", 2).err
 
 
-@pytest.mark.parametrize("number", [signal.SIGHUP, signal.SIGTERM, signal.SIGINT])
+@pytest.mark.parametrize("number", signals.STOP_SIGNALS)
 def test_signal_in_a_batch_that_never_ends_saves_train_and_exploit(cli, monkeypatch, number):
-    if signal.getsignal(number) == signal.SIG_IGN and number == signal.SIGHUP:
+    if signal.getsignal(number) == signal.SIG_IGN and number.name == "SIGHUP":
         pytest.skip("under nohup, kozyri rightly ignores it")
+    status = 128 + (signal.SIGINT if WINDOWS else number)
     command = ["train", "tiny.yaml", "pool.opponents={mine.py:Hangs: 1}", "checkpoint_every=1M"]
     cli(*command, "--out", "whole")
     Path("mine.py").write_text(AGENTS + "# imported anew")
@@ -141,26 +164,26 @@ def test_signal_in_a_batch_that_never_ends_saves_train_and_exploit(cli, monkeypa
     monkeypatch.setattr("kozyri.train.loop._HOLD_SECONDS", 0)
     monkeypatch.setattr("kozyri.train.loop._HOLD_SHARE", 1)
     monkeypatch.setenv("HANG", str(number.value))
-    assert "--resume" in cli(*command, "--out", "run", status=128 + number).err
+    assert "--resume" in cli(*command, "--out", "run", status=status).err
     assert int(kozyri.Run("run").checkpoints[-1].stem) > 0
     assert np.array_equal(weights_of(kozyri.fit("run", resume=True)), weights_of("whole"))
 
     Path("mine.py").write_text(AGENTS + "# and again")
-    shown = cli("exploit", "mine.py:Hangs", "--out", "r.safetensors", status=128 + number)
+    shown = cli("exploit", "mine.py:Hangs", "--out", "r.safetensors", status=status)
     assert "saved in r.safetensors" in shown.err
     assert kozyri.load_agent("r.safetensors").rules.game == "kryt"
 
 
-@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
-def test_stopped_ranking_leaves_its_results_and_no_workers(number):
+@pytest.mark.parametrize("end", [pytest.param("terminate", marks=posix_only), "kill"])
+def test_stopped_ranking_leaves_its_results_and_no_workers(end):
     code = "import kozyri.arena.ranking as r; r._INTERIM_SECONDS = 0; from kozyri.cli.app import *"
     line = "rank mine.py:Busy --rule max_moves=9 --deals 1e9 --workers 2 --json o.json"
     process = subprocess.Popen([COMMAND[0], "-P", "-c", f"{code}; main()", *line.split()])
     try:
         wait_for(lambda: Path("o.json").exists() and len(list(Path().glob("busy-*"))) == 2)
         children = psutil.Process(process.pid).children(recursive=True)
-        process.send_signal(number)
-        assert process.wait(60) == (128 + number if number == signal.SIGTERM else -number)
+        getattr(process, end)()
+        assert process.wait(60) == (143 if end == "terminate" else 1 if WINDOWS else -9)
     finally:
         process.kill()
     assert json.loads(Path("o.json").read_text())["interrupted"]

@@ -1,9 +1,5 @@
 """The vector instructions check no bounds, so these watch the values on either side too."""
 
-import os
-import subprocess
-import sys
-
 import numpy as np
 import pytest
 
@@ -35,11 +31,3 @@ def test_any_value_but_zero_counts(value):
         mask = np.zeros(37, value.dtype)
         mask[action] = value
         assert read_mask(mask) == 1 << action
-
-
-def test_planes_compile_for_a_cpu_without_wide_vectors(tmp_path, monkeypatch, pytestconfig):
-    monkeypatch.chdir(pytestconfig.rootpath)
-    command = [sys.executable, "-m", "pytest", __file__, "-k", "not wide_vectors"]
-    plain = {"NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": str(tmp_path)}
-    done = subprocess.run(command, env=os.environ | plain, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr

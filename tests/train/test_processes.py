@@ -1,17 +1,15 @@
 """Real processes, real signals, and ranks that talk over loopback alone."""
 
 import json
-import os
 import signal
 import socket
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 import safetensors.numpy
-from helpers import TINY, weights_of
+from helpers import KILL, KILLED, TINY, WINDOWS, weights_of
+from warm import Process
 
 import kozyri
 
@@ -20,7 +18,7 @@ CONFIG["ppo"] = {**TINY["ppo"], "network": "gru"}  # it has the most to carry fr
 
 # The real command, except that it sends itself a signal at a chosen call.
 SCRIPT = """
-import atexit, glob, os, sys
+import atexit, glob, os, signal, sys
 import safetensors.torch
 from kozyri.cli.app import main
 from kozyri.train.learners import Trainer
@@ -32,7 +30,7 @@ real, calls = getattr(owner, where), []
 def hooked(*arguments):
     calls.append(where)
     if len(calls) == int(call) and os.environ.get("RANK", "0") == rank:
-        os.kill(os.getpid(), int(number))
+        os.kill(os.getpid(), 9) if number == "9" else signal.raise_signal(int(number))
     result = real(*arguments)
     if "RANK" in os.environ:
         learner = arguments[0].learner
@@ -51,27 +49,23 @@ def name_the_threads_left():
 setattr(owner, where, hooked)
 main()
 """
+TRAIN = "train", "config.yaml", "--out", "run", "--resume"
 
 
-def start(mishap, *launcher, **environment):
+@pytest.fixture(autouse=True)
+def files(monkeypatch):
     Path("config.yaml").write_text(json.dumps(CONFIG))
     Path("script.py").write_text(SCRIPT)
-    command = [sys.executable, *launcher, "script.py", "train", "config.yaml", "--out", "run"]
-    environment = {**os.environ, "MISHAP": mishap, "GLOO_SOCKET_IFNAME": loopback(), **environment}
-    return subprocess.Popen(
-        [*command, "--resume"], env=environment, stderr=subprocess.PIPE, text=True
-    )
+    monkeypatch.setenv("USE_LIBUV", "0")  # torch's builds for Windows lack it
+    if not WINDOWS:
+        loopback = next(name for _, name in socket.if_nameindex() if name.startswith("lo"))
+        monkeypatch.setenv("GLOO_SOCKET_IFNAME", loopback)
 
 
-def finish(process):
-    try:
-        return process.communicate(timeout=200)[1], process.returncode
-    finally:
-        process.kill()
-
-
-def loopback():
-    return next(name for _, name in socket.if_nameindex() if name.startswith("lo"))
+def on_ranks(size, code, *arguments, **environment):
+    meeting = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": free_port(), "WORLD_SIZE": str(size)}
+    ranks = [Process(code, *arguments, RANK=str(r), **meeting, **environment) for r in range(size)]
+    return [rank.finish() for rank in ranks]
 
 
 def free_port():
@@ -80,19 +74,19 @@ def free_port():
 
 
 def test_run_that_is_killed_again_and_again_ends_with_the_same_weights():
-    def kill(where, call, number=signal.SIGKILL):
-        return finish(start(f"{where} {call} {number:d} 0"))
+    def kill(where, call, number=KILL):
+        return Process(SCRIPT, *TRAIN, MISHAP=f"{where} {call} {number:d} 0").finish()
 
-    assert kill("fsync", 2)[1] == -signal.SIGKILL  # while the config is written
+    assert kill("fsync", 2).status == KILLED  # while the config is written
     assert not kozyri.Run("run").checkpoints
-    assert kill("fsync", 6)[1] == -signal.SIGKILL  # while the second resume state is written
+    assert kill("fsync", 6).status == KILLED  # while the second resume state is written
     assert list(Path("run").glob(".*.partial"))
     for number in (signal.SIGTERM, signal.SIGINT):
         before = Path("run/resume.state").read_bytes()
-        errors, status = kill("train_batch", 1, number)
-        assert status == 128 + number
-        assert "--resume" in errors
-        assert "Traceback" not in errors
+        stopped = kill("train_batch", 1, number)
+        assert stopped.status == 128 + number
+        assert "--resume" in stopped.err
+        assert "Traceback" not in stopped.err
         assert Path("run/resume.state").read_bytes() != before
 
     resumed, whole = kozyri.fit("run", resume=True), kozyri.fit(CONFIG, "whole")
@@ -100,19 +94,19 @@ def test_run_that_is_killed_again_and_again_ends_with_the_same_weights():
     assert resumed.metrics().index.equals(whole.metrics().index)
 
 
-def test_killed_rank_ends_the_run_and_torchrun_resumes_it(monkeypatch):
-    monkeypatch.setitem(CONFIG["ppo"], "ranks_meet", "batch")
-    meeting = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": free_port(), "WORLD_SIZE": "2"}
-    ranks = [start(f"train_batch 3 {signal.SIGKILL:d} 1", RANK=r, **meeting) for r in "01"]
-    (errors, status), (_, killed) = map(finish, ranks)
-    assert (status, killed) == (2, -signal.SIGKILL)
-    assert "lost contact" in errors
+def test_killed_rank_ends_the_run_and_torchrun_resumes_it():
+    config = {**CONFIG, "ppo": {**CONFIG["ppo"], "ranks_meet": "batch"}}
+    Path("config.yaml").write_text(json.dumps(config))
+    leader, killed = on_ranks(2, SCRIPT, *TRAIN, MISHAP=f"train_batch 3 {KILL} 1")
+    assert (leader.status, killed.status) == (2, KILLED)
+    assert "lost contact" in leader.err
     assert len(kozyri.Run("run").checkpoints) == 2
 
-    torchrun = ["-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"]
-    errors, status = finish(start("train_batch 0 0 0", *torchrun, f"--master-port={free_port()}"))
-    assert status == 0, errors
-    assert "pt_gloo" not in errors, "a thread that outlives Python can abort the process"
+    options = "--nproc-per-node=2", "--master-addr=127.0.0.1", f"--master-port={free_port()}"
+    torchrun = "from torch.distributed.run import main; main()"
+    done = Process(torchrun, *options, "script.py", *TRAIN, MISHAP="train_batch 0 0 0").finish()
+    assert done.status == 0, done.err
+    assert "pt_gloo" not in done.err, "a thread that outlives Python can abort the process"
     assert kozyri.Run("run").metrics().index[-1] >= CONFIG["total_moves"]
     first, second = (safetensors.numpy.load_file(f"rank-{rank}") for rank in "01")
     assert all(np.array_equal(first[name], second[name]) for name in first)
@@ -133,20 +127,7 @@ print([*values.tolist(), *map(int, team.agree(7, team.rank))])
 
 @pytest.mark.parametrize(("size", "mean"), [(2, 3.0), (3, 6.0)])
 def test_every_rank_gets_the_mean(size, mean):
-    meeting = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": free_port(), "WORLD_SIZE": str(size)}
-    environment = {**os.environ, **meeting, "GLOO_SOCKET_IFNAME": loopback()}
-    command = [sys.executable, "-c", AVERAGE]
-    ranks = [
-        subprocess.Popen(command, env={**environment, "RANK": str(rank)}, stdout=subprocess.PIPE)
-        for rank in range(size)
-    ]
-    try:
-        assert [json.loads(r.communicate(timeout=200)[0]) for r in ranks] == [
-            [mean, 1, 1, 0]
-        ] * size
-    finally:
-        for rank in ranks:
-            rank.kill()
+    assert [json.loads(rank.out) for rank in on_ranks(size, AVERAGE)] == [[mean, 1, 1, 0]] * size
 
 
 REINFORCE = """
@@ -182,16 +163,7 @@ kozyri.fit(config, "parts", progress=False, resume=True)
 
 def test_users_algorithm_stays_alike_on_all_ranks_and_resumes_exactly():
     Path("mine.py").write_text(REINFORCE)
-    meeting = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": free_port(), "WORLD_SIZE": "2"}
-    environment = {**os.environ, **meeting, "GLOO_SOCKET_IFNAME": loopback()}
-    options = {"stderr": subprocess.PIPE, "text": True}
-    ranks = [
-        subprocess.Popen(
-            [sys.executable, "-c", TWICE], env={**environment, "RANK": rank}, **options
-        )
-        for rank in "01"
-    ]
-    assert [finish(rank) for rank in ranks] == [("", 0)] * 2
+    assert [(rank.err, rank.status) for rank in on_ranks(2, TWICE)] == [("", 0)] * 2
     first, second = (safetensors.numpy.load_file(f"rank-{rank}") for rank in "01")
     assert all(np.array_equal(first[name], second[name]) for name in first)
     assert np.array_equal(weights_of("parts"), weights_of("whole"))

@@ -1,0 +1,46 @@
+"""Real processes that start in a moment, as forks of one that has imported torch and the trainer.
+
+They skip `atexit`, and are no use for asking what a program imports. Windows cannot fork, so there
+each one imports for itself.
+"""
+
+import multiprocessing
+import os
+import sys
+import tempfile
+from pathlib import Path
+from types import ModuleType, SimpleNamespace
+
+_CONTEXT = multiprocessing.get_context("spawn" if sys.platform == "win32" else "forkserver")
+_CONTEXT.set_forkserver_preload(["torch._dynamo", "kozyri.train.fit", "kozyri.cli.app", "pytest"])
+MAIN = "from kozyri.cli.app import main; main()"
+
+
+class Process:
+    """As `python -c code arguments`, in this folder, and with these variables added."""
+
+    def __init__(self, code, *arguments, **environment):
+        self._folder = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
+        self._streams = [Path(self._folder.name, name) for name in ("out", "err")]
+        given = code, [*map(str, arguments)], {**os.environ, **environment}, self._streams
+        self._process = _CONTEXT.Process(target=_run, args=given)
+        self._process.start()
+        self.pid = self._process.pid
+
+    def finish(self):
+        """Its `out`, `err` and `status`."""
+        self._process.join(200)
+        self._process.kill()
+        self._process.join()
+        with self._folder:
+            out, err = (path.read_text("utf-8", "replace") for path in self._streams)
+        return SimpleNamespace(out=out, err=err, status=self._process.exitcode)
+
+
+def _run(code, arguments, environment, streams):
+    os.environ.clear()
+    os.environ.update(environment)
+    for number, path in enumerate(streams, 1):
+        os.dup2(os.open(path, os.O_WRONLY | os.O_CREAT), number)
+    sys.argv, sys.modules["__main__"] = ["-c", *arguments], ModuleType("__main__")
+    exec(code, vars(sys.modules["__main__"]))
