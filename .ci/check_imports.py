@@ -9,7 +9,7 @@ ORDER = ["support", "linalg", "engine", "render", "configs", "agents", "runner",
 ORDER += ["train", "study", "analysis", "person", "web", "cli"]
 DOORS = ["agents.encodings", "agents.networks", "agents.scripted", "agents.search", "runner"]
 DOORS += ["train.config", "train.learners", "analysis.exploit", "analysis.review", "arena.league"]
-DOORS += ["linalg", "agents.modules", "arena.bench"]
+DOORS += ["linalg", "agents.modules", "arena.bench", "agents.llm", "agents.identity"]
 
 graph = grimp.build_graph("kozyri", cache_dir=None)
 # The package itself only names what is public, for anyone but its own modules to import.

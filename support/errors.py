@@ -10,6 +10,8 @@ from typing import Any
 class KozyriError(ValueError):
     """Bad input. The message names the cause; the command line prints it and exits with 2."""
 
+    report: Any = None  # on what was done before it, if anything
+
 
 class IllegalActionError(KozyriError):
     """An action that the rules forbid. The game is left as it was."""
@@ -20,7 +22,6 @@ class AgentError(KozyriError):
 
     row: int | None = None  # of the batch, if it is known
     agent: str | None = None  # its name in the match, if it was seated in one
-    report: Any = None  # of a ranking: on the deals that were whole before it, if any
 
 
 def brief(value: object) -> str:
