@@ -20,14 +20,15 @@ def train_and_report(
     source: str, config: Config, out: Path | None, resume: bool, seeds: int, trust_code: bool
 ) -> None:
     seeds = as_count("--seeds", seeds, 1, MAX_RUNS)
-    path, leads = run_path(source, config, out, resume), join_team().leads
-    try:
-        if seeds > 1:
-            runs = _train_seeds(config, path, seeds, resume, leads, trust_code)
-        else:
-            runs = [train(config, path, resume, progress=True, trust_code=trust_code)]
-    except Stopped as stop:
-        raise Stopped(f"{stop}; go on with --resume --out {path}" if leads else "") from None
+    with run_path(source, config, out, resume) as path:
+        leads = join_team().leads
+        try:
+            if seeds > 1:
+                runs = _train_seeds(config, path, seeds, resume, leads, trust_code)
+            else:
+                runs = [train(config, path, resume, progress=True, trust_code=trust_code)]
+        except Stopped as stop:
+            raise Stopped(f"{stop}; go on with --resume --out {path}" if leads else "") from None
     if not leads:
         return
     if seeds > 1:

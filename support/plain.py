@@ -38,30 +38,69 @@ def as_json_data(name: str, value: Any) -> Any:
 
 
 def to_plain(value: Any) -> Any:
-    """Data that JSON can hold. Raises TypeError for a value that would not come back the same."""
-    kind = type(value)
-    if value is None or kind in (bool, int, float, str):
-        return value
-    if kind in _CONTAINERS.values():
-        return [kind.__name__, *map(to_plain, value)]
-    if kind in _MAPPINGS.values():
-        return [kind.__name__, *map(to_plain, value.items())]
-    if kind is collections.defaultdict and value.default_factory in _FACTORIES.values():
-        return ["defaultdict", value.default_factory.__name__, to_plain(dict(value))]
-    if (kind is np.ndarray or isinstance(value, np.generic)) and value.dtype.kind in "biuf":
-        shape = value.shape if kind is np.ndarray else None
-        return ["array", value.dtype.str, shape, base64.b64encode(value.tobytes()).decode()]
-    raise TypeError(kind.__name__)
+    """Data that JSON can hold. Raises TypeError for a value that would not come back the same.
+
+    A list, set, dict or array that is met again is written as ["same", its number among those].
+    """
+    numbers: dict[int, int] = {}
+    arrays: dict[int, list[Any]] = {}  # by the owner of their memory
+
+    def write(value: Any) -> Any:
+        kind = type(value)
+        if value is None or kind in (bool, int, float, str):
+            return value
+        if id(value) in numbers:
+            return ["same", numbers[id(value)]]
+        if not isinstance(value, tuple | frozenset | np.generic):
+            numbers[id(value)] = len(numbers)
+        if kind in _CONTAINERS.values():
+            return [kind.__name__, *map(write, value)]
+        if kind in _MAPPINGS.values():
+            return [kind.__name__, *map(write, value.items())]
+        if kind is collections.defaultdict and value.default_factory in _FACTORIES.values():
+            pairs = ["dict", *map(write, value.items())]
+            return ["defaultdict", value.default_factory.__name__, pairs]
+        if kind is np.ndarray:
+            kin = arrays.setdefault(id(value if value.base is None else value.base), [])
+            if any(np.shares_memory(value, other) for other in kin):
+                raise TypeError("view of another array")
+            kin.append(value)
+        if (kind is np.ndarray or isinstance(value, np.generic)) and value.dtype.kind in "biuf":
+            shape = value.shape if kind is np.ndarray else None
+            return ["array", value.dtype.str, shape, base64.b64encode(value.tobytes()).decode()]
+        raise TypeError(kind.__name__)
+
+    return write(value)
 
 
 def from_plain(data: Any) -> Any:
-    if not isinstance(data, list):
-        return data
-    kind, *parts = data
-    if kind == "array":
-        array = np.frombuffer(base64.b64decode(parts[2]), parts[0]).copy()
-        return array[0] if parts[1] is None else array.reshape(parts[1])
-    if kind == "defaultdict":
-        return collections.defaultdict(_FACTORIES[parts[0]], from_plain(parts[1]))
-    items = map(from_plain, parts)
-    return _MAPPINGS[kind](dict(items)) if kind in _MAPPINGS else _CONTAINERS[kind](items)
+    numbered: list[Any] = []
+
+    def read(data: Any) -> Any:
+        if not isinstance(data, list):
+            return data
+        kind, *parts = data
+        if kind == "same":
+            return numbered[parts[0]]
+        if kind in ("tuple", "frozenset"):
+            return _CONTAINERS[kind](map(read, parts))
+        if kind == "array":
+            flat = np.frombuffer(base64.b64decode(parts[2]), parts[0])
+            if parts[1] is None:
+                return flat[0]
+            numbered.append(flat.reshape(parts[1]).copy())
+            return numbered[-1]
+        value: Any
+        if kind == "defaultdict":
+            value, parts = collections.defaultdict(_FACTORIES[parts[0]]), parts[1][1:]
+        else:
+            value = {**_CONTAINERS, **_MAPPINGS}[kind]()
+        numbered.append(value)  # before its items, which may hold it
+        items = [*map(read, parts)]
+        if isinstance(value, dict):
+            value.update(dict(items))
+        else:
+            (value.extend if kind == "list" else value.update)(items)
+        return value
+
+    return read(data)

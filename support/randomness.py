@@ -3,14 +3,51 @@
 import contextlib
 import random
 import sys
+import threading
+import warnings
 from collections.abc import Iterator
 
 import numpy as np
 
+_PATIENCE = 120.0  # seconds; the thread in the way may itself be waiting for this one
+_lock, _given_up = threading.RLock(), threading.Event()
+
 
 @contextlib.contextmanager
-def seeded_globals(seed: int) -> Iterator[None]:
-    """Seed the generators of Python, NumPy and, if it is loaded, torch. They are put back after."""
+def seeded_globals(seed: int, alone: bool = False) -> Iterator[None]:
+    """Seed the generators of Python, NumPy and, if it is loaded, torch. They are put back after.
+
+    All threads share them. With `alone`, others wait at both ends of such a block until this one
+    is over, so that what it draws is its own.
+    """
+    with _turn() if alone else contextlib.nullcontext():
+        with _turn():
+            restore = _seed(seed)
+        try:
+            yield
+        finally:
+            with _turn():
+                restore.close()
+
+
+@contextlib.contextmanager
+def _turn() -> Iterator[None]:
+    with contextlib.ExitStack() as held:
+        if _lock.acquire(timeout=0 if _given_up.is_set() else _PATIENCE):
+            held.callback(_lock.release)
+            _given_up.clear()
+        else:
+            _given_up.set()
+            warnings.warn(
+                "another thread is training with the global random generators, and this one has "
+                "stopped waiting for it, so seeds may not repeat; use processes for threads",
+                stacklevel=2,
+            )
+        yield
+
+
+def _seed(seed: int) -> contextlib.ExitStack:
+    """Returns what undoes it."""
     with contextlib.ExitStack() as restore:
         restore.callback(random.setstate, random.getstate())
         restore.callback(np.random.set_state, np.random.get_state())
@@ -23,7 +60,7 @@ def seeded_globals(seed: int) -> Iterator[None]:
             if torch.cuda.is_initialized():
                 restore.callback(torch.cuda.set_rng_state_all, torch.cuda.get_rng_state_all())
                 torch.cuda.manual_seed_all(seed)
-        yield
+        return restore.pop_all()
 
 
 @contextlib.contextmanager

@@ -8,10 +8,12 @@ import psutil
 from ..agents.networks import NetworkAgent
 from ..arena.ranking import rank
 from ..engine.state import DRAW, UNFINISHED, derive_seed
+from ..support.compiling import working_seconds
 from .learners import EVALUATION_STREAM, Trainer
 from .run import CPU_SECONDS, LOSS_RATE
 
 _FEWEST_DEALS = 10  # at one of many tables
+_TICK = time.get_clock_info("monotonic").resolution  # 16 ms on Windows
 
 
 class Meter:
@@ -26,7 +28,7 @@ class Meter:
         seating = self._trainer.practice.seating
         outcomes = np.sum(seating["outcomes"], axis=0)
         return {
-            "time": time.monotonic(),
+            "time": working_seconds(),
             "moves": self._trainer.moves,
             "games": int(outcomes.sum()),
             "games/draw_rate": int(outcomes[DRAW]),
@@ -40,7 +42,7 @@ class Meter:
         self._last = now
         return {
             **{key: new[key] / new["games"] for key in new if "/" in key and new["games"]},
-            "process/moves_per_second": new["moves"] / max(new["time"], 1e-9),
+            "process/moves_per_second": new["moves"] / max(new["time"], _TICK),
             CPU_SECONDS: self._cpu + time.process_time() * self._trainer.team.size,
             "process/memory_mb": psutil.Process().memory_info().rss / 1e6,
         }

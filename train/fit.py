@@ -3,20 +3,23 @@
 import contextlib
 import itertools
 import os
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import safetensors.torch
 
 from ..agents.loading import build_agent
-from ..agents.modules import Network
+from ..agents.locate import checkpoint_path
+from ..agents.modules import Network, warn_if_changed
+from ..agents.networks import Checkpoint
 from ..support.errors import KozyriError
 from ..support.files import PathLike
 from ..support.randomness import torch_threads
 from ..support.signals import Stopped, deferred_signals
 from ..support.tensors import Tensors, within
 from . import folder
-from .config import BUILT_IN, PAST, SELF, Config, Source, as_begun, load_for_training
+from .config import BUILT_IN, PAST, SELF, Config, Source, load_for_training
 from .identity import record_sources
 from .learners import Team, Trainer, check_changed, join_team, rehearse, restore
 from .loop import Callback, Loop
@@ -50,19 +53,26 @@ def fit(
     """
     if callback is not None and not callable(callback):
         raise KozyriError("callback must be a function that takes a dict of metrics")
-    resolved = load_for_training(as_begun(config, out if resume else None), overrides)
-    path = run_path(config, resolved, out, resume)
-    return train(resolved, path, resume, progress, callback, trust_code)
+    resolved = load_for_training(config, overrides, out if resume else None)
+    with run_path(config, resolved, out, resume) as path:
+        return train(resolved, path, resume, progress, callback, trust_code)
 
 
-def run_path(source: Source, config: Config, out: PathLike | None, resume: bool) -> Path:
+@contextlib.contextmanager
+def run_path(source: Source, config: Config, out: PathLike | None, resume: bool) -> Iterator[Path]:
     if out is not None:
-        return Path(out).expanduser()
-    if not resume:
-        return folder.free_path(config.game)
-    if isinstance(source, str | os.PathLike) and Path(source, RUN_FILE).exists():
-        return Path(source)
-    raise KozyriError("--resume needs the run folder, as --out or in place of the config")
+        yield Path(out).expanduser()
+    elif not resume:
+        with contextlib.ExitStack() as held:
+            team, name = join_team(), b""
+            with team.together():
+                if team.leads:
+                    name = bytes(held.enter_context(folder.new_folder(config.game)))
+            yield Path(os.fsdecode(team.share(name)))
+    elif isinstance(source, str | os.PathLike) and Path(source, RUN_FILE).exists():
+        yield Path(source)
+    else:
+        raise KozyriError("--resume needs the run folder, as --out or in place of the config")
 
 
 def train(
@@ -135,6 +145,9 @@ def _resume(trainer: Trainer, path: Path) -> Tensors:
     except (LookupError, TypeError, ValueError, RuntimeError, OverflowError) as error:
         cause = error if isinstance(error, KozyriError) else f"it is damaged: {error!r}"
         raise KozyriError(f"cannot resume from {path / STATE_FILE}: {cause}") from None
+    if (file := checkpoint_path(path, trainer.moves)).exists():
+        with contextlib.suppress(KozyriError):  # a resume does not need it
+            warn_if_changed(trainer.policy(), Checkpoint.load(file))
     # A kill may have come between the state and its checkpoint.
     folder.save_checkpoint(path, trainer.policy(), trainer.config, trainer.moves)
     return saved.tensors

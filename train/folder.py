@@ -3,9 +3,10 @@
 import contextlib
 import itertools
 import json
+import os
 import sys
 from collections.abc import Iterator
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 import filelock
 import torch
@@ -13,14 +14,14 @@ import torch
 from ..agents import networks
 from ..agents.locate import checkpoint_path, checkpoints_in
 from ..support.errors import KozyriError
-from ..support.files import PARTIAL, write_atomically
+from ..support.files import PARTIAL, is_clutter, remove, write_atomically
 from ..support.outputs import check_writable
 from ..support.version import __version__
 from .config import CONFIG_FILE, Config, dump_config
 from .resume import STATE_FILE, Saved, load_state
 from .run import FORMAT, FORMAT_VERSION, RUN_FILE, Run
 
-_LOCK_FILE = ".lock"
+_LOCK_FILE, _RUNS = ".lock", Path("runs")
 MAY_CHANGE = (
     "total_moves",
     "checkpoint_every",
@@ -31,10 +32,27 @@ MAY_CHANGE = (
 )
 
 
-def free_path(name: str) -> Path:
-    """`runs/NAME`, or the first of `runs/NAME-2`, ... that does not exist."""
-    names = itertools.chain([name], (f"{name}-{number}" for number in itertools.count(2)))
-    return next(path for candidate in names if not (path := Path("runs", candidate)).exists())
+@contextlib.contextmanager
+def new_folder(name: str) -> Iterator[Path]:
+    """`runs/NAME`, or else `runs/NAME-2` and so on. It is made at once, so that no other run can
+    choose it, and is removed if it stays empty.
+    """
+    check_writable(_RUNS, folder=True)
+    made = [] if _RUNS.exists() else [_RUNS]
+    for number in itertools.count(1):
+        path = _RUNS / (name if number == 1 else f"{name}-{number}")
+        try:
+            path.mkdir(parents=True)
+            break
+        except OSError as error:
+            if not os.path.lexists(path):
+                raise KozyriError(f"cannot write {path}: {error.strerror}") from error
+    try:
+        yield path
+    finally:
+        for folder in (path, *made):
+            with contextlib.suppress(OSError):
+                folder.rmdir()
 
 
 @contextlib.contextmanager
@@ -62,7 +80,7 @@ def claim(path: Path, resume: bool) -> Iterator[None]:
                 "continue it with --resume (in Python, resume=True), or choose another --out"
             )
         for leftover in path.rglob(f".*{PARTIAL}"):
-            leftover.unlink()
+            remove(leftover)
         yield
     finally:
         lock.release()
@@ -79,7 +97,7 @@ def save_checkpoint(path: Path, network: networks.Playable, config: Config, move
         networks.save_checkpoint(file, network, first, moves, others)
     saved = {int(file.stem): file for file in checkpoints_in(path)}
     for number in surplus(sorted(saved), config.keep_checkpoints):
-        saved[number].unlink()
+        remove(saved[number])
 
 
 def surplus(moves: list[int], keep: int) -> list[int]:
@@ -111,8 +129,8 @@ def saved_state(path: Path, config: Config) -> Saved | None:
 
 
 def _check_unused(path: Path) -> None:
-    ours = {_LOCK_FILE, f".{RUN_FILE}{PARTIAL}"}
-    if path.exists() and any(entry.name not in ours for entry in path.iterdir()):
+    names = [entry.name for entry in path.iterdir()] if path.exists() else []
+    if not all(name == _LOCK_FILE or is_clutter(name) for name in names):
         raise KozyriError(f"{path} already exists and holds other files; choose another --out")
 
 
@@ -121,8 +139,9 @@ def check_compatible(path: Path, saved: Config, config: Config) -> None:
         {k: v for k, v in each.flat().items() if k.partition(".")[0] not in MAY_CHANGE}
         for each in (saved, config)
     )
-    if _same_class(saved.algorithm, config.algorithm):
-        now["algorithm"] = before["algorithm"]
+    for key in ("algorithm", f"{config.section}.network"):
+        if key in before.keys() & now.keys() and _same_class(before[key], now[key]):
+            now[key] = before[key]
     changes = [
         f"{key} was {before.get(key)} and is now {now.get(key)}"
         for key in {**before, **now}
@@ -136,9 +155,7 @@ def check_compatible(path: Path, saved: Config, config: Config) -> None:
 
 
 def _same_class(saved: str, spec: str) -> bool:
-    """A class may be named by its module or by its file, which may have moved."""
+    """A class may be named by its module or by its file, which may have moved to any system."""
     (was, old), (where, new) = (each.rpartition(":")[::2] for each in (saved, spec))
-    return old == new and (
-        was == "__main__"
-        or Path(was).name.removesuffix(".py") == Path(where).name.removesuffix(".py")
-    )
+    files = {PureWindowsPath(each).name.removesuffix(".py") for each in (was, where)}
+    return old == new and (was == "__main__" or len(files) == 1)

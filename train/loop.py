@@ -13,7 +13,7 @@ from ..support.signals import Deferral, Stopped
 from ..support.tensors import Tensors
 from . import folder
 from .diagnostics import Meter, evaluate
-from .learners import Trainer, capture
+from .learners import EVALUATION_STREAM, Trainer, capture
 from .logs import MetricLog, Row, read_metrics
 from .resume import save_state
 from .run import CPU_SECONDS, LOSS_RATE
@@ -94,7 +94,8 @@ class Loop:
             return False
         metrics, self._metrics = self._metrics | self._meter.read(), {}
         if evaluating:
-            metrics |= evaluate(self.trainer)
+            with self.trainer.seeded(EVALUATION_STREAM):
+                metrics |= evaluate(self.trainer)
             self._note = f"loses {metrics[LOSS_RATE]:.1%} against greedy"
         row = self._log.write(self.trainer.moves, metrics)
         try:

@@ -1,17 +1,17 @@
 """Networks in torch: their contract, the built-in ones, and those that were trained elsewhere."""
 
-from .building import architecture_of, load_network, save_network, try_out
-from .growth import can_grow, grown
+from .building import architecture_of, load_network, save_network, warn_if_changed
+from .growth import grown
 from .layers import Linear, computing_in
 from .maskable import lift_policy, load_zip
 from .network import Network, Outputs
+from .trial import try_out
 
 __all__ = [
     "Linear",
     "Network",
     "Outputs",
     "architecture_of",
-    "can_grow",
     "computing_in",
     "grown",
     "lift_policy",
@@ -19,4 +19,5 @@ __all__ = [
     "load_zip",
     "save_network",
     "try_out",
+    "warn_if_changed",
 ]

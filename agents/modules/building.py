@@ -3,29 +3,26 @@
 import copy
 import dataclasses
 import inspect
+import os
 import sys
 import warnings
 from collections.abc import Mapping, Sequence
-from pathlib import Path
-from types import SimpleNamespace
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
-import numpy as np
-import torch
-from torch import Tensor, nn
+from torch import nn
 
-from ...engine.cards import ACTIONS
 from ...engine.rules import Rules
 from ...support.errors import KozyriError, brief
 from ...support.files import PathLike
 from ...support.imports import blaming, import_object, spec_of
 from ...support.outputs import Kind, check_outputs
 from ...support.plain import as_json_data
-from ...support.randomness import seeded_globals
 from ..catalogue import BUILT_IN_NETWORKS
-from ..encodings import CARD_ENCODINGS, Encoding, as_encoding
-from ..networks import Architecture, Checkpoint, save_checkpoint
-from .network import Network
+from ..encodings import Encoding, as_encoding
+from ..networks import Architecture, Checkpoint, built_in_architecture, save_checkpoint
+from .fingerprint import fingerprint_of, fits
+from .network import Network, tensors_of
 
 _SAVED = Kind("saved network", rb'\\"moves\\": 0\}')  # so that a run's checkpoint is never replaced
 
@@ -34,46 +31,16 @@ def architecture_of(
     name: str, args: Mapping[str, Any], encoding: Encoding, hidden: Sequence[int] = ()
 ) -> Architecture:
     if name in BUILT_IN_NETWORKS:
-        traits = encoding == "cards" or CARD_ENCODINGS.get(encoding, False)
-        defaults = {"hidden": list(hidden), "activation": "relu", "traits": traits}
-    else:  # a checkpoint must stay the same network when a default is edited later
-        built = import_object(name, "network")
-        with blaming(f"network {name} is no class"):
-            own = list(inspect.signature(built).parameters.values())[2:]
-        defaults = {p.name: p.default for p in own if type(p.default) in (bool, int, float, str)}
+        return built_in_architecture(name, args, encoding, hidden)
+    built = import_object(name, "network")
+    with blaming(f"network {name} is no class"):
+        own = list(inspect.signature(built).parameters.values())[2:]
+    # A checkpoint must stay the same network when a default is edited later.
+    defaults = {p.name: p.default for p in own if type(p.default) in (bool, int, float, str)}
     where, _, kind = name.rpartition(":")
     if where.endswith(".py"):  # so that a checkpoint finds it from any folder
         name = f"{Path(where).expanduser().resolve()}:{kind}"
     return Architecture(encoding, name, {**defaults, **args})
-
-
-def try_out(network: Network) -> None:
-    """Play and learn on made-up inputs, so that a module's mistakes show before a run begins."""
-    inputs = torch.rand(5, network.input_size).round()
-
-    def outputs(rows: int, subject: Network) -> list[Tensor]:
-        traits = torch.zeros(rows, ACTIONS, network.trait_count, dtype=torch.int8)
-        legal = torch.ones(rows, ACTIONS, dtype=torch.bool)
-        return list(subject(SimpleNamespace(inputs=inputs[:rows], traits=traits, legal=legal))[:2])
-
-    with torch.no_grad():  # this also gives lazy layers their sizes
-        played = outputs(3, network) + outputs(1, network)
-    if not all(tensor.isfinite().all() for tensor in played):
-        raise KozyriError(f"network {network.name} gives logits or values that are not finite")
-    exact = network.precision == torch.float32
-    if exact and not torch.allclose(played[0][:1], played[2], 1e-4, 1e-4):
-        warnings.warn(
-            f"network {network.name} answers differently when a position is alone, so it may mix "
-            "the games of a batch; attention layers need batch_first=True",
-            stacklevel=2,
-        )
-    if not any(weight.requires_grad for weight in network.parameters()):
-        raise KozyriError(f"network {network.name} has no parameters to train")
-    with blaming(f"network {network.name} cannot be copied"):
-        twin = copy.deepcopy(network).train()
-    log_probabilities, values = outputs(5, twin)
-    with blaming(f"network {network.name} cannot be trained"):
-        (log_probabilities.mean() + values.mean()).backward()
 
 
 def load_network(checkpoint: Checkpoint, trust_code: bool = False) -> Network:
@@ -87,9 +54,26 @@ def load_network(checkpoint: Checkpoint, trust_code: bool = False) -> Network:
             )
     weights = checkpoint.weights
     try:
-        return Network.around(shape, checkpoint.rules.players, weights)
+        network = Network.around(shape, checkpoint.rules.players, weights)
+        if not fits(network, checkpoint.fingerprint):
+            raise KozyriError(
+                f"network {shape.network} no longer gives the outputs that it gave when it was "
+                "saved. Its code has changed, or it keeps something outside its state_dict. Put "
+                "the class back as it was, or train on from these weights with start_from"
+            )
     except KozyriError as error:
         raise KozyriError(f"{path} cannot be used: {error}") from error.__cause__
+    return network
+
+
+def warn_if_changed(network: Network, checkpoint: Checkpoint) -> None:
+    """For a run that took a checkpoint's weights. Its class may have been edited on purpose."""
+    if not fits(network, checkpoint.fingerprint):
+        warnings.warn(
+            f"network {network.name} gives other outputs than it did when {checkpoint.path} was "
+            "saved, so its code may have changed; training goes on with it as it is now",
+            stacklevel=2,
+        )
 
 
 def save_network(
@@ -114,21 +98,16 @@ def save_network(
     args = as_json_data("network_args", dict(network_args or {}))
     shape = architecture_of(spec_of(type(module)), args, as_encoding(encoding))
     advice = "check players, encoding and network_args"
+    weights = tensors_of(module, shape.network)
     try:
-        rebuilt = Network.around(shape, table.players, module.state_dict())
+        rebuilt = Network.around(shape, table.players, weights)
     except KozyriError as error:
         raise KozyriError(f"{advice}: {error}") from error.__cause__
 
     given = rebuilt.frozen()
     with blaming(f"network {shape.network} cannot be copied"):
         given.module = copy.deepcopy(module).cpu().float().eval()
-    with seeded_globals(0):
-        seen = (
-            torch.rand(8, given.input_size).round().numpy(),
-            torch.rand(8, given.memory_size).numpy(),
-        )
-        pairs = zip(given.evaluate(*seen), rebuilt.evaluate(*seen), strict=True)
-    if not all(np.allclose(ours, theirs, 1e-4, 1e-4) for ours, theirs in pairs):
+    if not fits(rebuilt, fingerprint_of(given)):
         raise KozyriError(
             f"network {shape.network} gives other outputs when it is built again from its weights; "
             f"{advice}, and keep tensors in parameters or buffers"
@@ -154,6 +133,8 @@ def _locate(spec: str, checkpoint: Path) -> str:
     where, _, name = spec.rpartition(":")
     if not where.endswith(".py"):
         return spec
-    file = Path(where)
-    places = file, checkpoint.with_name(file.name), Path(file.name)
-    return f"{next((place.resolve() for place in places if place.is_file()), file)}:{name}"
+    file = PureWindowsPath(where).name  # which knows both kinds of slash
+    places = Path(where), checkpoint.parent / file, Path(file)
+    # `Path.is_file` raises for another user's home, and for a name that is too long.
+    found = (place.resolve() for place in places if os.path.isfile(place))  # noqa: PTH113
+    return f"{next(found, where)}:{name}"

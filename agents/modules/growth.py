@@ -7,29 +7,14 @@ import torch
 from torch import Tensor
 
 from ...engine.cards import ACTIONS
-from ..encodings import CARD_ENCODINGS, input_names
+from ..encodings import input_names
 from .network import Network
-
-
-def can_grow(small: Network, large: Network) -> bool:
-    """Whether `large` has room for all the inputs, units and traits of `small`."""
-    encodings = small.architecture.encoding, large.architecture.encoding
-    few, many = _layers(small)[:-1], _layers(large)[:-1]
-    if not 0 < len(few) <= len(many) or not set(encodings) <= set(CARD_ENCODINGS):
-        return False
-    if encodings[0] == "general" != encodings[1]:  # it would no longer be shown the rules
-        return False
-    carried = few + few[-1:] * (len(many) - len(few))
-    return (
-        all(len(old) <= len(new) for (old, _), (new, _) in zip(carried, many, strict=True))
-        and small.trait_count <= large.trait_count
-        and small.weighs_traits <= large.weighs_traits
-    )
 
 
 def grown(small: Network, large: Network) -> dict[str, Tensor]:
     """Weights with which `large` plays as `small` does, but for the seats that it lacks.
 
+    The architecture of `small` must be one that `grows_into` the other.
     New inputs and units count for nothing yet, and a new layer passes on what it gets.
     """
     large = large.frozen()
@@ -52,10 +37,7 @@ def grown(small: Network, large: Network) -> dict[str, Tensor]:
 
 
 def _layers(network: Network) -> list[tuple[Tensor, Tensor]]:
-    """The weights and biases of an `mlp` with ReLUs. Any other network has none that can grow."""
     module: Any = network.module
-    if network.name != "mlp" or module.activation != "relu":
-        return []
     return [(layer.weight, layer.bias) for layer in (*module.layers, module.head)]
 
 

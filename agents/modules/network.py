@@ -29,8 +29,9 @@ from ...support.imports import blaming, import_object
 from ...support.randomness import seeded_globals
 from ..catalogue import COLDEST
 from ..encodings import TRAITS, seat_slots, sizes
-from ..networks import Architecture, CompiledNetwork, Evaluation, Playable, weighed
+from ..networks import Architecture, CompiledNetwork, Evaluation, Fingerprint, Playable, weighed
 from .built_in import BUILT_IN
+from .fingerprint import fingerprint_of
 from .layers import computing_in, masked_log_softmax
 
 _NARROWEST_HIDDEN = 64  # wider than any head
@@ -86,7 +87,7 @@ class Network(nn.Module):
     ) -> "Network":
         """A network with weights from a file, which is trusted for nothing, its sizes included."""
         if not architecture.built_in:
-            with seeded_globals(0):  # so that loading leaves the caller's generators alone
+            with seeded_globals(0, alone=True):  # so that the caller's generators are left alone
                 network = cls(architecture, players)
                 network.take(weights)
             return network
@@ -123,7 +124,10 @@ class Network(nn.Module):
             raise KozyriError("some weights are not finite")
 
     def weights(self) -> dict[str, Tensor]:
-        return dict(self.module.state_dict())
+        return tensors_of(self.module, self.name)
+
+    def fingerprint(self) -> Fingerprint | None:
+        return None if self.architecture.built_in else fingerprint_of(self)
 
     def hooks(self) -> list[Any]:
         return [getattr(hook, "__self__", None) for hook in self.module._forward_pre_hooks.values()]
@@ -153,7 +157,11 @@ class Network(nn.Module):
 
     def hidden_matrices(self) -> list[Tensor]:
         if own := getattr(self.module, "hidden_matrices", None):
-            return list(own())
+            with self._blaming("failed in hidden_matrices"):
+                chosen, allowed = list(own()), {id(p) for p in self.parameters() if p.dim() == 2}
+                if not allowed.issuperset(map(id, chosen)):
+                    raise KozyriError("it must return parameters of the module with two dimensions")
+            return chosen
         matrices = (p for p in self.parameters() if p.dim() == 2 and p.requires_grad)
         return [matrix for matrix in matrices if min(matrix.shape) >= _NARROWEST_HIDDEN]
 
@@ -219,6 +227,18 @@ class Network(nn.Module):
 
     def _blaming(self, what: str) -> contextlib.AbstractContextManager[None]:
         return blaming(f"network {self.name} {what}")
+
+
+def tensors_of(module: nn.Module, name: str) -> dict[str, Tensor]:
+    with blaming(f"network {name} cannot be saved"):
+        state = dict(module.state_dict())
+        for key in (key for key, value in state.items() if not isinstance(value, Tensor)):
+            raise KozyriError(
+                f"the entry {key!r} of its state_dict is a {type(state[key]).__name__}, and a "
+                "checkpoint holds tensors alone; keep it in a buffer, or return a tensor from "
+                "get_extra_state"
+            )
+    return state
 
 
 def _build(kind: Any, inputs: int, players: int, args: dict[str, Any]) -> Any:

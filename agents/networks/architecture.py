@@ -1,12 +1,15 @@
 """What it takes to build a network again, and what it takes to play from one."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Protocol
 
 from ...engine.state import Array
+from ...support.errors import KozyriError, brief, whole
 from ..catalogue import BUILT_IN_NETWORKS
-from ..encodings import TRAITS, Encoding
+from ..encodings import CARD_ENCODINGS, TRAITS, Encoding
+
+Fingerprint = dict[str, list[list[float]]]  # see `modules/fingerprint.py`
 
 
 @dataclass(frozen=True)
@@ -26,9 +29,52 @@ class Architecture:
         mine, theirs = (replace(a, network=a.network.rpartition(":")[2]) for a in (self, other))
         return mine == theirs
 
+    def grows_into(self, other: "Architecture") -> bool:
+        """Whether `other` has room for all the inputs, units and traits of this one."""
+        if not (self._can_grow and other._can_grow):
+            return False
+        if self.encoding == "general" != other.encoding:  # it would no longer be shown the rules
+            return False
+        few, many = self.args["hidden"], other.args["hidden"]
+        carried = [*few, *few[-1:] * (len(many) - len(few))]
+        return (
+            len(few) <= len(many)
+            and all(old <= new for old, new in zip(carried, many, strict=True))
+            and CARD_ENCODINGS[self.encoding] <= CARD_ENCODINGS[other.encoding]
+            and weighed(self.args.get("traits", 0)) <= weighed(other.args.get("traits", 0))
+        )
+
+    @property
+    def _can_grow(self) -> bool:
+        plain = self.network == "mlp" and self.args.get("activation", "relu") == "relu"
+        return plain and self.encoding in CARD_ENCODINGS and bool(self.args.get("hidden"))
+
+    def check_sizes(self) -> None:
+        """Of a built-in network, before anything is built or estimated from them."""
+        hidden, fewest = self.args.get("hidden", [1]), int(self.network == "gru")
+        if not isinstance(hidden, list | tuple) or len(hidden) < fewest:
+            raise KozyriError(
+                f"hidden of {self.network} must list layer widths, as in [128], not {brief(hidden)}"
+            )
+        for width in hidden:
+            whole("each width in hidden", width, 1)
+        whole("memory_size", self.args.get("memory_size", 1), 1)
+        if not isinstance(traits := self.args.get("traits", 0), bool):
+            whole("traits", traits)
+
     def __str__(self) -> str:
         args = ", ".join(f"{key}={value}" for key, value in self.args.items())
         return f"{self.network}({args}) on the {self.encoding} encoding"
+
+
+def built_in_architecture(
+    name: str, args: Mapping[str, Any], encoding: Encoding, hidden: Sequence[int]
+) -> Architecture:
+    traits = encoding == "cards" or CARD_ENCODINGS.get(encoding, False)
+    defaults = {"hidden": list(hidden), "activation": "relu", "traits": traits}
+    shape = Architecture(encoding, name, {**defaults, **args})
+    shape.check_sizes()
+    return shape
 
 
 class Evaluation(NamedTuple):
@@ -47,6 +93,9 @@ class Playable(Protocol):
     weighs_traits: int
 
     def weights(self) -> Mapping[str, Any]: ...
+
+    def fingerprint(self) -> Fingerprint | None:
+        """What shows that a user's class is still the same. Ours never change."""
 
     def hooks(self) -> list[Any]:
         """What changes its inputs, and is not in its weights: `VecNormalize`'s statistics."""

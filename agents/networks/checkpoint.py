@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from ...engine import observation
 from ...engine.rules import Rules
 from ...engine.state import Array
@@ -16,10 +18,10 @@ from ...support.imports import CODE_SPEC
 from ...support.tensors import Tensors, open_tensors, pack_tensors, read_tensors
 from ..catalogue import COLDEST
 from ..encodings import Encoding
-from .architecture import Architecture, Playable
+from .architecture import Architecture, Fingerprint, Playable
 from .compiled import CompiledNetwork
 
-FORMAT, FORMAT_VERSION = "checkpoint", 3
+FORMAT, FORMAT_VERSION = "checkpoint", 4
 
 
 def save_checkpoint(
@@ -32,14 +34,12 @@ def pack_checkpoint(
     network: Playable, rules: Rules, moves: int, others: Sequence[Rules] = ()
 ) -> bytes:
     """`others` are the further tables that it was trained at."""
-    about: dict[str, Any] = (
-        {"other_tables": [table.to_dict() for table in others]} if others else {}
-    )
+    about = {"other_tables": [t.to_dict() for t in others], "fingerprint": network.fingerprint()}
     return pack_tensors(
         FORMAT,
         FORMAT_VERSION,
         network.weights(),
-        **rules.to_dict() | about,
+        **rules.to_dict() | {key: value for key, value in about.items() if value},
         observation_version=observation.VERSION,
         architecture=dataclasses.asdict(network.architecture),
         moves=moves,
@@ -55,6 +55,7 @@ class Checkpoint:
     rules: Rules
     moves: int  # of training
     other_tables: list[Rules]  # that it was trained at
+    fingerprint: Fingerprint | None
     arrays: dict[str, Array]  # its float32 weights
     complete: bool  # whether it has no others
 
@@ -74,10 +75,14 @@ class Checkpoint:
                 raise ValueError(f"its temperature is not from {COLDEST} to 1")
             if not shape.built_in and not CODE_SPEC.fullmatch(shape.network):
                 raise ValueError(f"unknown network {shape.network!r}")
-            if shape.built_in and len(dict(shape.args).get("hidden", ())) > len(names):
-                raise ValueError("it has fewer weights than layers")
+            if not isinstance(shape.args, dict):
+                raise TypeError("its network's arguments have no names")
+            if shape.built_in:
+                shape.check_sizes()
+                if len(shape.args.get("hidden", ())) > len(names):
+                    raise ValueError("it has fewer weights than layers")
             others = [Rules.from_dict(table) for table in header.get("other_tables", ())]
-            about = Rules.from_dict(header), int(header["moves"]), others
+            about = Rules.from_dict(header), int(header["moves"]), others, _fingerprint(header)
             return cls(path, shape, *about, arrays, len(arrays) == len(names))
         except KeyError as error:
             raise KozyriError(f"{path} is damaged: its header lacks {error}") from None
@@ -98,6 +103,12 @@ class Checkpoint:
         """None for a network that needs torch."""
         about = self.architecture, self.rules.players
         return CompiledNetwork.of(*about, self.arrays) if self.complete else None
+
+
+def _fingerprint(header: dict[str, Any]) -> Fingerprint | None:
+    if (found := header.get("fingerprint")) is None:
+        return None
+    return {name: np.array(found[name], float).tolist() for name in ("logits", "values")}
 
 
 def _from_version_1(

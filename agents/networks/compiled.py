@@ -60,6 +60,9 @@ class CompiledNetwork:
     def weights(self) -> Mapping[str, Any]:
         return self._weights
 
+    def fingerprint(self) -> None:
+        return None
+
     def hooks(self) -> list[Any]:
         return []
 

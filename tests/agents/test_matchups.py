@@ -10,7 +10,7 @@ from reference import RANKS
 
 import kozyri
 from kozyri.agents.encodings import TRAIT_UNIT, encode_batch, fields
-from kozyri.agents.modules import Network, can_grow, grown
+from kozyri.agents.modules import Network, grown
 from kozyri.agents.networks import Architecture, NetworkAgent
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*other house rules")
@@ -91,8 +91,8 @@ def network(encoding, hidden, players, traits=True):
 def test_grown_network_plays_as_it_did(encoding):
     torch.manual_seed(0)
     small, large = network(encoding, [20, 12], 3), network("matchups", [24, 12, 16], 3, 32)
-    assert can_grow(small, large)
-    assert not can_grow(large, small)
+    assert small.architecture.grows_into(large.architecture)
+    assert not large.architecture.grows_into(small.architecture)
     large.take(grown(small, large))
     for game, _ in seen(("kryt", 3), seeds=1):
         before, after = (NetworkAgent(n, game.rules).assess(game.observe()) for n in (small, large))

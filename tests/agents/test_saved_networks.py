@@ -1,11 +1,13 @@
 """A module that was trained elsewhere is a checkpoint like any other."""
 
+import json
 import sys
 import types
 from pathlib import Path
 
 import numpy as np
 import pytest
+import safetensors.numpy
 import torch
 from helpers import TINY, weights_of
 
@@ -91,3 +93,68 @@ def test_file_replaces_an_earlier_one_but_never_a_runs_checkpoint(kind, tiny_run
     Path("trained").write_bytes(tiny_run.checkpoints[-1].read_bytes())
     with pytest.raises(kozyri.KozyriError, match="not replaced"):
         kozyri.save_network(kind(368, 2), "trained", "kryt")
+
+
+def edit_header(file, edit):
+    with safetensors.safe_open(file, "np") as opened:
+        header = json.loads(opened.metadata()["kozyri"])
+    weights = {name: array.copy() for name, array in safetensors.numpy.load_file(file).items()}
+    edit(header)
+    safetensors.numpy.save_file(weights, file, {"kozyri": json.dumps(header)})
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "same"),
+    [
+        ("import torch", "import torch  # a note", True),
+        ("self.scale *", "(self.scale + 1e-4) *", True),  # as another CPU might round
+        ("tanh()", "relu()", False),
+        ("self.scale *", "1.05 * self.scale *", False),
+        ("self.body(x)", "self.body(x.flip(1))", False),
+    ],
+)
+def test_checkpoint_loads_only_as_the_network_that_was_saved(kind, old, new, same):
+    torch.manual_seed(0)
+    file = kozyri.save_network(kind(368, 2), "mine.safetensors", "kryt")
+    Path("nets.py").write_text(SOURCE.replace(old, new))
+    if not same:
+        with pytest.raises(kozyri.KozyriError, match=r"mine\.safetensors.*Net no longer gives"):
+            kozyri.load_agent(file, trust_code=True)
+        edit_header(file, lambda header: (header.pop("fingerprint"), header.update(version=3)))
+    assert kozyri.load_agent(file, trust_code=True).network.architecture.args["width"] == 16
+
+
+def test_change_that_shows_only_through_the_memory_is_noticed():
+    source = SOURCE.replace(
+        "def forward(self, x):", "memory_size = 16\n    def forward(self, x, m):"
+    )
+    source = source.partition("return")[0] + "return *self.head(m).split(37, 1), self.body(x) * 1"
+    Path("nets.py").write_text(source)
+    file = kozyri.save_network(import_object("nets.py:Net", "network")(368, 2), "mine", "kryt")
+    Path("nets.py").write_text(source.replace("* 1", "* 2"))
+    with pytest.raises(kozyri.KozyriError, match="no longer gives"):
+        kozyri.load_agent(file, trust_code=True)
+
+
+def test_module_that_plays_with_noise_is_not_taken_for_a_changed_one():
+    Path("nets.py").write_text(SOURCE.replace("body(x)", "body(x + torch.randn_like(x))"))
+    file = kozyri.save_network(import_object("nets.py:Net", "network")(368, 2), "mine", "kryt")
+    assert Checkpoint.load(file).fingerprint is None
+    assert kozyri.load_agent(file, trust_code=True)
+
+
+@pytest.mark.parametrize("junk", [3, {}, {"logits": "a", "values": []}, {"logits": 1, "values": 2}])
+def test_damaged_fingerprint_is_refused(kind, junk):
+    file = kozyri.save_network(kind(368, 2), "mine", "kryt")
+    edit_header(file, lambda header: header.update(fingerprint=junk))
+    with pytest.raises(kozyri.KozyriError, match=r"^mine (cannot be used|is damaged)"):
+        kozyri.load_agent(file, trust_code=True)
+
+
+@pytest.mark.parametrize("folder", ["C:\\Users\\ann\\", "/home/ann/", "D:\\" + "deep\\" * 80])
+@pytest.mark.parametrize("place", ["nets.py", "sent/nets.py"])
+def test_class_is_found_by_its_files_name_from_any_system(kind, folder, place):
+    file = kozyri.save_network(kind(368, 2), "sent/mine.safetensors", "kryt")
+    edit_header(file, lambda header: header["architecture"].update(network=f"{folder}nets.py:Net"))
+    found = Path("nets.py").rename(place).resolve()
+    assert kozyri.load_agent(file, trust_code=True).network.name == f"{found}:Net"

@@ -3,7 +3,7 @@ import pytest
 from helpers import TINY, weights_of
 
 import kozyri
-from kozyri.arena.league.content import content_of
+from kozyri.agents.identity import content_of
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*other house rules")
 
@@ -42,8 +42,9 @@ def test_league_tells_temperatures_apart(runs):
     assert len({content_of(kozyri.load_agent(run)) for run in runs}) == 2
 
 
-def test_run_starts_from_another_temperature(runs):
+def test_run_keeps_its_parents_temperature_unless_it_has_its_own(runs):
     options = {"start_from": str(runs[1].path), "total_moves": 1, "ppo.learning_rate": 0}
-    run = kozyri.fit(TINY, "run", **options)
-    assert np.array_equal(weights_of(run), weights_of(runs[1]))
-    assert kozyri.load_agent(run).network.architecture.temperature == 1
+    for own, expected in ({}, 0.1), ({"ppo.temperature": 1}, 1):
+        run = kozyri.fit(TINY, **options, **own)
+        assert np.array_equal(weights_of(run), weights_of(runs[1]))
+        assert kozyri.load_agent(run).network.architecture.temperature == expected

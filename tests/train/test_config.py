@@ -1,6 +1,8 @@
+import collections
 import re
 from pathlib import Path
 
+import numpy as np
 import pytest
 from helpers import DATA
 
@@ -94,7 +96,7 @@ def test_bad_file_is_refused_with_its_name_and_the_key(content, message):
 
 @pytest.mark.parametrize("name", bundled())
 def test_bundled_config_survives_being_resolved_and_saved(name):
-    config = load_config(name)
+    config = load_for_training(name)
     assert dump_config(load(dump_config(config))) == dump_config(config)
 
 
@@ -105,6 +107,19 @@ def test_overrides_merge_into_sections():
     assert (config.ppo.games, config.ppo.steps) == (8, load_config("svoi").ppo.steps)
     assert config.pool.opponents == {"self": 1, "a.py:B": 1}
     assert config.rules["trumps"] == ["s", "d"]
+
+
+def test_values_of_other_libraries_are_plain_data():
+    plain = {"hidden": [8, 8], "learning_rate": [0.5, 0], "network_args": {"traits": False}}
+    foreign = collections.UserDict(  # as OmegaConf's, these are neither dicts nor lists
+        hidden=np.array([8, 8]),
+        learning_rate=collections.UserList([np.float32(0.5), 0]),
+        network_args={"traits": np.False_},
+    )
+    expected = load_config({"game": "kryt", "players": 3, "ppo": plain})
+    assert load_config({"game": np.str_("kryt"), "players": np.int8(3), "ppo": foreign}) == expected
+    tables = [{"players": np.arange(3, 4)}]
+    assert load_config({"game": "kryt"}, {"ppo": foreign, "tables": tables}).ppo == expected.ppo
 
 
 def bounds():

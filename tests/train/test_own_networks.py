@@ -8,6 +8,8 @@ import torch
 from helpers import TINY, weights_of
 
 import kozyri
+from kozyri.agents.modules import Network, architecture_of, try_out
+from kozyri.support.imports import handed_in, import_object
 from kozyri.train.config import load_config
 from kozyri.train.learners import Trainer
 from kozyri.train.learners.minibatches import packed
@@ -67,6 +69,46 @@ class Mixing(Tiny):
 
     def forward(self, x):
         return super().forward(x + x.mean(dim=0))
+
+class Normed(Counting):
+    def __init__(self, inputs, players):
+        super().__init__(inputs, players)
+        self.norm = nn.BatchNorm1d(inputs)
+
+    def forward(self, x, memory):
+        return super().forward(self.norm(x), memory)
+
+class Extra(Tiny):
+    def get_extra_state(self):
+        return {"calls": 1}
+
+class Shuffled(Tiny):
+    def __init__(self, inputs, players):
+        super().__init__(inputs, players)
+        self.order = torch.randperm(inputs)
+
+    def forward(self, x):
+        return super().forward(x[:, self.order])
+
+class Warming(Tiny):
+    heat = 1
+
+    def forward(self, x):
+        self.heat += self.training
+        return super().forward(x * self.heat)
+
+class Sparse(Tiny):
+    def __init__(self, inputs, players):
+        super().__init__(inputs, players)
+        self.register_buffer("graph", torch.eye(3).to_sparse())
+
+class Biased(Tiny):
+    def hidden_matrices(self):
+        return [self.policy.bias]
+
+class Homebound(Tiny):
+    def forward(self, x):
+        return super().forward(x + torch.ones(x.shape))
 
 class Plain:
     def __init__(self, inputs, players): ...
@@ -162,6 +204,19 @@ def test_class_from_a_notebook_trains_and_reaches_the_workers():
         ("nets.py:Forgets", {}, r"Forgets has the wrong shapes.*memory \(3, 1\)"),
         ("nets.py:Raises", {}, r"Raises failed: ZeroDivisionError.*nets\.py, line"),
         ("nets.py:Detached", {"critic_sees_cards": False}, "Detached cannot be trained"),
+        ("nets.py:Normed", {}, r"Normed failed.*nets\.py, line.*LayerNorm"),
+        ("nets.py:Extra", {}, "Extra cannot be saved: the entry '_extra_state'.* is a dict"),
+        ("nets.py:Shuffled", {}, "Shuffled gives other outputs.*register_buffer"),
+        ("nets.py:Warming", {}, "Warming gives other outputs"),
+        ("nets.py:Sparse", {}, "Sparse cannot be saved"),
+        ("nets.py:Biased", {}, "Biased failed in hidden_matrices.*two dimensions"),
+        ("gru", {"network_args": {"hidden": []}}, "hidden of gru must list layer widths"),
+        ("gru", {"network_args": {"memory_size": 0}}, "memory_size must be a whole number"),
+        ("gru", {"network_args": {"memory_size": 10**12}}, "GB of memory.*ppo.network_args"),
+        ("mlp", {"network_args": {"hidden": [10**12]}}, "GB of memory.*ppo.network_args"),
+        ("mlp", {"network_args": {"hidden": [0]}}, "each width in hidden"),
+        ("mlp", {"network_args": {"hidden": 8}}, "must list layer widths"),
+        ("mlp", {"network_args": {"traits": 1.0}}, "traits must be a whole number"),
         ("nets.py:Sized", {}, "second argument is width"),
         ("nets.py:Plain", {}, "Plain is not a torch.nn.Module"),
         ("nets.py:Tini", {}, "has no 'Tini'"),
@@ -174,6 +229,49 @@ def test_bad_module_is_named_before_a_folder_is_made(network, more, message):
     with pytest.raises(kozyri.KozyriError, match=message):
         kozyri.fit(config(network, **more), "run")
     assert not Path("run").exists()
+
+
+def test_tensor_that_is_made_on_the_cpu_is_found_on_the_runs_device():
+    """`meta` stands for a GPU: it too refuses to mix its tensors with the CPU's."""
+
+    def try_on_meta(name):
+        try_out(Network(architecture_of(name, {}, "cards"), 2), torch.device("meta"))
+
+    try_on_meta("nets.py:Tiny")
+    with pytest.raises(kozyri.KozyriError, match=r"nets\.py, line.*not on meta.*x\.device"):
+        try_on_meta("nets.py:Homebound")
+
+
+@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
+@pytest.mark.parametrize("overlap", [0, 1])
+def test_mlp_with_no_hidden_layer_trains_and_plays(precision, overlap):
+    settings = config("mlp", network_args={"hidden": []}, precision=precision, overlap=overlap)
+    run = kozyri.fit(settings, total_moves=1, pool=POOL)
+    assert [*kozyri.load_agent(run, max_moves=100).network.weights()] == [
+        "head.bias",
+        "head.weight",
+    ]
+
+
+def test_run_says_when_it_goes_on_with_an_edited_class():
+    run = kozyri.fit(config("nets.py:Tiny"), "run", total_moves=1)
+    Path("nets.py").write_text(SOURCE.replace("relu()", "tanh()"))
+    with pytest.warns(UserWarning, match="Tiny gives other outputs than it did"):
+        kozyri.fit(config("nets.py:Tiny"), start_from=run, total_moves=1)
+    with pytest.warns(UserWarning, match="Tiny gives other outputs than it did"):
+        kozyri.fit(run, resume=True, total_moves=run.moves + 1)
+    assert kozyri.load_agent(run, trust_code=True, max_moves=100)
+
+
+def test_run_from_another_system_resumes_when_its_class_is_named_again(monkeypatch):
+    there = r"C:\Users\ann\nets.py:Tiny"
+    with monkeypatch.context() as patch:
+        patch.setitem(handed_in, there, import_object("nets.py:Tiny", "network"))
+        patch.setattr("kozyri.agents.modules.building.Path.resolve", lambda path: path)
+        run = kozyri.fit(config(there), "run", total_moves=1)
+    before = run.moves
+    kozyri.fit(run, resume=True, total_moves=before + 1, ppo={"network": "nets.py:Tiny"})
+    assert run.moves > before
 
 
 def test_defaults_are_recorded_and_mixing_the_games_of_a_batch_is_noticed():

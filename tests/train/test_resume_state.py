@@ -100,3 +100,16 @@ def test_plain_data_comes_back_the_same():
         "array": np.eye(2, dtype=np.int8),
     }
     assert repr(from_plain(json.loads(json.dumps(to_plain(memory))))) == repr(memory)
+
+
+def test_plain_data_keeps_what_is_one_object():
+    inner, array, table = [0], np.zeros(2), collections.defaultdict(set)
+    memory = {"all": ([inner, [0]], table), "mine": inner, "twice": [array, array], "table": table}
+    inner.append(memory)
+    back = from_plain(json.loads(json.dumps(to_plain(memory))))
+    assert repr(back) == repr(memory)
+    assert back["mine"] is back["all"][0][0] and back["mine"][1] is back
+    assert back["twice"][0] is back["twice"][1] and back["table"] is back["all"][1]
+    assert to_plain([array[:1], array[1:]])
+    with pytest.raises(TypeError, match="view"):
+        to_plain([array, array[1:]])

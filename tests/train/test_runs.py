@@ -1,5 +1,6 @@
 import errno
 import os
+import signal
 from pathlib import Path
 
 import numpy as np
@@ -75,6 +76,43 @@ def test_mistake_found_at_the_start_leaves_no_folder():
         with pytest.raises(kozyri.KozyriError):
             kozyri.fit(TINY, "run", **mistake)
         assert not Path("run").exists()
+
+
+def test_default_folder_is_taken_once_and_given_back_after_a_mistake():
+    with pytest.raises(kozyri.KozyriError):
+        kozyri.fit(TINY, start_from="absent")
+    assert not Path("runs").exists()
+    with folder.new_folder("kryt") as chosen:  # as by a run that has yet to write anything
+        assert (chosen.name, kozyri.fit(TINY, total_moves=1).path.name) == ("kryt", "kryt-2")
+
+
+def test_folder_with_only_a_desktops_files_is_used():
+    Path("run").mkdir()
+    Path("run/.DS_Store").write_text("view")
+    assert kozyri.fit(TINY, "run", total_moves=1).moves
+    assert Path("run/.DS_Store").read_text() == "view"
+
+
+def test_line_of_the_metrics_that_is_no_row_is_skipped():
+    run = kozyri.fit(TINY, "run", total_moves=1)
+    before, file = run.metrics(), Path("run/metrics.jsonl")
+    odd = '12\n[1]\nnull\n{}\n{"moves": "a", "time": 0}\n{"moves": NaN, "time": 0}\n{"moves": 1}\n'
+    file.write_text(odd + file.read_text())
+    assert run.metrics().equals(before)
+    assert len(kozyri.fit(run, resume=True, total_moves=run.moves + 1).metrics()) == 2
+
+
+def test_signal_during_the_last_save_is_passed_on(monkeypatch):
+    save = folder.save_checkpoint
+
+    def interrupted(*arguments):
+        signal.raise_signal(signal.SIGINT)
+        save(*arguments)
+
+    monkeypatch.setattr(folder, "save_checkpoint", interrupted)
+    with pytest.raises(KeyboardInterrupt, match="saved in run"):
+        kozyri.fit(TINY, "run", total_moves=1)
+    assert kozyri.Run("run").moves
 
 
 def test_folder_in_use_is_refused():

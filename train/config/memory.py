@@ -5,6 +5,7 @@ import itertools
 from ...agents.encodings import seat_slots, sizes
 from ...engine.cards import ACTIONS
 from ...support.machine import check_fits
+from .parents import built_in_shape
 from .schema import PAST, Config
 
 _LIBRARIES = 600 * 2**20
@@ -15,8 +16,10 @@ def estimate_bytes(config: Config) -> int:
     players = seat_slots(encoding, config.table.players)
     inputs, traits = sizes(encoding, players)
     decision = 4 * (inputs + players * ACTIONS) + ACTIONS * (traits + 13) + 32 * (players + 1)
-    widths = (inputs, *learner.hidden, ACTIONS + traits + players)
+    args = shape.args if (shape := built_in_shape(config)) else {"hidden": learner.hidden}
+    widths = (inputs, *args["hidden"], ACTIONS + traits + players)
     weights = 4 * sum(a * b for a, b in itertools.pairwise(widths))
+    weights += 12 * (memory := args.get("memory_size", 0)) * (memory + widths[-2])
     snapshots = config.pool.snapshots if config.pool.opponents.get(PAST) else 0
     batch = learner.games * learner.steps
     in_flight = max(learner.games, min(learner.minibatch, batch))
@@ -31,5 +34,6 @@ def estimate_bytes(config: Config) -> int:
 
 
 def check_memory(config: Config) -> None:
-    keys = ", ".join(f"{config.section}.{key}" for key in ("games", "steps", "hidden"))
+    sizing = "network_args" if getattr(config.learner, "network_args", None) else "hidden"
+    keys = ", ".join(f"{config.section}.{key}" for key in ("games", "steps", sizing))
     check_fits("training", estimate_bytes(config), f"lower one of {keys}")

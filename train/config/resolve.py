@@ -23,6 +23,7 @@ from .algorithms import BUILT_IN, algorithm_class, algorithm_spec, checked_optio
 from .hints import explain
 from .memory import check_memory
 from .options import SECTIONS, BatchOptions, StoredOptions
+from .parents import SHAPE_KEYS, inherited
 from .released import excused, predates_retuning, with_value
 from .schema import PAST, SELF, VERSION, Config, PoolConfig
 
@@ -77,10 +78,20 @@ def load_config(
     return config.model_copy(update={"players": rules.players, "rules": rules.house})
 
 
-def load_for_training(source: Source, overrides: Mapping[str, Any] | None = None) -> Config:
-    """`load_config`, with the checks that concern this machine and the algorithm's class."""
+def load_for_training(
+    source: Source, overrides: Mapping[str, Any] | None = None, resumed: PathLike | None = None
+) -> Config:
+    """`load_config`, with what concerns this machine, the algorithm's class and `start_from`.
+
+    resumed: the folder of a run, or of its seeds, that this config is to go on with.
+    """
+    source, overrides = as_begun(source, resumed), as_plain(overrides or {})
     config = load_config(source, overrides, run_code=True)
     key = config.section
+    if config.start_from:
+        with contextlib.suppress(KozyriError):  # the run says so, unless it no longer needs it
+            taken = _from_parent(config, _free_options(source, overrides, key), resumed)
+            config = load_config(config, {key: taken}, run_code=True) if taken else config
     try:
         check_memory(config)
         key = "pool.opponents"
@@ -101,6 +112,28 @@ def as_begun(source: Source, out: PathLike | None) -> Source:
 
 def dump_config(config: Config) -> str:
     return dump_yaml(config.as_data())
+
+
+def _free_options(source: Source, overrides: Mapping[str, Any], section: str) -> set[str]:
+    """Those that a parent may set: any that are left out, and a bundled config's shape."""
+    name, written = _read(source)
+    data: dict[str, Any] = {}
+    for key, value in written.items():
+        _override(data, [key], value)
+    if Path(name) in (bundled() | earlier()).values():
+        data[section] = {k: v for k, v in data.get(section, {}).items() if k not in SHAPE_KEYS}
+    for key, value in overrides.items():
+        _override(data, key.split("."), value)
+    return {key for key in (*SHAPE_KEYS, "temperature") if _at(data, (section, key)) is None}
+
+
+def _from_parent(config: Config, free: set[str], resumed: PathLike | None) -> dict[str, Any]:
+    """A run that has begun keeps what it took then, since its parent may have changed or gone."""
+    for pattern in () if resumed is None else (CONFIG_FILE, f"seed-*/{CONFIG_FILE}"):
+        for file in Path(resumed or "").expanduser().glob(pattern):
+            begun, own = dict(load_config(file).learner), dict(config.learner)
+            return {key: begun[key] for key in free & begun.keys() & own.keys()}
+    return inherited(config, free)
 
 
 def _check_tables(config: Config) -> None:

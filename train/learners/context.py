@@ -7,7 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ...agents.base import Agent
 from ...agents.modules import Network
+from ...agents.user import UserAgent
 from ...engine.state import derive_seed
 from ...runner import Practice
 from ...support.imports import blaming
@@ -27,6 +29,7 @@ class Context:
     pool: Pool
     practice: Practice
     games: Games
+    may_draw = True  # from the global generators. Of our own code, only SB3 and first weights do.
 
     def __init__(
         self, config: Config, team: Team, opponents: Opponents, start: Start | None
@@ -57,10 +60,15 @@ class Context:
             largest, self.pool.agents, lineups, skip_forced=skip, tables=of_games
         )
         self.games = Games(self.practice, numbers, network, self.device, self.random)
+        ours = self.config.algorithm in ("ppo", "dmc") and network.architecture.built_in
+        self.may_draw = not ours or any(map(_runs_users_code, self.pool.agents))
 
     def seeded(self, *keys: int) -> contextlib.AbstractContextManager[None]:
-        """Dropout and users' code draw from the global generators, which are not saved."""
-        return seeded_globals(derive_seed(self.config.seed, *keys))
+        """Dropout and users' code draw from the global generators, which are not saved.
+
+        Runs that do so in several threads take turns.
+        """
+        return seeded_globals(derive_seed(self.config.seed, *keys), alone=self.may_draw)
 
     @contextlib.contextmanager
     def setting_up(self) -> Iterator[None]:
@@ -93,3 +101,8 @@ class Context:
             key: torch.cat([value.flatten().cpu().double() for value in values]).mean().item()
             for key, values in logged.items()
         }
+
+
+def _runs_users_code(agent: Agent) -> bool:
+    network = getattr(agent, "network", None)
+    return isinstance(agent, UserAgent) or not (network is None or network.architecture.built_in)

@@ -101,7 +101,7 @@ class Learner:
         shape = architecture_of(o.network, o.network_args, o.encoding, o.hidden)
         network = Network(shape, self.rules.players)
         network.precision = precision_of(o, self.device)
-        try_out(network)
+        try_out(network, self.device)
         return network.to(self.device)
 
     def new_optimizers(

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -88,7 +88,10 @@ class Ppo(Learner):
         self.log("entropy_weight", self.scheduled(o.entropy))
 
     def _batches(self) -> Iterator[Played]:
-        """With `overlap`, a second thread plays each further batch while one is learned from."""
+        """With `overlap`, a second thread plays each further batch while one is learned from.
+
+        If both might draw from the global generators, the playing goes first.
+        """
         play, steps = self.games.play, self.options.steps
         batch = play(self.network, steps, self.critic)
         threads = torch.get_num_threads()
@@ -98,7 +101,11 @@ class Ppo(Learner):
             for _ in range(self.options.overlap):
                 network, critic = copy.deepcopy((self.network, self.critic))
                 random = np.random.default_rng(self.random.integers(2**63))
-                upcoming = second.submit(play, network, steps, critic, random)
+                if self._context.may_draw:
+                    upcoming: Future[Played] = Future()
+                    upcoming.set_result(play(network, steps, critic, random))
+                else:
+                    upcoming = second.submit(play, network, steps, critic, random)
                 yield batch
                 batch = upcoming.result()
         yield batch

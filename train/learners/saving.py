@@ -137,8 +137,8 @@ def _restore_memories(trainer: Trainer, saved: dict[str, Any]) -> None:
         games.memories(row).update(from_plain(saved.get(str(row))) or {})
     if lost := [int(row) for row, memories in saved.items() if memories is None]:
         warnings.warn(
-            f"an opponent keeps more than plain data in turn.memory, so {len(lost)} games are "
-            "dealt again, and this resume is not exact",
+            f"an opponent keeps more than plain data in turn.memory, such as an object or a view "
+            f"of an array, so {len(lost)} games are dealt again, and this resume is not exact",
             stacklevel=2,
         )
         trainer.pool.begin_batch(trainer.policy(), trainer.random)

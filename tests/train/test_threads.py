@@ -1,0 +1,60 @@
+"""All threads share the global generators, and a seed must repeat all the same."""
+
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import torch
+from helpers import TINY, weights_of
+
+import kozyri
+from kozyri.support import randomness
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*answers differently")
+
+
+class Dropping(torch.nn.Linear):
+    """It draws as it plays and as it learns, and lets other threads in between."""
+
+    def __init__(self, inputs, players):
+        super().__init__(inputs, 37 + players)
+
+    def forward(self, x):
+        time.sleep(1e-4)
+        return super().forward(torch.nn.functional.dropout(x, 0.3)).split(37, dim=1)
+
+
+def trained(**ppo):
+    return kozyri.fit(TINY, total_moves=1000, ppo={"games": 16, "minibatch": 32, **ppo})
+
+
+@pytest.mark.parametrize("network", ["mlp", Dropping])
+def test_fits_in_threads_end_as_one_alone_does(network):
+    alone = weights_of(trained(network=network))
+    with ThreadPoolExecutor(2) as pool:
+        runs = [*pool.map(lambda _: trained(network=network), range(2))]
+    assert runs[0] != runs[1]
+    assert all(np.array_equal(weights_of(run), alone) for run in runs)
+
+
+def test_overlap_repeats_with_a_network_that_draws():
+    assert np.array_equal(*(weights_of(trained(network=Dropping, overlap=3)) for _ in range(2)))
+
+
+def test_thread_that_the_holder_waits_for_goes_on_and_says_so(monkeypatch):
+    monkeypatch.setattr(randomness, "_PATIENCE", 0.01)
+    monkeypatch.setattr(randomness, "_given_up", threading.Event())
+
+    def draw():
+        with randomness.seeded_globals(0):
+            return np.random.random()
+
+    with (
+        pytest.warns(UserWarning, match="seeds may not repeat"),
+        randomness.seeded_globals(1, alone=True),
+        ThreadPoolExecutor(1) as pool,
+    ):
+        found = pool.submit(draw).result()
+    assert found == draw()
