@@ -1,7 +1,8 @@
 """Where a game was lost: what each move gave away, judged on what its mover knew."""
 
-from .judging import judge
+from .appraisal import Appraisal
+from .judging import Option, verdict
 from .records import review
 from .result import FILES, REVIEW, Review
 
-__all__ = ["FILES", "REVIEW", "Review", "judge", "review"]
+__all__ = ["FILES", "REVIEW", "Appraisal", "Option", "Review", "review", "verdict"]

@@ -29,49 +29,60 @@ class Verdict:
     blame: float | None  # that the mover could expect, with the best move; None for an only move
 
 
+@dataclass(frozen=True)
+class Option:
+    """What a move leads to."""
+
+    move: str
+    blame: float  # that the mover can expect after it
+    error: float  # the standard error of its gap to the best move
+
+
 def judge(
     agent: SearchAgent | SolverAgent, played: Sequence[tuple[Turn, str]]
 ) -> Iterator[Verdict]:
     """A verdict on the move that was made in each turn."""
     choices = [(turn, move) for turn, move in played if len(turn.legal_moves) > 1]
-    figures: Iterator[tuple[int, float, float, float]] = iter(())
-    if choices:
-        observations = np.array([turn.observation for turn, _ in choices])
-        masks = np.array([turn.action_mask for turn, _ in choices])
-        actions = np.array([ACTION_NAMES.index(move) for _, move in choices])
-        columns = (
-            _solved(agent, choices, actions)
-            if isinstance(agent, SolverAgent)
-            else _searched(agent, observations, masks, actions)
-        )
-        figures = zip(*(column.tolist() for column in columns), strict=True)
-
-    scale = 1 - 1 / agent.rules.players  # of blame, for a unit of reward
+    pairs = _solved(agent, choices) if isinstance(agent, SolverAgent) else _searched(agent, choices)
     for turn, move in played:
-        which = len(turn.history) + 1, turn.seat, move
+        which = turn.position.moves + 1, turn.seat
         if len(turn.legal_moves) == 1:
-            yield Verdict(*which, move, 0.0, 0.0, False, None)
-            continue
-        best, value, gap, error = next(figures)
-        cost, blame = min(max(scale * gap, 0.0), 1.0), blame_for(value, agent.rules.players)
-        blunder = cost >= _SERIOUS and gap > _SURE * error
-        name = ACTION_NAMES[best] if cost else move
-        yield Verdict(*which, name, cost, scale * error, blunder, blame)
+            yield Verdict(*which, move, move, 0.0, 0.0, False, None)
+        else:
+            yield verdict(*which, *next(pairs))
 
 
-def _searched(
-    agent: SearchAgent, observations: Array, masks: Array, actions: Array
-) -> tuple[Array, ...]:
-    """The best action, its value, the gap to the action that was played, and the gap's error."""
-    found, (gaps, errors) = agent.search(observations, masks), np.zeros((2, len(actions)))
-    other, pairs = found.best != actions, np.column_stack([found.best, actions])
-    gaps[other], errors[other] = agent.compare(observations[other], masks[other], pairs[other])
-    return found.best, found.values[range(len(actions)), found.best], gaps, errors
+def verdict(number: int, seat: int, best: Option, made: Option) -> Verdict:
+    cost = max(made.blame - best.blame, 0.0)
+    blunder = cost >= _SERIOUS and cost > _SURE * made.error
+    better = best.move if cost else made.move
+    return Verdict(number, seat, made.move, better, cost, made.error, blunder, best.blame)
 
 
-def _solved(
-    agent: SolverAgent, choices: Sequence[tuple[Turn, str]], actions: Array
-) -> tuple[Array, ...]:
-    values = np.array([agent.action_values(turn) for turn, _ in choices])
-    best, top = np.array([agent.move(turn) for turn, _ in choices]), np.nanmax(values, axis=1)
-    return best, top, top - values[range(len(actions)), actions], np.zeros(len(actions))
+def as_options(players: int, actions: Array, values: Array, errors: Array) -> list[Option]:
+    """From the rewards of some actions, the best one first."""
+    scale = 1 - 1 / players  # of blame, for a unit of reward
+    errors = np.where(actions == actions[0], 0, scale * errors)
+    return [
+        Option(ACTION_NAMES[action], blame_for(value, players), error)
+        for action, value, error in zip(actions, values.tolist(), errors.tolist(), strict=True)
+    ]
+
+
+def _searched(agent: SearchAgent, choices: Sequence[tuple[Turn, str]]) -> Iterator[list[Option]]:
+    """For each choice, the best move and the one that was made."""
+    observations = np.array([turn.observation for turn, _ in choices])
+    masks = np.array([turn.action_mask for turn, _ in choices])
+    found = agent.search(observations, masks)
+    pairs = np.column_stack([found.best, [ACTION_NAMES.index(move) for _, move in choices]])
+    values, errors = np.take_along_axis(found.values, pairs, axis=1), np.zeros(pairs.shape)
+    other = pairs[:, 0] != pairs[:, 1]
+    values[other], errors[other] = agent.measure(observations[other], masks[other], pairs[other])
+    for row in zip(pairs, values, errors, strict=True):
+        yield as_options(agent.rules.players, *row)
+
+
+def _solved(agent: SolverAgent, choices: Sequence[tuple[Turn, str]]) -> Iterator[list[Option]]:
+    for turn, move in choices:
+        pair = np.array([agent.move(turn), ACTION_NAMES.index(move)])
+        yield as_options(agent.rules.players, pair, agent.action_values(turn)[pair], np.zeros(2))

@@ -113,3 +113,10 @@ def test_bad_input_names_the_cause(cli, tiny_run):
         (["svoi.json", "--json", "svoi.json"], "already exists"),
     ):
         assert message in cli("review", *arguments, status=2).err
+
+
+def test_work_for_a_move_does_not_grow_with_the_moves_before_it(monkeypatch):
+    for whole_log in ("history", "faced"):
+        monkeypatch.setattr(kozyri.Turn, whole_log, property(lambda _: pytest.fail("log read")))
+    verdicts = kozyri.review(played("svoi", 2, max_moves=70), agent="search:1").moves
+    assert [verdict.number for verdict in verdicts] == list(range(1, 71))
