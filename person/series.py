@@ -2,20 +2,23 @@
 
 import contextlib
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from ..agents.base import Agent
 from ..agents.loading import build_agent
 from ..engine.cards import ACTION_NAMES
 from ..engine.game import Game
+from ..engine.position import Position
 from ..engine.record import Record
 from ..engine.state import derive_seed
+from ..engine.turn import Memory, copied
 from ..support.errors import AgentError, KozyriError, printable
 
 Result = int | str  # the loser's seat, "draw" or "unfinished"
 
 ADVISER = "search"  # the agent that gives hints
+YOU = "you"  # the person's name in a record
 
 
 class Score(NamedTuple):
@@ -24,8 +27,17 @@ class Score(NamedTuple):
     unfinished: int
 
 
+def result_of(position: Position) -> Result | None:
+    """None while the game runs."""
+    return position.blamed[0] if position.outcome == "loss" else position.outcome
+
+
 class Series:
-    """`specs` has an agent for each seat, and None for the person. `game` may be under way."""
+    """`specs` has an agent for each seat, and None for the person. `game` may be under way.
+
+    Agents' memories are never stored. After an undo, or in a series that is opened again, the seats
+    that are `remembering` rebuild theirs by seeing their turns once more.
+    """
 
     def __init__(
         self,
@@ -34,19 +46,26 @@ class Series:
         seed: int | None = None,
         trust_code: bool = False,
         results: Sequence[Result] = (),
+        records: Sequence[Record] = (),
+        remembering: Iterable[int] | None = None,
     ) -> None:
         self.game, self.rules, self.specs = game, game.rules, list(specs)
         self.results = list(results)  # of the games before this one
+        self.records = list(records)  # of those games, or of as many of the latest as were kept
         self.person = self.specs.index(None) if None in self.specs else None
         self._seed, self._trust_code = seed, trust_code
         self._agents: dict[int | None, Agent] = {}
-        self._caught_up = not game.history  # whether the agents' memories fit the moves so far
+        # Whether the agents' memories fit the moves so far, and what they were before this game.
+        self._caught_up = not game.history and not records
+        self._before: dict[int, Memory] | None = None if records else {}
+        unknown = range(0 if self._caught_up else len(self.specs))
+        self.remembering = set(unknown if remembering is None else remembering)
 
     @property
     def names(self) -> list[str]:
         alone = len(self.specs) == 2 and self.person is not None
         return [
-            "you" if spec is None else printable(spec if alone else f"{spec} ({seat})")
+            YOU if spec is None else printable(spec if alone else f"{spec} ({seat})")
             for seat, spec in enumerate(self.specs)
         ]
 
@@ -56,7 +75,7 @@ class Series:
 
     @property
     def score(self) -> Score:
-        results = Counter([*self.results, *self._result()])
+        results = Counter([*self.results, result_of(self.game.position())])
         losses = [results[seat] for seat in range(self.rules.players)]
         return Score(losses, results["draw"], results["unfinished"])
 
@@ -77,16 +96,14 @@ class Series:
         """Make the person's move."""
         if not self.waits_for_person:
             raise KozyriError("it is not your move")
-        self.game.play(move)
+        self._make(move)
 
     def step(self) -> str:
         """Let the agent that is to move make its move, and return it."""
         if (seat := self.game.mover) is None or self.waits_for_person:
             raise KozyriError("no agent is to move")
-        if not self._caught_up:
-            self._catch_up()
-        move = ACTION_NAMES[self._agent(seat).move(self.game.turn())]
-        self.game.play(move)
+        self._catch_up()
+        self._make(move := ACTION_NAMES[self._ask(self.game, seat)])
         return move
 
     def last_own_move(self) -> int | None:
@@ -101,14 +118,12 @@ class Series:
         self.game, self._caught_up = self.record.game(moves), False
 
     def next_game(self) -> None:
-        if not self.game.over:
+        if (result := result_of(self.game.position())) is None:
             raise KozyriError("this game is not over")
-        self.results += self._result()
-        self.game, self._caught_up = self.game.next_game(), True
-
-    def _result(self) -> list[Result]:
-        loser, outcome = self.game.loser, self.game.outcome
-        return [] if outcome is None else [outcome if loser is None else loser]
+        self.results.append(result)
+        self.records.append(self.record)
+        self.game = self.game.next_game()
+        self._before = copied(self.game._series_memories) if self._caught_up else None
 
     def _agent(self, seat: int | None) -> Agent:
         if seat not in self._agents:
@@ -117,13 +132,48 @@ class Series:
             self._agents[seat] = build_agent(spec, self.rules, seed, self._trust_code)
         return self._agents[seat]
 
+    def _make(self, move: str) -> None:
+        self.game.play(move)
+        if self.game.over:
+            self._catch_up()
+            for seat in self._seats(range(len(self.specs))):
+                self._tell(self.game, seat)
+
+    def _ask(self, game: Game, seat: int) -> int:
+        action = self._agent(seat).move(turn := game.turn())
+        if turn.memory or turn.series_memory:
+            self.remembering.add(seat)
+        return action
+
+    def _tell(self, game: Game, seat: int) -> None:
+        self._agent(seat).game_over(ending := game.ending(seat))
+        if ending.series_memory:
+            self.remembering.add(seat)
+
+    def _seats(self, among: Iterable[int]) -> list[int]:
+        return [seat for seat in sorted(among) if seat != self.person]
+
     def _catch_up(self) -> None:
-        """Show the agents that have memories the turns that they had, and ignore their answers."""
-        record = self.record
+        if self._caught_up:
+            return
+        if self._before is None:
+            memories: dict[int, Memory] = {}
+            for record in self.records:
+                game = self._replayed(record, memories)
+                for seat in self._seats(self.remembering):
+                    with contextlib.suppress(AgentError):
+                        self._tell(game, seat)
+            self._before = memories
+        self.game, self._caught_up = self._replayed(self.record, copied(self._before)), True
+
+    def _replayed(self, record: Record, series_memories: dict[int, Memory]) -> Game:
+        """Answers are ignored, so an agent that keeps nothing, and may be paid, is not asked."""
         game = record.game(0)
+        game._series_memories = series_memories
+        asked = [seat for seat in self._seats(self.remembering) if self._agent(seat).remembers]
         for move in record.moves:
-            if game.mover != self.person and (agent := self._agent(game.mover)).needs_turns:
+            if game.mover in asked:
                 with contextlib.suppress(AgentError):
-                    agent.move(game.turn())
+                    self._ask(game, game.mover)
             game.play(move)
-        self.game, self._caught_up = game, True
+        return game

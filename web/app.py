@@ -1,6 +1,7 @@
 """The routes. Each takes JSON and gives JSON, and a mistake is `{"error": ...}`."""
 
 import json
+import mimetypes
 import sys
 from collections.abc import Awaitable, Callable
 from pathlib import Path
@@ -13,22 +14,38 @@ from starlette.responses import Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from ..engine.record import Record
+from ..agents.catalogue import LEVELS
 from ..engine.rules import GAMES, Rules
-from ..engine.story import explain
 from ..support.errors import AgentError, KozyriError, printable
 from . import playing, studying
+from .entry import Entry, Json
 from .guard import Guard
 from .roster import Roster
 from .shelf import NoSuchGameError, Shelf
-from .views import Json
+from .standings import standings
+from .uploads import MAX_UPLOAD, TOO_LARGE, read_record
+from .views import row_view, rules_view
 
-MAX_UPLOAD = 2**20
-_CHANGES = ("move", "step", "undo", "next")
+# Python asks Windows' registry for these, where any program may have written others.
+_MEDIA_TYPES = {
+    ".html": "text/html",
+    ".js": "text/javascript",
+    ".css": "text/css",
+    ".svg": "image/svg+xml",
+    ".txt": "text/plain",
+}
+_QUESTIONS = {
+    "verdicts": studying.verdicts,
+    "opinion": studying.opinion,
+    "attempt": studying.attempt,
+}
 
 
 class StaleError(KozyriError):
     """The page asked about a game that has moved on."""
+
+    def __init__(self) -> None:
+        super().__init__("this game has moved on in another tab")
 
 
 class Api:
@@ -36,17 +53,25 @@ class Api:
         self.roster, self.shelf = roster, shelf
 
     def setup(self, _: bytes) -> Json:
-        games = {
-            name: {**vars(game), "defaults": Rules.of(name).house, "text": explain(Rules.of(name))}
-            for name, game in GAMES.items()
-        }
-        return {"games": games, "agents": self.roster.offer(), "open": self.shelf.listing()}
+        games = {name: {**vars(game), **rules_view(Rules.of(name))} for name, game in GAMES.items()}
+        limits = {"max_moves": playing.MAX_MOVES, "max_upload": MAX_UPLOAD}
+        agents = {"agents": self.roster.offer(), "levels": LEVELS}
+        return {"games": games, **agents, **limits}
+
+    def listing(self, _: bytes) -> list[Json]:
+        return self.shelf.listing()
+
+    def standings(self, _: bytes) -> list[Json]:
+        return standings(filter(None, self.shelf.entries().values()))
+
+    def about(self, _: bytes, name: str) -> Json:
+        return row_view(self.shelf.get(name))
 
     def create(self, body: bytes) -> Json:
         return {"id": self.shelf.add(playing.new_series(self.roster, _parsed(body))).id}
 
     def upload(self, body: bytes) -> Json:
-        return {"id": self.shelf.add(studying.uploaded(body)).id}
+        return {"id": self.shelf.add_record(read_record(body)).id}
 
     def remove(self, _: bytes, name: str) -> Json:
         self.shelf.remove(name)
@@ -56,52 +81,68 @@ class Api:
         with (entry := self.shelf.get(name)).lock:
             return playing.view(entry)
 
-    def download(self, _: bytes, name: str) -> Response:
-        with (entry := self.shelf.get(name)).lock:
-            text = studying.record_of(entry).to_json()
-        headers = {"Content-Disposition": f'attachment; filename="game-{name[:6]}.json"'}
+    def download(self, _: bytes, name: str, number: int) -> Response:
+        text = studying.opened(self.shelf.get(name), number).for_download().to_json()
+        headers = {"Content-Disposition": f'attachment; filename="game-{name[:6]}-{number}.json"'}
         return Response(text, headers=headers, media_type="application/json")
 
     def act(self, body: bytes, name: str, action: str) -> Json:
-        roster, entry, asked = self.roster, self.shelf.get(name), _parsed(body)
-        with entry.lock:
-            if action in (*_CHANGES, "hint") and asked.get("revision") != entry.revision:
-                raise StaleError("the game had moved on, in another tab or by a double click")
-            if action in _CHANGES:
-                playing.change(roster, entry, action, asked)
-                entry.revision += 1
-                try:
-                    self.shelf.save(entry)
-                except KozyriError:  # what is shown must be what a restart would find
-                    self.shelf.forget(name)
-                    raise
-                return playing.view(entry)
-            if action == "hint":
-                return playing.hint(roster, entry)
-            if action == "review":
-                return {"id": self.shelf.add(studying.record_of(entry)).id}
-        if not isinstance(entry.content, Record):
-            raise KozyriError("open a game for review first")
+        entry, asked = self.shelf.get(name), _parsed(body)
+        if action in playing.CHANGES:
+            return self._change(entry, action, asked)
+        if action == "hint":
+            return self._hint(entry, asked)
+        game = studying.opened(entry, asked.get("game"))
         if action == "positions":
-            return studying.view(entry, asked)
+            return studying.view(entry, game, asked)
+        if asked.get("undos", 0) != game.undos:
+            raise StaleError
         if action == "branch":
-            return {"id": self.shelf.add(studying.branch(roster, entry, asked)).id}
-        if action in ("verdicts", "opinion"):
-            return getattr(studying, action)(roster, entry, asked)  # type: ignore[no-any-return]
-        raise NoSuchGameError("there is no such action")
+            return {"id": self.shelf.add(*studying.branch(self.roster, game, asked)).id}
+        if action not in _QUESTIONS:
+            raise KozyriError("there is no such action")
+        return _QUESTIONS[action](self.roster, game, asked)
+
+    def _change(self, entry: Entry, action: str, asked: Json) -> Json:
+        with entry.lock:
+            if (revision := entry.revision) != asked.get("revision"):
+                raise StaleError
+            try:
+                playing.change(self.roster, entry, action, asked)
+            finally:
+                if entry.revision != revision:
+                    self.shelf.save(entry)
+            return playing.view(entry)
+
+    def _hint(self, entry: Entry, asked: Json) -> Json:
+        """The search holds no lock, so a move that is made meanwhile need not wait."""
+        with entry.lock:
+            if entry.revision != asked.get("revision"):
+                raise StaleError
+            if not (series := playing.series_of(entry)).waits_for_person:
+                raise KozyriError("it is not your move")
+            game = series.game.copy()
+            entry.update(hinted=True)
+            self.shelf.save(entry)
+        return playing.hint(self.roster, game)
 
 
 def build_app(roster: Roster, shelf: Shelf) -> Starlette:
     api = Api(roster, shelf)
     routes = [
         ("GET", "/api/setup", api.setup),
+        ("GET", "/api/standings", api.standings),
+        ("GET", "/api/games", api.listing),
         ("POST", "/api/games", api.create),
         ("POST", "/api/records", api.upload),
         ("GET", "/api/games/{name}", api.show),
+        ("GET", "/api/games/{name}/about", api.about),
         ("DELETE", "/api/games/{name}", api.remove),
-        ("GET", "/api/games/{name}/record", api.download),
+        ("GET", "/api/games/{name}/{number:int}/record", api.download),
         ("POST", "/api/games/{name}/{action}", api.act),
     ]
+    for suffix, media_type in _MEDIA_TYPES.items():
+        mimetypes.add_type(media_type, suffix)
     page = StaticFiles(directory=Path(__file__).with_name("page"), html=True)
     return Starlette(
         routes=[*(Route(p, _endpoint(f), methods=[m]) for m, p, f in routes), Mount("/", page)],  # type: ignore[arg-type]
@@ -109,12 +150,12 @@ def build_app(roster: Roster, shelf: Shelf) -> Starlette:
     )
 
 
-def _endpoint(work: Callable[..., Json | Response]) -> Callable[[Request], Awaitable[Response]]:
+def _endpoint(work: Callable[..., object]) -> Callable[[Request], Awaitable[Response]]:
     async def endpoint(request: Request) -> Response:
         body = b""
         async for chunk in request.stream():
             if len(body := body + chunk) > MAX_UPLOAD:
-                return _json({"error": f"the file is over the limit of {MAX_UPLOAD:,} bytes"}, 413)
+                return _json({"error": TOO_LARGE}, 413)
         try:
             result = await run_in_threadpool(work, body, **request.path_params)
         except AgentError as error:  # its words may name the agent's cards
@@ -131,7 +172,7 @@ def _endpoint(work: Callable[..., Json | Response]) -> Callable[[Request], Await
     return endpoint
 
 
-def _json(data: Json, status: int) -> Response:
+def _json(data: object, status: int) -> Response:
     """In ASCII, since a name in a record may hold anything, half a surrogate pair included."""
     return Response(json.dumps(data), status, media_type="application/json")
 

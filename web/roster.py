@@ -1,35 +1,37 @@
 """The agents that the page may choose among: the built-in ones, and those named at the start."""
 
+import contextlib
 import functools
 import re
-from collections.abc import Sequence
+import threading
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
 
 from ..agents.base import Agent
+from ..agents.catalogue import LEVELS
 from ..agents.loading import build_agent, network_agent, own_rules
-from ..agents.locate import champion_tables
+from ..agents.locate import champion_tables, find_checkpoint
+from ..agents.networks import Checkpoint
 from ..agents.search import DEFAULT_BUDGET, SearchAgent
-from ..agents.specs import check_spec, saved_path
-from ..engine.rules import Rules
+from ..agents.specs import check_spec, saved_path, search_parts
+from ..engine.rules import GAMES, Rules
 from ..support.errors import KozyriError, brief
-from .views import Json
+from .analyst import Analyst
+from .entry import Json
 
 _BUILT_IN = ("champion", "search", "ismcts", "counter", "greedy", "random")
+_Built = TypeVar("_Built")
+_CATCHING = threading.Lock()  # Python catches warnings for all threads at once
 
 
 class Roster:
     def __init__(self, specs: Sequence[str], trust_code: bool) -> None:
         self.trust_code = trust_code
-        self._tables: dict[str, list[tuple[str, int]] | None] = {}  # None: it plays any
-        for spec in (*specs, *_BUILT_IN):
-            check_spec(spec)
-            own = own_rules(spec)
-            if own is not None:
-                build_agent(spec, own, 0, trust_code)
-            generation = not saved_path(spec) and re.search(r"champion:(\d+)$", spec.lower())
-            usual = champion_tables(generation[1]) if generation else None
-            self._tables[spec] = [(own.game, own.players)] if own else usual
-        self.agent = functools.lru_cache(maxsize=16)(self._agent)
-        self.judge = functools.lru_cache(maxsize=16)(self._judge)
+        offered = (*specs, *LEVELS, *_BUILT_IN)
+        self._tables = {spec: _tables_of(spec, trust_code) for spec in offered}
+        self._agent = functools.lru_cache(maxsize=16)(self._new_agent)
+        self.analyst = functools.lru_cache(maxsize=8)(self._new_analyst)
 
     def offer(self) -> list[Json]:
         return [{"name": name, "tables": tables} for name, tables in self._tables.items()]
@@ -41,8 +43,38 @@ class Roster:
             )
         return name
 
-    def _agent(self, name: str, rules: Rules) -> Agent:
-        return build_agent(self.checked(name), rules, 0, self.trust_code)
+    @contextlib.contextmanager
+    def agent(self, name: object, rules: Rules) -> Iterator[tuple[Agent, str]]:
+        """An agent to ask for opinions, one request at a time, and a caveat about it or ""."""
+        lock, agent, caveat = self._agent(self.checked(name), rules)
+        with lock:
+            yield agent, caveat
 
-    def _judge(self, rules: Rules) -> SearchAgent:
-        return SearchAgent(network_agent("champion", rules, False), DEFAULT_BUDGET, 0)
+    def _new_agent(self, name: str, rules: Rules) -> tuple[threading.Lock, Agent, str]:
+        return threading.Lock(), *_with_caveat(lambda: build_agent(name, rules, 0, self.trust_code))
+
+    def _new_analyst(self, rules: Rules) -> Analyst:
+        network, caveat = _with_caveat(lambda: network_agent("champion", rules, False))
+        return Analyst(SearchAgent(network, DEFAULT_BUDGET, 0), caveat)
+
+
+def _tables_of(spec: str, trust_code: bool) -> list[tuple[str, int]] | None:
+    """The games and table sizes that an agent plays, or None if it does not say."""
+    check_spec(spec)
+    path = saved_path(parts[1] if (parts := search_parts(spec)) else spec)
+    if path and (own := own_rules(spec)):
+        build_agent(spec, own, 0, trust_code)  # so that a bad one is refused at the start
+        checkpoint = Checkpoint.load(find_checkpoint(path))
+        sizes = range(2, GAMES[own.game].max_players + 1)
+        tables = *checkpoint.other_tables, *(Rules.of(own.game, size) for size in sizes)
+        return sorted({(own.game, checkpoint.home_for(table).players) for table in tables})
+    generation = not path and re.search(r"champion:(\d+)$", spec.lower())
+    return champion_tables(generation[1]) if generation else None
+
+
+def _with_caveat(build: Callable[[], _Built]) -> tuple[_Built, str]:
+    """An agent warns when it plays outside what it was trained on. The page says so instead."""
+    with _CATCHING, warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("ignore")
+        warnings.simplefilter("always", UserWarning)
+        return build(), "; ".join(str(warning.message) for warning in caught)

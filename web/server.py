@@ -1,7 +1,6 @@
 """Starting the server."""
 
 import contextlib
-import os
 import socket
 import sys
 import threading
@@ -28,7 +27,7 @@ def serve(
     try:
         listener = socket.create_server(("127.0.0.1", whole("--port", port, 0, 65535)))
     except OSError as error:
-        reason = os.strerror(error.errno or 0)
+        reason = (error.strerror or "").partition(" (while")[0]
         raise KozyriError(
             f"cannot listen on port {port}: {reason}; choose another --port"
         ) from None
@@ -60,5 +59,4 @@ def _warm_up(roster: Roster) -> None:
     if torch := sys.modules.get("torch"):  # for a user's network; its threads spin while they wait
         torch.set_num_threads(1)
     game = Game("kryt")
-    game.play(roster.agent("champion", game.rules).move(game.turn()))
-    roster.judge(game.rules).analyse(game.turn())
+    roster.analyst(game.rules).options(game.observe(), [])

@@ -1,95 +1,102 @@
-"""What the page may do with a record."""
+"""What the page may do with a game that is over, or with a record."""
 
 import dataclasses
-import itertools
+import functools
+import time
 
-from ..analysis.review import judge
+from ..analysis.review import verdict
 from ..engine.cards import ACTION_NAMES
 from ..engine.game import Game
-from ..engine.moves import blame_for
 from ..engine.record import Record
+from ..engine.state import Array
 from ..person.series import Series
+from ..person.teaching import lessons
 from ..support.errors import KozyriError, whole
-from ..support.files import as_text
-from .playing import MAX_MOVES, seated
+from .entry import Entry, Json, KeptGame
+from .playing import seated
 from .roster import Roster
-from .shelf import Entry
-from .views import Json, position_view, table_view
+from .views import is_open, position_view, rules_view, seen
 
-_AT_A_TIME = 6  # moves, so that the page's other questions do not wait long
-
-
-def uploaded(data: bytes) -> Record:
-    record = Record.from_json(as_text(data, "the file"), "the file")
-    if not record.moves:
-        raise KozyriError("the record has no moves, so there is nothing to review")
-    if len(record.moves) > MAX_MOVES:
-        raise KozyriError(f"the record has {len(record.moves):,} moves; the limit is {MAX_MOVES:,}")
-    return record
+_SECONDS = 0.25  # of verdicts in one request, so that the page's other questions do not wait long
+_LIKELY = 0.05  # an agent's moves from this probability up get a figure
 
 
-def record_of(entry: Entry) -> Record:
-    """A record shows every card, so a person's game has none until it is over."""
-    content = entry.content
-    if isinstance(content, Series) and content.person is not None and not content.game.over:
+def opened(entry: Entry, number: object) -> KeptGame:
+    game = entry.game(number)
+    if not is_open(entry, game):
         raise KozyriError("the game is not over, and its record would show the hidden cards")
-    return entry.record
+    return game
 
 
-def view(entry: Entry, asked: Json) -> Json:
+def view(entry: Entry, kept: KeptGame, asked: Json) -> Json:
     """Every position, as `seat` knows it or with all cards open."""
-    record = record_of(entry)
-    given = record.names or ("seat",) * record.rules.players
-    names = [
-        f"{name} ({seat})" if given.count(name) > 1 else name for seat, name in enumerate(given)
-    ]
-    positions = [position_view(game.position(asked.get("seat"))) for game in record.replay()]
-    return {**table_view(record.rules, names), "moves": entry.moves, "positions": positions}
-
-
-def verdicts(roster: Roster, entry: Entry, asked: Json) -> Json:
-    """For a few moves, from the one that follows `at` moves."""
-    record = record_of(entry)
-    at = whole("at", asked.get("at"), 0, len(record.moves))
-    pairs = itertools.islice(zip(record.moves, record.replay(), strict=False), at, at + _AT_A_TIME)
-    found = judge(roster.judge(record.rules), [(game.turn(), move) for move, game in pairs])
-    return {"verdicts": [dataclasses.asdict(verdict) for verdict in found]}
-
-
-def opinion(roster: Roster, entry: Entry, asked: Json) -> Json:
-    """An agent's probabilities after `at` moves, beside the values that search finds there."""
-    record = record_of(entry)
-    agent = roster.agent(roster.checked(asked.get("agent")), record.rules)
-    target = _game_at(record, asked)
-    for number, game in zip(range(asked["at"] + 1), record.replay(), strict=False):
-        if number == asked["at"] or (agent.needs_turns and game.mover == target.mover):
-            probabilities = agent.assess(turn := game.turn())[0]
-    rows: dict[str, Json] = {
-        move: {"move": move, "blame": None, "error": None} for move in turn.legal_moves
+    record, seat = kept.record, asked.get("seat")
+    positions = [seen(game, seat) for game in record.replay()]
+    return {
+        **rules_view(record.rules, None if seat is None else positions[0].trumps[seat]),
+        "names": kept.names,
+        "person": entry.person,
+        "undos": kept.undos,
+        "moves": kept.moves(),
+        "positions": [position_view(position) for position in positions],
+        "ending": lessons(positions[-1], ())[0] if positions[-1].outcome else "",
     }
-    try:
-        found = roster.judge(record.rules).analyse(turn).moves
-    except KozyriError:  # no network plays this table
-        found = ()
-    for each in found:
-        rows[each.move] = rows.pop(each.move)  # in the order of the search
-        if each.value is not None and each.error is not None:
-            error = each.error * (1 - 1 / record.rules.players)
-            rows[each.move] |= {
-                "blame": blame_for(each.value, record.rules.players),
-                "error": error,
-            }
-    chances = dict(zip(ACTION_NAMES, probabilities.tolist(), strict=True))
-    return {"moves": [{**row, "probability": chances[move]} for move, row in rows.items()]}
 
 
-def branch(roster: Roster, entry: Entry, asked: Json) -> Series:
-    """A new series from the position after `at` moves, with the person as its mover."""
-    game = _game_at(record_of(entry), asked)
-    seats = [
-        None if seat == game.mover else asked.get("agent", "") for seat in range(game.rules.players)
-    ]
-    return seated(roster, game, seats)
+def verdicts(roster: Roster, kept: KeptGame, asked: Json) -> Json:
+    """On a few moves of `seat` or of all seats, from the one that follows `at` moves."""
+    record, seat = kept.record, asked.get("seat")
+    at = whole("at", asked.get("at"), 0, len(record.moves))
+    analyst, turns = roster.analyst(record.rules), _turns(record)
+    found: list[Json] = []
+    deadline = time.monotonic() + _SECONDS
+    while at < len(turns) and not (found and time.monotonic() > deadline):
+        (mover, observed), move = turns[at], record.moves[at]
+        at += 1
+        if seat in (None, mover) and observed["action_mask"].sum() > 1:
+            options = analyst.options(observed, [move])
+            found.append(dataclasses.asdict(verdict(at, mover, options[0], options[-1])))
+    return {"verdicts": found, "at": at, "caveat": analyst.caveat}
+
+
+def opinion(roster: Roster, kept: KeptGame, asked: Json) -> Json:
+    """The figures after `at` moves, search's choice first, beside an agent's probabilities."""
+    record, game = kept.record, _game_at(kept.record, asked)
+    at = asked["at"]
+    with roster.agent(asked.get("agent"), record.rules) as (agent, caveat):
+        for number, earlier in zip(range(at + 1), record.replay(), strict=False):
+            if number == at or (agent.remembers and earlier.mover == game.mover):
+                chances = dict(zip(ACTION_NAMES, agent.assess(earlier.turn())[0], strict=True))
+    likely = [move for move in game.legal_moves if chances[move] >= _LIKELY]
+    moves = [*record.moves[at : at + 1], *likely]
+    options = roster.analyst(record.rules).options(game.observe(), moves, candidates=True)
+    rows = [{**vars(option), "probability": float(chances[option.move])} for option in options]
+    return {"options": rows, "caveat": caveat}
+
+
+def attempt(roster: Roster, kept: KeptGame, asked: Json) -> Json:
+    """The verdict on another `move` than the one that followed `at` moves."""
+    game, move = _game_at(kept.record, asked), asked.get("move")
+    if move not in game.legal_moves:
+        raise KozyriError(f"not allowed: {game.why_not(str(move)) or 'name the move exactly'}")
+    options = roster.analyst(game.rules).options(game.observe(), [move])
+    return dataclasses.asdict(verdict(asked["at"] + 1, game.mover or 0, options[0], options[-1]))
+
+
+def branch(roster: Roster, kept: KeptGame, asked: Json) -> tuple[Series, tuple[str, ...]]:
+    """A new series with these `seats` from the position after `at` moves, and who made those."""
+    game, seats = _game_at(kept.record, asked), asked.get("seats")
+    if not isinstance(seats, list) or len(seats) != game.rules.players:
+        raise KozyriError("playing on needs a list of seats")
+    inherited = tuple(move["name"] for move in kept.moves()[: asked["at"]])
+    return seated(roster, game, seats), inherited
+
+
+@functools.lru_cache(maxsize=4)
+def _turns(record: Record) -> list[tuple[int, dict[str, Array]]]:
+    """The mover and its observation before each move, so that no request replays the game."""
+    games = zip(record.moves, record.replay(), strict=False)
+    return [(game.mover or 0, game.observe()) for _, game in games]
 
 
 def _game_at(record: Record, asked: Json) -> Game:

@@ -1,57 +1,59 @@
 """What the page is told. During play, all of it comes from the position as the person knows it."""
 
 import dataclasses
-from collections.abc import Sequence
-from typing import Any
 
+from ..engine.game import Game
 from ..engine.position import Position
-from ..engine.record import Record
 from ..engine.rules import GAMES, Rules
-from ..engine.story import explain, tell
-from ..person.series import Series
-
-Json = dict[str, Any]
+from ..person.teaching import rulebook
+from .entry import Entry, Json, KeptGame
 
 
-def table_view(rules: Rules, names: Sequence[str]) -> Json:
-    about = {"title": GAMES[rules.game].title, "names": names, "rules_text": explain(rules)}
-    return {**rules.to_dict(), **about}
+def rules_view(rules: Rules, trump: str | None = None) -> Json:
+    sections = [section._asdict() for section in rulebook(rules, trump)]
+    return {**rules.to_dict(), "title": GAMES[rules.game].title, "rulebook": sections}
+
+
+def seen(game: Game, seat: int | None) -> Position:
+    """As `seat` knows it. At the end, all hands are shown."""
+    return game.position(None if game.over else seat)
 
 
 def position_view(position: Position) -> Json:
-    fields = {f.name: getattr(position, f.name) for f in dataclasses.fields(position)}
-    return {**fields, "rules": None, "ending": _ending(position)}
+    fields = dataclasses.fields(position)
+    return {f.name: getattr(position, f.name) for f in fields if f.name != "rules"}
 
 
-def move_views(record: Record) -> list[Json]:
-    """Each move with its seat and its story, which only tells what lay open on the table."""
-    return [
-        {"seat": game.mover, "move": move, "text": tell(game.position(), move)}
-        for move, game in zip(record.moves, record.replay(), strict=False)
+def why_not(game: Game, seat: int | None) -> Json:
+    """The rule that forbids each other move, if `seat` is to move."""
+    if seat is None or game.mover != seat:
+        return {}
+    return {move: why for move in (*game.hands[seat], "take") if (why := game.why_not(move))}
+
+
+def is_open(entry: Entry, game: KeptGame) -> bool:
+    """A record shows every card, so a person's game has none until it is over."""
+    return game.result is not None or entry.series is None or entry.series.person is None
+
+
+def row_view(entry: Entry) -> Json:
+    """A series or a record with the results of its games, and no cards."""
+    last, rules = entry.games[-1], entry.record.rules
+    games: list[Json] = [
+        {"number": n, "result": result, "date": None, "open": False}
+        for n, result in enumerate(entry.forgotten, 1)
     ]
-
-
-def series_view(series: Series, moves: list[Json]) -> Json:
-    game = series.game
-    position = game.position(None if game.over else series.person)
-    asked = [*position.hands[series.person or 0], "take"] if series.waits_for_person else []
+    games += [
+        {"number": n, "result": game.result, "date": game.date, "open": is_open(entry, game)}
+        for n, game in entry.numbered().items()
+    ]
     return {
-        **table_view(series.rules, series.names),
-        "person": series.person,
-        "position": position_view(position),
-        "moves": moves,
-        "why_not": {move: reason for move in asked if (reason := game.why_not(move))},
-        "score": series.score._asdict(),
-        "number": len(series.results) + 1,
-        "dealer": game.dealer,
-        "can_take_back": series.last_own_move() is not None,
+        **rules.to_dict(),
+        "id": entry.id,
+        "names": last.names,
+        "person": entry.person,
+        "study": entry.series is None,
+        "date": last.date,
+        "moves": len(last.record.moves),
+        "games": games,
     }
-
-
-def _ending(position: Position) -> str | None:
-    return {
-        "loss": "The last player who holds cards loses.",
-        "draw": "The last card beats the top of the pile, so the last two share the blame.",
-        "unfinished": f"The limit of {position.moves:,} moves is reached, and those who hold "
-        "cards share the blame.",
-    }.get(position.outcome or "")

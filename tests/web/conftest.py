@@ -9,8 +9,11 @@ import urllib.request
 import pytest
 from helpers import COMMAND
 
+from kozyri.person.series import Series
+from kozyri.web.shelf import Shelf
+
 AGENTS = """
-import pathlib
+import pathlib, time
 
 class Moody:
     def move(self, turn):
@@ -20,7 +23,16 @@ class Moody:
         assert seen == [n for n, (seat, _) in enumerate(turn.history) if seat == turn.seat]
         seen.append(len(turn.history))
         return turn.legal_moves[0]
+
+class Waiter:
+    def move(self, turn):
+        pathlib.Path("thinking").touch()
+        while pathlib.Path("wait").exists():
+            time.sleep(0.01)
+        return turn.legal_moves[0]
 """
+SPECS = "mine.py:Moody", "mine.py:Waiter"
+PATIENCE = 25_000  # milliseconds: the first search may have to be compiled
 
 
 class Server:
@@ -28,10 +40,10 @@ class Server:
         self.folder, self.port = folder, 0
         (folder / "mine.py").write_text(AGENTS)
 
-    def start(self, *agents):
+    def start(self):
         options = ["--no-browser", "--port", str(self.port), "--games", "games"]
         self.process = subprocess.Popen(
-            [*COMMAND, "web", *agents, *options], cwd=self.folder, stdout=subprocess.PIPE, text=True
+            [*COMMAND, "web", *SPECS, *options], cwd=self.folder, stdout=subprocess.PIPE, text=True
         )
         self.url = self.process.stdout.readline().split()[-1]
         self.port = int(self.url.strip("/").rpartition(":")[2])
@@ -39,6 +51,10 @@ class Server:
     def kill(self):
         self.process.kill()
         self.process.communicate()
+
+    def plant(self, game, *specs):
+        """Put a series that has come this far among the kept games. Returns its id."""
+        return Shelf(self.folder / "games", False).add(Series(game, specs)).id
 
     def ask(self, path, body=None, status=200, **headers):
         data = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
@@ -59,17 +75,52 @@ class Server:
 @pytest.fixture(scope="session")
 def server(tmp_path_factory):
     running = Server(tmp_path_factory.mktemp("web"))
-    running.start("mine.py:Moody")
+    running.start()
     yield running
     running.kill()
 
 
 @pytest.fixture(scope="module")  # its event loop must be gone before the notebooks run
 def browser():
-    from playwright.sync_api import sync_playwright
+    from playwright.sync_api import expect, sync_playwright
 
     if (path := shutil.which("chromium") or shutil.which("chromium-browser")) is None:
         pytest.skip("these tests need Chromium on the PATH")
+    expect.set_options(timeout=PATIENCE)
     quiet = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path, args=quiet)
+
+
+@pytest.fixture(scope="module")
+def tab(browser, server):
+    """One tab for all tests of a file, with the faults that it has met."""
+    context, faults = browser.new_context(reduced_motion="reduce"), []
+    context.set_default_timeout(PATIENCE)
+    context.on("weberror", lambda error: faults.append(error.error))
+    context.on("request", lambda r: r.url.startswith(server.url) or faults.append(r.url))
+    tab = context.new_page()
+    tab.goto(server.url)
+    yield tab, faults
+    context.close()
+
+
+@pytest.fixture
+def page(tab):
+    page, faults = tab
+    faults.clear()
+    page.set_viewport_size({"width": 1366, "height": 650})
+    page.evaluate("localStorage.setItem('pace', '0')")
+    yield page
+    assert not faults
+
+
+@pytest.fixture(scope="module")
+def firefox(server, tmp_path_factory):
+    from firefox import Firefox
+
+    if (path := shutil.which("firefox-esr") or shutil.which("firefox")) is None:
+        pytest.skip("these tests need Firefox on the PATH")
+    with Firefox(path, tmp_path_factory.mktemp("profile")) as running:
+        running.goto(server.url)
+        yield running

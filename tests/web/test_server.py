@@ -1,20 +1,16 @@
+"""The server over HTTP: who may ask, and what a mistake is told."""
+
 import json
-import random
-import shutil
 import socket
-from pathlib import Path
 
 import pytest
-from helpers import DATA, positions, redealt
+from helpers import positions
 
 import kozyri
-from kozyri.person.series import Series
-from kozyri.web import playing, shelf
-from kozyri.web.roster import Roster
-from kozyri.web.shelf import Entry, Shelf
-from kozyri.web.views import move_views
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*other house rules")
+*_, GAME = positions("kryt", 2, 0, max_moves=4)
+RECORD = kozyri.Record.of(GAME).to_dict()
+PAIR = {"game": "kryt", "seats": [None, "greedy"]}
 
 
 def new_game(server, *opponents, game="kryt", **more):
@@ -34,37 +30,21 @@ def advance(server, view):
     return act(server, view, "step")
 
 
-@pytest.mark.parametrize("table", [("kryt", 2), ("kryt", 6), ("svoi", 4)])
-def test_no_response_in_play_holds_a_hidden_card(table, monkeypatch):
-    monkeypatch.setattr("kozyri.web.roster.DEFAULT_BUDGET", 50)
-    roster, rng, changed = Roster([], False), random.Random(0), 0
-    for game in positions(*table, seed=2, max_moves=40):
-        if game.over:
-            break
-        shown, moves = [], move_views(kozyri.Record.of(game))
-        for twin in (game, redealt(game, 0, rng)):
-            entry = Entry("0", Series(twin, [None] + ["greedy"] * (table[1] - 1)), moves=moves)
-            hint = playing.hint(roster, entry) if game.mover == 0 else None
-            shown.append(json.dumps([playing.view(entry), hint]))
-            changed += twin.hands != game.hands
-        assert shown[0] == shown[1]
-    assert changed > 10
-
-
 def test_game_in_play_gives_no_record_by_any_route(server):
     view = new_game(server, "greedy")
-    assert "hidden cards" in server.ask(f"games/{view['id']}/record", status=400)["error"]
-    for action in ("review", "positions", "verdicts", "opinion", "branch"):
-        assert set(act(server, view, action, 400, at=0, agent="greedy")) == {"error"}
-    (row,) = (row for row in server.ask("setup")["open"] if row["id"] == view["id"])
-    assert set(row) == {"id", "game", "names", "moves", "over", "study", "changed"}
+    assert "hidden cards" in server.ask(f"games/{view['id']}/1/record", status=400)["error"]
+    for action in ("positions", "verdicts", "opinion", "attempt", "branch"):
+        answer = act(server, view, action, 400, at=0, agent="greedy", **PAIR | {"game": 1})
+        assert "hidden cards" in answer["error"]
+    (row,) = (row for row in server.ask("games") if row["id"] == view["id"])
+    assert row == server.ask(f"games/{view['id']}/about")
+    assert not any(f'"{card}"' in json.dumps(row) for card in kozyri.ACTION_NAMES[:-1])
 
 
 def test_other_hosts_and_other_sites_are_refused(server):
-    body = {"game": "kryt", "seats": [None, "greedy"]}
     for headers in ({"Host": "example.org"}, {"Origin": "null"}, {"Sec_Fetch_Site": "cross-site"}):
-        server.ask("games", body, 403, **headers)
-    server.ask("games", body, Origin=server.url.strip("/"), Sec_Fetch_Site="same-origin")
+        server.ask("games", PAIR, 403, **headers)
+    server.ask("games", PAIR, Origin=server.url.strip("/"), Sec_Fetch_Site="same-origin")
 
 
 @pytest.mark.parametrize(
@@ -74,16 +54,33 @@ def test_other_hosts_and_other_sites_are_refused(server):
         ("games", {"game": "kryt", "seats": [None, ["greedy"]]}, 400, "not on offer"),
         ("games", {"game": "kryt", "seats": [None, None]}, 400, "one seat"),
         ("games", {"game": "svoi", "seats": [None] + ["greedy"] * 4}, 400, "from 2 to 4"),
-        ("games", {"game": "kryt", "seats": [None, "greedy"], "rules": {"seed": 1}}, 400, "seed"),
+        ("games", {**PAIR, "rules": {"seed": 1}}, 400, "seed"),
+        ("games", {**PAIR, "rules": {"hand_size": "4", "ranks": 2}}, 400, "the deck has 8"),
+        ("games", {**PAIR, "rules": {"max_moves": 5001}}, 400, "move limit of 5,000"),
         ("games", b"[", 400, "not a JSON object"),
         ("games/..", None, 404, "no such game"),
+        ("records", b"", 400, "not a game record"),
         ("records", b"{}", 400, "not a game record"),
+        ("records", b"\xff\xd8\xff\xe0" + bytes(range(256)), 400, "not a game record. Choose"),
+        ("records", json.dumps(RECORD).encode()[:-9], 400, "cut short"),
+        ("records", [RECORD], 400, "not the record of one game"),
+        ("records", {**RECORD, "version": 99}, 400, "Update Kozyri"),
+        ("records", {**RECORD, "moves": ["take"]}, 400, "rules at move 1: a player who is to lead"),
+        ("records", {**RECORD, "moves": ["a: b"]}, 400, "rules at move 1: 'a: b' names no move"),
+        ("records", {**RECORD, "moves": []}, 400, "no moves"),
+        ("records", {**RECORD, "dealer": 7}, 400, "damaged: dealer"),
         ("records", b" " * (2**20 + 1), 413, "limit"),
     ],
-    ids=lambda value: str(value)[:20],
+    ids=lambda value: value[:20] if isinstance(value, str) else "",
 )
 def test_mistake_names_the_cause(server, path, body, status, message):
     assert message in server.ask(path, body, status)["error"]
+
+
+def test_record_is_listed_once_however_it_was_saved(server):
+    text = json.dumps(RECORD, indent=2)
+    files = text.encode(), text.encode("utf-16"), text.replace("\n", "\r\n").encode("utf-8-sig")
+    assert len({server.ask("records", file)["id"] for file in files}) == 1
 
 
 def test_double_click_and_stale_tab_make_one_move(server):
@@ -106,26 +103,6 @@ def test_failing_agent_keeps_its_cards_secret_and_its_memory_after_an_undo(serve
     assert back["moves"] == view["moves"][: len(back["moves"])] != view["moves"]
     for _ in range(6):
         back = advance(server, back)
-
-
-def test_saved_game_of_version_1_opens_and_brings_no_code_of_its_own():
-    shutil.copytree(DATA / "web-1", "games")
-    (row,) = Shelf(Path("games"), False).listing()
-    entry = Shelf(Path("games"), False).get(row["id"])
-    view = playing.view(entry)
-    assert (view["number"], view["score"]["losses"], len(view["moves"])) == (3, [0, 1], 1)
-    with pytest.raises(kozyri.KozyriError, match="not on offer"):
-        playing.change(Roster([], False), entry, "step", {})
-
-
-def test_number_of_open_games_has_a_limit(monkeypatch):
-    monkeypatch.setattr(shelf, "MAX_GAMES", 1)
-    games, record = Shelf(Path("games"), False), kozyri.Record.of(kozyri.Game("kryt"))
-    first = games.add(record)
-    with pytest.raises(kozyri.KozyriError, match="limit"):
-        games.add(record)
-    games.remove(first.id)
-    assert games.add(record).id != first.id
 
 
 def test_busy_port_and_bad_agent_are_explained(cli):

@@ -28,13 +28,13 @@ export const spokenText = (text) => text.replace(new RegExp(CARD, "g"), spoken);
 /** @param {string} name @param {string} classes @param {import("./dom.js").Props} [control] makes it a button */
 export function card(name, classes = "", control) {
   const props = {
+    key: name,
     class: `card suit-${name[1]} ${classes}`,
     "data-card": name,
     "aria-label": spoken(name),
   };
   const face = [el("b", {}, rank(name)), el("i", {}, sign(name[1])), el("em", {}, sign(name[1]))];
-  if (control)
-    return el("button", { ...props, type: "button", "data-key": name, ...control }, face);
+  if (control) return el("button", { ...props, type: "button", ...control }, face);
   return el("span", { ...props, role: "img" }, face);
 }
 

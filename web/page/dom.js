@@ -1,86 +1,60 @@
-// Building elements. Every string goes in as text, so a name can never become markup.
+// Describing elements. Preact updates them in place, so a button outlives the press on it.
+// Every string goes in as text, so a name can never become markup.
 
-/** @typedef {Node | string | false | null | undefined} Child */
-/** @typedef {Record<string, string | number | boolean | null | ((event: never) => unknown)>} Props */
+import { h, render } from "./preact.js";
 
-/**
- * @template {Element} E
- * @param {E} element @param {Props} props @param {(Child | Child[])[]} children
- */
-function filled(element, props, children) {
-  for (const [name, value] of Object.entries(props)) {
-    if (typeof value === "function")
-      element.addEventListener(name, /** @type {EventListener} */ (value));
-    else if (value !== false && value !== null)
-      element.setAttribute(name, value === true ? "" : String(value));
-  }
-  return fill(element, ...children);
-}
+/** @typedef {Record<string, unknown>} Props */
 
-/**
- * @template {keyof HTMLElementTagNameMap} T
- * @param {T} tag @param {Props} props @param {...(Child | Child[])} children
- */
-export function el(tag, props = {}, ...children) {
-  return filled(document.createElement(tag), props, children);
-}
-
-/** @param {string} tag @param {Props} props @param {...(Child | Child[])} children */
-export function svg(tag, props = {}, ...children) {
-  return filled(document.createElementNS("http://www.w3.org/2000/svg", tag), props, children);
-}
-
-/**
- * Replace the children. Focus stays on the control that has the same `data-key`.
- * @template {Element} E
- * @param {E} element @param {...(Child | Child[])} children
- */
-export function fill(element, ...children) {
-  const key =
-    element.contains(document.activeElement) && document.activeElement?.getAttribute("data-key");
-  element.replaceChildren(...children.flat().flatMap((child) => (child ? [child] : [])));
-  const twin = key && element.querySelector(`[data-key="${key}"]`);
-  if (twin instanceof HTMLElement) twin.focus({ preventScroll: true });
-  return element;
-}
+export const el = h;
 
 /** @param {string} id */
 export const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
 
-/** @param {string} label @param {() => unknown} click @param {Props} props */
-export const button = (label, click, props = {}) =>
-  el("button", { type: "button", "data-key": label, click, ...props }, label);
+/** Make an element of index.html hold this. @param {string} id @param {Child} content */
+export const show = (id, content) => render(content, byId(id));
 
-/** @param {string} label @param {Node} control */
+/**
+ * Its key is its label unless `props` has one, so a press never ends on another button's action.
+ * @param {string} label @param {(event: MouseEvent) => unknown} onClick @param {Props} props
+ */
+export const button = (label, onClick, props = {}) =>
+  el("button", { type: "button", key: label, onClick, ...props }, label);
+
+/** @param {string} label @param {Child} control */
 export const field = (label, control) =>
   el("label", { class: "field" }, el("span", {}, label), control);
 
-/** @param {(string | string[])[]} options values, or values with labels @param {string} chosen @param {Props} props */
-export function select(options, chosen, props = {}) {
-  const pairs = options.map((option) => (typeof option === "string" ? [option, option] : option));
-  return el(
+/**
+ * @param {string[][]} options values with their labels @param {string} value
+ * @param {(value: string) => unknown} choose @param {Props} props
+ */
+export const select = (options, value, choose, props = {}) =>
+  el(
     "select",
-    props,
-    pairs.map(([value, label]) => el("option", { value, selected: value === chosen }, label)),
+    { value, onChange: withValue(choose), ...props },
+    options.map(([value, label]) => el("option", { value, key: value }, label)),
   );
-}
+
+/** @param {(value: string) => unknown} use @returns {(event: Event) => unknown} */
+export const withValue = (use) => (event) =>
+  use(/** @type {HTMLInputElement} */ (event.target).value);
+
+/** @param {Child} title @param {...Child} beside */
+export const heading = (title, ...beside) =>
+  el("div", { class: "heading" }, el("h2", {}, title), ...beside);
+
+/** @param {...Child} text */
+export const muted = (...text) => el("p", { class: "muted" }, ...text);
 
 /** @param {number} share */
-export const percent = (share) => `${Math.round(100 * share)}%`;
+export const points = (share) => Math.round(100 * share);
+
+/** @param {number} share */
+export const percent = (share) => `${points(share)}%`;
+
+/** @param {number} count @param {string} noun */
+export const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
 
 /** @param {string} text */
 export const sentence = (text) =>
   text[0].toUpperCase() + text.slice(1) + (text.endsWith(".") ? "" : ".");
-
-/** Keys for a screen, until it is left. @param {AbortSignal} left @param {Record<string, () => unknown>} keys */
-export function shortcuts(left, keys) {
-  /** @param {KeyboardEvent} event */
-  const press = (event) => {
-    const typing = event.target instanceof Element && event.target.closest("input, select, dialog");
-    const action = keys[event.key.length === 1 ? event.key.toLowerCase() : event.key];
-    if (!action || typing || event.ctrlKey || event.metaKey || event.altKey) return;
-    event.preventDefault();
-    action();
-  };
-  document.addEventListener("keydown", press, { signal: left });
-}

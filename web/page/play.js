@@ -1,9 +1,17 @@
-// A series in play. The page asks for each agent's move in turn, at the pace that the person sets.
+// A series in play.
 
-import { SUITS, spokenText, withCards } from "./cards.js";
-import { button, byId, el, field, fill, percent, select, sentence, shortcuts } from "./dom.js";
-import { ask, complain, hush, open, Refusal, setHeader, speak } from "./shell.js";
-import { drawTable, moveLine, result } from "./table.js";
+import { withCards } from "./cards.js";
+import { button, el, field, heading, muted, percent, select } from "./dom.js";
+import { BLAME, caveatText, played } from "./figures.js";
+import { download, gameList, reviewAddress, score } from "./games.js";
+import { advice, standingAt } from "./levels.js";
+import { followingMoves, moveLine, moveList, rowCache } from "./moves.js";
+import { nameTag, plainName, shortName } from "./names.js";
+import { chooseCard, shortcuts } from "./presses.js";
+import { setRules } from "./rules.js";
+import { Session } from "./session.js";
+import { ask, isStale, open, setTitle, speak } from "./shell.js";
+import { board, result, showTable, takeButton, task } from "./table.js";
 
 const PACES = [
   ["1600", "slow"],
@@ -11,248 +19,240 @@ const PACES = [
   ["300", "fast"],
   ["0", "at once"],
 ];
-const THINKING_MS = 250;
 
 /** @param {string} id @param {AbortSignal} left */
 export async function showPlay(id, left) {
-  /** @type {Series} */
-  let series = await ask(`games/${id}`);
+  const session = new Session(await ask(`games/${id}`), left, changed);
   if (left.aborted) return;
-  /** @type {{text: string, card?: string} | null} */
+  const row = rowCache();
+  /** An answer to a press. @type {{text: string, card?: string, lasts?: boolean} | null} */
   let remark = null;
-  let [busy, thinking, paused, timer] = [false, false, false, 0];
+  /** The person's moves that are on their way. @type {Set<string>} */
+  const sent = new Set();
+  /** @type {Standing | undefined} */
+  let standing;
 
-  const felt = el("div", { class: "felt board" });
-  const score = el("section", { class: "panel" });
-  const moves = el("ol", { class: "moves", tabindex: 0, "aria-label": "moves" });
-  const pace = select(PACES, localStorage.getItem("pace") ?? "800", {
-    change: () => localStorage.setItem("pace", pace.value),
-  });
-  const side = el(
-    "aside",
-    {},
-    score,
-    el(
-      "section",
-      { class: "panel grow" },
-      el("div", { class: "heading" }, el("h2", {}, "Moves"), field("Pace", pace)),
-      moves,
-    ),
-  );
-  fill(byId("screen"), el("div", { class: "split" }, felt, side));
-  setHeader(series.title, [series.rules_text]);
-
-  const mine = () => series.person !== null && series.position.mover === series.person;
-
-  /** Ask the server, one thing at a time. @param {() => Promise<unknown>} work */
-  async function request(work) {
-    if (busy) return;
-    busy = true;
-    clearTimeout(timer);
-    const slow = setTimeout(() => {
-      thinking = true;
-      draw(false);
-    }, THINKING_MS);
-    const failure = await work().then(
-      () => null,
-      (error) => error,
-    );
-    clearTimeout(slow);
-    [busy, thinking] = [false, false];
-    if (left.aborted) return;
-    draw(!failure);
-    if (!failure) schedule();
-    else if (failure instanceof Refusal && failure.status === 409) {
-      complain("this game has moved on in another tab, and is now shown as it stands");
-      reload();
-    } else complain(failure, reload);
+  /** @param {boolean} moved */
+  function changed(moved) {
+    if (moved) {
+      if (!remark?.lasts || !session.agentsTurn) remark = null;
+      standing = undefined;
+      const { moves, position } = session.series;
+      const last = moves.at(-1);
+      const told = last ? `${last.name}: ${last.text}. ` : "";
+      speak(told + (session.agentsTurn ? "" : question().join(" ")));
+      if (position.outcome) lookUpStanding();
+    }
+    draw(moved);
   }
 
-  const reload = () =>
-    request(async () => {
-      series = await ask(`games/${id}`);
-    });
-
-  /** @param {string} action @param {string} [move] */
-  const change = (action, move) =>
-    request(async () => {
-      series = await ask(`games/${id}/${action}`, { revision: series.revision, move });
-      remark = null;
-      if (action !== "step") hush();
-      const last = series.moves.at(-1);
-      const told = last ? `${series.names[last.seat]}: ${spokenText(last.text)}. ` : "";
-      speak(told + (mine() || series.position.outcome ? spokenText(question().join(" ")) : ""));
-    });
-
-  function schedule() {
-    clearTimeout(timer);
-    if (!mine() && !series.position.outcome && !paused)
-      timer = setTimeout(() => left.aborted || change("step"), Number(pace.value));
+  /** @param {string} text @param {{card?: string, lasts?: boolean}} more */
+  function answer(text, more = {}) {
+    remark = { text, ...more };
+    speak(text);
+    draw(false);
   }
 
-  /** @param {string} move */
-  function pick(move) {
-    if (!mine() || busy) return;
-    if (series.position.legal.includes(move)) change("move", move);
-    else {
-      remark = { text: `Not allowed: ${series.why_not[move]}.` };
-      speak(spokenText(remark.text));
-      draw(false);
+  function notYourTurn() {
+    const { person, position } = session.series;
+    if (person === null) answer("You are watching: agents play every seat.");
+    else if (position.outcome) answer("This game is over.");
+    else if (!position.hand_sizes[person]) answer("You are out, so you have no more moves.");
+    else answer("It is not your turn yet.", { lasts: true });
+  }
+
+  /** @type {import("./table.js").Pick} */
+  function pick(move, event) {
+    if (sent.has(move)) return;
+    // The second click of a double click lands on whatever the first has put under the pointer.
+    if (event && event.detail > 1)
+      return session.enqueue(() => {
+        if (session.mine && !remark) answer("A double click makes one move. Click for the next.");
+      });
+    if (!session.mine) return notYourTurn();
+    sent.add(move);
+    const done = session.enqueue(() => {
+      const { position, why_not } = session.series;
+      if (!session.mine) return notYourTurn();
+      if (position.legal.includes(move)) return session.change("move", move);
+      answer(`Not allowed: ${why_not[move] ?? "that card has left your hand"}.`);
+    });
+    done.then(() => sent.delete(move));
+  }
+
+  function hint() {
+    if (!session.mine) return notYourTurn();
+    session.enqueue(() => {
+      if (session.mine) fetchHint(session.series.revision);
+      else notYourTurn();
+    });
+  }
+
+  /** Nothing waits for it, so a card can be played meanwhile. @param {number} revision */
+  async function fetchHint(revision) {
+    const current = () => session.series.revision === revision && !sent.size;
+    answer("Working out a hint…");
+    try {
+      /** @type {{best: string, blame: number, caveat: string}} */
+      const { best, blame, caveat } = await ask(`games/${id}/hint`, { revision });
+      const figure = `Your expected blame is then ${percent(blame)} (${BLAME}).`;
+      if (current())
+        answer(`Search would ${played(best)}. ${figure} ${caveatText(caveat)}`, { card: best });
+    } catch (error) {
+      if (current() || !isStale(error)) session.fail(error);
     }
   }
 
-  const hint = () =>
-    mine() &&
-    request(async () => {
-      /** @type {{by: string, best: string, blame?: number}} */
-      const { by, best, blame } = await ask(`games/${id}/hint`, { revision: series.revision });
-      const risk = blame === undefined ? "" : `, and puts your chance to lose at ${percent(blame)}`;
-      remark = {
-        text: sentence(`${by} would ${best === "take" ? "take" : `play ${best}`}${risk}`),
-        card: best,
-      };
-      speak(spokenText(remark.text));
-    });
-  const undo = () => series.can_take_back && change("undo");
+  const undo = () =>
+    session.enqueue(() =>
+      session.series.can_take_back
+        ? session.change("undo")
+        : answer("You have no move to take back."),
+    );
 
-  function pause() {
-    paused = !paused;
-    draw(false);
-    schedule();
+  const next = () =>
+    session.enqueue(() => session.series.position.outcome && session.change("next"));
+
+  function oneMove() {
+    session.paused = true;
+    session.enqueue(() => session.agentsTurn && session.change("step"));
   }
+
+  function skip() {
+    session.skipping = true;
+    session.schedule();
+    answer("Playing the game out…", { lasts: true });
+  }
+
+  async function lookUpStanding() {
+    const { revision } = session.series;
+    const found = await standingAt(session.series).catch(() => undefined);
+    if (revision !== session.series.revision) return;
+    standing = found;
+    draw(false);
+  }
+
+  const isOut = () => {
+    const { person, position } = session.series;
+    return person !== null && !position.hand_sizes[person];
+  };
 
   /** What is asked now: a headline, and what it means. */
   function question() {
-    const { position, names } = series;
-    if (position.mover === null) return [result(position, names), position.ending ?? ""];
-    if (!mine()) {
-      const out = series.person !== null && !position.hand_sizes[series.person];
-      return [
-        `${names[position.mover]} is to ${position.phase}.`,
-        out ? "You are out, and safe. The others play on." : "",
-      ];
-    }
-    if (position.phase === "lead")
-      return ["Lead any card.", "The next player must beat it, or take."];
-    if (position.phase === "load")
-      return [
-        "Now load any card.",
-        "After beating you play once more. The next player must beat that, or take.",
-      ];
-    const [top, trump] = [position.pile.at(-1), SUITS[position.trumps[position.mover]][1]];
-    const how = `A higher card of its suit beats it, and your trumps (${trump}) beat any other suit.`;
-    return [
-      position.legal.length > 1 ? `Beat ${top}, or take.` : `You cannot beat ${top}: take.`,
-      how,
-    ];
+    const { position, names, lessons } = session.series;
+    if (position.mover === null) return [result(position, names), lessons[0]];
+    const [headline, meaning] = session.mine
+      ? task(position)
+      : [
+          `${shortName(names[position.mover], names)} is to ${position.phase}.`,
+          isOut() ? "You are out, and safe." : "",
+        ];
+    return [headline, [meaning, ...lessons].filter(Boolean).slice(0, 2).join(" ")];
+  }
+
+  /** The offer of another level, once the person's results call for it. */
+  function offer() {
+    const { game, rules, specs } = session.series;
+    const level = standing?.suggested;
+    if (!standing || !level || specs.includes(level)) return null;
+    const seats = specs.map((spec) => spec && level);
+    const start = () => open("play", ask("games", { game, rules, seats }));
+    return [advice(standing), " ", button(`Try ${plainName(level)}`, start, { class: "link" })];
   }
 
   function actions() {
-    const { position } = series;
+    const { position, person, games, can_take_back } = session.series;
+    const number = games.length;
+    const review = button("Review", () => location.assign(reviewAddress(id, number)));
     const back =
-      series.person !== null &&
-      button("Undo", undo, { disabled: !series.can_take_back, "aria-keyshortcuts": "U" });
-    const review = button("Review", () => open("study", ask(`games/${id}/review`, {})));
-    if (position.outcome) {
-      const download = el(
-        "a",
-        { class: "button", href: `api/games/${id}/record`, download: true },
-        "Download",
-      );
-      return [
-        button("Next game", () => change("next"), { class: "primary" }),
-        review,
-        download,
-        back,
-      ];
+      person !== null &&
+      button("Undo", undo, { class: can_take_back ? "" : "idle", "aria-keyshortcuts": "U" });
+    if (position.outcome)
+      return [button("Next game", next, { class: "primary" }), review, download(id, number), back];
+    if (person === null) {
+      const pause = () => {
+        session.paused = !session.paused;
+      };
+      const label = session.paused ? "Go on" : "Pause";
+      return [button(label, pause, { key: "pause" }), button("One move", oneMove), review];
     }
-    if (series.person === null)
-      return [
-        button(paused ? "Go on" : "Pause", pause, { "data-key": "pause" }),
-        button("One move", () => change("step"), { disabled: !paused }),
-        review,
-      ];
-    const canTake = mine() && position.legal.includes("take");
-    const take = button(canTake ? `Take ${position.take_size}` : "Take", () => pick("take"), {
-      class: canTake ? "primary" : "",
-      disabled: !canTake,
-      "data-key": "take",
-      "aria-keyshortcuts": "T",
-    });
-    return [take, button("Hint", hint, { disabled: !mine(), "aria-keyshortcuts": "H" }), back];
+    if (isOut()) return [button("Skip to the result", skip, { class: "primary" }), back];
+    const idle = session.mine ? "" : "idle";
+    return [
+      takeButton(position, pick),
+      button("Hint", hint, { class: idle, "aria-keyshortcuts": "H" }),
+      back,
+    ];
+  }
+
+  function moves() {
+    const { moves, names, inherited, person } = session.series;
+    const rows = moves.map((move, index) =>
+      row(index, move.name + move.text, () => el("li", {}, moveLine(move, names))),
+    );
+    const before = moves.slice(0, inherited).findLast(({ seat }) => seat === person)?.name;
+    const setPace = (/** @type {string} */ pace) => {
+      session.pace = pace;
+    };
+    return el(
+      "section",
+      { class: "panel grow" },
+      heading("Moves", field("Pace", select(PACES, session.pace, setPace))),
+      inherited > 0 &&
+        muted(
+          `You play on after move ${inherited}`,
+          before && before !== "you" ? [", in the seat of ", nameTag(before, names), "."] : ".",
+        ),
+      moveList(rows),
+    );
   }
 
   /** @param {boolean} animated */
   function draw(animated) {
     if (left.aborted) return;
+    const { series, thinking } = session;
     const { position, names, person } = series;
     const [headline, meaning] = question();
-    const prompt = el(
-      "div",
-      { class: `prompt ${mine() || position.outcome ? "yours" : ""}` },
-      el(
-        "div",
-        {},
-        el("h1", {}, mine() ? withCards(headline) : headline),
-        el("p", { class: remark ? "remark" : "" }, remark ? withCards(remark.text) : meaning),
-      ),
-      el("div", { class: "actions" }, actions()),
-    );
+    const prompt = {
+      headline: session.mine ? withCards(headline) : headline,
+      text: [(position.outcome !== "loss" || !offer()) && withCards(meaning), " ", offer()],
+      remark: remark?.text,
+      actions: actions(),
+      yours: !session.agentsTurn,
+    };
     const scene = { position, names, near: person ?? 0, prompt, thinking, marked: remark?.card };
-    drawTable(
-      felt,
-      person === null ? scene : { ...scene, pick },
-      animated ? Math.min(Number(pace.value) / 2, 450) : 0,
-    );
-    const { losses, draws, unfinished } = series.score;
-    fill(
-      score,
+    const dealer = muted("dealer: ", nameTag(names[series.dealer], names));
+    const screen = el(
+      "div",
+      { class: "split" },
+      el("div", { class: "stage" }, board(person === null ? scene : { ...scene, pick })),
       el(
-        "div",
-        { class: "heading" },
-        el("h2", {}, `Game ${series.number}`),
-        el("span", { class: "muted name" }, `dealer: ${names[series.dealer]}`),
-      ),
-      el(
-        "table",
+        "aside",
         {},
-        el("tr", {}, el("th", {}, "Player"), el("th", {}, "Losses")),
-        names.map((name, seat) =>
-          el("tr", {}, el("td", { class: "name" }, name), el("td", {}, String(losses[seat]))),
+        el(
+          "section",
+          { class: "panel score" },
+          heading(`Game ${series.games.length}`, dealer),
+          score(series),
+          series.games.length > 1 && gameList(series, "Games of this series"),
         ),
+        moves(),
       ),
-      draws + unfinished > 0 &&
-        el("p", { class: "muted" }, `Draws: ${draws}. Unfinished: ${unfinished}.`),
     );
-    fill(
-      moves,
-      series.moves.map((move) => el("li", {}, moveLine(series, move))),
-    ).scrollTop = moves.scrollHeight;
-    const barred = animated && document.activeElement?.matches(".barred");
-    if (barred || document.activeElement === document.body)
-      (playable()[0] ?? felt.querySelector(".primary"))?.focus({ preventScroll: true });
-  }
-
-  const playable = () => [
-    .../** @type {NodeListOf<HTMLElement>} */ (felt.querySelectorAll(".card.legal")),
-  ];
-
-  /** @param {number} step */
-  function shift(step) {
-    const cards = playable();
-    const at = cards.indexOf(/** @type {HTMLElement} */ (document.activeElement));
-    cards.at(at < 0 ? 0 : (at + step) % cards.length)?.focus();
+    setRules([series], series.game);
+    followingMoves(() => showTable(screen, animated ? Math.min(Number(session.pace) / 2, 450) : 0));
   }
 
   shortcuts(left, {
     t: () => pick("take"),
     h: hint,
     u: undo,
-    ArrowLeft: () => shift(-1),
-    ArrowRight: () => shift(1),
+    ArrowLeft: () => chooseCard(-1),
+    ArrowRight: () => chooseCard(1),
+    Enter: () => session.mine && answer("Choose a card with Left and Right, then press Enter."),
   });
-  // The second click of a double click would land on whatever card has moved under the pointer.
-  felt.addEventListener("click", (event) => event.detail > 1 && event.stopPropagation(), true);
-  draw(false);
-  schedule();
+  setTitle(session.series.title);
+  changed(false);
+  if (session.series.position.outcome) lookUpStanding();
+  session.schedule();
 }

@@ -1,8 +1,11 @@
-// What every screen shares: the server, the header, the rules and messages.
+// What every screen shares: the server, the header and messages.
 
-import { button, byId, el, fill, sentence } from "./dom.js";
+import { spokenText } from "./cards.js";
+import { button, byId, el, sentence, show } from "./dom.js";
 
-export class Refusal extends Error {
+const ADDRESS_MS = 120; // browsers refuse to change the address as fast as a held key repeats
+
+class Refusal extends Error {
   /** @param {string} message @param {number} status 0 if the server did not answer */
   constructor(message, status) {
     super(message);
@@ -27,34 +30,38 @@ export async function ask(path, body, method = body ? "POST" : "GET") {
   return data;
 }
 
+/** @param {unknown} error */
+export const isStale = (error) => error instanceof Refusal && error.status === 409;
+
+/** @param {unknown} error */
+export const wordsOf = (error) => sentence(error instanceof Error ? error.message : String(error));
+
 /** @param {unknown} error @param {() => unknown} [retry] */
 export function complain(error, retry) {
   const again = () => {
     hush();
     retry?.();
   };
-  const text = sentence(error instanceof Error ? error.message : String(error));
-  fill(
-    byId("notice"),
-    el("span", {}, text),
-    retry ? button("Try again", again) : button("Dismiss", hush),
-  );
+  show("notice", [el("span", {}, wordsOf(error)), button(retry ? "Try again" : "Dismiss", again)]);
 }
 
-export const hush = () => fill(byId("notice"));
+export const hush = () => show("notice", null);
 
 /** Tell a screen reader. @param {string} text */
-export const speak = (text) => fill(byId("speech"), text);
+export const speak = (text) => show("speech", spokenText(text));
 
-/** Open the screen of a game that the server is making. @param {string} screen @param {Promise<{id: string}>} made */
-export async function open(screen, made) {
+/**
+ * Open the screen of a game that the server is making.
+ * @param {string} screen @param {Promise<{id: string}>} made @param {(error: unknown) => unknown} refused
+ */
+export async function open(screen, made, refused = complain) {
   byId("screen").setAttribute("aria-busy", "true");
   byId("screen").inert = true; // so that a double click makes one game
   try {
     location.hash = `#/${screen}/${(await made).id}`;
   } catch (error) {
-    complain(error);
     wake();
+    refused(error);
   }
 }
 
@@ -63,27 +70,23 @@ export function wake() {
   byId("screen").inert = false;
 }
 
-/** @param {string} subtitle @param {string[]} rules a text for each game */
-export function setHeader(subtitle, rules) {
-  document.title = subtitle ? `${subtitle} - Kozyri` : "Kozyri";
-  fill(byId("subtitle"), subtitle);
-  /** @param {string} line */
-  const paragraph = (line) => {
-    const phase = line.match(/^ {2}(\w+) +(.*)/);
-    return phase ? el("p", { class: "phase" }, el("b", {}, phase[1]), phase[2]) : el("p", {}, line);
+/** Keeps a screen's state in the address, without opening it anew. @param {AbortSignal} left */
+export function addressKeeper(left) {
+  let [written, timer] = [0, 0];
+  return function keep(/** @type {string} */ address) {
+    clearTimeout(timer);
+    const wait = written + ADDRESS_MS - Date.now();
+    const here = location.hash;
+    if (wait > 0) timer = setTimeout(() => location.hash === here && keep(address), wait);
+    else if (!left.aborted) {
+      written = Date.now();
+      history.replaceState(null, "", address);
+    }
   };
-  // The last line of each is for programs.
-  fill(
-    byId("rules-text"),
-    rules.map((text) => el("section", {}, text.split("\n").slice(0, -1).map(paragraph))),
-  );
 }
 
-/** The agents that can play at a table. @param {Setup} setup @param {string} game @param {number} players */
-export function agentsFor(setup, game, players) {
-  const fitting = setup.agents.filter(
-    ({ tables }) => tables?.some(([g, n]) => g === game && n === players) ?? true,
-  );
-  const names = fitting.map(({ name }) => name);
-  return { names, usual: "champion" };
+/** @param {string} subtitle */
+export function setTitle(subtitle) {
+  document.title = subtitle ? `${subtitle} - Kozyri` : "Kozyri";
+  show("subtitle", subtitle);
 }

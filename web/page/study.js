@@ -1,279 +1,265 @@
-// A record, position by position. The analysis arrives a few moves at a time, and blocks nothing.
+// A game, position by position, as one seat knew it or with all cards open.
 
-import { spokenText, withCards } from "./cards.js";
-import { chart } from "./chart.js";
-import { button, byId, el, field, fill, percent, select, sentence, shortcuts } from "./dom.js";
-import { agentsFor, ask, complain, open, Refusal, setHeader, speak } from "./shell.js";
-import { drawTable, moveLine, result } from "./table.js";
+import { Analysis } from "./analysis.js";
+import { withCards } from "./cards.js";
+import { button, el, field, muted, select, show, withValue } from "./dom.js";
+import { Exercises } from "./exercises.js";
+import { costliest, judgement } from "./figures.js";
+import { download } from "./games.js";
+import { agentsAt } from "./levels.js";
+import { moveLine, revealMove, rowCache } from "./moves.js";
+import { nameTag, shortName, withoutSeat } from "./names.js";
+import { chartPanel, costlyPanel, exercisePanel, figuresPanel, movesPanel } from "./panels.js";
+import { chooseCard, shortcuts } from "./presses.js";
+import { setRules } from "./rules.js";
+import { addressKeeper, ask, complain, isStale, open, setTitle, speak } from "./shell.js";
+import { board, result, showTable } from "./table.js";
 
-const SETTLE_MS = 150; // before an opinion is asked for, so that scrubbing asks for none
-
-/** @param {string} id @param {number} start @param {AbortSignal} left */
-export async function showStudy(id, start, left) {
-  /** @type {[Study, Setup]} */
-  let [study, setup] = await Promise.all([
-    /** @type {Promise<Study>} */ (ask(`games/${id}/positions`, {})),
+/** @param {string} id @param {number} start @param {URLSearchParams} query @param {AbortSignal} left */
+export async function showStudy(id, start, query, left) {
+  const [about, setup] = await Promise.all([
+    /** @type {Promise<About>} */ (ask(`games/${id}/about`)),
     /** @type {Promise<Setup>} */ (ask("setup")),
   ]);
   if (left.aborted) return;
-  const last = study.moves.length;
-  /** @type {Verdict[]} */
-  const verdicts = [];
-  /** @type {Map<string, Opinion[]>} */
-  const opinions = new Map();
-  let [at, timer, unjudged] = [Math.min(start, last), 0, ""];
+  const game = Number(query.get("game") ?? about.games.length);
+  const view = query.get("seat") ?? about.person?.toString() ?? (about.study ? "" : "all");
+  let at = start;
+  let agent = query.get("agent") ?? "champion";
+  /** All that a reload should come back to. @param {string} seat @param {boolean} practising */
+  const address = (seat, practising = false) =>
+    `#/study/${id}/${at}?${new URLSearchParams({ game: String(game), seat, agent })}${practising ? "&practise" : ""}`;
+  setTitle(`Review: ${setup.games[about.game].title}${about.study ? "" : `, game ${game}`}`);
+  setRules([setup.games[about.game]], about.game);
+  if (!view) return show("screen", seatChoice(about.names, address));
 
-  const offered = agentsFor(setup, study.game, study.players);
-  const agent = select(offered.names, offered.usual, { change: drawOpinion });
-  const seats = study.names.map((name, seat) => [String(seat), name]);
-  const viewer = select([["", "all cards"], ...seats], "", { change: changeViewer });
-  /** @type {HTMLInputElement} */
-  const slider = el("input", {
-    type: "range",
-    min: 0,
-    max: last,
-    value: at,
-    "aria-label": "moves made",
-    input: () => go(Number(slider.value)),
-  });
-  const felt = el("div", { class: "felt board" });
-  const [plot, opinion] = [el("div", { class: "chart" }), el("div", { class: "opinion" })];
-  const progress = el("span", { class: "muted" });
-  const rows = study.moves.map((move, index) =>
-    el("button", { type: "button", tabindex: -1, click: () => go(index) }, moveLine(study, move)),
-  );
-  const moves = el(
-    "ol",
-    { class: "moves", "aria-label": "moves" },
-    rows.map((row) => el("li", {}, row)),
-  );
-  /** @param {string} label @param {string} name @param {() => number} to */
-  const jump = (label, name, to) =>
-    button(label, () => go(to()), { "aria-label": name, title: name });
-  const nextBlunder = () => {
-    const found = verdicts
-      .filter((verdict) => verdict.blunder)
-      .map((verdict) => verdict.number - 1);
-    go(found.find((moves) => moves > at) ?? found[0] ?? at);
-  };
+  const seat = view === "all" ? null : Number(view);
+  /** @type {Study} */
+  const study = await ask(`games/${id}/positions`, { game, seat });
+  if (left.aborted) return;
+  const { names, moves, positions, person } = study;
+  /** @type {<T>(action: string, more: object) => Promise<T>} */
+  const question = (action, more) =>
+    ask(`games/${id}/${action}`, { game, seat, undos: study.undos, ...more });
+  const analysis = new Analysis(question, moves.length, left, () => draw(0));
+  const agents = agentsAt(setup, study.game, study.players);
+  const focus = seat ?? person; // whose costliest moves are named
+  const [row, keepAddress] = [rowCache(), addressKeeper(left)];
+  let remark = "";
+  let preparing = query.has("practise"); // the review would give the answers away meanwhile
+  /** @type {Exercises | null} */
+  let exercises = null;
+  let analysed = analyse();
 
-  setHeader(`Review: ${study.title}`, [study.rules_text]);
-  const steps = el(
-    "div",
-    { class: "steps" },
-    jump("«", "First", () => 0),
-    jump("‹", "Back", () => at - 1),
-    slider,
-    jump("›", "Forward", () => at + 1),
-    jump("»", "Last", () => last),
-  );
-  const download = el(
-    "a",
-    { class: "button", href: `api/games/${id}/record`, download: true },
-    "Download",
-  );
-  const main = el(
-    "div",
-    { class: "stack" },
-    felt,
-    el(
-      "section",
-      { class: "panel" },
-      steps,
-      el("div", { class: "heading" }, el("h2", {}, "Chance to lose"), progress),
-      plot,
-    ),
-  );
-  const side = el(
-    "aside",
-    {},
-    el(
-      "section",
-      { class: "panel" },
-      el("div", { class: "fields" }, field("View", viewer), field("Agent", agent)),
-      opinion,
-    ),
-    el(
-      "section",
-      { class: "panel grow" },
-      el(
-        "div",
-        { class: "heading" },
-        el("h2", {}, "Moves"),
-        button("Next blunder", nextBlunder, { "aria-keyshortcuts": "B" }),
-        download,
-      ),
-      moves,
-    ),
-  );
-  fill(byId("screen"), el("div", { class: "split study" }, main, side));
-
-  /** @param {number} to */
-  function go(to) {
-    const from = at;
-    at = Math.max(0, Math.min(to, last));
-    slider.value = String(at);
-    history.replaceState(null, "", `#/study/${id}/${at}`);
-    draw(Math.abs(at - from) === 1 ? 200 : 0);
-    drawOpinion();
-    rows.forEach((row, index) => {
-      row.ariaCurrent = index === at ? "step" : null;
-    });
-    const row = rows[Math.min(at, last - 1)];
-    if (row) moves.scrollTop = row.offsetTop - moves.clientHeight / 2;
-    const move = study.moves[at];
-    speak(
-      move
-        ? `Move ${at + 1}, ${study.names[move.seat]} ${spokenText(`${move.text}. ${judgement()}`)}`
-        : "The end of the record.",
-    );
-  }
-
-  async function changeViewer() {
+  async function analyse() {
     try {
-      study = await ask(`games/${id}/positions`, {
-        seat: viewer.value ? Number(viewer.value) : null,
-      });
-      go(at);
+      await analysis.run();
     } catch (error) {
-      complain(error, changeViewer);
+      const again = () => {
+        if (isStale(error)) location.reload();
+        else analysed = analyse();
+      };
+      if (!left.aborted) complain(error, again);
     }
   }
 
-  const hidden = () => ![null, study.positions[at].mover].includes(study.positions[at].viewer);
+  /** @param {number} to @param {boolean} pointedAt in the list of moves, which then stays put */
+  function go(to, pointedAt = false) {
+    const from = at;
+    at = Math.max(0, Math.min(to, moves.length));
+    if (at !== exercises?.at) exercises = null;
+    remark = "";
+    keepAddress(address(view, preparing || exercises !== null));
+    draw(Math.abs(at - from) === 1 ? 200 : 0);
+    if (!pointedAt) revealMove(Math.min(at, moves.length - 1));
+    const move = moves[at];
+    if (exercises || preparing) return;
+    speak(move ? `Move ${at + 1}, ${move.name} ${move.text}. ${verdictText()}` : ending());
+  }
 
-  function judgement() {
-    const verdict = verdicts[at];
-    if (!verdict || hidden()) return "";
-    if (!verdict.cost)
-      return verdict.blame === null ? "The only move." : "Search finds nothing better.";
-    const gap = `${percent(verdict.cost)} ± ${percent(verdict.error)}`;
-    return verdict.blunder
-      ? `A blunder: ${verdict.best} is better, by ${gap} of the blame.`
-      : `Search leans to ${verdict.best}, but ${gap} is too little to call.`;
+  /** @param {string} text */
+  function say(text) {
+    remark = text;
+    speak(text);
+    draw(0);
+  }
+
+  /** A seat that the person took over is theirs only from then on. */
+  const ownVerdicts = () =>
+    [...analysis.verdicts.values()].filter(
+      ({ seat, number }) =>
+        focus === null || (seat === focus && (seat !== person || moves[number - 1].name === "you")),
+    );
+
+  /** A press before the analysis is complete waits for it. @param {(found: Verdict[]) => unknown} use */
+  const withCostly = (use) => async () => {
+    if (!analysis.done) say("One moment: the game is being analysed…");
+    await analysed;
+    if (left.aborted) return;
+    preparing = false;
+    const found = costliest(ownVerdicts());
+    if (found.length) use(found);
+    else say(analysis.done ? "Search finds no move that cost anything." : "");
+  };
+
+  const nextCostly = withCostly((found) => {
+    const visited = ownVerdicts().filter((verdict) => verdict.blunder || found.includes(verdict));
+    go((visited.find(({ number }) => number - 1 > at) ?? visited[0]).number - 1);
+  });
+
+  /** @param {number} [first] the position to start at, if it is one of them */
+  const practise = (first) =>
+    withCostly((found) => {
+      if (focus === null) return say("Choose a seat under View first, to try its moves again.");
+      if (seat === null) return location.replace(address(String(focus), true));
+      exercises = new Exercises(found, first, analysis, go, stopPractice);
+      go(exercises.at);
+      scrollTo(0, 0);
+    })();
+
+  function stopPractice() {
+    exercises = null;
+    go(at);
+  }
+
+  const hidden = () => seat !== null && positions[at].mover !== seat;
+  const ending = () => (study.ending ? result(positions[at], names) : "The record ends here.");
+
+  function verdictText() {
+    const verdict = analysis.verdicts.get(at);
+    if (hidden()) return "";
+    if (positions[at].legal.length === 1) return "The only move.";
+    return verdict ? judgement(verdict) : "Analysing…";
+  }
+
+  function opinion() {
+    if (positions[at].mover === null) return "The game is over.";
+    if (hidden()) return "This seat cannot see the mover's choices.";
+    return analysis.opinion(at, agent) ?? "Thinking…";
+  }
+
+  /** The person takes the seat that the button names. The others keep their agents, if on offer. */
+  function playOn() {
+    const { mover, hand_sizes } = positions[at];
+    const taken = focus ?? mover ?? 0;
+    const seats = names
+      .map(withoutSeat)
+      .map((name, seat) => (seat === taken ? null : agents.includes(name) ? name : agent));
+    const onClick = () => {
+      if (mover === null) say("The game is over here. Step back to play on.");
+      else if (!hand_sizes[taken]) say("This seat is out here. Step back to play on.");
+      else open("play", question("branch", { at, seats }));
+    };
+    const idle = mover === null || !hand_sizes[taken] ? "idle" : "";
+    const who = taken === person ? "yourself" : nameTag(names[taken], names);
+    return el(
+      "button",
+      { type: "button", key: "on", class: `play-on ${idle}`, onClick },
+      "Play on as ",
+      who,
+    );
+  }
+
+  function scene() {
+    const [position, move] = [positions[at], moves[at]];
+    const prompt = {
+      headline: move ? [`${at + 1}. `, moveLine(move, names)] : ending(),
+      text: withCards(move ? verdictText() : study.ending),
+      remark,
+      actions: [button("Next costly move", nextCostly, { "aria-keyshortcuts": "B" }), playOn()],
+      yours: true,
+    };
+    const own = exercises?.scene(position) ?? { prompt, marked: move?.move };
+    return { position, names, near: focus ?? 0, ...own };
+  }
+
+  function choices() {
+    const seats = names.map((name, seat) => [String(seat), shortName(name, names)]);
+    const look = (/** @type {string} */ seat) => location.replace(address(seat));
+    const choose = (/** @type {string} */ name) => {
+      agent = name;
+      go(at);
+    };
+    return [
+      field("View", select([["all", "all cards"], ...seats], view, look)),
+      field(
+        "Agent",
+        select(
+          agents.map((name) => [name, shortName(name, agents)]),
+          agent,
+          choose,
+        ),
+      ),
+    ];
   }
 
   /** @param {number} duration */
   function draw(duration) {
-    const [position, move] = [study.positions[at], study.moves[at]];
-    const ending = position.outcome ? result(position, study.names) : "The record ends here.";
-    const branch = () => open("play", ask(`games/${id}/branch`, { at, agent: agent.value }));
-    const prompt = el(
+    if (left.aborted) return;
+    if (preparing) return show("screen", muted("Preparing the exercises…"));
+    const review = { study, analysis, costly: costliest(ownVerdicts()), at, go };
+    const title = focus !== null && focus === person ? "Your costliest moves" : "Costliest moves";
+    const below = exercises
+      ? button("Back to the review", stopPractice, { class: "wide" })
+      : steps(at, moves.length, go);
+    const sides = exercises
+      ? [exercisePanel(review)]
+      : [
+          [
+            costlyPanel(review, title, () => practise()),
+            figuresPanel(review, choices(), opinion()),
+          ],
+          [chartPanel(review), movesPanel(review, row, download(id, game))],
+        ];
+    const stage = el(
       "div",
-      { class: "prompt yours" },
-      el(
-        "div",
-        {},
-        el("h1", {}, move ? [`${at + 1}. `, ...moveLine(study, move)] : ending),
-        el("p", {}, move ? withCards(judgement()) : position.ending),
-      ),
-      el(
-        "div",
-        { class: "actions" },
-        button("Play on from here", branch, { disabled: position.mover === null }),
-      ),
+      { class: "stage" },
+      board(scene()),
+      el("div", { class: "steps" }, below),
     );
-    drawTable(
-      felt,
-      { position, names: study.names, near: position.viewer ?? 0, prompt, marked: move?.move },
-      duration,
-    );
-    drawChart();
-  }
-
-  function drawChart() {
-    fill(plot, chart(study, verdicts, at, plot.clientWidth, go));
-    fill(
-      progress,
-      unjudged ||
-        (verdicts.length < last ? `analysing, ${percent(verdicts.length / last)}` : "analysed"),
-    );
-  }
-
-  function drawOpinion() {
-    clearTimeout(timer);
-    const [key, asked] = [`${at} ${agent.value}`, { at, agent: agent.value }];
-    const known = opinions.get(key);
-    /** @param {string} text */
-    const note = (text) => fill(opinion, el("p", { class: "muted" }, text));
-    if (study.positions[at].mover === null) note("The game is over.");
-    else if (hidden()) note("This seat cannot see the mover's choices.");
-    else if (known) fill(opinion, opinionTable(known, study.moves[at]?.move));
-    else {
-      note("Thinking…");
-      timer = setTimeout(async () => {
-        try {
-          opinions.set(
-            key,
-            /** @type {{moves: Opinion[]}} */ (await ask(`games/${id}/opinion`, asked)).moves,
-          );
-          drawOpinion();
-        } catch (error) {
-          note(sentence(error instanceof Error ? error.message : String(error)));
-        }
-      }, SETTLE_MS);
-    }
-  }
-
-  async function analyse() {
-    try {
-      while (verdicts.length < last && !left.aborted) {
-        const found = /** @type {{verdicts: Verdict[]}} */ (
-          await ask(`games/${id}/verdicts`, { at: verdicts.length })
-        ).verdicts;
-        verdicts.push(...found);
-        for (const { number, cost } of found.filter((verdict) => verdict.blunder))
-          rows[number - 1].append(el("span", { class: "blunder" }, `blunder ${percent(cost)}`));
-        if (found.some(({ number }) => number === at + 1)) draw(0);
-        else drawChart();
-      }
-    } catch (error) {
-      if (left.aborted) return;
-      if (error instanceof Refusal && error.status === 400) unjudged = sentence(error.message);
-      else complain(error, analyse);
-      drawChart();
-    }
+    const panels = sides.map((side) => el("aside", {}, side));
+    showTable(el("div", { class: "split study" }, stage, panels), duration);
   }
 
   shortcuts(left, {
-    ArrowLeft: () => go(at - 1),
-    ArrowRight: () => go(at + 1),
+    ArrowLeft: () => (exercises ? chooseCard(-1) : go(at - 1)),
+    ArrowRight: () => (exercises ? chooseCard(1) : go(at + 1)),
     Home: () => go(0),
-    End: () => go(last),
-    b: nextBlunder,
+    End: () => go(moves.length),
+    b: nextCostly,
+    t: () => exercises?.pick("take"),
   });
-  addEventListener("resize", drawChart, { signal: left });
+  setRules([study], study.game);
   go(at);
-  analyse();
+  if (preparing) practise(at);
 }
 
-/** @param {Opinion[]} found @param {string | undefined} played */
-function opinionTable(found, played) {
-  const shown = found.filter(
-    ({ move, probability, blame }) => blame !== null || probability >= 0.01 || move === played,
-  );
-  /** @param {Opinion} opinion */
-  const row = ({ move, probability, blame, error }) =>
-    el(
-      "tr",
-      {},
-      el("td", {}, withCards(move), move === played && el("span", { class: "muted" }, " played")),
-      el(
-        "td",
-        {},
-        el("progress", { value: probability, "aria-hidden": "true" }),
-        el("span", { class: "share" }, percent(probability)),
-      ),
-      el("td", {}, blame === null ? "-" : `${percent(blame)} ± ${Math.round(100 * (error ?? 0))}`),
-    );
+/** @param {number} at @param {number} last @param {(at: number) => unknown} go */
+function steps(at, last, go) {
+  /** @param {string} label @param {string} name @param {number} to */
+  const jump = (label, name, to) =>
+    button(label, () => go(to), { "aria-label": name, title: name });
+  const onInput = withValue((value) => go(Number(value)));
+  return [
+    jump("«", "First", 0),
+    jump("‹", "Back", at - 1),
+    el("input", { type: "range", max: last, value: at, "aria-label": "moves made", onInput }),
+    jump("›", "Forward", at + 1),
+    jump("»", "Last", last),
+  ];
+}
+
+/** No card is shown until the reader has said whose. @param {string[]} names @param {(seat: string) => string} address */
+function seatChoice(names, address) {
+  /** @param {string} seat @param {Child} label */
+  const choice = (seat, label) =>
+    el("button", { type: "button", onClick: () => location.replace(address(seat)) }, label);
   return el(
-    "table",
-    {},
-    el(
-      "tr",
-      {},
-      ["Move", "Agent plays", "Search: loses"].map((title) => el("th", {}, title)),
-    ),
-    shown.map(row),
+    "section",
+    { class: "panel home choice" },
+    el("h2", {}, "Whose cards do you want to see?"),
+    muted("As one seat, you see only what that player knew."),
+    names.map((name, seat) => choice(String(seat), nameTag(name, names))),
+    choice("all", "All cards"),
   );
 }

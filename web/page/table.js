@@ -1,45 +1,35 @@
-// The card table, and the list of moves. Both draw what they are given, and know no rules.
+// The card table. It draws what it is given, and knows no rules.
 
 import { back, card, SUITS, sign, sorted, withCards } from "./cards.js";
-import { el, fill } from "./dom.js";
+import { button, byId, counted, el, show } from "./dom.js";
+import { nameTag, shortName } from "./names.js";
 
 /**
  * @typedef {object} Scene
  * @property {Position} position
  * @property {string[]} names
  * @property {number} near the seat at the bottom
- * @property {Node} [prompt]
- * @property {(name: string) => unknown} [pick] makes the near hand playable
+ * @property {Prompt} prompt
+ * @property {Pick} [pick] makes the near hand playable
  * @property {string} [marked] a card to point out
  * @property {boolean} [thinking]
+ *
+ * @typedef {{headline: Child, text: Child, remark?: string, actions: Child, yours: boolean}} Prompt
+ * @typedef {(move: string, event?: MouseEvent) => unknown} Pick
  */
 
-/** Draw the scene, and let cards glide to their new places. @param {HTMLElement} felt @param {Scene} scene @param {number} duration */
-export function drawTable(felt, scene, duration) {
-  const { position, names, near } = scene;
-  const before = places(felt);
-  const from = felt.querySelector(".seat.moving")?.getBoundingClientRect();
-  const others = names.map((_, step) => (near + step) % names.length).slice(1);
-  fill(
-    felt,
-    el(
-      "div",
-      { class: `rivals ${others.length > 3 ? "many" : ""}` },
-      others.map((seat) => farSeat(scene, seat)),
-    ),
-    el(
-      "div",
-      { class: "middle" },
-      position.turned && stock(position, position.turned),
-      pile(position),
-    ),
-    scene.prompt,
-    nearSeat(scene),
-  );
-  if (!duration || matchMedia("(prefers-reduced-motion: reduce)").matches) return;
-  const deck = felt.querySelector(".stock")?.getBoundingClientRect();
-  for (const [name, { element, box }] of places(felt)) {
-    const old = before.get(name)?.box ?? (element.closest(".pile") ? from : deck);
+/** Show a screen with a table, and let cards glide to their new places. @param {Child} screen @param {number} duration */
+export function showTable(screen, duration) {
+  if (!duration || matchMedia("(prefers-reduced-motion: reduce)").matches)
+    return show("screen", screen);
+  const box = (/** @type {string} */ selector) =>
+    byId("screen").querySelector(selector)?.getBoundingClientRect();
+  const [before, mover] = [places(), box(".seat.moving")];
+  for (const animation of document.getAnimations()) animation.cancel();
+  show("screen", screen);
+  const stock = box(".stock");
+  for (const [name, { element, box }] of places()) {
+    const old = before.get(name)?.box ?? (element.closest(".pile") ? mover : stock);
     if (!old || !before.size || (old.x === box.x && old.y === box.y)) continue;
     const transform = [`translate(${old.x - box.x}px, ${old.y - box.y}px)`, "none"];
     element.animate(
@@ -49,58 +39,99 @@ export function drawTable(felt, scene, duration) {
   }
 }
 
-/** @param {HTMLElement} felt */
-function places(felt) {
-  const cards = [...felt.querySelectorAll("[data-card]")];
+function places() {
   return new Map(
-    cards.map((element) => [
+    [...byId("screen").querySelectorAll("[data-card]")].map((element) => [
       element.getAttribute("data-card"),
       { element, box: element.getBoundingClientRect() },
     ]),
   );
 }
 
-/** @param {Scene} scene @param {number} seat @param {string} classes @param {Node} hand */
+/** @param {Scene} scene */
+export function board(scene) {
+  const { position, names, near } = scene;
+  const others = names.map((_, step) => (near + step) % names.length).slice(1);
+  return el(
+    "div",
+    { class: "felt board" },
+    el(
+      "div",
+      { class: `rivals ${others.length > 3 ? "many" : others.length > 1 ? "few" : ""}` },
+      others.map((seat) => farSeat(scene, seat)),
+    ),
+    el(
+      "div",
+      { class: "middle" },
+      position.turned && stock(position, position.turned),
+      pile(position),
+    ),
+    prompt(scene.prompt),
+    nearSeat(scene),
+  );
+}
+
+/** @param {Prompt} prompt */
+const prompt = ({ headline, text, remark, actions, yours }) =>
+  el(
+    "div",
+    { class: `prompt ${yours ? "yours" : ""}` },
+    el(
+      "div",
+      { class: "words" },
+      el("h1", {}, headline),
+      remark ? el("p", { class: "remark" }, withCards(remark)) : el("p", {}, text),
+    ),
+    el("div", { class: "actions" }, actions),
+  );
+
+/** It is never disabled, so that a press always gets an answer. @param {Position} position @param {Pick} pick */
+export function takeButton(position, pick) {
+  const legal = position.legal.includes("take");
+  return button(legal ? `Take ${position.take_size}` : "Take", (event) => pick("take", event), {
+    key: "take",
+    class: legal ? "primary" : "idle",
+    "aria-keyshortcuts": "T",
+  });
+}
+
+/** @param {Scene} scene @param {number} seat @param {string} classes @param {Child} hand */
 function seatBox({ position, names, thinking }, seat, classes, hand) {
-  const [size, trump, moving] = [
-    position.hand_sizes[seat],
-    position.trumps[seat],
-    seat === position.mover,
-  ];
-  const ended = position.outcome === "loss" ? "loses" : position.outcome;
+  const [size, trump] = [position.hand_sizes[seat], position.trumps[seat]];
+  const moving = seat === position.mover;
+  const ended = position.outcome === "loss" ? "lost" : position.outcome;
   const state = position.blamed.includes(seat)
     ? ended
     : moving && (thinking ? "thinking…" : `to ${position.phase}`);
   return el(
     "section",
     {
+      key: classes === "near" ? "near" : seat,
       class: `seat ${classes} ${moving ? "moving" : ""} ${size ? "" : "out"}`,
       "aria-label": names[seat],
     },
     el(
       "div",
       { class: "plate" },
-      el("b", { class: "name", title: names[seat] }, names[seat]),
+      nameTag(names[seat], names),
       el(
         "span",
         { class: `chip suit-${trump}`, role: "img", "aria-label": `trump: ${SUITS[trump][1]}` },
         el("small", {}, "trump "),
         sign(trump),
       ),
-      el("span", { class: "count" }, size ? `${size} card${size > 1 ? "s" : ""}` : "out"),
+      el("span", { class: "count" }, size ? counted(size, "card") : "out"),
       state && el("span", { class: `state ${moving ? "" : "blamed"}` }, state),
     ),
     hand,
   );
 }
 
-/** @param {Scene} scene @param {number} seat @param {string} classes @param {(name: string) => Node} draw */
+/** @param {Scene} scene @param {number} seat @param {string} classes @param {(name: string) => Child} draw */
 function handOf({ position }, seat, classes, draw) {
   const known = sorted(position.hands[seat], position.trumps[seat]);
-  const backs = Array.from({ length: position.hand_sizes[seat] - known.length }, () =>
-    back(classes),
-  );
-  return [...known.map(draw), ...backs];
+  const unknown = position.hand_sizes[seat] - known.length;
+  return [known.map(draw), Array.from({ length: unknown }, () => back(classes))];
 }
 
 /** @param {Scene} scene @param {number} seat */
@@ -111,25 +142,22 @@ function farSeat(scene, seat) {
   return seatBox(scene, seat, "far", el("div", { class: "cards" }, cards));
 }
 
-/** @param {Scene} scene */
+/** The hand has a fixed height, and its cards share that room. @param {Scene} scene */
 function nearSeat(scene) {
   const { position, near, pick } = scene;
   const cards = handOf(scene, near, "", (name) => {
     const legal = position.mover === near && position.legal.includes(name);
     const barred = position.mover === near && !legal;
     const classes = `${legal && pick ? "legal" : ""} ${barred ? "barred" : ""} ${name === scene.marked ? "marked" : ""}`;
-    return card(
-      name,
-      classes,
-      pick && { click: () => pick(name), "aria-disabled": String(!legal) },
-    );
+    const onClick = (/** @type {MouseEvent} */ event) => pick?.(name, event);
+    return card(name, classes, pick && { onClick });
   });
-  return seatBox(
-    scene,
-    near,
-    "near",
-    el("div", { class: `cards hand ${cards.length > 12 ? "long" : ""}` }, cards),
-  );
+  const size = Math.max(position.hand_sizes[near], 1);
+  const style = {
+    "--wide": Math.ceil(size / (size > 22 ? 2 : 1)),
+    "--narrow": Math.ceil(size / (size > 22 ? 3 : size > 7 ? 2 : 1)),
+  };
+  return seatBox(scene, near, "near", el("div", { class: "hand", style }, cards));
 }
 
 /** @param {Position} position @param {string} turned */
@@ -149,41 +177,54 @@ function stock({ stock_size: size }, turned) {
 
 /** @param {Position} position */
 function pile({ pile: cards, take_size: taken, removed }) {
-  const deep = cards.slice(0, Math.max(cards.length - Math.max(Math.min(taken, 6), 4), 0));
+  const deep = cards.slice(0, Math.max(cards.length - Math.max(Math.min(taken, 5), 4), 0));
   /** @param {string} name */
   const draw = (name) =>
     card(
       name,
       `${deep.includes(name) ? "small" : ""} ${cards.indexOf(name) >= cards.length - taken ? "taken" : ""}`,
     );
-  return el(
-    "section",
-    { class: "pile", "aria-label": "pile, top card last" },
-    deep.length > 0 && el("div", { class: "cards" }, deep.map(draw)),
+  return [
     el(
-      "div",
-      { class: "cards top" },
-      cards.length ? cards.slice(deep.length).map(draw) : el("span", { class: "card gap" }),
+      "section",
+      { class: "pile", "aria-label": "pile, top card last" },
+      el("div", { class: "cards deep" }, deep.map(draw)),
+      el(
+        "div",
+        { class: "cards top" },
+        cards.length ? cards.slice(deep.length).map(draw) : el("span", { class: "card gap" }),
+      ),
+      el(
+        "p",
+        {},
+        cards.length ? `Pile: ${cards.length}` : "The pile is empty",
+        taken > 0 && el("span", { class: "would" }, `A take picks up ${taken}`),
+      ),
     ),
-    el(
-      "p",
-      {},
-      cards.length ? `Pile: ${cards.length}, top card on the right` : "The pile is empty",
-      taken > 0 && el("span", { class: "would" }, `A take picks up ${taken}`),
-    ),
-    removed.length > 0 && el("p", {}, withCards(`Out of the game: ${removed.join(" ")}`)),
-  );
+    removed.length > 0 &&
+      el("p", { class: "removed" }, withCards(`Out of the game: ${removed.join(" ")}`)),
+  ];
 }
-
-/** @param {Table} table @param {Move} move */
-export const moveLine = ({ names }, { seat, text }) => {
-  const verb = names[seat] === "you" ? text.replace(/^(\w+)s/, "$1") : text;
-  return [el("b", { class: "name" }, names[seat]), " ", ...withCards(verb)];
-};
 
 /** How a game ended, in a few words. @param {Position} position @param {string[]} names */
 export function result({ outcome, blamed }, names) {
-  const who = blamed.map((seat) => names[seat]);
+  const who = blamed.map((seat) => shortName(names[seat], names));
   if (outcome === "loss") return who[0] === "you" ? "You lose." : `${who[0]} loses.`;
-  return outcome === "draw" ? `A draw between ${who.join(" and ")}.` : "Unfinished.";
+  return outcome === "draw" ? `A draw: ${who.join(" and ")}.` : "Unfinished.";
+}
+
+/** What the mover is asked for, and what that means. @param {Position} position */
+export function task({ phase, pile, legal, trumps, mover }) {
+  if (phase === "lead") return ["Lead any card.", "The next player must beat it, or take."];
+  if (phase === "load")
+    return [
+      "Now load any card.",
+      "After beating you play once more. The next player must beat that, or take.",
+    ];
+  const [top, trump] = [pile.at(-1) ?? "", trumps[mover ?? 0]];
+  const how = `A higher card of its suit beats it, and so do your trumps (${SUITS[trump][1]}).`;
+  return [
+    legal.length > 1 ? `Beat ${top}, or take.` : `You cannot beat ${top}: take.`,
+    top[1] === trump ? "" : how,
+  ];
 }

@@ -1,4 +1,6 @@
-// What the server sends: see views.py, playing.py and studying.py.
+// What the server sends: see views.py, playing.py, studying.py and standings.py.
+
+type Child = import("./preact.js").Child;
 
 interface Position {
   viewer: number | null;
@@ -16,37 +18,80 @@ interface Position {
   moves: number;
   outcome: "loss" | "draw" | "unfinished" | null;
   blamed: number[];
-  ending: string | null;
 }
 
 interface Move {
   seat: number;
+  name: string;
   move: string;
   text: string;
 }
 
-interface Table {
-  game: string;
-  title: string;
-  players: number;
-  names: string[];
-  rules_text: string;
-  moves: Move[];
+interface House {
+  max_moves: number | string;
+  ranks: number | string;
+  hand_size?: number | string;
+  take: (number | string)[];
+  old_pile: string;
 }
 
-interface Series extends Table {
-  revision: number;
-  person: number | null;
-  position: Position;
-  why_not: Record<string, string>;
-  score: { losses: number[]; draws: number; unfinished: number };
+interface Rules {
+  game: string;
+  players: number;
+  rules: House;
+  title: string;
+  rulebook: { heading: string; text: string; cards: string[] }[];
+}
+
+/** The loser's seat, or null while the game runs. */
+type Result = number | "draw" | "unfinished" | null;
+
+interface KeptGame {
   number: number;
+  result: Result;
+  date: number | null;
+  open: boolean;
+}
+
+interface About {
+  id: string;
+  game: string;
+  players: number;
+  names: string[];
+  person: number | null;
+  study: boolean;
+  date: number;
+  games: KeptGame[];
+}
+
+interface Row extends About {
+  moves: number;
+}
+
+interface Damaged {
+  id: string;
+}
+
+interface Series extends Rules, About {
+  revision: number;
+  specs: (string | null)[];
+  level: string | null;
   dealer: number;
+  position: Position;
+  moves: Move[];
+  inherited: number;
+  lessons: string[];
+  why_not: Record<string, string>;
   can_take_back: boolean;
 }
 
-interface Study extends Table {
+interface Study extends Rules {
+  names: string[];
+  person: number | null;
+  undos: number;
+  moves: Move[];
   positions: Position[];
+  ending: string;
 }
 
 interface Verdict {
@@ -55,37 +100,38 @@ interface Verdict {
   move: string;
   best: string;
   cost: number;
-  error: number;
   blunder: boolean;
-  blame: number | null;
+  blame: number;
+}
+
+interface Choice {
+  move: string;
+  probability: number;
+  blame: number;
+  error: number;
 }
 
 interface Opinion {
-  move: string;
-  probability: number;
-  blame: number | null;
-  error: number | null;
+  options: Choice[];
+  caveat: string;
 }
 
-interface Variant {
-  title: string;
-  text: string;
-  default_players: number;
-  max_players: number;
-  defaults: { max_moves: number; ranks: number; take: (number | string)[]; hand_size?: number };
-}
-
-interface OpenGame {
-  id: string;
+interface Standing {
   game: string;
-  names: string[];
-  moves: number;
-  over: boolean;
-  study: boolean;
+  players: number;
+  level: string;
+  recent: number;
+  lost: number;
+  suggested: string;
+  rated: number;
+  needed: number | null;
+  rating: { rating: number; low: number; high: number } | null;
 }
 
 interface Setup {
-  games: Record<string, Variant>;
+  games: Record<string, Rules & { default_players: number; max_players: number }>;
   agents: { name: string; tables: [string, number][] | null }[];
-  open: OpenGame[];
+  levels: Record<string, string>;
+  max_moves: number;
+  max_upload: number;
 }

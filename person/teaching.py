@@ -1,0 +1,161 @@
+"""The rules in a beginner's words: all of them for a table, and the odd ones as they arise.
+
+Nothing here holds a player's name, so every word that looks like a card is one.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ..engine.cards import ACTION_NAMES, SUIT_NAMES, SUIT_WORDS
+from ..engine.position import Position
+from ..engine.rules import Rules, TakeCount
+
+_RANK_WORDS = {"T": "10", "J": "jack", "Q": "queen", "K": "king", "A": "ace"}
+
+
+class Section(NamedTuple):
+    heading: str
+    text: str
+    cards: Sequence[str] = ()  # to show beside the text
+
+
+def rulebook(rules: Rules, trump: str | None = None) -> list[Section]:
+    """With examples in the reader's `trump`, if the cards are dealt."""
+    ranks = [ACTION_NAMES[card][0] for card in rules.cards[: rules.ranks]]
+    own = trump or "s"
+    plain = "c" if own == "h" else "h"
+    low, high, cutting = ranks[0] + plain, ranks[-1] + plain, ranks[0] + own
+    whose = f"Your trumps are {_suit(own)}" if trump else f"Say your trumps are {_suit(own)}"
+    usual, trumped, ace = map(_count, rules.take)
+    old_pile = "on the old pile" if rules.old_pile == "stays" else "once the pile is put away"
+    return [
+        Section("The aim", "Get rid of your cards. The last player who holds any loses."),
+        Section("The deal", _deal(rules, _rank(ranks[0])), [rank + plain for rank in ranks]),
+        Section(
+            "A turn",
+            "The first player leads any card to the pile. The next must beat it, or take. Whoever "
+            "beats then loads: they play one more card, of any kind, for the next player to beat "
+            "or take. Beaten cards stay in the pile.",
+        ),
+        Section(
+            "Beating",
+            "A card beats a lower one of its suit, and a trump of yours beats any other suit. "
+            f"{whose}: so {high} beats {low}, and {cutting} beats both. You need not follow suit.",
+            [low, high, cutting],
+        ),
+        Section(
+            "Taking",
+            f"You may always take, which ends your turn. You pick up {usual} if the top card is "
+            f"not your trump, {trumped} if it is, and {ace} if it is A{own}, your trump ace, which "
+            "nothing beats. The next player faces the card that you uncover, or leads if there is "
+            "none. Everyone saw what you took, so those cards stay face up in your hand.",
+            [f"A{own}"],
+        ),
+        Section(
+            "Going out",
+            "With no cards at the end of your turn you are out, and safe. If your last card beat "
+            f"another, there is no load, and the next player leads {old_pile}.",
+        ),
+        Section(
+            "The end",
+            "If the last player holds just one card, and it beats the top of the pile, the game "
+            f"is a draw. After {rules.max_moves:,} moves it ends unfinished. The loser deals next.",
+        ),
+        Section(
+            "Blame",
+            "Hints and reviews count in blame. The loser gets 100%, the last two get 50% each in a "
+            "draw, and all who hold cards share an unfinished game.",
+        ),
+    ]
+
+
+def lessons(position: Position, history: Sequence[str]) -> list[str]:
+    """What the viewer may not expect in a position, the most pressing first."""
+    if position.outcome:
+        return [_ending(position)]
+    found = [_old_pile(position, history)]
+    if position.phase == "respond":
+        found.append(_heavy_take(position))
+        if history[-1] == "take" and position.mover == position.viewer:
+            found.append(f"The take uncovered {position.pile[-1]}, so it is to be beaten again.")
+    found.append(_face_up(position, history))
+    return [lesson for lesson in found if lesson]
+
+
+def _deal(rules: Rules, lowest: str) -> str:
+    deck = f"The deck has {len(rules.cards)} cards, from the {lowest} up to the ace."
+    if rules.hand_size:
+        return (
+            f"{deck} Each player gets {rules.hand_size}. The next is turned up under the stock, "
+            f"and its suit is everyone's trump. After each turn you draw back up to "
+            f"{rules.hand_size} cards, while the stock lasts."
+        )
+    return (
+        f"{deck} All are dealt. Each player has a trump suit of their own, and is openly handed "
+        f"its {lowest}. Another player's trump is a plain suit to you."
+    )
+
+
+def _ending(position: Position) -> str:
+    if position.outcome == "loss":
+        return "The last player who holds cards loses."
+    if position.outcome == "draw":
+        (last,) = sum(position.hands, ())
+        return f"The last card, {last}, beats {position.pile[-1]} on the pile, so nobody loses."
+    return f"The limit of {position.moves:,} moves is reached. All who hold cards share the blame."
+
+
+def _old_pile(position: Position, history: Sequence[str]) -> str | None:
+    if position.phase != "lead" or not history or history[-1] == "take":
+        return None
+    if position.pile:
+        return (
+            "A player went out by beating, so there is no load to answer. The lead goes on the "
+            "old pile, and later takes can reach into it."
+        )
+    return "A player went out by beating, so the old pile has left the game."
+
+
+def _heavy_take(position: Position) -> str | None:
+    """Why a take is not of the usual size."""
+    top, size = position.pile[-1], position.take_size
+    whose = "your" if position.mover == position.viewer else "the taker's"
+    is_trump, is_ace = top[1] == position.trumps[position.mover or 0], top[0] == "A"
+    count = position.rules.take[is_trump + (is_trump and is_ace)]
+    if count == "all":
+        amount = f"the whole pile: {_count(size)}"
+    else:
+        amount = _count(count) if count == size else f"{_count(count)}, but the pile has {size}"
+    if is_trump and is_ace:
+        return f"Nothing beats {top}, {whose} trump ace. Taking it picks up {amount}."
+    if is_trump:
+        return f"{top} is {whose} trump: only a higher one beats it. Taking it picks up {amount}."
+    return f"A take picks up {amount}." if count == "all" else None
+
+
+def _face_up(position: Position, history: Sequence[str]) -> str | None:
+    rules, played = position.rules, set(history)
+    rivals = (hand for seat, hand in enumerate(position.hands) if seat != position.viewer)
+    shown = set() if position.viewer is None else {card for hand in rivals for card in hand}
+    # A known card that nobody ever played did not come from the pile.
+    lowest = _rank(ACTION_NAMES[rules.cards[0]][0])
+    unplayed = (
+        f"{position.turned} was the last of the stock"
+        if position.turned
+        else f"each player is handed the {lowest} of their trumps"
+    )
+    taken = "everyone saw them being taken"
+    reasons = [taken] * bool(shown & played) + [unplayed] * bool(shown - played)
+    return f"Some rival cards are face up because {', and '.join(reasons)}." if reasons else None
+
+
+def _count(cards: TakeCount) -> str:
+    return "the whole pile" if cards == "all" else f"{cards} card{'s' * (cards != 1)}"
+
+
+def _rank(letter: str) -> str:
+    return _RANK_WORDS.get(letter, letter)
+
+
+def _suit(letter: str) -> str:
+    return SUIT_WORDS[SUIT_NAMES.index(letter)]
