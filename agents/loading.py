@@ -1,6 +1,8 @@
 """From an agent spec to an agent."""
 
+import contextlib
 import os
+import zipfile
 from pathlib import Path
 from typing import Any
 
@@ -135,6 +137,8 @@ def _network_agent(
 ) -> Agent:
     """Torch takes seconds to import, so it is left out where the compiled evaluator will do."""
     if is_zip(path := find_checkpoint(path)):
+        _refuse_pickle(path)
+
         from .modules import load_zip
 
         return NetworkAgent(load_zip(path, rules.players), rules, seed, name)
@@ -146,3 +150,15 @@ def _network_agent(
     from .modules import load_network
 
     return NetworkAgent(load_network(checkpoint, trust_code), rules, seed, name)
+
+
+def _refuse_pickle(path: Path) -> None:
+    """`torch.save` writes a zip file too."""
+    names = []
+    with contextlib.suppress(Exception), zipfile.ZipFile(path) as archive:  # loading will say why
+        names = archive.namelist()
+    if any(name.endswith("/data.pkl") for name in names) and "policy.pth" not in names:
+        raise KozyriError(
+            f"{path} was written by torch.save, and does not say what network or table it is for. "
+            "Load it yourself, and make a checkpoint of it with kozyri.save_network"
+        )

@@ -2,13 +2,13 @@
 
 import itertools
 import re
-import shlex
 from pathlib import Path
 from typing import Any
 
 from ..render.pages import data_url, render_page
 from ..render.tables import as_csv
 from ..support.files import PathLike
+from ..support.machine import command_line
 from ..support.outputs import Kind, check_outputs, report_files, write_output
 from . import text
 from .results import CrossPlay, Figures
@@ -72,7 +72,7 @@ def command(report: Figures) -> str:
     words += ["--on-illegal", "random"] * (report.on_illegal == "random")
     words += ["--until-distinct"] * report.until_distinct
     words += ["--trust-code"] * report.trust_code
-    return shlex.join(words)
+    return command_line(words)
 
 
 def _html_page(report: Figures) -> str:

@@ -25,7 +25,7 @@ def keeping_the_part(save: Callable[[Any], None]) -> Iterator[None]:
     try:
         yield
     except AgentError as error:
-        if (part := getattr(error, "report", None)) is not None:
+        if (part := error.report) is not None:
             try:
                 save(part)
             finally:

@@ -180,10 +180,14 @@ class Match(Runner):
         try:
             yield
         except AgentError as error:
+            raise self._blamed(error, index, row) from error.__cause__
+
+    def _blamed(self, error: AgentError, index: int, row: int | None) -> AgentError:
+        if row is not None:
             error.row = 0
-            located = error if row is None else self._located(error, np.array([row]))
-            located.agent = self.names[index]
-            raise located from error.__cause__
+            error = self._located(error, np.array([row]))
+        error.agent = self.names[index]
+        return error
 
     @contextlib.contextmanager
     def _seeded(self) -> Iterator[None]:
@@ -212,10 +216,11 @@ class Match(Runner):
         """Its answers up to the first that fails. None is asked for twice, as memories move on."""
         heard: list[tuple[int | None, Usage]] = []
         try:
-            for row, question in zip(rows.tolist(), self.questions(agent, rows), strict=True):
-                with self.blaming(index, row):
-                    heard.append(converse(agent.dialogue(question)))
-        except KozyriError as error:
+            for question in self.questions(agent, rows):
+                heard.append(converse(agent.dialogue(question)))
+        except AgentError as error:
+            self._fail(self._blamed(error, index, rows[len(heard)]), rows[len(heard)])
+        except KozyriError as error:  # of the service behind it
             self._fail(error, rows[len(heard)])
         return heard
 

@@ -1,3 +1,4 @@
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -97,3 +98,38 @@ def test_loaded_agent_warns_under_other_house_rules():
         UserWarning, match=r"loaded under other house rules \(kryt, 2 players, ranks"
     ):
         kozyri.rank([kozyri.load_agent("counter", ranks=3)], deals=1)
+
+
+def test_file_from_torch_save_is_called_that():
+    with zipfile.ZipFile("plain.pt", "w") as archive:
+        archive.writestr("plain/data.pkl", "")
+    with pytest.raises(kozyri.KozyriError, match=r"written by torch\.save.*save_network"):
+        kozyri.load_agent("plain.pt")
+
+
+@pytest.mark.parametrize(
+    "answer", ["“9d”", "[9d]", "(9d)", "_9d_", "9d,", "9\u202f♦", "«9D»", "\u200b9d\n", "\uff19d"]
+)
+def test_one_word_is_read_amid_any_punctuation(answer):
+    game = kozyri.Game("kryt", seed=0)
+    assert game.why_not(f"{answer} or 9h") is not None
+    game.play(answer)
+    assert game.history == ("9d",)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: kozyri.rank(["greedy"], wokers=2), "rank has no argument 'wokers'.*'workers'"),
+        (lambda: kozyri.league("l", ["greedy"], dals=2), "league has no argument.*'deals'"),
+        (lambda: kozyri.load_agent("greedy", device="cpu"), "load_agent has no argument 'device'"),
+        (lambda: kozyri.Game("kryt", deler=0), "Game has no argument.*'dealer'"),
+        (lambda: kozyri.env("kryt", rendermode="ansi"), "env has no argument.*'render_mode'"),
+        (lambda: kozyri.rank(["greedy"], max_move=2), "no house rule.*'max_moves'"),
+        (lambda: kozyri.rank(["greedy"], rules={"wokers": 2}), "no house rule 'wokers'"),
+        (lambda: kozyri.Game("svoi", hand_size=4), "no house rule.*belongs to kryt"),
+    ],
+)
+def test_unknown_keyword_is_a_house_rule_only_if_it_looks_like_one(call, message):
+    with pytest.raises(kozyri.KozyriError, match=message):
+        call()
