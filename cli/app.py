@@ -74,12 +74,12 @@ def train(
 ) -> None:
     """Train an agent by self-play."""
     from ..support.yaml_text import parse_assignments
-    from ..train.config import as_begun, dump_config, load_for_training
+    from ..train.config import dump_config, load_for_training
 
     changes = parse_assignments(overrides or [])
     if seed is not None and changes.setdefault("seed", seed) != seed:
         raise KozyriError(f"--seed {seed} and seed={changes['seed']} disagree; give one of them")
-    resolved = load_for_training(as_begun(config, out if resume else None), changes)
+    resolved = load_for_training(config, changes, out if resume else None)
     if dry_run:
         print(dump_config(resolved), end="")
         return

@@ -64,4 +64,5 @@ class Transcript:
     def _quote(self, heading: str, text: str) -> None:
         if text:
             shown = printable(text.replace("\r\n", "\n").strip(), keep="\n\t")
-            self._lines += ["", f"  {heading}", textwrap.indent(shown, "    "), ""]
+            self._lines += [""] * bool(self._lines[-1])
+            self._lines += [f"  {heading}", textwrap.indent(shown, "    "), ""]
