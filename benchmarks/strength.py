@@ -8,10 +8,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 import kozyri
-from kozyri.agents.locate import champion_tables
+from kozyri.engine.rules import Rules
 
 SEED = 2026
 BASELINES = Path(__file__).parent / "baselines"
@@ -21,11 +19,13 @@ PLAIN = {"kryt": {"game": "kryt", "ppo": {"gae_lambda": 0.8}}, "svoi": {"game": 
 workers = 1
 
 
-def against(agent: Any, opponent: Any, table: tuple[str, int], games: int, target: str) -> None:
+def against(
+    agent: Any, opponent: Any, table: tuple[str, int], games: int, target: str, **house: Any
+) -> None:
     options = {"deals": games // table[1], "seed": SEED, "workers": workers}
-    (row,) = kozyri.rank([agent], *table, vs=opponent, **options).ranking
+    (row,) = kozyri.rank([agent], *table, vs=opponent, **options, **house).ranking
     print(
-        f"{table[0]}-{table[1]}: {Path(row.agent).name} against {Path(opponent).name}: "
+        f"{Rules.of(*table, **house)}: {Path(row.agent).name} against {Path(opponent).name}: "
         f"{row.loss_rate:.1%} ({row.low:.1%} to {row.high:.1%}), draws {row.draw_rate:.1%}, "
         f"unfinished {row.unfinished_rate:.1%}, {row.games:,} games; target {target}",
         flush=True,
@@ -88,76 +88,6 @@ def yardsticks() -> None:
             against(path, "greedy", table, 10_000 * table[1], "none")
 
 
-def champions() -> None:
-    targets = ("15%", "12%", "33%", "2% unfinished"), ("9%", "10%", "15%", "1% unfinished")
-    for table, (greedy, search, baseline, itself) in zip(MAIN, targets, strict=True):
-        against("champion:1", "greedy", table, 10_000 * table[1], greedy)
-        against("champion:1", "ismcts:1000", table, 2000, search)
-        for path in baselines(table[0]):
-            against("champion:1", path, table, 4000, baseline)
-        against("champion:1", "champion:1", table, 4000, itself)
-
-
-def deep_search() -> None:
-    for table in MAIN:
-        against("champion:1", "ismcts:10000", table, 500, "none")
-
-
-def leaderboard() -> None:
-    specs = ["champion:1", "ismcts", "counter", "greedy", "random"]
-    print(f"| Table | {' | '.join(f'`{spec}`' for spec in specs)} |\n|{'---|' * (len(specs) + 1)}")
-    for game, players in champion_tables("1"):
-        report = kozyri.rank(specs, game, players, deals=100, seed=SEED, workers=workers)
-        cells = {
-            r.agent: f"{r.loss_rate:.1%} ({100 * r.low:.1f} to {100 * r.high:.1f})"
-            for r in report.ranking
-        }
-        print(f"| `{game}`, {players} | {' | '.join(cells[spec] for spec in specs)} |", flush=True)
-
-
-def habits() -> None:
-    """What a champion does in games against itself, beside what `greedy` would do there."""
-    for table in MAIN:
-        champion, greedy = (
-            kozyri.load_agent(s, *table, seed=SEED) for s in ("champion:1", "greedy")
-        )
-        batch = kozyri.batch_env(*table, num_envs=1024, seed=SEED)
-        step, rows, counts = batch.reset(), np.arange(1024), {}
-        for _ in range(400):
-            seen, choice = kozyri.decode(step.observation), step.action_mask.sum(axis=1) > 1
-            own, plain = (
-                a.act_batch(step.observation, step.action_mask) for a in (champion, greedy)
-            )
-            trump, stock = seen["trumps"][:, 0].argmax(axis=1), seen["stock_size"][:, 0] > 0
-            responds, loads = (choice & (seen["phase"][:, phase] == 1) for phase in (1, 2))
-            needs_trump = plain // 9 == trump
-            rival = (seen["hand_sizes"][:, 1:] > 0).argmax(axis=1) + 1
-            theirs = seen["trumps"][rows, rival].argmax(axis=1)
-            for name, (among, happens) in {
-                "takes though it could beat": (responds, own == 36),
-                "... with a plain card": (responds & ~needs_trump, own == 36),
-                "... only with a trump": (responds & needs_trump, own == 36),
-                "... only with a trump, while the stock lasts": (
-                    responds & needs_trump & stock,
-                    own == 36,
-                ),
-                "loads another card than its cheapest": (loads, own != plain),
-                "loads a trump while it has a plain card": (
-                    loads & ~needs_trump,
-                    own // 9 == trump,
-                ),
-                "loads the next player's trump": (loads, own // 9 == theirs),
-                "... where greedy would": (loads, plain // 9 == theirs),
-            }.items():
-                counts[name] = counts.get(name, 0) + np.array(
-                    [(among & happens).sum(), among.sum()]
-                )
-            step = batch.step(own)
-        for name, (times, chances) in counts.items():
-            if chances:
-                print(f"{table[0]}: {name}: {times / chances:.0%} of {chances:,}")
-
-
 def main(description: str, every: Sequence[Callable[..., None]]) -> None:
     global workers
     sections = {section.__name__: section for section in every}
@@ -173,15 +103,4 @@ def main(description: str, every: Sequence[Callable[..., None]]) -> None:
 
 
 if __name__ == "__main__":
-    every = (
-        bundled,
-        outside,
-        memory,
-        ladder,
-        yardsticks,
-        champions,
-        deep_search,
-        leaderboard,
-        habits,
-    )
-    main(__doc__, every)
+    main(__doc__, (bundled, outside, memory, ladder, yardsticks))

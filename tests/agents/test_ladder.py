@@ -67,16 +67,18 @@ def test_counter_does_not_stall(opponent):
 
 
 @pytest.mark.parametrize("table", TABLES)
-def test_each_champion_is_small_fits_its_config_and_beats_counter(table):
-    path = find_champion(Rules.of(*table))
+@pytest.mark.parametrize("generation", "23")
+def test_each_champion_is_small_fits_its_config_and_beats_counter(table, generation):
+    path = find_champion(Rules.of(*table), generation)
     assert path.stat().st_size < 3_000_000
     checkpoint, config = Checkpoint.load(path), load_config(f"champion-{path.stem}")
-    assert tuple(checkpoint.architecture.args["hidden"]) == config.ppo.hidden
+    assert checkpoint.architecture.args["hidden"] == list(config.ppo.hidden)
     assert checkpoint.architecture.encoding == config.ppo.encoding
     assert checkpoint.architecture.temperature == config.ppo.temperature
+    assert [checkpoint.rules, *checkpoint.other_tables] == list(config.mixture)
     assert not config.pool.opponents.keys() - {"self"}
     assert checkpoint.moves == pytest.approx(config.total_moves, rel=3e-3)
-    report = kozyri.rank(["champion"], *table, vs="counter", deals=40)
+    report = kozyri.rank([f"champion:{generation}"], *table, vs="counter", deals=40)
     assert report.ranking[0].high < report.par
 
 
