@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import inspect
+import random
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -18,6 +19,7 @@ from ..engine.turn import Ending, Turn, Turns
 from ..support.counts import as_count
 from ..support.errors import AgentError, KozyriError
 from ..support.imports import blaming
+from ..support.randomness import seeded_globals
 from .base import Agent
 from .calls import MAX_CONCURRENCY, Call, Dialogue, Reply, Speaker, awaited, converse
 
@@ -114,6 +116,18 @@ class UserAgent(Agent):
     def restart(self, seed: int) -> None:
         self._agent = None
         self.reseed(seed)
+
+    def seeded_for_a_call(self, seed: int) -> contextlib.AbstractContextManager[None]:
+        """A block in which its draws do not depend on the calls before, or on their order.
+
+        That covers the global generators, and those among its attributes.
+        """
+        for place, value in enumerate(getattr(self._agent, "__dict__", {}).values(), 1):
+            if isinstance(value, random.Random | np.random.RandomState):
+                value.seed((seed + place) % 2**32)
+            elif isinstance(value, np.random.Generator):
+                value.bit_generator.state = type(value.bit_generator)(seed + place).state
+        return seeded_globals(seed)
 
     @property
     def slow(self) -> bool:

@@ -172,7 +172,7 @@ class Overlap:
                 threading.Thread(target=self._call, args=(game, request), daemon=True).start()
                 self._running[agent.line] += 1
             else:  # it may hold things that belong to this thread
-                with seeded_globals(request.seed):
+                with agent.seeded_for_a_call(request.seed):
                     self._call(game, request)
                     self._running[agent.line] += 1
 

@@ -14,7 +14,6 @@ from ..agents.calls import Call, Reply, Usage
 from ..agents.user import UserAgent, calling
 from ..engine.turn import Memory
 from ..support.plain import from_plain, to_plain
-from ..support.randomness import seeded_globals
 from .journal import Entry, Journal
 from .loop import NOBODY
 from .match import Match
@@ -26,7 +25,7 @@ _BLANK, _LOST = "", "null"  # in place of a memory's JSON: it is empty, or more 
 class Request(NamedTuple):
     agent: UserAgent
     run: Callable[[], Reply]
-    seed: int  # for the global generators, if the call has them to itself
+    seed: int  # for its generators, if the call has them to itself
     counted: bool  # against the budget: a move is, and `game_over` is not
 
 
@@ -172,9 +171,10 @@ class Stepwise:
             yield request
 
     def _seeded_for(self, index: int) -> contextlib.AbstractContextManager[None]:
-        if not isinstance(self._match.agents[index], UserAgent):
+        agent = self._match.agents[index]
+        if not isinstance(agent, UserAgent) or agent.parts:  # ours draw from the game's stream
             return contextlib.nullcontext()
-        return seeded_globals(self._match.streams(index, self._rows).seed())
+        return agent.seeded_for_a_call(self._match.streams(index, self._rows).seed())
 
     @contextlib.contextmanager
     def _transcribed(self) -> Generator[None, None, None]:

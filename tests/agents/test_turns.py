@@ -123,7 +123,7 @@ def test_built_in_agent_answers_a_turn_as_it_does_an_observation(spec):
 
 
 def test_turns_in_the_arena_with_series_and_workers():
-    options = {"players": 3, "deals": 100, "series": 2, "max_moves": 200}
+    options = {"players": 3, "deals": 36, "series": 2, "max_moves": 40}  # two chunks
     alone, shared = (
         kozyri.rank(["mine.py:Auditor", "greedy"], workers=n, **options) for n in (1, 2)
     )

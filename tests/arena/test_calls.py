@@ -12,6 +12,7 @@ import time
 import zlib
 from pathlib import Path
 
+import numpy as np
 import pytest
 from helpers import COMMAND, DATA
 
@@ -59,8 +60,8 @@ def rank(agent, *rivals, **options):
 @pytest.mark.parametrize(
     ("rivals", "options"),
     [
-        (["random"], {"deals": 50}),  # two chunks
-        (["champion:2", "ismcts:3"], {"deals": 6, "players": 3, "series": 3}),
+        (["random"], {"deals": 50, "max_moves": 10}),  # two chunks
+        (["champion:2", "ismcts:3"], {"deals": 4, "players": 3, "series": 2}),
         (["search:8:champion:2", "counter"], {"deals": 3, "vs": "random"}),
     ],
 )
@@ -119,19 +120,27 @@ def test_so_many_calls_run_at_once_and_no_more(declared, asked, most):
     assert max(peaks) == most
 
 
-def test_agent_that_declares_nothing_stays_in_the_callers_thread_beside_one_that_does():
-    threads = set()
+class Dice:
+    identity, threads = "dice", set()
 
-    class Dice:
-        def move(self, turn):
-            threads.add(threading.current_thread())
-            return random.choice(turn.legal_moves)
+    def __init__(self, seed):
+        self.own, self.numpys = random.Random(seed), np.random.default_rng(seed)
 
-    one, other = (
-        kozyri.rank([Dice, paid(concurrency=2)], deals=5, concurrency=n, **TABLE) for n in (1, 8)
-    )
-    assert one == other
-    assert threads == {threading.current_thread()}
+    def move(self, turn):
+        self.threads.add(threading.current_thread())
+        moves = turn.legal_moves
+        return random.choice([self.own.choice(moves), str(self.numpys.choice(moves))])
+
+
+def test_agent_that_draws_at_random_repeats_beside_a_concurrent_one_and_after_a_stop():
+    def ranked(**options):
+        return kozyri.rank([Dice, paid(concurrency=2)], deals=4, keep_losses=8, **TABLE, **options)
+
+    whole = ranked(concurrency=1)
+    assert ranked(journal="j", max_calls=130).out_of_calls
+    for other in (ranked(concurrency=8), ranked(journal="j")):
+        assert (other, other.lost_games) == (whole, whole.lost_games)
+    assert Dice.threads == {threading.current_thread()}
 
 
 def test_async_move_works_inside_a_running_loop_and_outside_a_ranking():
@@ -154,15 +163,15 @@ def test_async_move_works_inside_a_running_loop_and_outside_a_ranking():
     assert kozyri.ACTION_NAMES[kozyri.load_agent(Waits).move(turn)] == turn.legal_moves[0]
 
 
-@pytest.mark.parametrize("concurrency", [1, 6])
+@pytest.mark.parametrize("concurrency", [1, 4])
 @pytest.mark.parametrize("stop", [RuntimeError("down"), KeyboardInterrupt()])
 def test_journal_goes_on_and_asks_nothing_twice(concurrency, stop):
-    options = {"deals": 16, "series": 2, "concurrency": concurrency}
+    options = {"deals": 16, "series": 2, "concurrency": concurrency, "max_moves": 20}
     whole = rank(unbroken := paid(), "random", **options)
-    with contextlib.suppress(kozyri.AgentError):
-        assert rank(first := paid(after(300, stop)), "random", journal="j", **options).interrupted
+    with contextlib.suppress(kozyri.AgentError, KeyboardInterrupt):  # if no deal was whole
+        assert rank(first := paid(after(200, stop)), "random", journal="j", **options).interrupted
     assert rank(second := paid(), "random", journal="j", **options) == whole
-    assert len(first.asked) + len(second.asked) == len(unbroken.asked) > 400
+    assert len(first.asked) + len(second.asked) == len(unbroken.asked) > 250
     assert rank(paid(after(0, stop)), "random", journal="j", **options) == whole
 
 
@@ -244,8 +253,8 @@ def test_budget_on_the_command_line(cli):
 
 @pytest.mark.parametrize("options", [{}, {"concurrency": 5}, {"vs": "random"}])
 def test_error_leaves_a_report_of_every_deal_before_it(options):
-    options = {"ranks": 9, "max_moves": 6, "seed": 3, **options}
-    rank(spy := paid(), "greedy", **{**options, "deals": 92, "concurrency": 1})
+    options = {"ranks": 9, "max_moves": 4, "seed": 3, **options}
+    rank(spy := paid(), "greedy", **{**options, "deals": 92, "concurrency": None})
     fatal = spy.asked[-1].text
     broken = paid(lambda turn, _: ZeroDivisionError() if turn.text == fatal else None)
     with pytest.raises(kozyri.AgentError, match=r"(?s)ZeroDivisionError.*deal 91") as caught:

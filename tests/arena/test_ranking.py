@@ -84,7 +84,7 @@ class Dice:  # it takes no seed, and draws from a stream of its own and from the
 def test_workers_do_not_change_the_result(tiny_run):
     Path("dice.py").write_text(DICE)
     specs = ["ismcts:2", "dice.py:Dice", tiny_run]
-    options = {"deals": 40, "keep_losses": 2}
+    options = {"deals": 18, "keep_losses": 2}  # two chunks
     alone, shared = (kozyri.rank(specs, workers=workers, **options) for workers in (1, 2))
     assert (alone, alone.lost_games) == (shared, shared.lost_games)
     assert alone.checkpoints == {str(tiny_run): str(tiny_run.checkpoints[-1])}
