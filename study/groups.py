@@ -33,7 +33,7 @@ Groups = dict[str, list[Member]]
 
 def find_groups(places: Any) -> tuple[Groups, list[str]]:
     """The groups of finished runs by name, and warnings about those that are amiss."""
-    named = isinstance(places := as_plain(places), Mapping)
+    named = isinstance(places, Mapping)
     given = places if named else {"": places}
     found = {str(name): _members_in(own, any_agent=named) for name, own in given.items()}
     if (total := sum(map(len, found.values()))) > MAX_RUNS:

@@ -25,9 +25,17 @@ def code_of(root: Any) -> str:
     return hashlib.sha256(parts.encode(errors="backslashreplace")).hexdigest()[:12]
 
 
+def objects_used_by(root: Any) -> list[Any]:
+    """What it refers to beside code and constants, such as weights at the top of its file."""
+    reader = _Reader(root)
+    list(reader.read(root))
+    return reader.objects
+
+
 class _Reader:
     def __init__(self, root: Any) -> None:
         self._home = getattr(root, "__module__", "").partition(".")[0]
+        self.objects: list[Any] = []
         self._seen: set[Any] = set()
         self._assigned: set[str] = set()  # such names hold state, like a counter, and no constant
 
@@ -47,6 +55,8 @@ class _Reader:
             self._seen.add(value)
             if self._is_own(value.__module__):
                 yield from self._class(value) if isinstance(value, type) else self._function(value)
+        else:
+            self.objects.append(value)
 
     def _class(self, kind: type) -> Iterator[str]:
         # The values of an algorithm's Options are in its config.

@@ -30,6 +30,13 @@ def weights_of(network: Playable) -> str:
     return _digest(_parts(_settings(network), _DEPTH))
 
 
+def weights_among(objects: list[Any]) -> str:
+    """Of those that are arrays, tensors, torch modules or agents of ours."""
+    marks = "__array__", "state_dict"
+    kept = [o for o in objects if isinstance(o, Agent) or any(hasattr(type(o), m) for m in marks)]
+    return _digest(_parts(kept, _DEPTH))
+
+
 def _digest(parts: Iterator[bytes]) -> str:
     total = hashlib.sha256()
     for part in parts:

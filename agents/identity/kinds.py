@@ -8,7 +8,8 @@ from ..networks import NetworkAgent
 from ..scripted import SolverAgent
 from ..search import IsmctsAgent, SearchAgent
 from ..user import UserAgent
-from .content import content_of, weights_of
+from .code import objects_used_by
+from .content import content_of, weights_among, weights_of
 from .probe import probe
 
 BY_MOVES, _BY_NAME = "moves:", "unrepeatable:"
@@ -37,8 +38,10 @@ def identity_of(agent: Agent, name: str = "") -> str:
             return f"weights:{_short(content_of(inner))}"
         weights = weights_of(inner.network)
 
+    content = content_of(agent)  # first, since an agent that cannot be copied plays itself
     if (moves := probe(agent)) is None:
-        return _BY_NAME + _short(content_of(agent) + (name or getattr(agent, "name", "")))
+        content += weights_among(objects_used_by(type(inner)))
+        return _BY_NAME + _short(content + (name or getattr(agent, "name", "")))
     return f"weights:{_short(weights + moves)}" if weights else BY_MOVES + _short(moves)
 
 

@@ -100,6 +100,19 @@ def test_agent_that_does_not_repeat_is_known_by_its_name_with_a_warning(share):
     assert caveat("a", who(Picker)) is None
 
 
+def test_agent_that_does_not_repeat_is_still_known_by_the_network_that_it_uses():
+    def wrapping(spec):
+        network = kozyri.load_agent(spec)
+
+        class Wrapper:
+            def move(self, turn):
+                return network.move(turn)
+
+        return who(Wrapper)
+
+    assert wrapping("champion:1") == wrapping("champion:1") != wrapping("champion:2")
+
+
 def test_probabilities_count_but_their_rounding_does_not():
     class Soft:
         def __init__(self, lean, error=0.0):

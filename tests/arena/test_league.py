@@ -115,11 +115,11 @@ def test_only_missing_games_are_played(cli):
 
 def test_network_is_known_by_its_weights_and_outlives_its_folder():
     options = {"deals": 4, "max_moves": 100}
-    kozyri.league("l", [kozyri.fit(TINY, "run"), "greedy"], **options)
+    kozyri.league("l", [kozyri.fit(TINY, "run", total_moves=1), "greedy"], **options)
     shutil.move("run", "moved")
     assert kozyri.league("l", ["moved"]).games_played == 0
     shutil.rmtree("moved")
-    board = kozyri.league("l", [kozyri.fit(TINY, "run", seed=1)], deals=8)
+    board = kozyri.league("l", [kozyri.fit(TINY, "run", seed=1, total_moves=1)], deals=8)
     assert {row.agent for row in board.ranking} == {"greedy", "run", "run #2"}
     assert board.games_played == (4 + 4 + 8) * 2
     assert board.anchor == "greedy"

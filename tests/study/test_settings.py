@@ -121,6 +121,17 @@ def test_group_of_mixed_settings_and_unfinished_games_are_warned_of(swept):
     assert len(set(one["identities"].values())) == 2
 
 
+def test_runs_on_many_tables_are_swept_and_meet_at_one_that_all_play():
+    small = [{"players": players, "rules": {"max_moves": 10}} for players in (2, 3)]
+    config = {**SMALLEST, "rules": {}, "ppo": {**SMALLEST["ppo"], "encoding": "general"}}
+    options = {"vary": {"tables": [small, small[::-1]]}, "seeds": 1, "progress": False}
+    assert [kozyri.sweep(config, "s", **options).trained for _ in range(2)] == [2, 0]
+    assert list(kozyri.compare("s", deals=1).groups[0].keys) == ["tables"]
+    assert kozyri.compare("s", players=5, rules={"max_moves": 9}, deals=1).rules.players == 5
+    three = kozyri.fit(SMALLEST, "three", players=3, progress=False)
+    assert kozyri.compare(["s", three], deals=1).rules == three.config.table
+
+
 def test_values_may_come_from_other_libraries_and_be_long():
     vary = {
         "ppo.learning_rate": np.logspace(-4, -3, 2),

@@ -1,16 +1,17 @@
 import json
+import re
 import signal
-import subprocess
-import time
+import threading
 from pathlib import Path
 
 import joblib
 import numpy as np
 import pytest
-from helpers import COMMAND, TINY, weights_of
+from helpers import TINY, weights_of
 
 import kozyri
 
+QUICK = {**TINY, "total_moves": 700, "rules": {"max_moves": 30}}
 NETWORKS = """
 import os, torch
 
@@ -22,7 +23,7 @@ class Dies(torch.nn.Module):
 
 @pytest.fixture(autouse=True)
 def config():
-    Path("tiny.yaml").write_text(json.dumps(TINY))
+    Path("tiny.yaml").write_text(json.dumps(QUICK))
 
 
 def stamps(folder):
@@ -35,7 +36,7 @@ def test_only_what_is_missing_is_trained(cli):
     )
     assert "2 runs, of which 2 to train" in first.err
     before = stamps("s")
-    alone = kozyri.fit(TINY, "alone", seed=5, ppo={"clip": 0.1})
+    alone = kozyri.fit(QUICK, "alone", seed=5, ppo={"clip": 0.1})
     assert np.array_equal(weights_of("s/ppo.clip=0.1/seed-5"), weights_of(alone))
 
     vary = "--vary", "ppo.hidden=[[16], [8]]", "--vary", "ppo.clip=[0.2, 1e-1]"
@@ -70,30 +71,30 @@ def test_mistake_is_refused_before_any_run(cli, arguments, cause):
 
 def test_failed_runs_do_not_stop_the_rest_and_workers_change_nothing(cli):
     Path("nets.py").write_text(NETWORKS)
-    vary = "--vary", "ppo.network=[nets.py:Dies, mlp, nets.py:Absent]"
-    out = cli("sweep", "tiny.yaml", *vary, "--seeds", 1, "--workers", 2, "--out", "s", status=1).out
-    assert "its process died" in out
-    assert "has no 'Absent'" in out
-    assert np.array_equal(weights_of("s/ppo.network=mlp/seed-0"), weights_of(kozyri.fit(TINY)))
+
+    def sweep(networks, workers):
+        options = "--vary", f"ppo.network=[{networks}]", "--seeds", 1, "--workers", workers
+        return cli("sweep", "tiny.yaml", *options, "--out", "s", status=1).out
+
+    assert "its process died" in sweep("nets.py:Dies, mlp", 2)
+    assert re.search("(?s)2 of 3 runs.*has no 'Absent'", sweep("nets.py:Absent, gru, mlp", 1))
+    assert np.array_equal(weights_of("s/ppo.network=mlp/seed-0"), weights_of(kozyri.fit(QUICK)))
 
 
-def test_signal_saves_the_runs_under_way():
-    command = [
-        *COMMAND,
-        "sweep",
-        "tiny.yaml",
-        "total_moves=1M",
-        "checkpoint_every=1M",
-        "--out",
-        "s",
-    ]
-    with subprocess.Popen([*command, "--workers", "2"], stdout=subprocess.PIPE, text=True) as job:
-        while not any(file.stat().st_size for file in Path("s").rglob("metrics.jsonl")):
-            assert job.poll() is None
-            time.sleep(0.1)
-        job.terminate()
-        assert "Interrupted" in job.communicate(timeout=60)[0]
-    assert job.returncode == 128 + signal.SIGTERM
+def test_signal_saves_the_runs_under_way(cli):
+    over = threading.Event()
+
+    def stop_once_under_way():
+        while not over.wait(0.1):
+            if any(file.stat().st_size for file in Path("s").rglob("metrics.jsonl")):
+                return signal.raise_signal(signal.SIGTERM)
+
+    threading.Thread(target=stop_once_under_way).start()
+    command = "sweep", "tiny.yaml", "total_moves=1M", "checkpoint_every=1M", "--out", "s"
+    try:
+        assert "Interrupted" in cli(*command, "--workers", 2, status=128 + signal.SIGTERM).out
+    finally:
+        over.set()
     assert 0 < max(kozyri.Run(f"s/base/seed-{seed}").moves for seed in range(3)) < 1_000_000
     assert [entry.name for entry in Path("s").iterdir()] == ["base"]
 
@@ -102,12 +103,12 @@ def test_dask_cluster_gives_the_same_results():
     from distributed import Client
 
     def study(name, workers):
-        swept = kozyri.sweep(TINY, f"{name}/s", seeds=2, workers=workers)
+        swept = kozyri.sweep(QUICK, f"{name}/s", seeds=2, workers=workers)
         ranking = kozyri.rank(
-            ["greedy", "counter"], deals=5000, ranks=3, max_moves=50, workers=workers
+            ["greedy", "counter"], deals=5000, ranks=3, max_moves=10, workers=workers
         )
         agents = {"run": swept.runs[0], "greedy": "greedy", "random": "random"}
-        board = kozyri.league(f"{name}/l", agents, deals=3, workers=workers, max_moves=100)
+        board = kozyri.league(f"{name}/l", agents, deals=3, workers=workers, max_moves=30)
         return [weights_of(run).tolist() for run in swept.runs], ranking.ranking, board.ranking
 
     quiet = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "scheduler_port": 0}
