@@ -128,7 +128,7 @@ def league(
             workers=workers,
             progress=True,
             trust_code=trust_code,
-            remove=remove or (),
+            remove=remove,
             on_illegal=on_illegal,
             journal=journal,
             concurrency=concurrency,

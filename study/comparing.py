@@ -71,11 +71,8 @@ def _comparison(
     groups: Groups, plan: Plan, identities: list[str], scores: Scores, warnings: list[str]
 ) -> Comparison:
     """The plan's agents are the groups' members, in order."""
-    owners, specs, deals = (
-        [name for name, own in groups.items() for _ in own],
-        plan.specs,
-        plan.samples,
-    )
+    owners = [name for name, own in groups.items() for _ in own]
+    specs, deals = plan.specs, plan.samples
     keys, means, found, stalled = differences(groups), {}, [], []
     for name, own in groups.items():
         places = [place for place, owner in enumerate(owners) if owner == name]

@@ -36,7 +36,7 @@ def league(
     workers: int = 1,
     progress: bool = False,
     trust_code: bool = False,
-    remove: str | Iterable[str] = (),
+    remove: str | Iterable[str] | None = None,
     on_illegal: str = "stop",
     journal: PathLike | None = None,
     concurrency: int | None = None,
@@ -61,8 +61,7 @@ def league(
     asked = None if deals is None else as_count("deals", deals, 1, MAX_DEALS)
     workers = as_count("workers", workers, 1, 1024)
     forgiving = one_of("on_illegal", on_illegal, ("stop", "random")) == "random"
-    leaving = list(as_plain(remove)) if isinstance(remove, Iterable) else [remove]
-    leaving = [remove] if isinstance(remove, str) else leaving
+    leaving = [] if remove is None else [name for name, _ in named(remove)]
     calls = Calls(journal, concurrency, max_calls, transcripts)
     forget_files()  # a file that loads its weights at its top must load those of today
 
@@ -112,7 +111,7 @@ def _with_report(error: KozyriError, board: Leaderboard) -> KozyriError:
 def _first_table(
     path: Path,
     given: Sequence[tuple[str, Any]],
-    leaving: Sequence[object],
+    leaving: Sequence[str],
     game: str | None,
     players: int | None,
     house: dict[str, Any],
@@ -124,7 +123,7 @@ def _first_table(
 
 
 def _enrol(
-    store: Store, roster: Roster, entrants: Sequence[Entrant], leaving: Sequence[object], deals: int
+    store: Store, roster: Roster, entrants: Sequence[Entrant], leaving: Sequence[str], deals: int
 ) -> Roster:
     """Remove and add members, all together or not at all."""
     known, (_, most, anchor) = store.members(), store.settings()
@@ -136,12 +135,12 @@ def _enrol(
         return roster
 
     names = [member.name for member in known]
-    for name in (name for name in leaving if name not in names):
-        raise KozyriError(f"the league has no agent {brief(name)}; {suggest(name, names)}")
-    gone = {names.index(str(name)) for name in leaving}
-    if failed := {
-        n for n, m in enumerate(known) if m.failed and not any(e.may_be(m) for e in entrants)
-    }:
+    for name in leaving:
+        if name not in names:
+            raise KozyriError(f"the league has no agent {brief(name)}; {suggest(name, names)}")
+    gone = {names.index(name) for name in leaving}
+    named_again = {n for n, member in enumerate(known) if any(e.may_be(member) for e in entrants)}
+    if failed := {n for n, member in enumerate(known) if member.failed} - named_again:
         gameless = failed - gone - set(store.results(len(known)).lineups.ravel().tolist())
         roster.warnings += [f"{names[n]} failed before any game, and has left." for n in gameless]
         gone |= gameless
@@ -162,9 +161,8 @@ def _enrol(
 
 def _lacks_games(store: Store) -> bool:
     size = len(store.members())
-    return size > 1 and bool(
-        (matches.hosted(store.results(size), size) < store.settings()[1]).any()
-    )
+    fewest = int(matches.hosted(store.results(size), size).min())
+    return size > 1 and fewest < store.settings()[1]
 
 
 @contextlib.contextmanager

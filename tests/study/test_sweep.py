@@ -87,7 +87,8 @@ def test_signal_saves_the_runs_under_way(cli):
     def stop_once_under_way():
         while not over.wait(0.1):
             if any(file.stat().st_size for file in Path("s").rglob("metrics.jsonl")):
-                return signal.raise_signal(signal.SIGTERM)
+                signal.raise_signal(signal.SIGTERM)
+                return
 
     threading.Thread(target=stop_once_under_way).start()
     command = "sweep", "tiny.yaml", "total_moves=1M", "checkpoint_every=1M", "--out", "s"
