@@ -136,14 +136,14 @@ def test_values_may_come_from_other_libraries_and_be_long():
     vary = {
         "ppo.learning_rate": np.logspace(-4, -3, 2),
         "ppo.hidden": collections.UserList([collections.UserList([np.int64(4)])]),
-        "start_from": ["牌" * 90 + end for end in "ab"],
+        "ppo.network_args.n": ["牌" * 90 + end for end in "ab"],
     }
     runs = plan_runs(SMALLEST, Path("s"), vary, np.int64(1), {"rules.take": np.arange(1, 4)}, False)
     assert [run.config.ppo.learning_rate[0] for run in runs] == pytest.approx(
         [1e-4] * 2 + [1e-3] * 2
     )
     assert runs[0].path.parent.name.startswith(
-        "ppo.learning_rate=0.0001,ppo.hidden=4,start_from=牌"
+        "ppo.learning_rate=0.0001,ppo.hidden=4,ppo.network_args.n=牌"
     )
     assert len({run.path for run in runs}) == 4
     assert all(len(run.path.parent.name.encode()) <= 100 for run in runs)
