@@ -48,5 +48,5 @@ def _mixed(values: Array) -> Array:
     """The output function of SplitMix64."""
     values = (values ^ values >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
     values = (values ^ values >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
-    values ^= values >> np.uint64(31)
-    return values
+    mixed: Array = values ^ values >> np.uint64(31)
+    return mixed

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import shutil
 import sys
 import threading
 import traceback
@@ -238,6 +239,24 @@ def test_outage_leaves_a_report_and_the_journal_goes_on_even_within_a_move(serve
     assert not any(
         KEY.encode() in path.read_bytes() for path in Path().rglob("*") if path.is_file()
     )
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "league ladder llm:m greedy --deals 3 --rule max_moves=8",
+        "collect llm:m random --games 4 --out games.parquet --rule max_moves=8",
+    ],
+)
+def test_other_commands_keep_to_the_budget_and_the_journal(server, cli, line):
+    cli(*line.split(), "--journal", "whole")
+    calls = len(server.requests)
+    shutil.rmtree("ladder", ignore_errors=True)
+    Path("games.parquet").unlink(missing_ok=True)
+    cli(*line.split(), "--journal", "j", "--max-calls", calls - 2)
+    assert len(server.requests) == 2 * calls - 2
+    assert "completion tokens" in cli(*line.split(), "--journal", "j").out
+    assert len(server.requests) == 2 * calls
 
 
 def test_class_in_a_module_called_llm_is_still_that_class(server, monkeypatch):
