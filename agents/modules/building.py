@@ -19,7 +19,7 @@ from ...support.imports import blaming, import_object, spec_of
 from ...support.outputs import Kind, check_outputs
 from ...support.plain import as_json_data
 from ..catalogue import BUILT_IN_NETWORKS
-from ..encodings import Encoding, as_encoding
+from ..encodings import Encoding, as_encoding, seat_slots
 from ..networks import Architecture, Checkpoint, built_in_architecture, save_checkpoint
 from .fingerprint import fingerprint_of, fits
 from .network import Network, tensors_of
@@ -98,6 +98,8 @@ def save_network(
     args = as_json_data("network_args", dict(network_args or {}))
     shape = architecture_of(spec_of(type(module)), args, as_encoding(encoding))
     advice = "check players, encoding and network_args"
+    if (seats := seat_slots(shape.encoding, table.players)) != table.players:
+        advice += f" (under {shape.encoding}, a module is built with players={seats} at any table)"
     weights = tensors_of(module, shape.network)
     try:
         rebuilt = Network.around(shape, table.players, weights)

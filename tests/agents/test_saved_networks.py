@@ -67,6 +67,7 @@ def test_saved_module_ranks_searches_starts_a_run_and_enters_a_league(kind):
         ({"width": 8}, {}, "check players, encoding and network_args.*do not fit"),
         ({"scale": 2.0}, {}, "other outputs when it is built again"),
         ({}, {"encoding": "matchups"}, "do not fit"),
+        ({}, {"encoding": "general"}, "built with players=11 at any table"),
         ({}, {"network_args": {"width": object()}}, "network_args must be plain data"),
     ],
 )

@@ -58,6 +58,12 @@ def test_ranges_and_lists_share_their_entrys_weight():
     )
 
 
+@pytest.mark.parametrize("players", [["2..3", 6], ["2", 3.0, "6-6"], np.array([2, 3, 6])])
+def test_choices_may_be_written_as_counts_are_elsewhere(players):
+    config = load_config(MIXED, {"tables": [{"players": players}]})
+    assert [table.players for table in config.mixture] == [2, 3, 6]
+
+
 def test_tables_override_a_bundled_configs_one_table():
     config = load_config("kryt", {"tables": [{"rules": {"take": [2, 3, "all"]}}]})
     assert config.table == Rules.of("kryt", take=[2, 3, "all"])
@@ -72,6 +78,8 @@ def test_tables_override_a_bundled_configs_one_table():
         ({"tables": [{"weight": -1}]}, "entry 1: weight: should be greater"),
         ({"tables": [{"weight": 0}]}, "weight above 0"),
         ({"tables": [{"players": "5..3"}]}, "has no value"),
+        ({"tables": [{"players": [2, "5..3"]}]}, "5..3 has no value"),
+        ({"algorithm": "sb3"}, "which sb3 lacks"),
         ({"tables": [{"rules": {"max_moves": "1..999999"}}]}, "at most 4,096"),
         ({"tables": {"players": 2}}, "tables is a list"),
         ({"tables": [3]}, "entry 1: should be as"),
@@ -136,6 +144,17 @@ def test_other_algorithms_train_on_a_mixture(algorithm):
     config |= {"dmc" if algorithm == "dmc" else "ppo": options, "evaluation": {"deals": 1}}
     last = kozyri.fit(config, out="run").metrics().iloc[-1]
     assert last["dmc/loss" if algorithm == "dmc" else "ppo/teacher_kl"] > 0
+
+
+def test_dmcs_value_loss_is_a_mean_over_the_seats_at_the_table():
+    options = {"encoding": "general", "games": 4, "steps": 4, "hidden": [4]}
+    config = load_config({"game": "kryt", "algorithm": "dmc", "dmc": options, "tables": TABLES[:1]})
+    learner = prepare(config, Team(), None, False).learner
+    batch = learner.play_out(0)
+    batch.returns = learner.network(batch).values.detach()
+    before = learner.loss(batch)
+    batch.returns[:, 1] += 1
+    assert (learner.loss(batch) - before).item() == pytest.approx(1 / 2, abs=1e-4)
 
 
 def test_a_general_checkpoint_plays_and_searches_anywhere_with_no_warning(mixed_run):

@@ -138,12 +138,17 @@ def _from_parent(config: Config, free: set[str], resumed: PathLike | None) -> di
 
 def _check_tables(config: Config) -> None:
     if config.players is not None or config.rules:
-        raise KozyriError("tables stands in place of players and rules; give those in its entries")
+        raise KozyriError(
+            "tables stands in place of players and rules; give those in its entries, or train at "
+            "one table with tables=[]"
+        )
     tables, own, section = config.mixture, dict(config.learner), config.section
     encoding = "raw" if section == "sb3" else own.get("encoding", "general")
     if encoding != "general" and len({table.players for table in tables}) > 1:
-        advice = "another algorithm, with its " if section == "sb3" else f"{section}."
-        raise KozyriError(f"tables of different sizes need {advice}encoding=general")
+        need = f"{section}.encoding=general"
+        if section == "sb3":
+            need = "the encoding general, which sb3 lacks; use algorithm=ppo"
+        raise KozyriError(f"tables of different sizes need {need}")
     if len(tables) > own.get("games", len(tables)):
         raise KozyriError(f"each of the {len(tables)} tables needs a game; raise {section}.games")
 

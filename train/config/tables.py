@@ -9,6 +9,7 @@ from typing import Any
 from pydantic import model_validator
 
 from ...engine.rules import Rules
+from ...support.counts import read_count
 from ...support.errors import KozyriError
 from .values import Section, Weight
 
@@ -53,21 +54,24 @@ def _tables_of(game: str, entry: TableEntry, room: int) -> list[Rules]:
     if math.prod(map(len, choices)) > room:
         raise KozyriError(f"a run has at most {MOST_TABLES:,} tables")
     return [
-        Rules.of(game, players, **dict(zip(house, values, strict=True)))
+        Rules.of(game, read_count(players), **dict(zip(house, values, strict=True)))
         for players, *values in itertools.product(*choices)
     ]
 
 
-def _choices(key: str, value: Any) -> Sequence[Any]:
-    choices: Sequence[Any] = [value]
-    if isinstance(value, str) and (ends := _RANGE.fullmatch(value)):
-        choices = range(int(ends[1]), int(ends[2]) + 1)
-    elif _is_list(value) and (key.lower() not in _LISTS or all(map(_is_list, value))):
-        choices = value
+def _choices(key: str, value: Any) -> list[Any]:
+    many = _is_list(value) and (key.lower() not in _LISTS or all(map(_is_list, value)))
+    choices: list[Any] = []
+    for item in value if many else [value]:
+        ends = _RANGE.fullmatch(item) if isinstance(item, str) else None
+        found = range(int(ends[1]), int(ends[2]) + 1) if ends else [item]
+        if not found:
+            raise KozyriError(f"{key}: {item} has no value in it")
+        choices += found[: max(MOST_TABLES + 1 - len(choices), 0)]  # one too many is refused
     if not choices:
         raise KozyriError(f"{key}: {value} has no value in it")
     return choices
 
 
 def _is_list(value: Any) -> bool:
-    return isinstance(value, list | tuple)
+    return isinstance(value, list | tuple | range)

@@ -17,7 +17,7 @@ from . import losses
 from .batch import Batch
 from .learner import Learner
 
-_KEPT = "inputs", "traits", "legal", "actions", "seats", "action", "game", "earlier"
+_KEPT = "inputs", "traits", "legal", "actions", "seats", "players", "action", "game", "earlier"
 
 
 class Dmc(Learner):
@@ -54,7 +54,8 @@ class Dmc(Learner):
             logs.gather(1, batch.slots[:, None]) - mean
         )
         self.log("loss", error := losses.squared_error(of_moves, batch.returns[:, :1]).mean())
-        return error / temperature + losses.squared_error(values, batch.returns).mean()  # type: ignore[no-any-return]
+        of_position = losses.squared_error(values, batch.returns, batch.players).mean()
+        return error / temperature + of_position  # type: ignore[no-any-return]
 
     @torch.no_grad()
     def play_out(self, epsilon: float) -> Batch:
@@ -80,7 +81,7 @@ class Dmc(Learner):
         kept.slots = (kept.actions == kept.action[:, None]).byte().argmax(dim=1)
         kept.returns = rewards[kept.game].gather(1, kept.seats)
         kept.returns[:, 0] -= o.move_cost * (made[kept.game, kept.seats[:, 0]] - kept.earlier)
-        return kept.only("inputs", "traits", "legal", "slots", "returns")
+        return kept.only("inputs", "traits", "legal", "players", "slots", "returns")
 
     def _places(self, earlier: int, new: int, room: int) -> np.ndarray[Any, Any]:
         """Reservoir sampling. Of two rows that draw one place, the later has it."""
