@@ -88,6 +88,25 @@ def test_checkpoint_of_version_3_plays_as_it_did(game):
     assert found == pytest.approx(json.loads((folder / "expected.json").read_text()), abs=1e-5)
 
 
+@pytest.mark.parametrize("name", ["tables", "own.safetensors"])
+def test_checkpoint_of_version_4_plays_as_it_did(game, name):
+    """Both read `general`. The second names its class by a Windows path, and has a fingerprint."""
+    folder = DATA / "checkpoint-4"
+    found = kozyri.load_agent(folder / name, trust_code=True).assess(game.turn())[0]
+    assert found == pytest.approx(
+        json.loads((folder / "expected.json").read_text())[name], abs=1e-5
+    )
+
+
+def test_run_at_many_tables_goes_on_as_it_would_have():
+    shutil.copytree(DATA / "checkpoint-4" / "tables", "run")
+    expected = json.loads((DATA / "checkpoint-4" / "expected.json").read_text())["resumed"]
+    run = kozyri.fit("run", resume=True, total_moves=expected["total_moves"])
+    assert [table.players for table in run.config.mixture] == [2, 4, 5]
+    assert run.metrics().index.tolist() == expected["logged"]
+    assert np.abs(weights_of(run)).sum() == pytest.approx(expected["weights"], rel=1e-4)
+
+
 @pytest.mark.parametrize("table", TABLES)
 def test_matchups_encoding_is_what_it_was(table):
     expected = json.loads((DATA / "matchups-1.json").read_text())
