@@ -55,6 +55,8 @@ class Overlap:
         self._under_way: set[_Game] = set()
         self._waiting: list[tuple[_Game, Request]] = []
         self._running: Counter[int] = Counter()  # calls, by their agent's line
+        self._threads = 0
+        self._handed: queue.SimpleQueue[tuple[_Game, Request] | None] = queue.SimpleQueue()
         self._arrived: queue.SimpleQueue[tuple[_Game, Request, Reply | BaseException]]
         self._arrived = queue.SimpleQueue()
         self._failure: BaseException | None = None
@@ -169,12 +171,23 @@ class Overlap:
                 self._abandon(game)
                 self._fail(game, self._budget.refuse())
             elif agent.concurrency > 1:
-                threading.Thread(target=self._call, args=(game, request), daemon=True).start()
                 self._running[agent.line] += 1
+                self._hand_over(game, request)
             else:  # it may hold things that belong to this thread
                 with agent.seeded_for_a_call(request.seed):
                     self._call(game, request)
                     self._running[agent.line] += 1
+
+    def _hand_over(self, game: _Game, request: Request) -> None:
+        """To a daemon thread. An executor's would keep the process alive while a call hangs."""
+        self._handed.put((game, request))
+        if self._threads < self._running.total():
+            self._threads += 1
+            threading.Thread(target=self._serve, daemon=True).start()
+
+    def _serve(self) -> None:
+        while handed := self._handed.get():
+            self._call(*handed)
 
     def _call(self, game: _Game, request: Request) -> None:
         try:
@@ -198,6 +211,8 @@ class Overlap:
 
     def _wind_down(self) -> None:
         """Calls that are under way are paid for, so a journal waits a little for their answers."""
+        for _ in range(self._threads):
+            self._handed.put(None)
         deadline = time.monotonic() + GRACE * self._patient
         with contextlib.suppress(KeyboardInterrupt):
             while self._running.total() and time.monotonic() < deadline:
