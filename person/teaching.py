@@ -134,19 +134,13 @@ def _heavy_take(position: Position) -> str | None:
 
 
 def _face_up(position: Position, history: Sequence[str]) -> str | None:
-    rules, played = position.rules, set(history)
+    played = set(history)
     rivals = (hand for seat, hand in enumerate(position.hands) if seat != position.viewer)
     shown = set() if position.viewer is None else {card for hand in rivals for card in hand}
     # A known card that nobody ever played did not come from the pile.
-    lowest = _rank(ACTION_NAMES[rules.cards[0]][0])
-    unplayed = (
-        f"{position.turned} was the last of the stock"
-        if position.turned
-        else f"each player is handed the {lowest} of their trumps"
-    )
-    taken = "everyone saw them being taken"
-    reasons = [taken] * bool(shown & played) + [unplayed] * bool(shown - played)
-    return f"Some rival cards are face up because {', and '.join(reasons)}." if reasons else None
+    other = "drawn last from the stock" if position.turned else "handed over at the deal"
+    how = ["taken from the pile"] * bool(shown & played) + [other] * bool(shown - played)
+    return f"A rival's card is face up if all saw it {' or '.join(how)}." if how else None
 
 
 def _count(cards: TakeCount) -> str:

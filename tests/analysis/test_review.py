@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import positions, redealt
+from helpers import ROOT, positions, redealt
 
 import kozyri
 from kozyri.analysis.review import records
@@ -99,14 +99,15 @@ def test_ctrl_c_keeps_the_moves_reviewed(monkeypatch):
     assert (result.interrupted, len(result.moves)) == (True, 64)
 
 
-def test_bad_input_names_the_cause(cli, tiny_run):
+def test_bad_input_names_the_cause(cli):
+    for_kryt = ROOT / "agents" / "champions" / "1" / "kryt-2.safetensors"
     kozyri.Record.of(kozyri.Game("kryt")).save("empty.json")
     kozyri.Record.of(played("svoi", 4, max_moves=5)).save("svoi.json")
     Path("nothing").mkdir()
     for arguments, message in (
         (["empty.json"], "no moves"),
         (["nothing"], "no game records"),
-        (["svoi.json", "--agent", tiny_run], "trained for kryt"),
+        (["svoi.json", "--agent", for_kryt], "trained for kryt"),
         (["svoi.json", "--agent", "greedy"], "needs a network"),
         (["svoi.json", "--agent", "solver"], "two-player svoi"),
         (["svoi.json", "--seat", 4], "seat"),

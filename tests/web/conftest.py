@@ -32,7 +32,7 @@ class Waiter:
         return turn.legal_moves[0]
 """
 SPECS = "mine.py:Moody", "mine.py:Waiter"
-PATIENCE = 25_000  # milliseconds: the first search may have to be compiled
+PATIENCE = 120_000  # milliseconds: the first search may have to be compiled
 
 
 class Server:
@@ -52,9 +52,9 @@ class Server:
         self.process.kill()
         self.process.communicate()
 
-    def plant(self, game, *specs):
+    def plant(self, game, *specs, inherited=()):
         """Put a series that has come this far among the kept games. Returns its id."""
-        return Shelf(self.folder / "games", False).add(Series(game, specs)).id
+        return Shelf(self.folder / "games", False).add(Series(game, specs), inherited).id
 
     def ask(self, path, body=None, status=200, **headers):
         data = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()

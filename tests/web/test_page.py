@@ -105,11 +105,11 @@ def test_form_keeps_its_choices_and_a_game_by_keyboard_is_kept_after_the_next_be
 def test_review_has_one_set_of_figures_and_sets_the_costliest_move_as_an_exercise(
     page, visit, server
 ):
-    visit(f"study/{server.plant(thrown_game(), None, 'greedy')}")
+    visit(f"study/{server.plant(thrown_game(), None, 'greedy', inherited=('other',) * 5)}")
     forward = page.get_by_role("button", name="Forward")
     place = forward.bounding_box()
-    expect(page.locator(".costly li").first).to_contain_text("you take")
-    assert "greedy" not in page.locator(".costly").inner_text()
+    expect(page.get_by_text("analysed", exact=True)).to_be_visible()
+    expect(page.locator(".costly li")).to_have_text([re.compile("you take")])
     page.locator(".costly button").first.click()
     expect(page.locator(".figures .made")).to_contain_text("take played")
     made, best = re.findall(r"\d+%", page.locator(".prompt p").inner_text())
@@ -196,6 +196,27 @@ def test_pause_outlasts_a_reload_and_the_list_of_moves_stays_where_it_is_read(pa
     press(page, "One move")
     expect(page.locator(".moves li")).to_have_count(61)
     assert page.locator(".moves").evaluate("list => list.scrollTop") == 100
+
+
+def test_gliding_card_catches_no_press(page, visit, server):
+    page.evaluate("localStorage.setItem('pace', '99999')")
+    visit(f"play/{server.plant(kozyri.Game('svoi', 2, seed=0), None, 'greedy')}")
+    page.emulate_media(reduced_motion="no-preference")
+    page.evaluate("""() => {
+        const animate = Element.prototype.animate;
+        Element.prototype.animate = function (...how) { animate.apply(this, how).pause(); };
+    }""")
+    page.locator(".card.legal").last.click()
+    page.wait_for_selector(".pile .card")
+    covered = page.evaluate("""() => Array.from({length: 45}, (_, step) => {
+        for (const animation of document.getAnimations()) animation.currentTime = 10 * step;
+        const { x, y } = document.querySelector(".pile .card").getBoundingClientRect();
+        return document.elementFromPoint(x + 20, y + 20).closest(".pile .card");
+    }).filter(Boolean).length""")
+    gliding = page.evaluate("document.getAnimations().length")
+    page.emulate_media(reduced_motion="reduce")
+    page.reload()
+    assert (gliding, covered) == (1, 0)
 
 
 def test_one_click_skips_to_the_result_once_the_person_is_out(page, visit, server):

@@ -25,7 +25,7 @@ class Person:
 
     def until(self, condition):
         self.page.evaluate(f"""(async () => {{
-            for (const end = Date.now() + 25000; !({condition}); ) {{
+            for (const end = Date.now() + 100000; !({condition}); ) {{
                 if (Date.now() > end) throw Error(document.body.innerText);
                 await new Promise((go) => setTimeout(go, 10));
             }}
@@ -121,7 +121,9 @@ def test_card_and_undo_are_answered_while_an_agent_thinks(person, server):
     (server.folder / "wait").touch()
     try:
         person.sit(game, None, "mine.py:Waiter")
+        deadline = time.monotonic() + 100
         while not (server.folder / "thinking").exists():
+            assert time.monotonic() < deadline
             time.sleep(0.01)
         person.click(game.hands[0][0])
         person.reads("not your turn")

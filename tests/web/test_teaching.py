@@ -53,11 +53,11 @@ def test_draw_names_the_card_that_made_it():
 
 def test_face_up_cards_are_given_their_own_reason():
     game = kozyri.Game("svoi", 2, seed=0)
-    assert "handed the 6" in lessons(game.position(0), game.history)[0]
+    assert "handed over" in lessons(game.position(0), game.history)[0]
     assert "taken" not in lessons(game.position(0), game.history)[0]
     for move in (game.legal_moves[0], "take"):
         game.play(move)
-    assert "taken, and each player is handed" in lessons(game.position(0), game.history)[0]
+    assert "from the pile or handed over" in lessons(game.position(0), game.history)[0]
 
 
 def test_rulebook_states_the_house_rules_and_shows_only_cards_of_the_deck():

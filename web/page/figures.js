@@ -36,7 +36,7 @@ export function judgement(verdict) {
   const figures = `${percent(after(verdict))} after ${named(move)}, and ${percent(blame)} after ${named(best)}`;
   return blunder
     ? `A blunder. The expected blame is ${figures}.`
-    : `The expected blame is ${figures}. That is too close to call a blunder.`;
+    : `The expected blame is ${figures}. The gap is too small, or too unsure, for a blunder.`;
 }
 
 /** How a second try compares with the first, and with the best. @param {Verdict} tried @param {Verdict} first */
@@ -47,7 +47,10 @@ export function comparison(tried, first) {
   const game = `${then}% after ${named(first.move)} in the game`;
   if (!costOf(tried))
     return `Well found: search has nothing better. The expected blame is ${now}% at most, against ${game}.`;
-  const word = now < then ? "Better" : now > then ? "Worse" : "No different";
+  const [gain, possible] = [then - now, costOf(first)];
+  let word = gain > 0 ? "Better" : "Worse";
+  if (Math.abs(gain) < possible / 5) word = "About the same";
+  else if (gain > possible / 2 && !tried.blunder) word = "Close to the best";
   return `${word}: an expected blame of ${now}% after ${named(tried.move)}, against ${game}. The best move has ${percent(tried.blame)}.`;
 }
 

@@ -40,12 +40,17 @@ function moveButton({ study, at, go }, index, verdict, listed) {
 export function costlyPanel(review, title, practise) {
   const { costly, analysis } = review;
   const none = analysis.done ? "Search finds none that cost anything." : "Analysing…";
+  const seats = new Set([...analysis.verdicts.values()].map(({ seat }) => seat));
   const rows = costly.map((verdict) => moveButton(review, verdict.number - 1, verdict, false));
   return el(
     "section",
     { class: "panel" },
     heading(title),
-    el("div", { class: "costly" }, rows.length ? el("ol", {}, rows) : muted(none)),
+    el(
+      "div",
+      { class: `costly ${seats.size === 1 ? "one-seat" : ""}` },
+      rows.length ? el("ol", {}, rows) : muted(none),
+    ),
     button("Try them again", practise, { class: "primary" }),
   );
 }

@@ -215,7 +215,7 @@ export async function showPlay(id, left) {
     const [headline, meaning] = question();
     const prompt = {
       headline: session.mine ? withCards(headline) : headline,
-      text: [(position.outcome !== "loss" || !offer()) && withCards(meaning), " ", offer()],
+      text: [withCards(meaning), " ", offer()],
       remark: remark?.text,
       actions: actions(),
       yours: !session.agentsTurn,

@@ -29,6 +29,8 @@ export function showTable(screen, duration) {
   show("screen", screen);
   const stock = box(".stock");
   for (const [name, { element, box }] of places()) {
+    // A card that stays in the hand does not glide: the next press may be aimed at it.
+    if (element === before.get(name)?.element && element.closest(".hand")) continue;
     const old = before.get(name)?.box ?? (element.closest(".pile") ? mover : stock);
     if (!old || !before.size || (old.x === box.x && old.y === box.y)) continue;
     const transform = [`translate(${old.x - box.x}px, ${old.y - box.y}px)`, "none"];
@@ -153,11 +155,17 @@ function nearSeat(scene) {
     return card(name, classes, pick && { onClick });
   });
   const size = Math.max(position.hand_sizes[near], 1);
+  const long = size > 22;
   const style = {
-    "--wide": Math.ceil(size / (size > 22 ? 2 : 1)),
-    "--narrow": Math.ceil(size / (size > 22 ? 3 : size > 7 ? 2 : 1)),
+    "--wide": Math.ceil(size / (long ? 2 : 1)),
+    "--narrow": Math.ceil(size / (long ? 3 : size > 7 ? 2 : 1)),
   };
-  return seatBox(scene, near, "near", el("div", { class: "hand", style }, cards));
+  return seatBox(
+    scene,
+    near,
+    "near",
+    el("div", { class: `hand ${long ? "long" : ""}`, style }, cards),
+  );
 }
 
 /** @param {Position} position @param {string} turned */
