@@ -40,7 +40,7 @@ class KeptGame:
     @property
     def names(self) -> list[str]:
         """Of the seats, and no two alike."""
-        given = self.record.names or ("seat",) * self.record.rules.players
+        given = [n.strip() or "seat" for n in self.record.names or [""] * self.record.rules.players]
         return [f"{n} ({seat})" if given.count(n) > 1 else n for seat, n in enumerate(given)]
 
     def moves(self, start: int = 0) -> list[Json]:

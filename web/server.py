@@ -12,6 +12,7 @@ import filelock
 import platformdirs
 import uvicorn
 
+from ..agents.catalogue import LEVELS
 from ..engine.game import Game
 from ..support.errors import KozyriError, whole
 from ..support.outputs import check_writable
@@ -59,4 +60,6 @@ def _warm_up(roster: Roster) -> None:
     if torch := sys.modules.get("torch"):  # for a user's network; its threads spin while they wait
         torch.set_num_threads(1)
     game = Game("kryt")
+    with roster.agent(next(iter(LEVELS)), game.rules) as (agent, _):
+        game.play(agent.move(game.turn()))
     roster.analyst(game.rules).options(game.observe(), [])

@@ -10,6 +10,7 @@ import pytest
 from helpers import DATA, ROOT, positions, redealt
 
 import kozyri
+from kozyri.agents.loading import network_agent
 from kozyri.person.series import Series
 from kozyri.web import playing, shelf
 from kozyri.web.app import Api, StaleError, build_app
@@ -216,6 +217,16 @@ def test_warning_about_an_agent_is_a_caveat_on_the_page(recwarn):
     assert "other house rules" in page.ask("opinion", at=0, agent="champion:1")["caveat"]
     assert page.ask("opinion", at=0, agent="greedy")["caveat"] == ""
     assert not recwarn
+
+
+def test_caveat_about_the_analyst_comes_with_hints_and_verdicts(monkeypatch):
+    monkeypatch.setattr(
+        "kozyri.web.roster.network_agent", lambda _, *how: network_agent("champion:1", *how)
+    )
+    page = Page().deal(None, "greedy")
+    assert "other house rules" in page.do("hint")["caveat"]
+    page.finish()
+    assert "other house rules" in page.ask("verdicts", at=0)["caveat"]
 
 
 def test_checkpoint_is_offered_at_the_tables_that_it_plays():

@@ -31,7 +31,6 @@ export function shortcuts(left, keys) {
     const chord = event.ctrlKey || event.metaKey || event.altKey;
     if (!keys[name] || taken || chord || document.querySelector("dialog[open]")) return;
     event.preventDefault();
-    if (target.matches("select")) target.blur(); // or Firefox would change its choice as well
     if (!event.repeat || name.startsWith("Arrow")) keys[name]();
   };
   document.addEventListener("keydown", press, { signal: left });
