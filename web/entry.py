@@ -109,9 +109,8 @@ class Entry:
     def game(self, number: object) -> KeptGame:
         """By its number in the series, or else the last."""
         games = self.numbered()
-        return games[
-            whole("game", max(games) if number is None else number, min(games), max(games))
-        ]
+        first, last = min(games), max(games)
+        return games[last if number is None else whole("game", number, first, last)]
 
     def moves(self) -> list[Json]:
         """Those of the last game. Each is put in words once, and not again at every move."""
@@ -142,7 +141,9 @@ class Entry:
             entry = cls(path.stem, games, None, int(data["revision"]))
             if (specs := data["specs"]) is not None:
                 results: list[Any] = [*data["forgotten"], *(game.result for game in earlier)]
-                if len(specs) != last.record.rules.players or None in results:
+                agents = sum(isinstance(spec, str) for spec in specs)
+                seats = len(specs), agents + (None in specs)
+                if set(seats) != {last.record.rules.players} or None in results:
                     raise ValueError
                 records = [game.record for game in earlier]
                 past = results, records, data.get("remembering")
