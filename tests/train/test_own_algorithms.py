@@ -81,7 +81,7 @@ def test_setup_sees_the_weights_of_start_from(tiny_run):
 
 def test_options_are_swept_and_compared_and_reading_runs_no_code(cli):
     vary = "--vary", "ppo.pull=[0, 0.5]"
-    cli("sweep", "tiny.yaml", MAGNET, *vary, "--seeds", 2, "--workers", 2, "--out", "s")
+    cli("sweep", "tiny.yaml", MAGNET, *vary, "--seeds", 2, "--out", "s")
     plain, pulled = kozyri.fit("tiny.yaml", "plain"), kozyri.Run("s/ppo.pull=0.5/seed-0")
     assert np.array_equal(weights_of("s/ppo.pull=0/seed-0"), weights_of(plain))
     assert not np.array_equal(weights_of(pulled), weights_of(plain))
@@ -104,7 +104,7 @@ def test_options_are_swept_and_compared_and_reading_runs_no_code(cli):
     assert "it ran" in cli("train", pulled, "--resume", status=2).err
 
 
-def test_class_from_a_notebook_reaches_the_workers():
+def test_classes_from_a_notebook_and_a_file_reach_the_workers():
     class Local(kozyri.Ppo):
         class Options(kozyri.Ppo.Options):
             Scale: int | None = 1
@@ -113,9 +113,12 @@ def test_class_from_a_notebook_reaches_the_workers():
             self.log("scale", self.options.Scale or 0)
             return super().loss(batch, outputs)
 
-    options = {"seeds": 1, "workers": 2, "algorithm": Local, "total_moves": 1}
-    swept = kozyri.sweep(TINY, "s", vary={"ppo.Scale": [None, 3]}, **options)
+    options = {"seeds": 1, "total_moves": 1}
+    swept = kozyri.sweep(TINY, "s", vary={"ppo.Scale": [None, 3]}, algorithm=Local, **options)
     assert [run.metrics()["ppo/scale"].item() for run in swept.runs] == [0, 3]
+    vary = {"algorithm": [Local, "magnet.py:Magnet"]}
+    local, magnet = kozyri.sweep(TINY, "apart", vary=vary, workers=2, **options).runs
+    assert local.metrics()["ppo/scale"].item() == 1 and "ppo/kl" in magnet.metrics()
 
 
 @pytest.mark.parametrize(

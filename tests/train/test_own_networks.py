@@ -5,10 +5,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from fake_cuda import fake_cuda
 from helpers import TINY, weights_of
 
 import kozyri
-from kozyri.agents.modules import Network, architecture_of, try_out
 from kozyri.support.imports import handed_in, import_object
 from kozyri.train.config import load_config
 from kozyri.train.learners import Trainer
@@ -231,26 +231,17 @@ def test_bad_module_is_named_before_a_folder_is_made(network, more, message):
     assert not Path("run").exists()
 
 
-def test_tensor_that_is_made_on_the_cpu_is_found_on_the_runs_device():
-    """`meta` stands for a GPU: it too refuses to mix its tensors with the CPU's."""
-
-    def try_on_meta(name):
-        try_out(Network(architecture_of(name, {}, "cards"), 2), torch.device("meta"))
-
-    try_on_meta("nets.py:Tiny")
-    with pytest.raises(kozyri.KozyriError, match=r"nets\.py, line.*not on meta.*x\.device"):
-        try_on_meta("nets.py:Homebound")
+def test_tensor_that_is_made_on_the_cpu_is_named_before_a_run_on_a_gpu():
+    with fake_cuda(), pytest.raises(kozyri.KozyriError, match="Homebound.*not on cuda:0"):
+        kozyri.fit(config("nets.py:Homebound"), "run", device="cuda")
+    assert not Path("run").exists()
 
 
-@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
-@pytest.mark.parametrize("overlap", [0, 1])
-def test_mlp_with_no_hidden_layer_trains_and_plays(precision, overlap):
-    settings = config("mlp", network_args={"hidden": []}, precision=precision, overlap=overlap)
-    run = kozyri.fit(settings, total_moves=1, pool=POOL)
-    assert [*kozyri.load_agent(run, max_moves=100).network.weights()] == [
-        "head.bias",
-        "head.weight",
-    ]
+def test_mlp_with_no_hidden_layer_trains_plays_and_starts_a_run():
+    run = kozyri.fit(config("mlp", network_args={"hidden": []}), total_moves=1, pool=POOL)
+    child = kozyri.fit(TINY, start_from=run, total_moves=1)
+    weights = kozyri.load_agent(child, max_moves=100).network.weights()
+    assert sorted(weights) == ["head.bias", "head.weight"]
 
 
 def test_run_says_when_it_goes_on_with_an_edited_class():

@@ -49,7 +49,7 @@ def inherited(config: Config, free: set[str]) -> dict[str, Any]:
         parent = next((each for each in parents if _fits(each, ours, config)), parent)
         theirs = _options_of(parent.architecture)
         for keys in ((), *_FEWEST_FIRST) if parent.architecture.built_in else ():
-            tried = {key: theirs[key] for key in keys if key in free and key in own}
+            tried = {key: theirs[key] for key in keys if key in free & own.keys() & theirs.keys()}
             if (shape := built_in_shape(config, tried)) and _fits(parent, shape, config):
                 changes = tried
                 break
@@ -120,6 +120,8 @@ def _options_of(shape: Architecture) -> dict[str, Any]:
     hidden = shape.args.get("hidden", [])
     usual = built_in_architecture("mlp", {}, shape.encoding, hidden).args
     args = {key: value for key, value in shape.args.items() if usual.get(key) != value}
+    if not hidden:  # the option `hidden` needs a layer
+        return options | {"network_args": args | {"hidden": []}}
     return options | {"hidden": hidden, "network_args": args}
 
 
@@ -143,4 +145,4 @@ def _advice(parent: Checkpoint, config: Config) -> str:
 
 
 def _written(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value)
+    return value if isinstance(value, str) else json.dumps(value or None)  # {} would merge
