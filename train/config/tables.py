@@ -50,11 +50,12 @@ def mixture(game: str, entries: Sequence[TableEntry]) -> dict[Rules, float]:
 
 def _tables_of(game: str, entry: TableEntry, room: int) -> list[Rules]:
     house = {key: _choices(key, value) for key, value in entry.rules.items() if value is not None}
-    choices = [_choices("players", entry.players), *house.values()]
+    sizes: list[Any] = [*map(read_count, _choices("players", entry.players))]
+    choices = [sizes, *house.values()]
     if math.prod(map(len, choices)) > room:
         raise KozyriError(f"a run has at most {MOST_TABLES:,} tables")
     return [
-        Rules.of(game, read_count(players), **dict(zip(house, values, strict=True)))
+        Rules.of(game, players, **dict(zip(house, values, strict=True)))
         for players, *values in itertools.product(*choices)
     ]
 
