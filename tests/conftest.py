@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import pytest
 from helpers import TINY
 from hypothesis import settings
+from warm import warm_workers
 
 import kozyri
 from kozyri.cli.app import main
@@ -16,6 +17,7 @@ from kozyri.support.compiling import clock
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ["MPLBACKEND"] = "agg"
 clock.explained = True  # or whichever test compiles first would find the notice on stderr
+warm_workers()
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")

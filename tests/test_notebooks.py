@@ -1,20 +1,38 @@
-import nbformat
 import pytest
 from helpers import ROOT
-from nbclient import NotebookClient
+from warm import Process
+
+SHORTER = {  # train for a moment instead of a minute
+    "MOVES = 4_000_000": "MOVES = 50_000",
+    "MOVES = 2_000_000": "MOVES = 1000",
+    "1_000_000, 2000, 300": "1000, 20, 3",
+}
+# As a Jupyter kernel does it, less the messages between two processes.
+RUN = """
+import json, sys
+from IPython.core.interactiveshell import InteractiveShell
+from IPython.utils.capture import capture_output
+
+class Shell(InteractiveShell):
+    def enable_gui(self, gui=None): ...
+
+shell = Shell.instance()
+shell.enable_matplotlib("inline")
+with capture_output() as shown:
+    for cell in json.load(open("notebook.json", encoding="utf-8"))["cells"]:
+        if cell["cell_type"] == "code":
+            shell.run_cell("".join(cell["source"])).raise_error()
+data = [output.data for output in shown.outputs]
+print(sum(("image/png" in d) + d.get("text/html", "").count("<img") for d in data))
+"""
 
 
 @pytest.mark.parametrize("path", sorted((ROOT / "notebooks").glob("*.ipynb")), ids=lambda p: p.stem)
-def test_notebook_runs_from_another_folder_and_draws(path, monkeypatch):
-    monkeypatch.delenv("MPLBACKEND")
-    notebook = nbformat.read(path, as_version=4)
-    for cell in notebook.cells:  # train for a moment instead of a minute
-        cell.source = cell.source.replace("MOVES = 4_000_000", "MOVES = 400_000")
-        cell.source = cell.source.replace("MOVES = 2_000_000", "MOVES = 20_000")
-        cell.source = cell.source.replace("1_000_000, 2000, 300", "1000, 20, 3")
-    NotebookClient(notebook, timeout=300).execute()
-    outputs = [output for cell in notebook.cells for output in cell.get("outputs", ())]
-    shown = [output.get("data", {}) for output in outputs]
-    assert (
-        sum(("image/png" in data) + data.get("text/html", "").count("<img") for data in shown) >= 2
-    )
+def test_notebook_runs_from_another_folder_and_draws(path, tmp_path):
+    text = path.read_text("utf-8")
+    for long, short in SHORTER.items():
+        text = text.replace(long, short)
+    (tmp_path / "notebook.json").write_text(text, "utf-8")
+    done = Process(RUN, IPYTHONDIR=str(tmp_path)).finish()
+    assert done.status == 0, done.err
+    assert int(done.out) >= 2

@@ -1,7 +1,7 @@
 """Real processes that start in a moment, as forks of one that has imported torch and the trainer.
 
-They skip `atexit`, and are no use for asking what a program imports. Windows cannot fork, so there
-each one imports for itself.
+They skip `atexit`, and are no use for asking what a program imports. Only Linux forks safely, so
+elsewhere each one imports for itself.
 """
 
 import multiprocessing
@@ -11,9 +11,20 @@ import tempfile
 from pathlib import Path
 from types import ModuleType, SimpleNamespace
 
-_CONTEXT = multiprocessing.get_context("spawn" if sys.platform == "win32" else "forkserver")
-_CONTEXT.set_forkserver_preload(["torch._dynamo", "kozyri.train.fit", "kozyri.cli.app", "pytest"])
+from joblib.externals.loky.backend import context as workers
+
+_FORKS = sys.platform == "linux"
+_LIBRARIES = ["torch._dynamo", "pytest", "joblib", "pandas", "numba.np.arraymath"]
+_OURS = ["kozyri.train.fit", "kozyri.arena.ranking", "kozyri.cli.app"]
+_CONTEXT = multiprocessing.get_context("forkserver" if _FORKS else "spawn")
+_CONTEXT.set_forkserver_preload([*_LIBRARIES, *_OURS])
 MAIN = "from kozyri.cli.app import main; main()"
+
+
+def warm_workers():
+    """Start the workers of rankings and sweeps in this way too. A command's own are as usual."""
+    if _FORKS:
+        workers.set_start_method("forkserver", force=True)
 
 
 class Process:
