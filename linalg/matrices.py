@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..support.jit import jit, jit_allocating
-from .rows import clear
+from .rows import aligned, clear
 from .simd import LANES, STEP, WIDEST, WORD, as_element, nonzero_lanes, row_product, transpose_tile
 
 Array: TypeAlias = NDArray[Any]
@@ -44,9 +44,9 @@ def padded(matrix: Array, panels: Array) -> Array:
     width = len(panels) * panels.shape[2]
     if matrix.shape[1] == width:
         return matrix
-    out = np.zeros((len(matrix), width), np.float32)
-    _fill(out.reshape(1, len(matrix), width), matrix)
-    return out
+    out = np.zeros((1, len(matrix), width), np.float32)
+    _fill(out, matrix)
+    return out[0]
 
 
 @jit_allocating
@@ -88,9 +88,7 @@ def _blank_panels(rows: int, columns: int, dtype: Any) -> Array:
     if width > WIDEST:
         width = WIDEST if width % WIDEST == 0 else 64
     number = -(-columns // width)
-    room = np.zeros(number * rows * width + 32, dtype)
-    start = -np.int64(room.ctypes.data) % 64 // room.itemsize
-    return room[start : start + number * rows * width].reshape(number, rows, width)
+    return aligned(np.zeros(number * rows * width + 32, dtype), (number, rows, width))
 
 
 @jit_allocating

@@ -147,7 +147,7 @@ class _Pipeline(compiler.CompilerBase):
             untyped_passes.ReconstructSSA,
             typed_passes.NopythonTypeInference,
             typed_passes.PreLowerStripPhis,
-            typed_passes.IRLegalization,
+            *([typed_passes.IRLegalization] if self.state.flags.nrt else []),  # it frees arrays
             typed_passes.AnnotateTypes,
             typed_passes.NativeLowering,
             typed_passes.NoPythonBackend,

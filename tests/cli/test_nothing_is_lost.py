@@ -42,6 +42,13 @@ class Hangs:
             time.sleep(600)
         return observation["action_mask"].argmax()
 """
+CLOSED_PIPE = """
+import os, sys
+
+reader, writer = os.pipe()
+os.close(reader)
+sys.stdout, sys.stderr = (open(os.dup2(writer, n) or n, "w", closefd=False) for n in (1, 2))
+"""
 
 
 @pytest.fixture(autouse=True)
@@ -130,8 +137,7 @@ def test_gif_shows_each_position(cli):
     ],
 )
 def test_closed_pipe_stops_nothing(command, file):
-    closed = "import os; r, w = os.pipe(); os.close(r); os.dup2(w, 1); os.dup2(w, 2)"
-    done = Process(f"{closed}; {MAIN}", *command.split()).finish()
+    done = Process(CLOSED_PIPE + MAIN, *command.split()).finish()
     assert (done.status, Path(file).exists()) == (0, True)
 
 

@@ -20,7 +20,10 @@ LEARNERS = {
     "dmc": {"algorithm": "dmc", "dmc": SMALL},
     "sb3": {"algorithm": "sb3", "sb3": {**SMALL, "epochs": 1}},
     "magnet": {"algorithm": f"{EXAMPLES / 'magnet.py'}:Magnet", "ppo": SMALL},
-    "nfsp": {"algorithm": f"{EXAMPLES / 'nfsp.py'}:Nfsp", "learner": {**SMALL, "updates": 1}},
+    "nfsp": {
+        "algorithm": f"{EXAMPLES / 'nfsp.py'}:Nfsp",
+        "learner": {**SMALL, "updates": 1, "replay": 100, "reservoir": 100},
+    },
     "kickstart": {
         "algorithm": "kozyri.train.learners.kickstart:Kickstart",
         "ppo": {**SMALL, "encoding": "general"},
