@@ -2,6 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
+# Or each process of the tests would translate its modules again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test lint lint-page wheel lowest
 
 # Train for about a minute, then rank. A second call finds the run finished, and only ranks.

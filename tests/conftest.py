@@ -1,3 +1,4 @@
+import gc
 import io
 import os
 import sys
@@ -18,6 +19,7 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ["MPLBACKEND"] = "agg"
 clock.explained = True  # or whichever test compiles first would find the notice on stderr
 warm_workers()
+gc.set_threshold(50_000)  # with torch loaded, each full collection takes a tenth of a second
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")

@@ -2,10 +2,14 @@ import pytest
 from helpers import ROOT
 from warm import Process
 
-SHORTER = {  # train for a moment instead of a minute
+SHORTER = {  # train and rank for a moment instead of a minute
     "MOVES = 4_000_000": "MOVES = 50_000",
     "MOVES = 2_000_000": "MOVES = 1000",
     "1_000_000, 2000, 300": "1000, 20, 3",
+    "deals=60": "deals=2",
+    "deals=100": "deals=2",
+    "deals=300": "deals=2",
+    '\\"points\\": 2': '\\"points\\": 1, \\"deals\\": 2',
 }
 # As a Jupyter kernel does it, less the messages between two processes.
 RUN = """
@@ -19,6 +23,7 @@ class Shell(InteractiveShell):
 shell = Shell.instance()
 shell.enable_matplotlib("inline")
 with capture_output() as shown:
+    shell.display_trap.hook = sys.displayhook
     for cell in json.load(open("notebook.json", encoding="utf-8"))["cells"]:
         if cell["cell_type"] == "code":
             shell.run_cell("".join(cell["source"])).raise_error()

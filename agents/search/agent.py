@@ -94,11 +94,6 @@ class SearchAgent(Agent):
             found.evaluations[games] = rollouts.evaluator.spent + 1
         return found
 
-    def compare(self, observations: Array, masks: Array, pairs: Array) -> tuple[Array, Array]:
-        """By how much the first action of each pair is better, and the standard error of that."""
-        values, errors = self.measure(observations, masks, pairs)
-        return values[:, 0] - values[:, 1], errors[:, 1]
-
     def measure(self, observations: Array, masks: Array, actions: Array) -> tuple[Array, Array]:
         """The values of several actions in each game, and the error of each one's gap to the first.
 
