@@ -84,7 +84,7 @@ def test_strangers_file_is_refused_before_the_work(cli, command, file):
         path.parent.mkdir(exist_ok=True)
         path.write_text("agent,notes\nmine,keep these")
     before = path.read_bytes()
-    assert f"{file} already exists" in cli(*command.split(), status=2).err
+    assert f"{path} already exists" in cli(*command.split(), status=2).err
     assert path.read_bytes() == before
 
 
