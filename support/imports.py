@@ -1,6 +1,7 @@
 """Users' own code: importing it, naming it, and blaming it for its mistakes."""
 
 import contextlib
+import contextvars
 import functools
 import hashlib
 import importlib
@@ -25,6 +26,17 @@ _LIBRARY = re.compile(rf"^<frozen|^{_STANDARD}|[/\\](site|dist)-packages[/\\]")
 # The classes that this process was handed, by spec. A notebook's cannot be imported by name.
 handed_in: dict[str, Any] = {}
 _sources: dict[str, bytes] = {}  # of users' modules, as they were when they last ran
+_own: contextvars.ContextVar[dict[str, Any]] = contextvars.ContextVar("handed_in")
+
+
+@contextlib.contextmanager
+def keeping_classes() -> Iterator[None]:
+    """In this block, a spec stays this thread's class, though others hand in ones of its name."""
+    token = _own.set({})
+    try:
+        yield
+    finally:
+        _own.reset(token)
 
 
 def spec_of(cls: type) -> str:
@@ -32,14 +44,14 @@ def spec_of(cls: type) -> str:
     where = cls.__module__
     if where.startswith(_FILE_MODULE):
         return f"{sys.modules[where].__file__}:{cls.__qualname__}"
-    handed_in[spec := f"{where}:{cls.__qualname__}"] = cls
+    handed_in[spec := f"{where}:{cls.__qualname__}"] = _own.get({})[spec] = cls
     return spec
 
 
 def import_object(spec: str, what: str, error: type[KozyriError] = KozyriError) -> Any:
     """The object that `package.module:Name` or `file.py:Name` stands for. This runs its code."""
     if spec in handed_in:
-        return handed_in[spec]
+        return _own.get({}).get(spec, handed_in[spec])
     where, _, name = spec.rpartition(":")
     if where.endswith(".py") and not Path(where).expanduser().is_file():
         place = "" if Path(where).expanduser().is_absolute() else f" in {Path.cwd()}"
