@@ -15,6 +15,7 @@ from ..agents.modules import Network, warn_if_changed
 from ..agents.networks import Checkpoint
 from ..support.errors import KozyriError
 from ..support.files import PathLike
+from ..support.imports import keeping_classes
 from ..support.randomness import torch_threads
 from ..support.signals import Stopped, deferred_signals
 from ..support.tensors import Tensors, within
@@ -53,9 +54,10 @@ def fit(
     """
     if callback is not None and not callable(callback):
         raise KozyriError("callback must be a function that takes a dict of metrics")
-    resolved = load_for_training(config, overrides, out if resume else None)
-    with run_path(config, resolved, out, resume) as path:
-        return train(resolved, path, resume, progress, callback, trust_code)
+    with keeping_classes():
+        resolved = load_for_training(config, overrides, out if resume else None)
+        with run_path(config, resolved, out, resume) as path:
+            return train(resolved, path, resume, progress, callback, trust_code)
 
 
 @contextlib.contextmanager

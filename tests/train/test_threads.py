@@ -10,7 +10,9 @@ import torch
 from helpers import TINY, weights_of
 
 import kozyri
+from kozyri.agents.networks import Checkpoint
 from kozyri.support import randomness
+from kozyri.train import folder
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*answers differently")
 
@@ -37,6 +39,26 @@ def test_fits_in_threads_end_as_one_alone_does(network):
         runs = [*pool.map(lambda _: trained(network=network), range(2))]
     assert runs[0] != runs[1]
     assert all(np.array_equal(weights_of(run), alone) for run in runs)
+
+
+def test_each_thread_trains_its_own_class_of_one_name(monkeypatch):
+    def objective(width):
+        class Net(torch.nn.Sequential):
+            def __init__(self, inputs, players):
+                super().__init__(
+                    torch.nn.Linear(inputs, width), torch.nn.Linear(width, 37 + players)
+                )
+
+            def forward(self, x):
+                return super().forward(x).split(37, dim=1)
+
+        run = kozyri.fit(TINY, total_moves=1, ppo={"network": Net})
+        return len(Checkpoint.load(run.checkpoints[-1]).arrays["0.bias"])
+
+    both, new_folder = threading.Barrier(2, timeout=60), folder.new_folder
+    monkeypatch.setattr(folder, "new_folder", lambda name: (both.wait(), new_folder(name))[1])
+    with ThreadPoolExecutor(2) as pool:
+        assert [*pool.map(objective, (2, 3))] == [2, 3]
 
 
 def test_overlap_repeats_with_a_network_that_draws():
