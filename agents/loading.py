@@ -143,7 +143,8 @@ def _network_agent(
 
         return NetworkAgent(load_zip(path, rules.players), rules, seed, name)
     checkpoint = Checkpoint.load(path)
-    check_table(name, "trained", checkpoint.home_for(rules), rules)
+    if name != "champion":  # which was chosen for this table
+        check_table(name, "trained", checkpoint.home_for(rules), rules)
     if compiled := checkpoint.compiled():
         return NetworkAgent(compiled, rules, seed, name)
 

@@ -1,5 +1,6 @@
 """Finding checkpoints: in a run folder, and among the bundled champions."""
 
+import os
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from ..support.errors import KozyriError, brief
 CHECKPOINTS = "checkpoints"
 SUFFIX = ".safetensors"
 _CHAMPIONS = Path(__file__).with_name("champions")
-# Where the second generation measures better than the third, under the rules that it was trained on.
+# Where the second generation measures better than the third, under its own rules.
 _SECOND_IS_BEST = {(game, players) for game in GAMES for players in (2, 3, 4)}
 
 
@@ -25,7 +26,7 @@ def checkpoints_in(run: Path) -> list[Path]:
 
 def find_checkpoint(path: Path) -> Path:
     """The file itself, or the newest checkpoint of a run folder."""
-    if not path.exists():
+    if not os.path.exists(path):  # noqa: PTH110 (Path.exists raises for a name that is too long)
         raise KozyriError(f"there is no run folder or checkpoint at {path}")
     if not path.is_dir():
         return path

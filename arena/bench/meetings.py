@@ -1,6 +1,7 @@
 """An agent's meetings with the levels at one table, in this process or in workers."""
 
 import contextlib
+import functools
 import itertools
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -69,7 +70,7 @@ class Sitting:
 
     @property
     def usage(self) -> Usage:
-        return Usage.of(sum(scores.usage[0] for scores in self.scores.values()))
+        return functools.reduce(Usage.plus, (Usage.of(s.usage[0]) for s in self.scores.values()), Usage())
 
 
 def play(sittings: Sequence[Sitting], calls: Calls, workers: int, show: Callable[[], None]) -> bool:
@@ -117,8 +118,7 @@ def _adaptive(sitting: Sitting, calls: Calls) -> Iterator[_Meeting]:
     suite, rules, level = sitting.suite, sitting.rules, _FIRST_LEVEL
     allowed, dearest = (suite.calls or 0) - calls.spent, rules.players * rules.max_moves
     for number in itertools.count():
-        used = sitting.usage.calls if sitting.scores else 0
-        deals = min(_ROUND_DEALS, (allowed - used) // dearest)
+        deals = min(_ROUND_DEALS, (allowed - sitting.usage.calls) // dearest)
         if deals < 1 or sitting.games >= suite.games:
             return
         yield sitting.meeting(level, deals * rules.players, number)

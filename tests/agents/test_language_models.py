@@ -1,5 +1,6 @@
 """`llm:MODEL`, against a stand-in server on loopback."""
 
+import dataclasses
 import hashlib
 import json
 import shutil
@@ -15,6 +16,7 @@ import pytest
 import kozyri
 from kozyri.agents.llm import PROMPT_VERSION
 from kozyri.agents.llm.answers import final_line, move_in
+from kozyri.arena.bench.suites import SUITES
 
 KEY = "sk-stand-in-0123456789"
 TABLE = {"ranks": 3, "max_moves": 12}
@@ -288,3 +290,14 @@ def test_mistake_is_refused_before_any_call(server, cli, monkeypatch, spec, envi
         monkeypatch.setenv(name, value)
     assert cause in cli("rank", spec, "greedy", status=2).err
     assert not server.requests
+
+
+def test_a_scorecard_counts_the_calls_and_keeps_the_transcripts(server, cli, monkeypatch):
+    monkeypatch.setitem(SUITES, "llm", dataclasses.replace(SUITES["llm"], calls=330))
+    server.script = [said("I pass.")]
+    shown = cli("bench", "llm:m", "--suite", "llm", "--report", "out").out
+    card = json.loads(Path("out/card.json").read_text())
+    assert 0 < card["usage"]["calls"] == len(server.requests) <= 330 and not card["interrupted"]
+    assert card["identity"].startswith("declared:llm:m,") and "prompt tokens" in shown
+    games = sum(each["games"] for each in card["tables"][0]["opponents"])
+    assert len(list(Path("out/transcripts").rglob("*.txt"))) == games

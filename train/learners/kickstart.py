@@ -11,6 +11,7 @@ from ...agents.modules import Network, Outputs, grown, load_network
 from ...agents.networks import Checkpoint
 from ...engine.rules import Rules
 from ...support.errors import KozyriError
+from ..config import PpoOptions
 from .batch import Batch
 from .ppo import Ppo
 
@@ -21,7 +22,7 @@ _MOST_PLAYERS = 4  # that generation is weak at larger tables
 class Kickstart(Ppo):
     """The teachers are the second champions, at the tables that they were trained for."""
 
-    class Options(Ppo.Options):
+    class Options(PpoOptions):
         # Of the KL divergence, which falls by a constant factor from the first to the second.
         teacher_weight: tuple[float, float] = (1.0, 0.02)
 
