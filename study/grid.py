@@ -53,7 +53,7 @@ def plan_runs(
     settings = [
         dict(zip(vary, values, strict=True)) for values in itertools.product(*vary.values())
     ]
-    configs = [_checked(source, fixed, values) for values in settings]
+    configs = [_checked(source, fixed, values, out) for values in settings]
     seen: dict[str, dict[str, Any]] = {}
     for values, config in zip(settings, configs, strict=True):
         if (twin := seen.setdefault(_text_of(config), values)) is not values:
@@ -91,9 +91,9 @@ def _check_keys(vary: Mapping[str, Any], fixed: Mapping[str, Any]) -> None:
             raise KozyriError(f"{key} is both varied and set; give one of them")
 
 
-def _checked(source: Source, fixed: Mapping[str, Any], values: dict[str, Any]) -> Config:
+def _checked(source: Source, fixed: Mapping[str, Any], values: dict[str, Any], out: Path) -> Config:
     try:
-        return load_for_training(source, {**fixed, **values})
+        return load_for_training(source, {**fixed, **values}, out)
     except KozyriError as error:
         raise KozyriError(f"with {label(values)}: {error}" if values else str(error)) from None
 

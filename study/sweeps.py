@@ -21,7 +21,7 @@ from ..support.progress import progress_bar
 from ..support.randomness import torch_threads
 from ..support.signals import Deferral, deferred_signals
 from ..support.workers import WorkerError, in_workers
-from ..train.config import BUILT_IN, Source, as_begun
+from ..train.config import BUILT_IN, Source
 from ..train.fit import prepare, train
 from ..train.learners import Team
 from ..train.logs import METRICS_FILE, read_metrics
@@ -125,7 +125,7 @@ def run_sweep(
     path, workers = Path(out).expanduser(), as_count("workers", workers, 1, 1024)
     if os.environ.get("WORLD_SIZE", "1") != "1":
         raise KozyriError("a sweep starts its own processes: use --workers in place of torchrun")
-    runs = plan_runs(as_begun(config, path), path, vary, seeds, overrides, trust_code)
+    runs = plan_runs(config, path, vary, seeds, overrides, trust_code)
     missing = [run for run in runs if not run.finished]
     if progress:
         print(f"{len(runs)} runs, of which {len(missing)} to train", file=sys.stderr)

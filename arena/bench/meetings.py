@@ -70,7 +70,9 @@ class Sitting:
 
     @property
     def usage(self) -> Usage:
-        return functools.reduce(Usage.plus, (Usage.of(s.usage[0]) for s in self.scores.values()), Usage())
+        return functools.reduce(
+            Usage.plus, (Usage.of(s.usage[0]) for s in self.scores.values()), Usage()
+        )
 
 
 def play(sittings: Sequence[Sitting], calls: Calls, workers: int, show: Callable[[], None]) -> bool:

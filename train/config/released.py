@@ -34,7 +34,8 @@ def with_value(section: Any, place: tuple[str, ...], value: object) -> Any:
     return section.model_copy(update={key: inner})
 
 
-def predates_retuning(folder: Path) -> bool:
-    """Whether a release before 0.3 began this run, or one of these seeds or of this sweep."""
+def begun_before(folder: Path, minor: int) -> bool:
+    """Whether a release before 0.`minor` began this run, or one of these seeds or of this sweep."""
     files = (file for depth in range(3) for file in folder.glob("*/" * depth + "run.json"))
-    return any(re.search(rb'"kozyri_version": "0\.[12]\.', file.read_bytes()) for file in files)
+    found = (re.search(rb'"kozyri_version": "0\.(\d{1,9})\.', file.read_bytes()) for file in files)
+    return any(version and int(version[1]) < minor for version in found)

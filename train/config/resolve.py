@@ -24,7 +24,7 @@ from .hints import explain
 from .memory import check_memory
 from .options import SECTIONS, BatchOptions, StoredOptions
 from .parents import SHAPE_KEYS, inherited
-from .released import excused, predates_retuning, with_value
+from .released import begun_before, excused, with_value
 from .schema import PAST, SELF, VERSION, Config, PoolConfig
 
 CONFIG_FILE = "config.yaml"  # in a run folder
@@ -104,7 +104,7 @@ def load_for_training(
 
 def as_begun(source: Source, out: PathLike | None) -> Source:
     """A bundled name as it stood when the runs in `out` began, so that their command goes on."""
-    if out is None or not isinstance(source, str) or not predates_retuning(Path(out).expanduser()):
+    if out is None or not isinstance(source, str) or not begun_before(Path(out).expanduser(), 3):
         return source
     path = _locate(source)
     return earlier().get(f"{path.stem}:1", source) if path in bundled().values() else source
@@ -133,6 +133,8 @@ def _from_parent(config: Config, free: set[str], resumed: PathLike | None) -> di
         for file in Path(resumed or "").expanduser().glob(pattern):
             begun, own = dict(load_config(file).learner), dict(config.learner)
             return {key: begun[key] for key in free & begun.keys() & own.keys()}
+    if resumed is not None and begun_before(Path(resumed).expanduser(), 4):
+        return {}  # a sweep of a release that took nothing
     return inherited(config, free)
 
 
