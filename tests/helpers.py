@@ -107,14 +107,18 @@ def agreement_with_solver(run):
     policy, solver, random = (
         kozyri.load_agent(s, seed=0, **table) for s in (run, "solver", "random")
     )
-    chances = []
-    for seed in range(600):
-        game, opponent = kozyri.Game(seed=seed, **table), (solver, random)[seed // 2 % 2]
-        while not game.over:
-            seen, mine = game.observe(), game.mover == seed % 2
-            values = solver.action_values(seen)
-            if mine and np.nanmin(values) < np.nanmax(values):
-                chances.append(policy.assess(seen)[0][values == np.nanmax(values)].sum())
-            game.play((policy if mine else opponent).act(seen))
+    games, chances = {seed: kozyri.Game(seed=seed, **table) for seed in range(600)}, []
+    while games := {seed: game for seed, game in games.items() if not game.over}:
+        seen = [game.observe() for game in games.values()]
+        batch = [np.array([each[key] for each in seen]) for key in ("observation", "action_mask")]
+        seeds, movers = np.array([(seed, game.mover) for seed, game in games.items()]).T
+        mine, values = movers == seeds % 2, solver._look_ahead(batch[0])[0]
+        best = values == np.nanmax(values, axis=1, keepdims=True)
+        telling = mine & (best != batch[1]).any(axis=1)
+        chances += [*(policy.probabilities(*batch) * best).sum(axis=1)[telling]]
+        answers = [agent.act_batch(*batch) for agent in (solver, random, policy)]
+        actions = np.choose(np.where(mine, 2, seeds // 2 % 2), answers)
+        for game, action in zip(games.values(), actions, strict=True):
+            game.play(action)
     assert len(chances) > 300
     return np.mean(chances)

@@ -23,9 +23,10 @@ def running(*table, seed=1, **rules):
     return itertools.takewhile(lambda game: not game.over, positions(*table, seed, **rules))
 
 
-def untrained(rules, critic=True, **args):
+def untrained(rules, critic):
     torch.manual_seed(0)
-    shape = Architecture("cards", args={"hidden": [70], "traits": critic, **args}, critic=critic)
+    args = {"hidden": [70], "activation": "relu", "traits": critic}
+    shape = Architecture("cards", args=args, critic=critic)
     network = Network(shape, rules.players)
     for weight in network.parameters():
         torch.nn.init.normal_(weight, std=0.1)
