@@ -1,5 +1,6 @@
 import gc
 import io
+import math
 import os
 import sys
 import warnings
@@ -28,6 +29,12 @@ settings.load_profile("seeded")
 @pytest.fixture(autouse=True)
 def scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(autouse=True)
+def no_progress_lines(monkeypatch):
+    """Or a slow machine would add them to what a test reads from stderr."""
+    monkeypatch.setattr("kozyri.support.progress._LINE_SECONDS", math.inf)
 
 
 @pytest.fixture(scope="session")

@@ -74,7 +74,8 @@ def test_muon_steps_as_torchs_does(shape, dtype, tolerance):
 
 
 def trainer_of(**overrides):
-    trainer = Trainer(load_config(TINY, overrides), None, {"greedy": kozyri.load_agent("greedy")})
+    greedy = kozyri.load_agent("greedy", **TINY["rules"])
+    trainer = Trainer(load_config(TINY, overrides), None, {("greedy", greedy.rules): greedy})
     trainer.deal()
     return trainer
 
