@@ -34,7 +34,7 @@ def against(budget: int, opponent: str, table: tuple[str, int], games: int) -> S
         spent[:] += len(masks), found.evaluations.sum(), time.process_time() - start
         return found
 
-    spec = f"search:{budget}:champion:1" if budget else "champion:1"
+    spec = f"search:{budget}" if budget else "champion"
     SearchAgent.search = counted
     (row,) = kozyri.rank([spec], *table, vs=opponent, deals=games // table[1], seed=SEED).ranking
     SearchAgent.search = real
@@ -51,16 +51,16 @@ def against(budget: int, opponent: str, table: tuple[str, int], games: int) -> S
 def strength(*games: str) -> None:
     for table, target in TARGETS.items():
         if not games or table[0] in games:
-            row = against(1500, "champion:1", table, 1000)
+            row = against(1500, "champion", table, 1000)
             met = row.loss_rate <= target and row.unfinished_rate <= 0.02
             print(f"target {target:.0%} with 2% unfinished: {'met' if met else 'MISSED'}; 15 ms")
 
 
 def budgets() -> None:
-    sizes = {100: 600, 300: 400, 1000: 300, 3000: 160, 10_000: 80}
-    rows = [against(budget, "champion:1", ("svoi", 2), games) for budget, games in sizes.items()]
+    sizes = {30: 600, 100: 400, 300: 300, 1000: 160}
+    rows = [against(budget, "champion", ("svoi", 2), games) for budget, games in sizes.items()]
     rates, lows, highs = np.array([(row.loss_rate, row.low, row.high) for row in rows]).T
-    axes = plot("evaluations for a decision", "loss rate against champion:1")
+    axes = plot("evaluations for a decision", "loss rate against champion")
     axes.errorbar(list(sizes), rates, (rates - lows, highs - rates), fmt="o-", capsize=4)
     (IMAGES / "budget.svg").write_bytes(svg(axes.figure))
 
@@ -97,11 +97,6 @@ def alone() -> None:
             return
 
 
-def exploit() -> None:
-    print(kozyri.exploit("champion:1", "kryt", 2, method="search", deals=48, seed=SEED + 1))
-    print("target: 25% of the blame")
-
-
 def exact() -> None:
     for spec in ("random", "greedy", "counter"):
         print(
@@ -136,7 +131,7 @@ def plot(xlabel: str, ylabel: str):
 
 
 if __name__ == "__main__":
-    every = strength, budgets, strangers, alone, exploit, exact
+    every = strength, budgets, strangers, alone, exact
     sections = {section.__name__: section for section in every}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
