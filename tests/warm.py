@@ -13,6 +13,8 @@ from types import ModuleType, SimpleNamespace
 
 from joblib.externals.loky.backend import context as workers
 
+from kozyri.support.compiling import clock
+
 _FORKS = sys.platform == "linux"
 _LIBRARIES = ["torch._dynamo", "pytest", "joblib", "pandas", "numba.np.arraymath"]
 _OURS = ["kozyri.train.fit", "kozyri.arena.ranking", "kozyri.cli.app"]
@@ -49,6 +51,7 @@ class Process:
 
 
 def _run(code, arguments, environment, streams):
+    clock.explained = True  # so that stderr is the same with a cold cache
     os.environ.clear()
     os.environ.update(environment)
     for number, path in enumerate(streams, 1):

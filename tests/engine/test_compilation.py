@@ -1,3 +1,4 @@
+import gc
 import importlib
 import json
 import pkgutil
@@ -8,6 +9,7 @@ import numba
 import numpy as np
 import pytest
 from helpers import ROOT, run_python
+from numba.core.runtime import _nrt_python, rtsys
 
 import kozyri
 from kozyri.support import compiling, jit, progress
@@ -101,6 +103,22 @@ def test_constants_and_narrow_integers_share_one_version_of_a_callee():
     caller = Kernel(lambda small: callee(1) + callee(2) + callee(small))
     assert caller(np.int8(100)) == 206
     assert len(callee._parts) == 1
+
+
+def test_kernels_free_the_arrays_that_they_make():
+    def play():
+        kozyri.load_agent("champion").act(kozyri.Game("kryt", seed=0).observe())
+        gc.collect()
+
+    play()
+    _nrt_python.memsys_enable_stats()
+    try:
+        before = rtsys.get_allocation_stats()
+        play()
+        made, freed, *_ = np.subtract(rtsys.get_allocation_stats(), before)
+    finally:
+        _nrt_python.memsys_disable_stats()
+    assert made == freed > 10
 
 
 def test_kernels_run_on_a_plain_cpu_and_compile_for_arm(tmp_path):

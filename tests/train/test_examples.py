@@ -24,7 +24,7 @@ NFSP["learner"] = {"hidden": [64], "games": 256, "steps": 8, "minibatch": 256, "
     ids=lambda path: path.stem,
 )
 def test_nothing_private_is_used(file):
-    nodes = list(ast.walk(ast.parse(file.read_text())))
+    nodes = list(ast.walk(ast.parse(file.read_bytes())))
     own = {node.name for node in nodes if isinstance(node, ast.FunctionDef)} | {"_replace"}
     for node in nodes:
         if isinstance(node, ast.Attribute):
