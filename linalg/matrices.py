@@ -46,7 +46,7 @@ def padded(matrix: Array, panels: Array) -> Array:
         return matrix
     out = np.zeros((1, len(matrix), width), np.float32)
     _fill(out, matrix)
-    return out[0]
+    return out[0]  # type: ignore[no-any-return]
 
 
 @jit_allocating
@@ -88,7 +88,8 @@ def _blank_panels(rows: int, columns: int, dtype: Any) -> Array:
     if width > WIDEST:
         width = WIDEST if width % WIDEST == 0 else 64
     number = -(-columns // width)
-    return aligned(np.zeros(number * rows * width + 32, dtype), (number, rows, width))
+    room = np.zeros(number * rows * width + 32, dtype)
+    return aligned(room, (number, rows, width))  # type: ignore[no-any-return]
 
 
 @jit_allocating

@@ -44,7 +44,8 @@ def spec_of(cls: type) -> str:
     where = cls.__module__
     if where.startswith(_FILE_MODULE):
         return f"{sys.modules[where].__file__}:{cls.__qualname__}"
-    handed_in[spec := f"{where}:{cls.__qualname__}"] = _own.get({})[spec] = cls
+    spec = f"{where}:{cls.__qualname__}"
+    handed_in[spec] = _own.get({})[spec] = cls
     return spec
 
 
