@@ -73,6 +73,8 @@ class Deferral:
 
     def _receive(self, number: int) -> None:
         self.received.append(number)
+        if self.overdue:  # `_insist` may have had to send another kind
+            _latest[0] = self.received[0]
         if len(self.received) == 1:
             self._timer.start()
         # Not the second Ctrl-C: torchrun passes on the one that the terminal has sent already.

@@ -162,7 +162,6 @@ def test_dumb_terminal_gets_lines(cli, monkeypatch):
 def test_signal_in_a_batch_that_never_ends_saves_train_and_exploit(cli, monkeypatch, number):
     if signal.getsignal(number) == signal.SIG_IGN and number.name == "SIGHUP":
         pytest.skip("under nohup, kozyri rightly ignores it")
-    status = 128 + (signal.SIGINT if WINDOWS else number)
     command = ["train", "tiny.yaml", "pool.opponents={mine.py:Hangs: 1}", "checkpoint_every=1M"]
     cli(*command, "--out", "whole")
     Path("mine.py").write_text(AGENTS + "# imported anew")
@@ -170,12 +169,12 @@ def test_signal_in_a_batch_that_never_ends_saves_train_and_exploit(cli, monkeypa
     monkeypatch.setattr("kozyri.train.loop._HOLD_SECONDS", 0)
     monkeypatch.setattr("kozyri.train.loop._HOLD_SHARE", 1)
     monkeypatch.setenv("HANG", str(number.value))
-    assert "--resume" in cli(*command, "--out", "run", status=status).err
+    assert "--resume" in cli(*command, "--out", "run", status=128 + number).err
     assert int(kozyri.Run("run").checkpoints[-1].stem) > 0
     assert np.array_equal(weights_of(kozyri.fit("run", resume=True)), weights_of("whole"))
 
     Path("mine.py").write_text(AGENTS + "# and again")
-    shown = cli("exploit", "mine.py:Hangs", "--out", "r.safetensors", status=status)
+    shown = cli("exploit", "mine.py:Hangs", "--out", "r.safetensors", status=128 + number)
     assert "saved in r.safetensors" in shown.err
     assert kozyri.load_agent("r.safetensors").rules.game == "kryt"
 
