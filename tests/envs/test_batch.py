@@ -2,7 +2,7 @@ import multiprocessing
 
 import numpy as np
 import pytest
-from helpers import first_legal
+from helpers import first_legal, posix_only
 
 import kozyri
 
@@ -74,6 +74,7 @@ def test_reshaping_the_results_does_not_reach_compiled_code():
         kozyri.load_agent("counter").choose(np.zeros((1, 3)), np.ones((9999, 37)))
 
 
+@posix_only
 @pytest.mark.filterwarnings("ignore:.*multi-threaded")
 def test_threads_work_in_a_forked_child():
     batch = kozyri.batch_env("kryt", num_envs=8, seed=0, threads=2)
