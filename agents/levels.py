@@ -25,7 +25,7 @@ class _Ladder(NamedTuple):
 
 _LADDERS = {
     "kryt": _Ladder((1.0, 0.68, 0.45, 0.29, 0.17, 0.09, 0.035, 0.0), 0.5, 400),
-    "svoi": _Ladder((1.0, 0.75, 0.55, 0.38, 0.24, 0.135, 0.055, 0.0), 0.25, 150),
+    "svoi": _Ladder((1.0, 0.7, 0.51, 0.37, 0.265, 0.165, 0.072, 0.0), 0.25, 150),
 }
 # For each trump, what each action costs: its rank, with trumps above the rest and a take on top.
 _COSTS = np.arange(ACTIONS) % RANKS + RANKS * (np.arange(ACTIONS) // RANKS == np.c_[:SUITS])

@@ -11,7 +11,7 @@ CHECKPOINTS = "checkpoints"
 SUFFIX = ".safetensors"
 _CHAMPIONS = Path(__file__).with_name("champions")
 # Where the second generation measures better than the third, under its own rules.
-_SECOND_IS_BEST = {(game, players) for game in GAMES for players in (2, 3, 4)}
+_SECOND_IS_BEST = {("kryt", 2), ("svoi", 2)}
 
 
 def checkpoint_path(run: Path, moves: int) -> Path:

@@ -25,7 +25,7 @@ def usual(games: tuple[str, ...]) -> list[tuple[str, int]]:
 
 def sampled(games: tuple[str, ...]) -> list[Rules]:
     """Thirty tables of any size, on which each house rule is changed half of the time."""
-    draw, tables = random.Random(SEED), []
+    draw, tables = random.Random(SEED), {}
     while len(tables) < 30:
         game = draw.choice([*GAMES])
         players, plain = draw.randint(2, GAMES[game].max_players), draw.randint(1, 4)
@@ -34,7 +34,7 @@ def sampled(games: tuple[str, ...]) -> list[Rules]:
         house |= {"hand_size": draw.choice([2, 4, 5, 6, 7, 8])} if game == "kryt" else {}
         changed = {rule: value for rule, value in house.items() if draw.random() < 0.5}
         with contextlib.suppress(kozyri.KozyriError):  # it cannot be dealt
-            tables += [Rules.of(game, players, **changed)] if changed else []
+            tables |= {Rules.of(game, players, **changed): None} if changed else {}
     return [table for table in tables if table.game in (games or GAMES)]
 
 
