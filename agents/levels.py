@@ -24,7 +24,7 @@ class _Ladder(NamedTuple):
 
 
 _LADDERS = {
-    "kryt": _Ladder((1.0, 0.68, 0.45, 0.29, 0.17, 0.09, 0.035, 0.0), 0.5, 400),
+    "kryt": _Ladder((1.0, 0.72, 0.52, 0.36, 0.23, 0.13, 0.058, 0.0), 0.5, 400),
     "svoi": _Ladder((1.0, 0.7, 0.51, 0.37, 0.265, 0.165, 0.072, 0.0), 0.25, 150),
 }
 # For each trump, what each action costs: its rank, with trumps above the rest and a take on top.

@@ -10,8 +10,8 @@ from ..support.errors import KozyriError, brief
 CHECKPOINTS = "checkpoints"
 SUFFIX = ".safetensors"
 _CHAMPIONS = Path(__file__).with_name("champions")
-# Where the second generation measures better than the third, under its own rules.
-_SECOND_IS_BEST = {("kryt", 2), ("svoi", 2)}
+# Where the second generation measures no worse than the third, under its own rules.
+_SECOND_IS_BEST = {("kryt", 2), ("kryt", 3), ("kryt", 4), ("svoi", 2)}
 
 
 def checkpoint_path(run: Path, moves: int) -> Path:

@@ -19,7 +19,7 @@ from ..base import Agent
 from ..encodings import Encoded, encode_batch, encode_cards
 from .architecture import Playable
 from .compiled import CompiledNetwork, through_layers
-from .policy import log_policy, sample_slots
+from .policy import log_policy, sample_slots, thaw
 
 _CHUNK = 256  # rows at a time, so that they stay in the cache from the encoding to the draw
 _NO_MEMORY = np.zeros((0, 0), np.float32)
@@ -126,6 +126,8 @@ class NetworkAgent(Agent):
         else:
             logits, values, *_ = network.evaluate(view.inputs, _NO_MEMORY)
         width, temperature = ACTIONS + network.weighs_traits, shape.temperature if tempered else 1
+        if tempered and shape.thaws:
+            thaw(logits := logits.copy(), width, observations, self.rules.max_moves, temperature)
         logs = log_policy(logits, view.traits, view.legal, width, float(temperature))
         self._check(not np.isnan(logs[:, 0]).any())
         return view, logs, values
@@ -176,6 +178,7 @@ def _choose_at_once(
     sizes: tuple[int, ...],
     layers: tuple[tuple[Array, Array], ...],
     temperature: float,
+    thaws: bool,
 ) -> bool:
     """The steps of `_think` and the draw in one call, since each call costs as much as its work
     on a single move. Returns whether the logits were finite.
@@ -193,6 +196,8 @@ def _choose_at_once(
         seen = _picked(observations, rows), _picked(masks, rows)
         encode_cards(blank, seen[0], seen[1], sizes[4:], inputs, traits, actions, seats, legal)
         logits = matmul(through_layers(inputs, layers[:-1]), layers[-1][0], layers[-1][1], False)
+        if thaws:
+            thaw(logits, width, seen[0], blank[0].max_moves, temperature)
         logs = log_policy(logits, traits, legal, width, temperature)
         for at, slot in enumerate(sample_slots(logs, legal, draws[first:])):
             if np.isnan(logs[at, 0]):

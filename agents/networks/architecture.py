@@ -24,6 +24,11 @@ class Architecture:
     def built_in(self) -> bool:
         return self.network in BUILT_IN_NETWORKS
 
+    @property
+    def thaws(self) -> bool:
+        """Whether it plays warmer in long games: see `policy.thaw`."""
+        return self.encoding == "general" and self.temperature < 1
+
     def is_like(self, other: "Architecture") -> bool:
         """Whether they are the same but for where a user's class is kept, which may change."""
         mine, theirs = (replace(a, network=a.network.rpartition(":")[2]) for a in (self, other))

@@ -34,7 +34,12 @@ class CompiledNetwork:
         if (encoding := architecture.encoding) in CARD_ENCODINGS and depth and not self.memory_size:
             widths = *sizes(encoding, players), players, ACTIONS + self.weighs_traits
             layers, temperature = (*self._hidden, self._head), float(architecture.temperature)
-            self.fused = (*widths, *part_edges(encoding, players)), layers, temperature
+            self.fused = (
+                (*widths, *part_edges(encoding, players)),
+                layers,
+                temperature,
+                architecture.thaws,
+            )
 
     @classmethod
     def of(

@@ -7,6 +7,7 @@ import numpy as np
 
 from ...engine.bits import lowest
 from ...engine.cards import ACTIONS
+from ...engine.observation import MOVES
 from ...engine.planes import read_mask
 from ...engine.state import Array
 from ...linalg import add_scaled, dot
@@ -14,6 +15,11 @@ from ...support.jit import jit, jit_allocating
 from ..encodings import TRAIT_UNIT
 
 ILLEGAL = -1e9  # finite, so that probability times log-probability is 0 and not NaN
+_THAW_FROM, _THAW_MOVES, _WARMEST = (
+    300,
+    200,
+    3.0,
+)  # the third champions and the levels play by these
 
 
 @jit_allocating
@@ -25,6 +31,20 @@ def log_policy(logits: Array, traits: Array, legal: Array, width: int, temperatu
     out = np.full(legal.shape, ILLEGAL, np.float32)
     _write_policy(logits, traits, legal, width, np.float32(1 / temperature), out)
     return out
+
+
+@jit
+def thaw(logits: Array, width: int, observations: Array, limit: int, temperature: float) -> None:
+    """Scale logits so that the temperature rises in a long game, by 1 in `_THAW_MOVES` moves.
+
+    Cold players can lead and take the same cards for ever, where warm ones soon try another move.
+    """
+    for row in range(len(logits)):
+        late = observations[row, MOVES] * limit - _THAW_FROM
+        if late > 0:
+            factor = temperature / min(temperature + late / _THAW_MOVES, _WARMEST)
+            for column in range(width):
+                logits[row, column] *= factor
 
 
 @jit_allocating
