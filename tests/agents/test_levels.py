@@ -17,8 +17,11 @@ TABLES = {
     "kryt": {"players": 6, "hand_size": 4, "take": [2, 3, 5], "max_moves": 80},
     "svoi": {"players": 3, "ranks": 7, "old_pile": "removed"},
 }
-DIGESTS = {}
-MEAN_ACTIONS = {}
+DIGESTS = {"kryt": "ebf978d532a36d2e", "svoi": "2ade8dc802ffc257"}
+MEAN_ACTIONS = {
+    "kryt": [26.627, 25.923, 25.42, 25.018, 24.692, 24.44, 24.259, 24.114],
+    "svoi": [25.383, 25.681, 25.87, 26.009, 26.113, 26.213, 26.305, 26.377],
+}
 
 
 def positions(game):
@@ -93,3 +96,18 @@ def test_at_a_large_table_the_seat_that_plays_to_the_mover_is_described_in_full(
     parts = np.split(inputs, fields.part_edges("general", 7))
     assert 9 * parts[3].view(fields.SEAT)["size"] == pytest.approx([3, 1, 2, 6])
     assert 9 * parts[5].view(fields.FAR_SEAT)["size"] == pytest.approx([3, 4, 5, 0, 0, 0, 0])
+
+
+@pytest.mark.parametrize(("moves", "temperature"), [(250, 0.3), (440, 1), (990, 3)])
+def test_the_third_champion_warms_up_in_a_long_game(moves, temperature):
+    agent = kozyri.load_agent("champion:3", "svoi", seed=0, **TABLES["svoi"])
+    observations, masks = positions("svoi")
+    kozyri.decode(observations)["moves"][:] = moves / 1000
+    weights = np.exp(
+        agent.judge(observations, masks, tempered=False)[0].astype(float) / temperature
+    )
+    expected = weights / weights.sum(axis=1, keepdims=True)
+    assert agent.probabilities(observations, masks) == pytest.approx(expected, abs=1e-3)
+    drawn = agent.act_batch(observations.repeat(40, axis=0), masks.repeat(40, axis=0))
+    favourite = drawn.reshape(-1, 40) == expected.argmax(axis=1, keepdims=True)
+    assert favourite.mean() == pytest.approx(expected.max(axis=1).mean(), abs=0.03)
