@@ -1,7 +1,6 @@
 """`bench`: from an agent to its card."""
 
 import os
-import shlex
 from typing import Any
 
 from ...agents.catalogue import LEVELS
@@ -13,6 +12,7 @@ from ...runner import Calls, OutOfCalls
 from ...support.counts import as_count
 from ...support.errors import AgentError, KozyriError, one_of
 from ...support.files import PathLike
+from ...support.machine import command_line
 from ...support.progress import progress_bar
 from .card import Card
 from .meetings import Sitting, play
@@ -114,4 +114,4 @@ def _command(spec: Any, options: dict[str, Any]) -> str:
     words = ["kozyri", "bench", os.fspath(spec)]
     for key, value in given.items():
         words += [f"--{key.replace('_', '-')}", *([] if value is True else [str(value)])]
-    return shlex.join(words)
+    return command_line(words)

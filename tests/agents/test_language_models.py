@@ -132,7 +132,7 @@ def test_it_is_sent_the_rules_and_the_turn_and_the_prompt_has_a_version(server):
 
 
 def test_settings_reach_the_service_and_the_identity(server):
-    Path("mine.txt").write_text("Играй. {rules}\r\nEnd with Move: X {no}", "utf-16")
+    Path("mine.txt").write_text("Играй. {rules}\r\nEnd with Move: X {no}", "utf-16", newline="")
     spec = "llm:m, temperature=0,Reasoning-Effort=LOW,max_tokens=2k,prompt=mine.txt"
     move(spec)
     (request,) = server.requests

@@ -2,7 +2,7 @@ import json
 from pathlib import Path
 
 import pytest
-from helpers import TINY, run_python
+from helpers import TINY, WINDOWS, run_python
 from ruamel.yaml import YAML
 
 import kozyri
@@ -38,7 +38,7 @@ def test_dry_run_prints_the_resolved_config_and_writes_nothing(cli):
 
 def test_train_then_rank_with_the_table_from_the_checkpoint(cli):
     Path("tiny.yaml").write_text(json.dumps({**TINY, "game": "svoi", "players": 3}))
-    assert "Saved in runs/svoi" in cli("train", "tiny.yaml").out
+    assert f"Saved in {Path('runs/svoi')}" in cli("train", "tiny.yaml").out
     shown = cli("rank", "runs/svoi/", "greedy", "--vs", "counter", "--deals", 4, "--json", "r.json")
     assert "par is 33.3%" in shown.out
     assert ".safetensors was trained under other house rules" in shown.err
@@ -99,7 +99,7 @@ def test_exploit(cli, tiny_run):
         ("train kryt pool.opponents.gredy=1 --dry-run", "pool.opponents: unknown agent 'gredy'"),
         ("train kryt-sb3 ppo.games=8", "algorithm is sb3"),
         ("train kryt seed=!!int", "the value of seed"),
-        (f"train {'x' * 300}", "too long"),
+        (f"train {'x' * 300}", "no config file" if WINDOWS else "too long"),
         ("rank greedy --players 12", "from 2 to 11"),
         ("rank greedy --deals 0", "deals"),
         ("rank greedy --deals 1,000", "ambiguous"),

@@ -82,6 +82,11 @@ class Learner:
         return self._context.random
 
     @property
+    def may_draw(self) -> bool:
+        """Whether a user's code might draw from the global generators, which threads share."""
+        return self._context.may_draw
+
+    @property
     def moves(self) -> int:
         """Of all ranks, before this batch."""
         return self._context.moves

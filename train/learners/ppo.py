@@ -101,7 +101,7 @@ class Ppo(Learner):
             for _ in range(self.options.overlap):
                 network, critic = copy.deepcopy((self.network, self.critic))
                 random = np.random.default_rng(self.random.integers(2**63))
-                if self._context.may_draw:
+                if self.may_draw:
                     upcoming: Future[Played] = Future()
                     upcoming.set_result(play(network, steps, critic, random))
                 else:
