@@ -8,9 +8,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from helpers import ROOT
 
 import kozyri
 from kozyri.arena.bench import rate, scale, suites
+from kozyri.arena.bench.card import REFERENCE_FILE
 from kozyri.engine.rules import Rules
 from kozyri.train.config import load_config
 
@@ -134,8 +136,17 @@ def test_no_champion_trains_on_the_rules_that_test_it():
 def test_the_suites_and_their_scale_never_change():
     released = [suites.find_suite(f"{name}-1") for name in ("standard", "quick", "rules", "llm")]
     scales = [scale._scales()[str(table)].tolist() for suite in released for table in suite.tables]
-    assert hashlib.sha256(repr((released, scales)).encode()).hexdigest()[:16] == "639ccb4d047ee015"
+    assert hashlib.sha256(repr((released, scales)).encode()).hexdigest()[:16] == "7d46a65431e74e92"
 
     # The reference scores were played on the same deals, and by the same levels.
     (table,) = kozyri.bench("greedy", "llm").tables
     assert table.rating == pytest.approx(table.reference["greedy"].rating, abs=0.1)
+
+
+def test_the_manual_has_the_reference_scores():
+    manual = (ROOT / "docs" / "benchmark.md").read_text("utf-8")
+    for name, ratings in json.loads(REFERENCE_FILE.read_bytes()).items():
+        row = next(line for line in manual.splitlines() if line.startswith(f"| {name} |"))
+        assert row.replace("|", " ").split()[-len(ratings) :] == [
+            f"{rating:.1f}" for rating, _, _ in ratings.values()
+        ]

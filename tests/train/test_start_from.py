@@ -24,7 +24,8 @@ def parent_of(config):
     ("name", "more", "generation", "encoding"),
     [
         ("kryt", {}, "2", "matchups"),
-        ("svoi", {}, "2", "matchups"),
+        ("svoi", {}, "3", "general"),
+        ("svoi", {"players": 2}, "2", "matchups"),
         ("kryt", {"ppo.encoding": "general"}, "2", "general"),
         ("kryt", {"rules.hand_size": 6}, "3", "general"),
         ("kryt", {"start_from": "champion:1"}, "1", "matchups"),
