@@ -12,6 +12,7 @@ SUFFIX = ".safetensors"
 _CHAMPIONS = Path(__file__).with_name("champions")
 # Where the second generation measures no worse than the third, under its own rules.
 _SECOND_IS_BEST = {("kryt", 2), ("kryt", 3), ("kryt", 4), ("svoi", 2)}
+_LONG_ENOUGH = 200  # of a move limit, for that still to hold
 
 
 def checkpoint_path(run: Path, moves: int) -> Path:
@@ -71,5 +72,6 @@ def _champion_file(generation: str, game: str, players: int) -> Path | None:
 def _plays_as_usual(rules: Rules) -> bool:
     """Whether its house rules differ from the default ones only in what hardly bears on play."""
     usual = Rules.of(rules.game, rules.players)
-    same = replace(rules, trumps=usual.trumps, max_moves=min(rules.max_moves, usual.max_moves))
+    limit = usual.max_moves if rules.max_moves >= _LONG_ENOUGH else rules.max_moves
+    same = replace(rules, trumps=usual.trumps, max_moves=limit)
     return usual == (replace(same, old_pile=usual.old_pile) if rules.players == 2 else same)

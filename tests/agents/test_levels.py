@@ -72,10 +72,11 @@ def test_the_ladder_rises_and_its_games_end(game, players):
     ("rules", "generation"),
     [
         (Rules.of("kryt"), "2"),
-        (Rules.of("kryt", max_moves=2000, old_pile="removed"), "2"),
+        (Rules.of("kryt", max_moves=200, old_pile="removed"), "2"),
         (Rules.of("svoi", 2, trumps=["h", "c"]), "2"),
         (Rules.of("kryt", hand_size=6), "3"),
         (Rules.of("kryt", 7), "3"),
+        (Rules.of("kryt", max_moves=60), "3"),
     ],
 )
 def test_champion_is_the_best_generation_for_the_table_and_never_warns(rules, generation):
