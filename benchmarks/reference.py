@@ -44,7 +44,7 @@ def scores():
         for agent in AGENTS:
             for table in kozyri.bench(agent, name, workers=WORKERS).tables:
                 figures = table.rating, table.low, table.high
-                found.setdefault(table.name, {})[agent] = [round(each, 2) for each in figures]
+                found.setdefault(table.name, {})[agent] = [round(each, 5) for each in figures]
     write(REFERENCE_FILE, found)
 
 
