@@ -140,7 +140,7 @@ def test_the_suites_and_their_scale_never_change():
 
     # The reference scores were played on the same deals, and by the same levels.
     (table,) = kozyri.bench("greedy", "llm").tables
-    assert table.rating == pytest.approx(table.reference["greedy"].rating, abs=0.1)
+    assert table.rating == pytest.approx(table.reference["greedy"].rating, abs=1e-4)
 
 
 def test_the_manual_has_the_reference_scores():
