@@ -18,7 +18,7 @@ from ...support.jit import jit, jit_allocating
 from ..base import Agent
 from ..encodings import Encoded, encode_batch, encode_cards
 from .architecture import Playable
-from .compiled import CompiledNetwork, through_layers
+from .compiled import CompiledNetwork
 from .policy import log_policy, sample_slots, thaw
 
 _CHUNK = 256  # rows at a time, so that they stay in the cache from the encoding to the draw
@@ -50,7 +50,12 @@ class NetworkAgent(Agent):
         return twin
 
     def move(self, turn: Turn) -> int:
-        return Agent.move(self._at_table_of(turn), turn)
+        agent = self._at_table_of(turn)
+        turns = agent._batch_of(turn)
+        return agent._sample_one(turns.observations, turns.masks, turns)
+
+    def act(self, observation: dict[str, Any]) -> int:
+        return self._sample_one(*self._one(observation), None)
 
     def _at_table_of(self, turn: object) -> Self:
         moved = isinstance(turn, Turn) and turn.rules is not self.rules and turn.rules != self.rules
@@ -91,16 +96,24 @@ class NetworkAgent(Agent):
 
     def _sample(self, observations: Array, masks: Array, turns: Turns | None) -> Array:
         actions, choosing = _only_moves(masks)
-        network, draws = self.network, self.random.random(len(choosing))
-        if isinstance(network, CompiledNetwork) and network.fused:
-            seen = self._blank, observations, masks, choosing
-            self._check(_choose_at_once(*seen, draws, actions, *network.fused))
-            return actions
+        draws = self.random.random(len(choosing))
         for part in _chunks(np.arange(len(choosing))):
             view, logs, _ = self._think(observations, masks, choosing[part], turns)
             slots = sample_slots(logs, view.legal, draws[part])
             actions[choosing[part]] = view.actions[np.arange(len(part)), slots]
         return actions
+
+    def _sample_one(self, observations: Array, masks: Array, turns: Turns | None) -> int:
+        network = self.network
+        if not (isinstance(network, CompiledNetwork) and network.fused):
+            return int(self._sample(observations, masks, turns)[0])
+        actions, choosing = _only_moves(masks)
+        if not len(choosing):
+            return int(actions[0])
+        draws = self.random.random(1)
+        action = _choose_at_once(self._blank, observations, masks, draws, *network.fused)
+        self._check(action >= 0)
+        return action
 
     def _check(self, finite: bool) -> None:
         if not finite:
@@ -172,48 +185,29 @@ def _choose_at_once(
     blank: Array,
     observations: Array,
     masks: Array,
-    choosing: Array,
     draws: Array,
-    out: Array,
     sizes: tuple[int, ...],
     layers: tuple[tuple[Array, Array], ...],
     temperature: float,
     thaws: bool,
-) -> bool:
-    """The steps of `_think` and the draw in one call, since each call costs as much as its work
-    on a single move. Returns whether the logits were finite.
+) -> int:
+    """The action for a batch of one, or -1 if the logits are not finite.
+
+    These are the steps of `_think` and the draw, since on a single move each call costs as much as
+    its work. A larger batch does without, which saves it the time to compile this.
     """
     size, trait_count, players, width = sizes[:4]
-    for first in range(0, len(choosing), _CHUNK):
-        rows = choosing[first : first + _CHUNK]
-        inputs = np.empty((len(rows), size), np.float32)
-        traits = np.empty((len(rows), ACTIONS, trait_count), np.int8)
-        actions, legal = (
-            np.empty((len(rows), ACTIONS), np.int64),
-            np.empty((len(rows), ACTIONS), np.bool_),
-        )
-        seats = np.empty((len(rows), players), np.int64)
-        seen = _picked(observations, rows), _picked(masks, rows)
-        encode_cards(blank, seen[0], seen[1], sizes[4:], inputs, traits, actions, seats, legal)
-        logits = matmul(through_layers(inputs, layers[:-1]), layers[-1][0], layers[-1][1], False)
-        if thaws:
-            thaw(logits, width, seen[0], blank[0].max_moves, temperature)
-        logs = log_policy(logits, traits, legal, width, temperature)
-        for at, slot in enumerate(sample_slots(logs, legal, draws[first:])):
-            if np.isnan(logs[at, 0]):
-                return False
-            out[rows[at]] = actions[at, slot]
-    return True
-
-
-@jit_allocating
-def _picked(matrix: Array, rows: Array) -> Array:
-    out = np.empty((len(rows), matrix.shape[1]), matrix.dtype)
-    for at, row in enumerate(rows):
-        source, target = matrix[row], out[at]
-        for column in range(len(source)):
-            target[column] = source[column]
-    return out
+    inputs, traits = np.empty((1, size), np.float32), np.empty((1, ACTIONS, trait_count), np.int8)
+    actions, legal = np.empty((1, ACTIONS), np.int64), np.empty((1, ACTIONS), np.bool_)
+    seats = np.empty((1, players), np.int64)
+    encode_cards(blank, observations, masks, sizes[4:], inputs, traits, actions, seats, legal)
+    logits = inputs
+    for depth, (panels, bias) in enumerate(layers, 1):
+        logits = matmul(logits, panels, bias, depth < len(layers))
+    if thaws:
+        thaw(logits, width, observations, blank[0].max_moves, temperature)
+    logs = log_policy(logits, traits, legal, width, temperature)
+    return -1 if np.isnan(logs[0, 0]) else int(actions[0, sample_slots(logs, legal, draws)[0]])
 
 
 @jit

@@ -9,7 +9,6 @@ import numpy as np
 from ...engine.cards import ACTIONS
 from ...engine.state import Array
 from ...linalg import FLOAT32, matmul, pack_transposed, padded
-from ...support.jit import jit_allocating
 from ..encodings import CARD_ENCODINGS, TRAITS, part_edges, seat_slots, sizes
 from .architecture import Architecture, Evaluation, weighed
 
@@ -75,7 +74,9 @@ class CompiledNetwork:
         return self
 
     def evaluate(self, inputs: Array, memory: Array) -> Evaluation:
-        features = through_layers(inputs, self._hidden) if self._hidden else inputs
+        features = inputs
+        for layer in self._hidden:
+            features = matmul(features, *layer, True)
         if self.memory_size:
             memory = self._remember(features, memory)
             features = np.hstack([features[:, : self.architecture.args["hidden"][-1]], memory])
@@ -99,13 +100,6 @@ class CompiledNetwork:
         weight, bias = (self._weights[f"{name}.{part}{end}"] for part in ("weight", "bias"))
         panels = pack_transposed(np.ascontiguousarray(weight), self._dtype)
         return panels, padded(bias[None], panels)
-
-
-@jit_allocating
-def through_layers(x: Array, layers: tuple[tuple[Array, Array], ...]) -> Array:
-    for panels, bias in layers:
-        x = matmul(x, panels, bias, True)
-    return x
 
 
 def _shapes(shape: Architecture, players: int, weights: Mapping[str, Array]) -> dict[str, Any]:

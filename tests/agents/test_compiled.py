@@ -7,11 +7,13 @@ import pytest
 import torch
 from helpers import positions, run_python
 
+import kozyri
 from kozyri import linalg
 from kozyri.agents.modules import Linear, Network, computing_in
 from kozyri.agents.modules.layers import dense_log_softmax, masked_log_softmax
 from kozyri.agents.networks import Architecture, CompiledNetwork, NetworkAgent, save_checkpoint
 from kozyri.engine.rules import Rules
+from kozyri.support.errors import AgentError
 from kozyri.support.randomness import torch_threads
 
 NATIVE = pytest.mark.skipif(not linalg.HAS_BFLOAT16, reason="this CPU has no bfloat16")
@@ -97,6 +99,27 @@ def test_compiled_network_plays_as_torch_does(encoding, name, args, more):
     if name == "mlp":
         batch = [np.array(column * 5) for column in zip(*seen, strict=True)]
         assert np.array_equal(ours.act_batch(*batch), theirs.act_batch(*batch))
+
+
+def test_single_move_is_the_one_that_a_batch_gives():
+    one, batch = (kozyri.load_agent("champion:3", seed=0, max_moves=60) for _ in range(2))
+    for seed in range(5):
+        for game in positions("kryt", 2, seed, max_moves=60):
+            if not game.over:
+                seen = game.observe()
+                assert [one.act(seen)] == batch.act_batch(*(row[None] for row in seen.values()))
+
+
+def test_logits_that_overflow_are_reported_for_a_single_move_too():
+    args = {"hidden": [8, 8], "traits": False, "activation": "relu"}
+    network = Network(Architecture("cards", "mlp", args), 2)
+    for weight in network.parameters():
+        torch.nn.init.constant_(weight, 1e30)
+    agent, seen = NetworkAgent(network, Rules.of("kryt", 2)), kozyri.Game("kryt", seed=0).observe()
+    with pytest.raises(AgentError, match="not finite"):
+        agent.act(seen)
+    with pytest.raises(AgentError, match="not finite"):
+        agent.act_batch(*(row[None] for row in seen.values()))
 
 
 def test_built_in_networks_play_search_and_enter_a_league_without_torch():
