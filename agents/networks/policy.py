@@ -15,11 +15,8 @@ from ...support.jit import jit, jit_allocating
 from ..encodings import TRAIT_UNIT
 
 ILLEGAL = -1e9  # finite, so that probability times log-probability is 0 and not NaN
-_THAW_FROM, _THAW_MOVES, _WARMEST = (
-    300,
-    200,
-    3.0,
-)  # the third champions and the levels play by these
+# The third champions and the levels play by these, so they never change.
+_THAW_FROM, _THAW_MOVES, _WARMEST = 300, 200, 3.0
 
 
 @jit_allocating

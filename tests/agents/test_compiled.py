@@ -12,6 +12,7 @@ from kozyri import linalg
 from kozyri.agents.modules import Linear, Network, computing_in
 from kozyri.agents.modules.layers import dense_log_softmax, masked_log_softmax
 from kozyri.agents.networks import Architecture, CompiledNetwork, NetworkAgent, save_checkpoint
+from kozyri.engine.observation import MOVES
 from kozyri.engine.rules import Rules
 from kozyri.support.errors import AgentError
 from kozyri.support.randomness import torch_threads
@@ -101,13 +102,14 @@ def test_compiled_network_plays_as_torch_does(encoding, name, args, more):
         assert np.array_equal(ours.act_batch(*batch), theirs.act_batch(*batch))
 
 
-def test_single_move_is_the_one_that_a_batch_gives():
-    one, batch = (kozyri.load_agent("champion:3", seed=0, max_moves=60) for _ in range(2))
-    for seed in range(5):
-        for game in positions("kryt", 2, seed, max_moves=60):
-            if not game.over:
-                seen = game.observe()
-                assert [one.act(seen)] == batch.act_batch(*(row[None] for row in seen.values()))
+@pytest.mark.parametrize("played", [0.0, 0.9])  # of the move limit: late moves are warmer
+def test_single_move_is_the_one_that_a_batch_gives(played):
+    one, batch = (kozyri.load_agent("champion:3", seed=0) for _ in range(2))
+    for game in positions("kryt", 2, 0, max_moves=100):
+        if not game.over:
+            seen = game.observe()
+            seen["observation"][MOVES] = played
+            assert [one.act(seen)] == batch.act_batch(*(row[None] for row in seen.values()))
 
 
 def test_logits_that_overflow_are_reported_for_a_single_move_too():

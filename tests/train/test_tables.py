@@ -187,7 +187,8 @@ def test_another_encoding_warns_only_outside_its_mixture():
 def test_a_champion_starts_a_general_run_and_plays_as_it_did(game, players):
     config = {"game": game, "tables": [{"players": players}, {"players": 3}]}
     config |= {"start_from": "champion:2", "ppo": {"encoding": "general", "hidden": [256] * 3}}
-    trainer = prepare(load_config(config, {"ppo.games": 16}, run_code=True), Team(), None, False)
+    changes = {"ppo.games": 16, "ppo.precision": "float32"}  # that of the champion's own play
+    trainer = prepare(load_config(config, changes, run_code=True), Team(), None, False)
     trainer.games.play(trainer.policy(), 9)
     seen, champion = (
         trainer.games.observe(rows := np.arange(8)),
