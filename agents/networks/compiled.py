@@ -90,9 +90,8 @@ class CompiledNetwork:
         now, past = (
             matmul(x, *g, False) for x, g in zip((features, memory), self._gates, strict=True)
         )
-        gates = 0.5 + 0.5 * np.tanh(
-            0.5 * (now + past)[:, : 2 * size]
-        )  # a sigmoid cannot overflow so
+        # A sigmoid, in a form that cannot overflow.
+        gates = 0.5 + 0.5 * np.tanh(0.5 * (now + past)[:, : 2 * size])
         new = np.tanh(now[:, 2 * size : 3 * size] + gates[:, :size] * past[:, 2 * size : 3 * size])
         return new + gates[:, size:] * (memory - new)  # type: ignore[no-any-return]
 
