@@ -106,6 +106,22 @@ def test_optimiser_that_is_made_anew_trains_its_own_network_after_a_resume():
     assert np.array_equal(weights_of(kozyri.fit("parts", resume=True)), weights_of(whole))
 
 
+def test_run_leaves_bfloat16_when_it_moves_to_a_cpu_without_it(monkeypatch):
+    used = []
+
+    class Copier(kozyri.Ppo):
+        def after_batch(self):
+            self.first = getattr(self, "first", None) or copy.deepcopy(self.network)
+            used.append({self.network.precision, self.first.precision})
+
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: True)
+    kozyri.fit(TINY, "run", algorithm=Copier, callback=lambda _: False, **{"ppo.precision": "auto"})
+    assert used[-1] == {torch.bfloat16}
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)
+    kozyri.fit("run", resume=True)
+    assert used[-1] == {torch.float32}
+
+
 def test_setup_sees_the_first_weights_on_a_resume_too(tiny_run):
     class Anchored(kozyri.Ppo):
         def setup(self):

@@ -41,7 +41,6 @@ _CONSTANTS = (
     *(type, types.ModuleType, functools.partial, range, os.PathLike, logging.Logger),
     *(torch.dtype, torch.device, np.dtype, Rules, Section),
 )
-_PRECISIONS = torch.float32, torch.bfloat16
 _ACCESSORS = ("state_dict", "load_state_dict"), ("getstate", "setstate"), ("get_state", "set_state")
 
 
@@ -251,7 +250,9 @@ class Reader:
             for weight, flag in zip(target.parameters(), trains, strict=True):
                 weight.requires_grad_(flag)
             if of_network:
-                target.temperature, target.precision = of_network[0], _PRECISIONS[of_network[1]]
+                target.temperature, halved = of_network
+                if not halved:  # or else setup has chosen, for a machine that may lack bfloat16
+                    target.precision = torch.float32
         return target
 
     def _sequence(self, path: str, old: Any, name: str, items: list[Any], maxlen: Any) -> Any:
@@ -308,7 +309,7 @@ def _switches(value: Any) -> list[Any] | None:
         }
         for module in value.modules()
     ]
-    ours = isinstance(value, Network) and (value.temperature, _PRECISIONS.index(value.precision))
+    ours = isinstance(value, Network) and (value.temperature, value.precision == torch.bfloat16)
     return [plain, [weight.requires_grad for weight in value.parameters()], ours]
 
 
