@@ -1,16 +1,16 @@
-# The third champion of kryt, for every table, in about an hour of CPU.
+# The third champion of kryt, for every table, in about two hours of CPU.
 # hand_size=6, ranks=5 and take=[2,4,all] are kept out, so that they test it.
 game: kryt
 algorithm: kozyri.train.learners:Kickstart
 start_from: champion:2
-total_moves: 260_000_000
-checkpoint_every: 10_000_000
+total_moves: 480_000_000
+checkpoint_every: 20_000_000
 
 tables:
-  - {players: 2, weight: 26}
-  - {players: 3, weight: 12}
-  - {players: 4, weight: 10}
-  - {players: 5..11, weight: 7}
+  - {players: 2, weight: 36}
+  - {players: 3, weight: 16}
+  - {players: 4, weight: 11}
+  - {players: 5..11, weight: 5}
   - {players: 2, rules: {hand_size: [2, 4, 5, 7, 8]}, weight: 9}
   - {players: 2, rules: {ranks: [3, 4, 6, 7, 8]}, weight: 7}
   - players: 2
@@ -45,14 +45,14 @@ ppo:
   minibatch: 4096
   learn_from: 0.25
   choose_by: gradient
-  learning_rate: [2e-3, 0]
-  entropy: [0.03, 0.003]
-  gae_lambda: 0.92
+  learning_rate: [1.5e-3, 0]
+  entropy: [0.025, 0.003]
+  gae_lambda: 0.95
   value_weight: 1
   critic_optimizer: muon
-  move_cost: 0.0035
+  move_cost: 0.003
   temperature: 0.3
-  teacher_weight: [1, 0.02]
+  teacher_weight: [0.5, 0.005]
 
 evaluation:
   points: 2
