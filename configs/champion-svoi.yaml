@@ -1,13 +1,13 @@
-# The third champion of svoi, for every table, in about an hour of CPU.
+# The third champion of svoi, for every table, in about two hours of CPU.
 # ranks=5 and take=[2,4,all] are kept out, so that they test it.
 game: svoi
 algorithm: kozyri.train.learners:Kickstart
 start_from: champion:2
-total_moves: 200_000_000
-checkpoint_every: 10_000_000
+total_moves: 480_000_000
+checkpoint_every: 20_000_000
 
 tables:
-  - {players: 2, weight: 34}
+  - {players: 2, weight: 56}
   - {players: 3, weight: 18}
   - {players: 4, weight: 16}
   - {players: 2..4, rules: {ranks: [3, 4, 6, 7, 8]}, weight: 9}
@@ -31,14 +31,14 @@ ppo:
   minibatch: 4096
   learn_from: 0.25
   choose_by: gradient
-  learning_rate: [2e-3, 0]
-  entropy: [0.03, 0.003]
-  gae_lambda: 0.92
+  learning_rate: [1.5e-3, 0]
+  entropy: [0.025, 0.003]
+  gae_lambda: 0.93
   value_weight: 1
   critic_optimizer: muon
-  move_cost: 0.0012
+  move_cost: 0.001
   temperature: 0.3
-  teacher_weight: [1, 0.02]
+  teacher_weight: [0.5, 0.005]
 
 evaluation:
   points: 2
