@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import safetensors.numpy
 
 import kozyri
 
@@ -70,10 +71,20 @@ def run_python(code, cwd=None, **environment):
 
 
 def weights_of(run):
-    from kozyri.agents.networks import Checkpoint
+    weights = safetensors.numpy.load_file(kozyri.Run(run).checkpoints[-1])
+    return np.concatenate([weights[name].ravel() for name in sorted(weights)])
 
-    weights = Checkpoint.load(kozyri.Run(run).checkpoints[-1]).weights
-    return np.concatenate([weights[name].numpy().ravel() for name in sorted(weights)])
+
+def assert_goes_on(path):
+    """Resume a finished run for one batch. It must keep its log, and have its weights back."""
+    run = kozyri.Run(path)
+    logged, before = run.metrics(), weights_of(run)
+    run.checkpoints[-1].unlink()  # A resume writes it again, from the state that it has restored.
+    assert np.array_equal(weights_of(kozyri.fit(run, resume=True)), before)
+    kozyri.fit(run, resume=True, total_moves=run.moves + 1)
+    assert run.metrics()[:-1][logged.columns].equals(logged)
+    assert not np.array_equal(weights_of(run), before)
+    return run
 
 
 def redealt(game, seat, rng):

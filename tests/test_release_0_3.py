@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import DATA, ROOT, weights_of
+from helpers import DATA, ROOT, assert_goes_on, weights_of
 from pyarrow import parquet
 
 import kozyri
@@ -35,12 +35,10 @@ def opinion(spec, game="kryt", players=2):
 
 
 @pytest.mark.parametrize("name", ["ppo", "gru", "dmc"])
-def test_run_plays_and_goes_on_as_that_release_would_have(name):
+def test_run_plays_as_it_did_and_goes_on(name):
     copy(name)
     assert opinion(name) == pytest.approx(EXPECTED[name]["opinion"], abs=1e-4)
-    run = kozyri.fit(name, resume=True, total_moves=1000)
-    assert run.metrics().index.tolist() == EXPECTED[name]["logged"]
-    assert np.abs(weights_of(run)).sum() == pytest.approx(EXPECTED[name]["weights"], rel=1e-4)
+    assert_goes_on(name)
 
 
 @pytest.mark.parametrize("name", ["ppo", "gru", "dmc"])

@@ -1,0 +1,53 @@
+version: 3
+game: kryt
+players: 2
+rules:
+  max_moves: 60
+  ranks: 9
+  old_pile: stays
+  take: [1, 3, all]
+  hand_size: 3
+algorithm: ppo
+seed: 0
+total_moves: 30
+checkpoint_every: 5000000
+keep_checkpoints: 10
+start_from: null
+start_players: null
+threads: 1
+device: cpu
+ppo:
+  hidden: [2]
+  games: 4
+  steps: 4
+  epochs: 1
+  minibatch: 8
+  learning_rate: [0.001, 0.001]
+  entropy: [0.05, 0.01]
+  gae_lambda: 0.9
+  clip: 0.1
+  value_weight: 0.5
+  max_grad_norm: 0.5
+  network: mlp
+  network_args: {}
+  encoding: cards
+  precision: float32
+  skip_forced: true
+  optimizer: muon
+  weight_decay: 0.05
+  critic_sees_cards: false
+  move_cost: 0.002
+  learn_from: 0.5
+  temperature: 1.0
+  ranks_meet: minibatch
+  choose_by: advantage
+  critic_optimizer: adam
+  overlap: 0
+pool:
+  opponents:
+    self: 1.0
+  snapshot_every: 2000000
+  snapshots: 8
+evaluation:
+  points: 1
+  deals: 2
