@@ -27,7 +27,7 @@ lint: $(READY)
 lint-page:
 	npm install --prefix .ci/page --no-package-lock --silent
 	.ci/page/node_modules/.bin/tsc --project .ci/page
-	cd web && ../.ci/page/node_modules/.bin/biome ci --error-on-warnings
+	cd play/web && ../../.ci/page/node_modules/.bin/biome ci --error-on-warnings
 
 wheel: $(READY)
 	$(BIN)/python .ci/check_wheel.py

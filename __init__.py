@@ -13,35 +13,35 @@ import pettingzoo
 from .engine import display as _display
 from .engine.cards import ACTION_NAMES
 from .engine.rules import GAMES as _GAMES
+from .support import __version__
 from .support.errors import AgentError, IllegalActionError, KozyriError
-from .support.version import __version__
 
 if TYPE_CHECKING:
-    from .agents.encodings import encode
     from .agents.loading import load_agent
-    from .agents.modules import save_network
-    from .agents.search import Analysis
-    from .analysis.exploit import exploit
-    from .analysis.review import review
+    from .agents.search.race import Analysis
     from .arena.bench import bench
-    from .arena.dataset import collect
-    from .arena.league import league
-    from .arena.ranking import rank
-    from .engine.game import Game
+    from .arena.collect import collect
+    from .arena.league.season import league
+    from .arena.rank import rank
+    from .engine.game import Game, sample_game
     from .engine.observation import decode
     from .engine.record import Record
-    from .engine.sampling import sample_game
     from .engine.story import rules_text
     from .engine.turn import Ending, Turn
     from .envs.aec import env
     from .envs.batch import batch_env
     from .envs.extras import openspiel_game
     from .envs.sb3 import sb3_env
-    from .render.picture import draw
-    from .study.comparing import compare
-    from .study.sweeps import sweep
+    from .nn.building import save_network
+    from .nn.encodings import encode
+    from .report.picture import draw
+    from .study.compare import compare
+    from .study.exploit import exploit
+    from .study.review import review
+    from .study.sweep import sweep
     from .train.fit import fit
-    from .train.learners import Learner, Ppo
+    from .train.learner import Learner
+    from .train.ppo import Ppo
     from .train.run import Run
 
 __all__ = [
@@ -81,34 +81,34 @@ __all__ = [
 ]
 
 _MODULES = {
-    "Analysis": "agents.search",
+    "Analysis": "agents.search.race",
     "Ending": "engine.turn",
     "Game": "engine.game",
-    "Learner": "train.learners",
-    "Ppo": "train.learners",
+    "Learner": "train.learner",
+    "Ppo": "train.ppo",
     "Record": "engine.record",
     "Run": "train.run",
     "Turn": "engine.turn",
     "batch_env": "envs.batch",
     "bench": "arena.bench",
-    "collect": "arena.dataset",
-    "compare": "study.comparing",
+    "collect": "arena.collect",
+    "compare": "study.compare",
     "decode": "engine.observation",
-    "draw": "render.picture",
-    "encode": "agents.encodings",
+    "draw": "report.picture",
+    "encode": "nn.encodings",
     "env": "envs.aec",
-    "exploit": "analysis.exploit",
+    "exploit": "study.exploit",
     "fit": "train.fit",
-    "league": "arena.league",
+    "league": "arena.league.season",
     "load_agent": "agents.loading",
     "openspiel_game": "envs.extras",
-    "rank": "arena.ranking",
-    "review": "analysis.review",
+    "rank": "arena.rank",
+    "review": "study.review",
     "rules_text": "engine.story",
-    "sample_game": "engine.sampling",
-    "save_network": "agents.modules",
+    "sample_game": "engine.game",
+    "save_network": "nn.building",
     "sb3_env": "envs.sb3",
-    "sweep": "study.sweeps",
+    "sweep": "study.sweep",
 }
 
 if not TYPE_CHECKING:
@@ -124,7 +124,7 @@ def __dir__() -> list[str]:
     return __all__
 
 
-_display.to_png = lambda position: importlib.import_module(f"{__name__}.render.picture").png(
+_display.to_png = lambda position: importlib.import_module(f"{__name__}.report.picture").png(
     position
 )
 

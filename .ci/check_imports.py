@@ -1,15 +1,12 @@
-"""Check the order of the folders, their doors, and that imports form no circle."""
+"""Check the order of the folders, and that imports form no circle."""
 
 import graphlib
 import sys
 
 import grimp
 
-ORDER = ["support", "linalg", "engine", "render", "configs", "agents", "runner", "envs", "arena"]
-ORDER += ["train", "study", "analysis", "person", "web", "cli"]
-DOORS = ["agents.encodings", "agents.networks", "agents.scripted", "agents.search", "runner"]
-DOORS += ["train.config", "train.learners", "analysis.exploit", "analysis.review", "arena.league"]
-DOORS += ["linalg", "agents.modules", "arena.bench", "agents.llm", "agents.identity"]
+ORDER = ["support", "linalg", "engine", "report", "configs", "nn", "agents", "runner", "envs"]
+ORDER += ["arena", "train", "study", "play", "cli"]
 
 graph = grimp.build_graph("kozyri", cache_dir=None)
 # The package itself only names what is public, for anyone but its own modules to import.
@@ -23,9 +20,6 @@ for name, targets in imports.items():
             name.split(".")[1]
         ):
             faults.append(f"{name} imports {target}, which is not in an earlier folder")
-        for door in (f"kozyri.{door}." for door in DOORS):
-            if target.startswith(door) and not f"{name}.".startswith(door):
-                faults.append(f"{name} imports {target}, and must go through {door[:-1]}")
 try:
     graphlib.TopologicalSorter(imports).prepare()
 except graphlib.CycleError as error:

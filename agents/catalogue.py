@@ -19,5 +19,3 @@ LEVELS = {
     "level:7": "expert",
     "level:8": "champion",
 }
-BUILT_IN_NETWORKS = ("mlp", "gru")
-COLDEST = 0.01  # the lowest temperature that a network may play at

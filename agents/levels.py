@@ -11,8 +11,9 @@ import numpy as np
 from ..engine.cards import ACTIONS, RANKS, SUITS, TAKE
 from ..engine.observation import layout
 from ..engine.state import Array, Seed
+from ..nn.compiled import sample_slots
 from .base import Agent
-from .networks import NetworkAgent, sample_slots
+from .neural import NetworkAgent
 
 GENERATION = "3"
 

@@ -8,15 +8,18 @@ from typing import Any
 
 from ..engine.rules import Rules
 from ..engine.state import Seed
+from ..nn.checkpoint import Checkpoint
 from ..support.errors import AgentError, KozyriError
 from ..support.imports import import_object
 from .base import Agent, check_table
 from .levels import GENERATION, LevelAgent
 from .llm import LanguageModel
 from .locate import find_checkpoint
-from .networks import Checkpoint, NetworkAgent
-from .scripted import CounterAgent, GreedyAgent, RandomAgent, SolverAgent
-from .search import IsmctsAgent, SearchAgent
+from .neural import NetworkAgent
+from .scripted import CounterAgent, GreedyAgent, RandomAgent
+from .search.agent import SearchAgent
+from .search.ismcts import IsmctsAgent
+from .solver import SolverAgent
 from .specs import (
     arguments_of,
     champion_path,
@@ -139,7 +142,7 @@ def _network_agent(
     if is_zip(path := find_checkpoint(path)):
         _refuse_pickle(path)
 
-        from .modules import load_zip
+        from ..nn.maskable import load_zip
 
         return NetworkAgent(load_zip(path, rules.players), rules, seed, name)
     checkpoint = Checkpoint.load(path)
@@ -148,7 +151,7 @@ def _network_agent(
     if compiled := checkpoint.compiled():
         return NetworkAgent(compiled, rules, seed, name)
 
-    from .modules import load_network
+    from ..nn.building import load_network
 
     return NetworkAgent(load_network(checkpoint, trust_code), rules, seed, name)
 

@@ -10,9 +10,9 @@ from ..support.errors import KozyriError, brief, suggest
 from ..support.files import PathLike
 from ..support.imports import CODE_SPEC, is_importable
 from .catalogue import BUILT_IN, LEVELS
-from .llm import Settings
+from .chat import Settings
 from .locate import checkpoints_in, find_champion, find_checkpoint
-from .search import DEFAULT_BUDGET, as_budget
+from .search.agent import DEFAULT_BUDGET, as_budget
 
 
 def is_spec(agent: Any) -> bool:

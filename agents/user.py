@@ -16,7 +16,7 @@ from ..engine.legality import as_actions, describe_action
 from ..engine.rules import Rules
 from ..engine.state import Array, Seed
 from ..engine.turn import Ending, Turn, Turns
-from ..support.counts import as_count
+from ..support.arguments import as_count
 from ..support.errors import AgentError, KozyriError
 from ..support.imports import blaming
 from ..support.randomness import seeded_globals

@@ -1,224 +1,223 @@
-"""Games between agents as a Parquet file, with a row for each move."""
+"""The columns of a dataset, from games that have been played.
+
+A dataset's Parquet file. It has one writer at a time, and a part never replaces a whole.
+"""
 
 import contextlib
-import functools
-from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+import itertools
+import json
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
+import filelock
 import numpy as np
+import pyarrow
 from pyarrow import parquet
 
 from ..agents.base import Agent
-from ..agents.encodings import as_encoding
-from ..agents.loading import build_agent, rules_for
-from ..agents.specs import is_spec, pinned
-from ..agents.user import UserAgent
+from ..engine import observation
+from ..engine.moves import play, reward
 from ..engine.rules import Rules
-from ..engine.state import derive_seed, new_states
-from ..render.result import Block, Result
-from ..runner import Calls, OutOfCalls, Seeds, Usage
-from ..support.counts import as_count
-from ..support.errors import KozyriError, one_of
-from ..support.files import PathLike
-from ..support.outputs import check_outputs
-from ..support.plain import as_plain
-from ..support.progress import progress_bar
-from ..support.signals import deferred_signals
-from ..support.workers import in_workers
-from .cast import Cast
-from .columns import ExplainedMatch, Games, RecordedMatch, tables_of
-from .dataset_file import DATASET, DatasetFile
-from .ranking import MAX_AGENTS, MAX_DEALS, distinct, named
-from .usage import illegal_warnings, usage_tables
+from ..engine.state import STATE, Array
+from ..nn.encodings import Encoding, encode_batch
+from ..runner.match import Match
+from ..support import __version__
+from ..support.errors import KozyriError
+from ..support.files import written_atomically
+from ..support.jit import jit
+from ..support.outputs import Kind
 
-if TYPE_CHECKING:
-    import pandas
+_ROWS = 16_384  # in a row group
 
-_DEALS, _LINEUPS, _AGENTS = range(200, 203)  # streams of the seed, apart from a ranking's
-_GAMES, _SLOW_GAMES = 512, 16  # that are played together
-_AHEAD = 8  # chunks for each worker, whose games may wait in memory to be written
+DATASET = Kind("dataset", rb'"format": "kozyri-dataset"', at_end=True)
+FORMAT_VERSION = 1
 
 
-@dataclass(frozen=True, repr=False)
-class Dataset(Result):
-    """It serves as the path of its file."""
-
-    kind: ClassVar[str] = "collection"
-    path: Path
-    rules: Rules
-    games: int
-    moves: int
-    interrupted: bool
-    out_of_calls: bool = False
-    usage: dict[str, Usage] = field(default_factory=dict)
-    warnings: tuple[str, ...] = ()
-
-    def to_dataframe(self) -> "pandas.DataFrame":
-        """The whole file, in memory."""
-        return parquet.read_table(self.path).to_pandas()
-
-    def __fspath__(self) -> str:
-        return str(self.path)
-
-    def _data(self) -> dict[str, Any]:
-        counts = {"games": self.games, "moves": self.moves, "interrupted": self.interrupted}
-        usage = {name: used._asdict() for name, used in self.usage.items()}
-        more = {"out_of_calls": self.out_of_calls, "usage": usage, "warnings": list(self.warnings)}
-        return {"path": str(self.path), **self.rules.to_dict(), **counts, **more}
-
-    def _blocks(self) -> list[Block]:
-        wrote = f"Wrote {self.moves:,} moves of {self.games:,} games ({self.rules}) to {self.path}"
-        cut = ["Interrupted: the file has whole games alone."] * self.interrupted
-        return [
-            [wrote, *cut],
-            *usage_tables(self.usage),
-            [f"Warning: {warning}" for warning in self.warnings],
-        ]
-
-
-def collect(
-    agents: Iterable[Any] | Mapping[str, Any],
-    game: str | None = None,
-    players: int | None = None,
-    *,
-    games: int,
-    out: PathLike,
-    seed: int = 0,
-    rules: Mapping[str, Any] | None = None,
-    encoding: str | None = None,
-    policy: bool = False,
-    progress: bool = False,
-    trust_code: bool = False,
-    workers: int = 1,
-    on_illegal: str = "stop",
-    journal: PathLike | None = None,
-    concurrency: int | None = None,
-    max_calls: int | None = None,
-    transcripts: PathLike | None = None,
-    **house: Any,
-) -> Dataset:
-    """Play games between agents, who are given as for `rank`, and write every move to `out`.
-
-    encoding: also write each position as a network with this encoding reads it.
-    policy: also write the mover's probabilities and value.
-    workers, on_illegal, journal, concurrency, max_calls, transcripts: as for `rank`.
-
-    Each game seats the agents at random, and as evenly as it can. Ctrl-C closes the file after
-    the games completed so far, and returns with `interrupted` set. Such a part does not replace
-    a whole dataset: it is written beside it, to the result's `path`.
-    """
-    entrants, path = named(agents), Path(out).expanduser()
-    if not 1 <= len(entrants) <= MAX_AGENTS:
-        raise KozyriError(f"collect needs from 1 to {MAX_AGENTS} agents, not {len(entrants)}")
-    games, seed = as_count("games", games, 1, MAX_DEALS), as_count("seed", seed)
-    workers = as_count("workers", workers, 1, 1024)
-    inputs = None if encoding is None else as_encoding(encoding)
-    forgiving = one_of("on_illegal", on_illegal, ("stop", "random")) == "random"
-    calls = Calls(journal, concurrency, max_calls, transcripts)
-    check_outputs([(path, DATASET)])
-    labels, specs = distinct(name for name, _ in entrants), [pinned(spec) for _, spec in entrants]
-    table = rules_for(specs, game, players, as_plain({**(rules or {}), **house}))
-    seated = [build_agent(spec, table, seed, trust_code) for spec in specs]
-    job = _Job(table, labels, games, seed, bool(policy), forgiving)
-    cast = Cast.of(table, dict(enumerate(specs)), dict(enumerate(seated)), trust_code)
-    apart = workers > 1 and all(map(is_spec, specs)) and not calls.in_use(seated)
-
-    about = {**table.to_dict(), "games": games, "seed": seed, "agents": labels, "encoding": inputs}
-    file, usage = DatasetFile(path, about), [Usage()] * len(labels)
-    failure: BaseException | None = None  # what was played before it is kept
-    with (
-        deferred_signals() as signals,
-        file.opened(),
-        calls,
-        progress_bar("games", games, enabled=progress) as show,
-        contextlib.closing(
-            job.play_apart(seated, cast, workers)
-            if apart
-            else job.play(seated, calls, lambda more: show(file.games + more, ""))
-        ) as chunks,
-    ):
-        while file.games < games and not (file.games and signals.received) and not failure:
-            try:
-                with signals.abandonable():
-                    played = next(chunks)
-            except (KeyboardInterrupt, KozyriError) as error:
-                if not file.games:
-                    raise
-                failure = error
-            else:
-                for columns in tables_of(played, labels, inputs):
-                    file.write(columns)
-                usage = [a.plus(Usage.of(b)) for a, b in zip(usage, played.usage, strict=True)]
-                show(file.games, "")
-
-    kept = [f"{path} is left as it was."] * (file.path != path)
-    if isinstance(failure, KozyriError) and not isinstance(failure, OutOfCalls):
-        where = ". ".join([f"The first {file.games:,} games are in {file.path}", *kept])
-        raise type(failure)(f"{failure}\n{where}") from failure.__cause__
-    spent = isinstance(failure, OutOfCalls)
-    used = {label: own for label, own in zip(labels, usage, strict=True) if any(own)}
-    warnings = *[str(failure)] * spent, *kept, *illegal_warnings(used)
-    return Dataset(
-        file.path, table, file.games, file.moves, file.games < games, spent, used, warnings
-    )
-
-
-class _Job(NamedTuple):
-    """The games come in chunks, each of which depends on the job and its numbers alone."""
+class Games(NamedTuple):
+    """Finished games, in a form that is small enough to send from a worker."""
 
     rules: Rules
-    labels: Sequence[str]
-    games: int
-    seed: int
-    policy: bool
-    forgiving: bool
+    numbers: Array
+    lineups: Array
+    dealt: Array  # states
+    ended: Array
+    actions: Array  # (games, moves)
+    usage: Array  # by agent
+    explained: tuple[Array, Array] | None = None  # the probabilities and value of each move
 
-    def play(
-        self, agents: Sequence[Agent], calls: Calls, show: Callable[[int], None]
-    ) -> Generator[Games, None, None]:
-        batches = ([self._match(agents, start)] for start in self._starts(agents))
-        with contextlib.closing(calls.play(agents, batches, show)) as finished:
-            for (match,) in finished:
-                assert isinstance(match, RecordedMatch)
-                yield match.games()
 
-    def play_apart(
-        self, agents: Sequence[Agent], cast: Cast, workers: int
-    ) -> Generator[Games, None, None]:
-        starts, work = self._starts(agents), functools.partial(self._play_in_worker, cast)
-        for at in range(0, len(starts), size := _AHEAD * workers):
-            results = in_workers(work, starts[at : at + size], workers, cast.token)
-            with contextlib.closing(results):
-                for played, error in results:
-                    yield from filter(None, [played])
-                    if error:
-                        raise error
+class RecordedMatch(Match):
+    """It must be told to `keep_moves`."""
 
-    def _play_in_worker(self, cast: Cast, start: int) -> tuple[Games | None, KozyriError | None]:
-        """An error is returned, so that it waits for the games before it."""
-        match, failure = self._match(list(cast.agents().values()), start), None
-        try:
-            match.run()
-        except KozyriError as error:
-            failure = error
-        return match.games() if match.done.any() and match.done.all() else None, failure
+    _BY_ROW = (*Match._BY_ROW, "_dealt")
 
-    def _starts(self, agents: Sequence[Agent]) -> range:
-        return range(0, self.games, _SLOW_GAMES if any(agent.slow for agent in agents) else _GAMES)
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self._dealt = self.states.copy()
 
-    def _match(self, agents: Sequence[Agent], start: int) -> RecordedMatch:
-        numbers = np.arange(start, min(start + self._starts(agents).step, self.games))
-        rules, seed = self.rules, self.seed
-        random = np.random.default_rng(derive_seed(seed, _LINEUPS, start))
-        orders = random.permuted(np.tile(np.arange(len(agents)), (len(numbers), 1)), axis=1)
-        lineups = random.permuted(orders[:, np.arange(rules.players) % len(agents)], axis=1)
-        for agent in agents:
-            if isinstance(agent, UserAgent):
-                agent.forgiving = self.forgiving
-        streams = [derive_seed(seed, _AGENTS, start, index) for index in range(len(agents))]
-        seeds = Seeds(derive_seed(seed, _AGENTS, start), streams)
-        states = new_states(rules, len(numbers), derive_seed(seed, _DEALS, start))
-        kind = ExplainedMatch if self.policy else RecordedMatch
-        return kind(rules, agents, states, lineups, numbers, True, seeds, self.labels)
+    def games(self) -> Games:
+        states = self._dealt, self.states
+        actions = self.log[:, : self.states["moves"].max(), -1]
+        usage = self.usage.sum(axis=0)
+        return Games(self.rules, self.deal_numbers, self.lineups, *states, actions, usage)
+
+
+class ExplainedMatch(RecordedMatch):
+    """It keeps each mover's probabilities and value as it plays, so a search runs only once."""
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self._notes: list[tuple[Array, ...]] = []
+
+    def games(self) -> Games:
+        games, moves, chances, values = map(np.concatenate, zip(*self._notes, strict=True))
+        order = np.lexsort((moves, games))
+        return super().games()._replace(explained=(chances[order], values[order]))
+
+    def _consult(self, agent: Agent, rows: Array) -> Array:
+        actions, *opinion = agent._explain(self._turns(rows))
+        notes = (part.astype(np.float32) for part in opinion)
+        self._notes.append((rows, self.states["moves"][rows], *notes))
+        return actions
+
+
+def tables_of(played: Games, labels: Sequence[str], encoding: Encoding | None) -> Iterator[Any]:
+    """The games played again from their moves, so that few observations are held at a time."""
+    # A worker's arrays have an equal copy of STATE, for which the kernel would be looked up slowly.
+    dealt, ended = played.dealt.astype(STATE), played.ended.astype(STATE)
+    ends = ended["moves"].cumsum()
+    names = pyarrow.array([label.encode(errors="backslashreplace").decode() for label in labels])
+    for first in range(0, ends[-1], _ROWS):
+        places = np.arange(first, min(first + _ROWS, ends[-1]))
+        games = ends.searchsorted(places, side="right")
+        moves = places - (ends - ended["moves"])[games]
+        actions = played.actions[games, moves].astype(np.int64)
+        seen, masks = observation.new_buffers(played.rules, len(places))
+        seats, rewards = np.empty_like(games), np.empty(len(games), np.float32)
+        _replay(dealt, ended, games, actions, seen, masks, seats, rewards)
+        columns = {
+            "game": played.numbers[games],
+            "number": moves + 1,
+            "seat": seats,
+            "agent": names.take(played.lineups[games, seats]),
+            "observation": _lists(seen),
+            "action_mask": _lists(masks),
+            "action": actions,
+            "reward": rewards,
+        }
+        if encoding is not None:
+            view = encode_batch(encoding, played.rules, seen, masks)
+            columns |= {
+                name: _lists(getattr(view, name)) for name in ("inputs", "legal", "actions")
+            }
+            columns |= {"traits": _lists(view.traits)} if view.traits.size else {}
+            columns["slot"] = (view.actions == actions[:, None]).argmax(axis=1)
+        if played.explained is not None:
+            columns["probabilities"] = _lists(played.explained[0][places])
+            columns["value"] = played.explained[1][places]
+        yield pyarrow.table(columns)
+
+
+def _lists(array: Array) -> Any:
+    """Each row as one flat list."""
+    return pyarrow.FixedSizeListArray.from_arrays(array.ravel(), array[0].size)
+
+
+@jit
+def _replay(
+    states: Array,
+    finished: Array,
+    games: Array,
+    actions: Array,
+    observations: Array,
+    masks: Array,
+    seats: Array,
+    rewards: Array,
+) -> None:
+    for row, game in enumerate(games):
+        state = states[game]
+        observation.observe(state, state.mover, observations[row])
+        observation.write_mask(state, state.mover, masks[row])
+        seats[row], rewards[row] = state.mover, reward(finished[game], state.mover)
+        play(state, actions[row])
+
+
+class DatasetFile:
+    """`path` is where the games are, once it is closed."""
+
+    def __init__(self, path: Path, about: Mapping[str, Any]) -> None:
+        self.path, self._about = path, about
+        self._writer: Any = None
+        self.games = self.moves = 0
+
+    def write(self, columns: Any) -> None:
+        if self._writer is None:
+            header = {"format": "kozyri-dataset", "version": FORMAT_VERSION}
+            header |= {"kozyri_version": __version__, **self._about}
+            header["observation_version"] = observation.VERSION
+            schema = columns.schema.with_metadata({"kozyri": json.dumps(header)})
+            options = {"compression": "zstd", "write_statistics": ["game"]}
+            self._writer = self._opened.enter_context(
+                parquet.ParquetWriter(self._file, schema, **options)
+            )
+        self._writer.write_table(columns)
+        self.games, self.moves = columns["game"][-1].as_py() + 1, self.moves + len(columns)
+
+    @contextlib.contextmanager
+    def opened(self) -> Iterator[None]:
+        """An error in the block leaves every file as it was."""
+        asked = self.path
+        with _claimed(asked):
+            self.path = _beside(asked) if asked.is_file() else asked
+            with (
+                written_atomically(self.path) as self._file,
+                contextlib.ExitStack() as self._opened,
+            ):
+                yield
+            if self.path != asked and self.games >= min(self._about["games"], _worth(asked)):
+                with contextlib.suppress(OSError):  # on Windows, a reader may have it open
+                    self.path.replace(asked.resolve())
+                    self.path = asked
+
+
+@contextlib.contextmanager
+def _claimed(path: Path) -> Iterator[None]:
+    """The lock dies with this process, however it ends."""
+    if path.exists() and not path.is_file():  # a pipe or a device
+        yield
+        return
+    target = path.resolve()
+    lock = filelock.FileLock(mark := target.with_name(f".{target.name}.lock"))
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        lock.acquire(blocking=False)
+    except filelock.Timeout:
+        raise KozyriError(f"{path} is in use: another collect is writing it") from None
+    except OSError as error:
+        raise KozyriError(f"cannot write {path}: {error.strerror}") from error
+    try:
+        yield
+    finally:
+        with contextlib.suppress(OSError):  # Windows removes it on release, and not before
+            mark.unlink()
+        lock.release()
+
+
+def _beside(path: Path) -> Path:
+    """`NAME.part.parquet`, or the first of `NAME.part-2.parquet`, ... that does not exist."""
+    target = path.resolve() if path.is_symlink() else path
+    marks = itertools.chain(["part"], (f"part-{number}" for number in itertools.count(2)))
+    places = (target.with_name(f"{target.stem}.{mark}{target.suffix}") for mark in marks)
+    return next(place for place in places if not place.exists())
+
+
+def _worth(path: Path) -> float:
+    """The games that a part must have to replace this file. None suffice if it is whole."""
+    try:
+        about = parquet.read_metadata(path)
+        last = about.row_group(about.num_row_groups - 1).column(0).statistics.max
+        whole = last + 1 >= json.loads(about.metadata[b"kozyri"]).get("games", 0)
+    except (pyarrow.ArrowException, LookupError, AttributeError, TypeError, ValueError):
+        whole, last = bool(path.stat().st_size), -1
+    return float("inf") if whole else int(last) + 1

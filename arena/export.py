@@ -5,8 +5,8 @@ import re
 from pathlib import Path
 from typing import Any
 
-from ..render.pages import data_url, render_page
-from ..render.tables import as_csv
+from ..report.pages import data_url, render_page
+from ..report.tables import as_csv
 from ..support.files import PathLike
 from ..support.machine import command_line
 from ..support.outputs import Kind, check_outputs, report_files, write_output

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from ..render.pages import plot_label, svg
+from ..report.pages import plot_label, svg
 from .results import CrossPlay, Figures
 
 _NUMBERED = 24  # columns, beyond which a figure would not fit in its cell

@@ -2,7 +2,7 @@
 
 from typing import ClassVar
 
-from ..render.result import Block, Result
+from ..report.result import Block, Result
 from ..support.files import PathLike
 from .export import html_fragment, save_report
 from .results import Figures

@@ -11,14 +11,14 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from ..agents.llm import PROMPT_VERSION
+from ..agents.calls import Usage
+from ..agents.chat import PROMPT_VERSION
 from ..agents.specs import search_parts
 from ..engine import observation
 from ..engine.record import Record
 from ..engine.rules import Rules
 from ..engine.state import Array
-from ..runner import Usage
-from ..support.version import __version__
+from ..support import __version__
 from .plan import Plan
 from .scores import Scores
 from .statistics import anytime_interval, cycles, difference_interval, rate_interval

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..agents.calls import Usage
 from ..engine.record import Record
 from ..engine.state import DRAW, UNFINISHED, Array
-from ..runner import Usage
 
 
 def blames(states: Array, players: int) -> Array:

@@ -1,7 +1,7 @@
 """A report as tables of text, which the terminal and the HTML page both show."""
 
-from ..render.result import Block
-from ..render.tables import Table
+from ..report.result import Block
+from ..report.tables import Table
 from .results import CrossPlay, Figures
 from .usage import usage_tables
 

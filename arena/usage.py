@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
-from ..render.tables import Table
-from ..runner import Usage
+from ..agents.calls import Usage
+from ..report.tables import Table
 
 
 def usage_tables(usage: Mapping[str, Usage]) -> list[Table]:

@@ -13,7 +13,7 @@ from strength import SEED, against
 import kozyri
 from kozyri.agents.catalogue import LEVELS
 from kozyri.agents.locate import champion_tables
-from kozyri.arena.bench.suites import SUITES
+from kozyri.arena.suites import SUITES
 from kozyri.engine.rules import GAMES, Rules
 
 THIRD, GAMES_EACH = "champion:3", 4000

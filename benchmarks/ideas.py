@@ -13,9 +13,9 @@ from scipy import stats
 from strength import BASELINES, SEED
 
 import kozyri
-from kozyri.agents.networks import NetworkAgent
-from kozyri.train.config import load_config
-from kozyri.train.learners import Trainer
+from kozyri.agents.neural import NetworkAgent
+from kozyri.train.config.resolve import load_config
+from kozyri.train.trainer import Trainer
 
 VARIANTS: list[dict[str, Any]] = [
     {},

@@ -12,11 +12,11 @@ import warnings
 import kozyri
 from kozyri.agents.catalogue import LEVELS
 from kozyri.agents.loading import build_agent
-from kozyri.arena.bench.card import REFERENCE_FILE
-from kozyri.arena.bench.meetings import Sitting, play
-from kozyri.arena.bench.scale import SCALE_FILE
-from kozyri.arena.bench.suites import SUITES
-from kozyri.runner import Calls
+from kozyri.arena.bench import play
+from kozyri.arena.meetings import Sitting
+from kozyri.arena.scorecard import REFERENCE_FILE
+from kozyri.arena.suites import SCALE_FILE, SUITES
+from kozyri.runner.calls import Calls
 
 AGENTS = "random", "greedy", "counter", "champion:1", "champion:2", "champion:3"
 NAMES = "standard", "rules", "llm"  # `quick` has the tables of `standard`

@@ -8,9 +8,9 @@ import time
 
 import torch
 
-from kozyri.train.config import load_for_training
+from kozyri.train.config.resolve import load_for_training
+from kozyri.train.distributed import Team
 from kozyri.train.fit import prepare
-from kozyri.train.learners import Team
 
 GENERAL = {"ppo.encoding": "general"}
 POOL = {"pool.opponents": {"self": 2, "past": 1, "greedy": 1}}

@@ -14,10 +14,10 @@ from strength import PLAIN
 from timing import rate
 
 import kozyri
-from kozyri.agents.modules import lift_policy
-from kozyri.agents.networks import NetworkAgent
+from kozyri.agents.neural import NetworkAgent
+from kozyri.nn.maskable import lift_policy
 from kozyri.train.config.resolve import load_config
-from kozyri.train.learners import Trainer
+from kozyri.train.trainer import Trainer
 
 CONFIG = load_config(PLAIN["kryt"], {"device": "cpu"})
 

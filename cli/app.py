@@ -5,23 +5,19 @@ import signal
 import sys
 import warnings
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Annotated
 
 import typer
 from typer import Option
 
+from ..support import __version__
 from ..support.errors import KozyriError, printable
 from ..support.signals import Stopped, interrupting_signals, stop_status
 from ..support.streams import dispensable_streams
-from ..support.version import __version__
-from . import bench, judging, playing, studies
-from .options import (
-    ConfigSource,
-    Overrides,
-    TrustCode,
-    count,
-)
+from .arena import bench, collect, league, rank
+from .play import play, replay, web
+from .study import compare, exploit, review
+from .train import sweep, train
 
 _INTERRUPTED = 128 + signal.SIGINT  # the status with which Typer ends after KeyboardInterrupt
 
@@ -61,37 +57,19 @@ def _options(
     context.with_resource(_telling_what_was_saved())
 
 
-@app.command()
-def train(
-    config: ConfigSource,
-    overrides: Overrides = None,
-    out: Annotated[Path | None, Option(help="The run folder. Default: a new one in runs/.")] = None,
-    resume: Annotated[bool, Option("--resume", help="Go on with the run in --out.")] = False,
-    dry_run: Annotated[bool, Option("--dry-run", help="Print the resolved config.")] = False,
-    seeds: Annotated[int, count("Train this many seeds; report their spread.")] = 1,
-    seed: Annotated[int | None, count("The same as the override seed=N.")] = None,
-    trust_code: TrustCode = False,
-) -> None:
-    """Train an agent by self-play."""
-    from ..support.yaml_text import parse_assignments
-    from ..train.config import dump_config, load_for_training
-
-    changes = parse_assignments(overrides or [])
-    if seed is not None and changes.setdefault("seed", seed) != seed:
-        raise KozyriError(f"--seed {seed} and seed={changes['seed']} disagree; give one of them")
-    resolved = load_for_training(config, changes, out if resume else None)
-    if dry_run:
-        print(dump_config(resolved), end="")
-        return
-
-    from .training import train_and_report
-
-    train_and_report(config, resolved, out, resume, seeds, trust_code)
-
-
 for _command in (
-    *(judging.rank, bench.bench, studies.sweep, studies.compare, studies.league, studies.collect),
-    *(judging.exploit, judging.review, playing.play, playing.replay, playing.web),
+    train,
+    rank,
+    bench,
+    sweep,
+    compare,
+    league,
+    collect,
+    exploit,
+    review,
+    play,
+    replay,
+    web,
 ):
     app.command()(_command)
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from ..support.counts import read_count
+from ..support.arguments import read_count
 from ..support.errors import KozyriError
 
 

@@ -1,118 +1,73 @@
-"""`kozyri play`: a person in seat 0, for a series of games."""
+"""The commands for a person at the table: `play`, `replay` and `web`."""
 
-import itertools
+import contextlib
 from pathlib import Path
+from typing import Annotated
 
-from ..engine.cards import ACTION_NAMES, find_action
-from ..engine.game import Game
-from ..engine.rules import Rules
-from ..engine.story import explain, tell
-from ..engine.text import describe
-from ..person.series import ADVISER, Series
-from ..support.counts import as_count
-from ..support.errors import KozyriError, brief, printable
-from ..support.outputs import Kind, check_outputs
-from .screen import Screen
+from typer import Argument, Option
 
-_YOU = 0
-_HELP = "Type a card (10h, Th, th), take, hint, rules or quit."
+from ..support.errors import KozyriError, printable
+from .options import HouseRules, Plain, Players, TrustCode, count, house
 
 
-class Session:
-    def __init__(
-        self,
-        rules: Rules,
-        specs: list[str],
-        seed: int | None,
-        record: Path | None,
-        screen: Screen,
-        trust_code: bool = False,
-    ) -> None:
-        self.rules, self.record, self.screen = rules, record, screen
-        seed = None if seed is None else as_count("seed", seed)
-        others = rules.players - 1
-        if len(specs) not in (0, 1, others):
-            raise KozyriError(f"give --vs once, or once for each of the {others} other seats")
-        check_outputs([(record, Kind("record", None))])
+def play(
+    game: Annotated[str, Argument(help="kryt or svoi.")],
+    players: Players = None,
+    rule: HouseRules = None,
+    vs: Annotated[
+        list[str] | None,
+        Option(help="The opponents, or one for each seat. Default: champion."),
+    ] = None,
+    seed: Annotated[int | None, count("Seeds the deals and the agents.")] = None,
+    record: Annotated[
+        Path | None, Option(help="Save the game here, and later ones as NAME-2.json and so on.")
+    ] = None,
+    plain: Plain = False,
+    trust_code: TrustCode = False,
+) -> None:
+    """Play a series of games in the terminal."""
+    from ..agents.loading import rules_for
+    from ..play.terminal import Screen, Session
 
-        game = Game(rules.game, rules.players, seed=seed, **rules.house)
-        opponents = itertools.islice(itertools.cycle(specs or ["champion"]), others)
-        self.series = Series(game, [None, *opponents], seed, trust_code)
-        self.series.seat_agents()
-        self.names = self.series.names
+    table = rules_for(vs or [], game, players, house(rule))
+    Session(table, vs or [], seed, record, Screen(plain), trust_code).run()
 
-    def run(self) -> None:
-        """Play until the person quits. Ctrl-C and the end of input are ways to quit."""
-        self.screen.say(_HELP)
-        try:
-            while True:
-                self._play_game()
-                if not self._wants_more():
-                    break
-                self.series.next_game()
-        except (KeyboardInterrupt, EOFError):
-            self.screen.say(f"\n{self._tally()}")
 
-    def _play_game(self) -> None:
-        game, screen = self.series.game, self.screen
-        screen.say(f"\nGame {len(self.series.results) + 1}. Dealer: {self.names[game.dealer]}")
-        try:
-            while (seat := game.mover) is not None:
-                before = game.position(_YOU)
-                if seat == _YOU:
-                    self.series.play(self._ask_move())
-                else:
-                    screen.say(
-                        f"{self.names[seat]} {tell(before, self.series.step(), screen.card)}"
-                    )
-        finally:
-            self._save()
-        screen.say(f"\n{describe(game.position(), self.names, screen.card)}\n{self._tally()}")
+def replay(
+    file: Annotated[Path, Argument(help="A game record.")],
+    agent: Annotated[str | None, Option(help="Show this agent's probabilities and value.")] = None,
+    seat: Annotated[int | None, count("Show only what this seat knows.")] = None,
+    gif: Annotated[Path | None, Option(help="Write an animation instead.")] = None,
+    plain: Plain = False,
+    trust_code: TrustCode = False,
+) -> None:
+    """Step through a game record."""
+    from ..engine.record import Record
+    from ..play.terminal import Screen, step_through
 
-    def _ask_move(self) -> str:
-        screen, position = self.screen, self.series.game.position(_YOU)
-        hand = position.hands[_YOU]
-        marked = (f"[{screen.card(c)}]" if c in position.legal else screen.card(c) for c in hand)
-        screen.say(f"\n{describe(position, self.names, screen.card)}")
-        screen.say(
-            f"Your hand, [legal]: {' '.join(marked)}{' [take]' * ('take' in position.legal)}"
-        )
-        while True:
-            answer = screen.ask(f"{position.phase}> ")
-            action = find_action("take" if answer == "t" else answer)
-            if action is not None and ACTION_NAMES[action] in position.legal:
-                return ACTION_NAMES[action]
-            if action is not None:
-                screen.say(f"Not allowed: {self.series.game.why_not(action)}.")
-            elif answer in ("q", "quit", "exit"):
-                raise EOFError
-            elif answer in ("h", "hint"):
-                screen.say(self._hint())
-            elif answer in ("r", "rules"):
-                screen.say(explain(self.rules))
-            else:
-                screen.say(_HELP if answer in ("", "?", "help") else f"{brief(answer)}? {_HELP}")
+    record = Record.load(file)
+    if gif is None:
+        step_through(record, agent, seat, Screen(plain), trust_code)
+        return
 
-    def _hint(self) -> str:
-        opinion = self.screen.opinion(self.series.adviser(), self.series.game.turn())
-        return f"{ADVISER}: {opinion}"
+    if agent is not None:
+        raise KozyriError("--agent is for the terminal, and cannot be drawn in a --gif")
 
-    def _wants_more(self) -> bool:
-        while True:
-            answer = self.screen.ask("Another game? [Y/n] ")
-            if answer in ("", "y", "yes", "n", "no", "q", "quit", "exit"):
-                return answer in ("", "y", "yes")
+    from ..report.animation import save_gif
 
-    def _save(self) -> None:
-        first, played = self.record, len(self.series.results)
-        if first is None or (played and not self.series.game.history):
-            return
-        later = (first.with_stem(f"{first.stem}-{n}") for n in itertools.count(played + 1))
-        path = next(path for path in later if not path.exists()) if played else first
-        self.series.record.save(path)
-        self.screen.say(f"\nSaved {printable(str(path))}")
+    save_gif(record, gif, seat)
+    print(f"Wrote {printable(str(gif))}")
 
-    def _tally(self) -> str:
-        counts, draws, unfinished = self.series.score
-        losses = ", ".join(f"{name} {n}" for name, n in zip(self.names, counts, strict=True))
-        return f"Losses: {losses}. Draws: {draws}. Unfinished: {unfinished}."
+
+def web(
+    agents: Annotated[list[str] | None, Argument(help="More agents to offer.")] = None,
+    port: Annotated[int, Option(help="On 127.0.0.1; 0 takes a free one.")] = 8636,
+    no_browser: Annotated[bool, Option("--no-browser", help="Do not open the page.")] = False,
+    games: Annotated[Path | None, Option(help="The folder in which games are kept.")] = None,
+    trust_code: TrustCode = False,
+) -> None:
+    """Play and study in the browser."""
+    from ..play.web.server import serve
+
+    with contextlib.suppress(KeyboardInterrupt):
+        serve(agents or [], port, not no_browser, games, trust_code)

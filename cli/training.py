@@ -3,14 +3,14 @@
 import statistics
 from pathlib import Path
 
-from ..arena.ranking import rank
+from ..arena.rank import rank
 from ..study.grid import MAX_RUNS, with_seed
-from ..support.counts import as_count
+from ..support.arguments import as_count
 from ..support.errors import KozyriError, printable
 from ..support.signals import Stopped
-from ..train.config import Config
+from ..train.config.schema import Config
+from ..train.distributed import join_team
 from ..train.fit import run_path, train
-from ..train.learners import join_team
 from ..train.run import RUN_FILE, Run
 
 _DEALS = 2000

@@ -1,7 +1,7 @@
 # The third champion of kryt, for every table, in about two hours of CPU.
 # hand_size=6, ranks=5 and take=[2,4,all] are kept out, so that they test it.
 game: kryt
-algorithm: kozyri.train.learners:Kickstart
+algorithm: kozyri.train.kickstart:Kickstart
 start_from: champion:2
 total_moves: 480_000_000
 checkpoint_every: 20_000_000

@@ -7,7 +7,8 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
-from ..support.errors import KozyriError, as_integer, brief
+from ..support.arguments import as_integer
+from ..support.errors import KozyriError, brief
 
 RANK_NAMES = "6789TJQKA"
 SUIT_NAMES = "cdhs"

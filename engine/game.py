@@ -1,4 +1,7 @@
-"""One game, for people: named cards and moves over the compiled engine."""
+"""One game, for people: named cards and moves over the compiled engine.
+
+Full games that fit an observation.
+"""
 
 import copy
 import functools
@@ -6,19 +9,20 @@ from typing import Any
 
 import numpy as np
 
-from ..support.errors import KozyriError, as_integer, whole
+from ..support.arguments import as_integer, whole
+from ..support.errors import KozyriError
 from ..support.jit import jit, jit_allocating
 from . import display
-from .cards import ACTIONS, as_action, members, names
+from .cards import ACTIONS, SUIT_NAMES, as_action, members, names
 from .deal import deal_exact, deal_shuffled, parse_deck
 from .legality import is_legal, refusal, why_illegal
 from .moves import faced_card, legal_actions, next_dealer, play, reward
-from .observation import layout, observe, write_mask
-from .position import Position
+from .observation import flat_part, layout, observe, players_of, write_mask
+from .position import Position, describe
 from .rules import Rules
 from .state import LOSS, OVER, STATE, Array, new_states
-from .text import describe
 from .turn import ACTION, FACED, LOG_WIDTH, SEAT, Ending, Memory, Turn, copied
+from .view import deal_unseen, is_consistent, read_view, seat_view
 
 GAME_OVER = _REFUSED = -1
 _FLOAT, _BYTE = np.dtype(np.float32), np.dtype(np.int8)  # NumPy would look a type up at each move
@@ -261,3 +265,46 @@ def _rewards(states: Array) -> Array:
         for seat in range(len(rewards)):
             rewards[seat] = reward(states[0], seat)
     return rewards
+
+
+def sample_game(
+    observation: Any,
+    game: str,
+    players: int | None = None,
+    *,
+    seat: int | None = None,
+    seed: int | None = None,
+    **rules: Any,
+) -> Game:
+    """A game in which `seat` has exactly this observation, with the unseen cards dealt at random.
+
+    An observation does not name its seat. In `svoi` the observer's trump gives it away; in
+    `kryt` it makes no difference to play, and is 0 unless given.
+    """
+    table = Rules.of(game, players_of(observation) if players is None else players, **rules)
+    flat = np.ascontiguousarray(flat_part(observation), np.float32)
+    trumps = [SUIT_NAMES[row.argmax()] for row in layout(table.players).decode(flat)["trumps"]]
+    if seat is None:
+        seat = table.trumps.index(trumps[0]) if table.trumps and trumps[0] in table.trumps else 0
+    seat = whole("seat", seat, 0, table.players - 1)
+
+    states = new_states(table, 1, seed)
+    if flat.ndim == 1 and _sample(flat, states):
+        seat_view(states, seat)
+        sampled = Game._at(table, states)
+        if sampled.over:
+            raise KozyriError("the game in this observation is over, so there is nothing to sample")
+        trumps_fit = table.trumps in (None, sampled.position().trumps)
+        if trumps_fit and np.array_equal(sampled.observe(seat)["observation"], flat):
+            return sampled
+    raise KozyriError(f"this is not an observation of seat {seat} in {table}")
+
+
+@jit_allocating
+def _sample(observation: Array, states: Array) -> bool:
+    sizes = np.zeros(states[0].players, np.int64)
+    unseen = read_view(observation, states[0], sizes)
+    if not is_consistent(states[0], sizes, unseen):
+        return False
+    deal_unseen(states[0], sizes, unseen)
+    return True

@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from ..support.errors import IllegalActionError, as_integer, brief
+from ..support.arguments import as_integer
+from ..support.errors import IllegalActionError, brief
 from ..support.jit import jit, jit_allocating
 from .bits import has
 from .cards import ACTION_NAMES, ACTIONS, RANKS, SUIT_WORDS, TAKE, as_action, members

@@ -11,12 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from ..support.errors import KozyriError, as_integer, brief
+from ..support.arguments import as_integer
+from ..support.errors import KozyriError, brief
 from ..support.jit import jit
-from .bits import count, has
+from .bits import count, has, write_plane
 from .cards import ACTIONS, CARDS, SUITS, TAKE
 from .moves import legal_actions, top_card
-from .planes import write_plane
 from .rules import MAX_PLAYERS, Rules
 from .state import OVER, Array, State
 

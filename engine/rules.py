@@ -8,8 +8,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from ..support.counts import as_count, read_count
-from ..support.errors import KozyriError, as_integer, brief, suggest, whole
+from ..support.arguments import as_count, as_integer, read_count, whole
+from ..support.errors import KozyriError, brief, suggest
 from .cards import CARDS, RANKS, SUIT_NAMES, SUIT_SIGNS, SUIT_WORDS, SUITS
 
 MAX_PLAYERS = 11

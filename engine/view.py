@@ -7,7 +7,7 @@ alone, and the stock has a size but no cards. `sizes` gives the true size of eac
 import numpy as np
 
 from ..support.jit import inlined, jit
-from .bits import count, lowest, pack
+from .bits import count, lowest, pack, read_plane
 from .cards import CARDS, NO_CARD, SUITS, members
 from .deal import draw, shuffle
 from .moves import beaters, next_seat
@@ -22,7 +22,6 @@ from .observation import (
     TURNED,
     seat_field_starts,
 )
-from .planes import read_plane
 from .state import OVER, RESPOND, Array, State
 
 

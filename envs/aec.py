@@ -15,8 +15,9 @@ from ..engine.observation import check_version, layout
 from ..engine.rules import Rules
 from ..engine.state import Array, new_states
 from ..engine.turn import Turn
-from ..render.modes import FPS, MODES, Renderer
-from ..support.errors import IllegalActionError, KozyriError, brief, whole
+from ..support.arguments import whole
+from ..support.errors import IllegalActionError, KozyriError, brief
+from .rendering import FPS, MODES, Renderer
 from .spaces import observation_box, unit_box
 
 

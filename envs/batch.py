@@ -7,15 +7,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..agents.encodings import Encoded, Encoding, as_encoding, blank_encoded, encode_batch
+from ..engine.bits import read_mask
 from ..engine.deal import redeal
 from ..engine.legality import checked_actions, from_slots
 from ..engine.moves import play, reward
 from ..engine.observation import check_version, new_buffers, observe, write_mask
-from ..engine.planes import read_mask
 from ..engine.rules import Rules
 from ..engine.state import OVER, Array, new_states
-from ..support.counts import as_count
+from ..nn.encodings import Encoded, Encoding, as_encoding, blank_encoded, encode_batch
+from ..support.arguments import as_count
 from ..support.errors import KozyriError
 from ..support.jit import jit
 from .spaces import checked_size

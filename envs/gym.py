@@ -10,8 +10,9 @@ from ..engine.cards import ACTIONS
 from ..engine.legality import refusal
 from ..engine.rules import Rules
 from ..engine.state import Array
-from ..render.modes import FPS, MODES, Renderer
-from ..support.errors import IllegalActionError, KozyriError, as_integer
+from ..support.arguments import as_integer
+from ..support.errors import IllegalActionError, KozyriError
+from .rendering import FPS, MODES, Renderer
 from .solo import Solo, seated
 
 Info = dict[str, Any]

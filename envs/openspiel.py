@@ -15,9 +15,9 @@ import pyspiel
 from ..engine.cards import ACTION_NAMES, ACTIONS, CARDS, parse_card
 from ..engine.game import Game
 from ..engine.observation import layout
+from ..engine.position import describe
 from ..engine.rules import GAMES, Rules
 from ..engine.state import Array
-from ..engine.text import describe
 from ..engine.turn import Turn
 from ..support.errors import KozyriError
 

@@ -13,7 +13,7 @@ from ..engine.cards import ACTIONS
 from ..engine.observation import check_version
 from ..engine.rules import Rules
 from ..engine.state import Array, seed_sequence
-from ..render.modes import FPS, MODES, Renderer
+from .rendering import FPS, MODES, Renderer
 from .solo import Solo, seated
 
 

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from ..agents.encodings import CARD_ENCODINGS, LARGEST_INPUT, as_encoding, encode_batch, sizes
 from ..agents.loading import build_agent
 from ..engine.cards import ACTIONS
 from ..engine.deal import parse_deck
@@ -15,9 +14,11 @@ from ..engine.observation import new_buffers, observe, observe_movers, write_mas
 from ..engine.position import Position
 from ..engine.rules import Rules
 from ..engine.state import Array, derive_seed
-from ..runner import LEARNER, NO_MOVE, RANDOM_SEAT, Deal, Practice
-from ..support.counts import as_count
-from ..support.errors import KozyriError, whole
+from ..nn.encodings import as_encoding, encode_batch, sizes
+from ..nn.encodings.fields import CARD_ENCODINGS, LARGEST_INPUT
+from ..runner.practice import LEARNER, NO_MOVE, RANDOM_SEAT, Deal, Practice
+from ..support.arguments import as_count, whole
+from ..support.errors import KozyriError
 from ..support.jit import jit, jit_allocating
 from .spaces import checked_size, observation_box
 

@@ -5,7 +5,7 @@ from gymnasium import spaces
 
 from ..engine.observation import layout
 from ..engine.state import STATE
-from ..support.counts import as_count
+from ..support.arguments import as_count
 from ..support.machine import check_fits
 
 MAX_ENVS = 10**8

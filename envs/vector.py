@@ -11,9 +11,9 @@ from gymnasium.vector.utils import batch_space
 from ..engine.cards import ACTIONS, TAKE
 from ..engine.rules import Rules
 from ..engine.state import Array
-from ..render.modes import FPS, Renderer
-from ..support.counts import as_count
-from ..support.errors import KozyriError, one_of
+from ..support.arguments import as_count, one_of
+from ..support.errors import KozyriError
+from .rendering import FPS, Renderer
 from .solo import Solo, seated
 
 Info = dict[str, Any]

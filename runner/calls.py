@@ -12,7 +12,7 @@ from ..agents.calls import MAX_CONCURRENCY
 from ..agents.identity import PROBE_CALLS, caveat, declared_identity, identity_of
 from ..agents.user import UserAgent, calling
 from ..engine.rules import Rules
-from ..support.counts import as_count
+from ..support.arguments import as_count
 from ..support.errors import KozyriError
 from ..support.files import PathLike
 from ..support.outputs import check_outputs, check_writable

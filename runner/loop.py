@@ -9,10 +9,9 @@ import numpy as np
 from ..agents.base import Agent
 from ..engine.moves import faced_card, play
 from ..engine.observation import new_buffers, observe_movers
-from ..engine.position import Position
+from ..engine.position import Position, describe
 from ..engine.rules import Rules
 from ..engine.state import Array, State
-from ..engine.text import describe
 from ..engine.turn import FACED, LOG_WIDTH, SEAT, Memory, Turns
 from ..support.errors import AgentError
 from ..support.jit import jit

@@ -1,20 +1,38 @@
-"""The result of comparing groups of runs."""
+"""95% intervals for groups of runs, where the seed is the sample.
+
+Learning curves: the loss rate against `greedy`, as a mean over seeds with its band.
+
+The result of comparing groups of runs.
+"""
 
 import json
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, astuple, dataclass, field, fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+
+import numpy as np
+from scipy.special import stdtrit
 
 from ..arena.results import versions
+from ..arena.statistics import Z, rate_interval
 from ..engine.rules import Rules
 from ..engine.state import Array
-from ..render.pages import pdf, svg
-from ..render.result import Block, Result
-from ..render.tables import Table, as_csv, as_latex, as_markdown
-from ..support.errors import one_of
+from ..report.pages import pdf, plot_label, svg
+from ..report.result import Block, Result
+from ..report.tables import Table, as_csv, as_latex, as_markdown
+from ..support.arguments import one_of
 from ..support.files import PathLike
 from ..support.outputs import Kind, check_outputs, report_files, write_output
-from .curves import AXES, plot_curves
+from ..train.metrics import read_metrics
+from ..train.run import CPU_SECONDS, LOSS_RATE, Run
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+AXES = {"moves": "moves of training", "cpu": "seconds of CPU time"}
+_POINTS = 50
 
 if TYPE_CHECKING:
     import pandas
@@ -30,6 +48,97 @@ FILES = {
     **{f"curves-{axis}.svg": Kind("plot", rb"<dc:title>kozyri</dc:title>") for axis in AXES},
     **{f"curves-{axis}.pdf": Kind("plot", rb"/Creator \(kozyri\)", at_end=True) for axis in AXES},
 }
+
+
+class Mean(NamedTuple):
+    value: float
+    variance: float  # of the value
+    seeds: int
+
+    @classmethod
+    def of(cls, rates: Sequence[float] | Array, noise: float = 0.0) -> "Mean":
+        """`noise` is the variance that the deals give a rate: seeds agree more only by luck."""
+        spread = max(float(np.var(rates, ddof=1)), noise, 1e-12) if len(rates) > 1 else math.inf
+        return cls(float(np.mean(rates)), spread / len(rates), len(rates))
+
+    def interval(self) -> tuple[float, float]:
+        margin = float(stdtrit(max(self.seeds - 1, 1), 0.975)) * math.sqrt(self.variance)
+        return max(self.value - margin, 0.0), min(self.value + margin, 1.0)
+
+
+def deal_noise(deals: int, total: Array, squares: Array) -> Array:
+    """The variance that the deals give each rate. It is above 0 even if they all end alike."""
+    low, high = rate_interval(np.array(deals), total, squares)
+    return ((high - low) / (2 * Z)) ** 2  # type: ignore[no-any-return]
+
+
+def gap_interval(a: Mean, b: Mean, pairs: int) -> tuple[float, float]:
+    """Welch's interval for `a - b`, widened so that those of so many pairs hold together."""
+    if min(a.seeds, b.seeds) < 2:
+        return -1.0, 1.0
+    variance = a.variance + b.variance
+    freedom = variance**2 / sum(mean.variance**2 / (mean.seeds - 1) for mean in (a, b))
+    if a.seeds != b.seeds:  # Welch's estimate is too bold for a few seeds beside many
+        freedom = min(a.seeds, b.seeds) - 1
+    margin = float(stdtrit(freedom, 1 - 0.025 / pairs)) * math.sqrt(variance)
+    return max(a.value - b.value - margin, -1.0), min(a.value - b.value + margin, 1.0)
+
+
+def curve_of(run: Run) -> dict[str, Array]:
+    """The moves, the CPU time and the loss rate at each evaluation."""
+    rows = read_metrics(run.path)
+    moves, clock, rates = (
+        np.array([row.get(key, np.nan) for row in rows], float)
+        for key in ("moves", CPU_SECONDS, LOSS_RATE)
+    )
+    # The first release logged the process's clock, which starts again when a run is resumed.
+    steps = np.diff(clock, prepend=0)
+    cpu, measured = np.where(steps < 0, clock, steps).cumsum(), ~np.isnan(rates)
+    return {"moves": moves[measured], "cpu": cpu[measured], "rate": rates[measured]}
+
+
+def plot_curves(groups: Mapping[str, Sequence[dict[str, Array]]], axis: str) -> "Figure":
+    from matplotlib.figure import Figure
+    from matplotlib.ticker import EngFormatter, PercentFormatter
+
+    figure = Figure((8, 4.5), layout="constrained")
+    axes, lines = figure.subplots(), {}
+    for number, (name, curves) in enumerate(groups.items()):
+        if not (curves := [curve for curve in curves if len(curve["rate"])]):
+            continue
+        # Seeds take different times, so each is followed over its own, at the mean pace.
+        shares = np.linspace(0, 1, _POINTS)
+        x, y = (
+            np.array([np.interp(shares, np.linspace(0, 1, len(c[key])), c[key]) for c in curves])
+            for key in (axis, "rate")
+        )
+        style: dict[str, Any] = {
+            "color": f"C{number % 10}",
+            "linestyle": ("-", "--", ":")[number // 10 % 3],
+        }
+        (lines[name],) = axes.plot(
+            x.mean(axis=0), y.mean(axis=0), marker="o", markevery=[-1], **style
+        )
+        if len(curves) > 1:
+            low, high = np.array([Mean.of(rates).interval() for rates in y.T]).T
+            axes.fill_between(x.mean(axis=0), low, high, color=style["color"], alpha=0.15, lw=0)
+    axes.set(
+        xlabel=AXES[axis],
+        ylabel="loss rate against greedy, with 95% band",
+        xlim=(0, None),
+        ylim=(0, None),
+    )
+    if axis == "moves":
+        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+    axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.grid(alpha=0.25)
+    legend = figure.legend(
+        lines.values(), map(plot_label, lines), loc="outside right upper", frameon=False
+    )
+    for text in legend.get_texts():
+        text.set_parse_math(False)
+    return figure
 
 
 @dataclass(frozen=True)

@@ -9,14 +9,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..support.counts import as_count
+from ..support.arguments import as_count
 from ..support.errors import KozyriError, brief
 from ..support.outputs import check_writable
 from ..support.plain import as_plain
-from ..train.config import CONFIG_FILE, Config, Source, load_config, load_for_training
+from ..train.config.resolve import CONFIG_FILE, Source, load_config, load_for_training
+from ..train.config.schema import Config
 from ..train.folder import check_compatible
-from ..train.identity import Setting, keys_of
 from ..train.run import RUN_FILE, Run
+from ..train.setting import Setting, keys_of
 
 MAX_RUNS = 1000
 _LONGEST_NAME = 100  # bytes

@@ -1,9 +1,8 @@
 """The errors that a user can cause, and the checks that most entry points share."""
 
 import difflib
-import operator
 import reprlib
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from typing import Any
 
 
@@ -43,27 +42,3 @@ def suggest(word: object, choices: Iterable[str]) -> str:
     choices = list(choices)
     nearest = difflib.get_close_matches(str(word).lower(), choices, n=1)
     return f"did you mean {nearest[0]!r}?" if nearest else f"choose from {', '.join(choices)}"
-
-
-def one_of(name: str, value: object, choices: Collection[str]) -> str:
-    """One of some lower-case words, given in any case."""
-    if not isinstance(value, str) or value.lower() not in choices:
-        raise KozyriError(f"unknown {name} {brief(value)}; {suggest(value, choices)}")
-    return value.lower()
-
-
-def as_integer(value: Any) -> int | None:
-    """The value of a Python, NumPy or torch integer; None for anything else, booleans too."""
-    try:
-        return None if isinstance(value, bool) else operator.index(value)
-    except TypeError:
-        return None
-
-
-def whole(name: str, value: object, low: int = 0, high: int | None = None) -> int:
-    """`value` as an int, refused unless it is a whole number from `low` to `high`."""
-    number = as_integer(value)
-    if number is None or number < low or (high is not None and number > high):
-        span = f"of at least {low}" if high is None else f"from {low} to {high:,}"
-        raise KozyriError(f"{name} must be a whole number {span}, not {brief(value)}")
-    return number

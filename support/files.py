@@ -12,7 +12,8 @@ from typing import BinaryIO, TypeAlias
 
 import charset_normalizer
 
-from .errors import KozyriError, as_integer, brief
+from .arguments import as_integer
+from .errors import KozyriError, brief
 
 PathLike: TypeAlias = str | os.PathLike[str]
 PARTIAL = ".partial"

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 import safetensors
 
+from . import __version__
 from .errors import KozyriError
 from .files import check_format
-from .version import __version__
 
 if TYPE_CHECKING:
     from torch import Tensor

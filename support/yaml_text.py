@@ -10,7 +10,7 @@ from ruamel.yaml.constructor import DuplicateKeyError, SafeConstructor
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.representer import SafeRepresenter
 
-from .counts import ONE_GROUP, Dotted
+from .arguments import ONE_GROUP, Dotted
 from .errors import KozyriError
 
 MAX_BYTES = 64 * 1024

@@ -109,7 +109,7 @@ def redealt(game, seat, rng):
 def deal_only(monkeypatch, decks, **rules):
     """Make the exact best response deal these decks of two-player kryt, and no others."""
     states = np.concatenate([kozyri.Game("kryt", deck=deck, **rules)._states for deck in decks])
-    monkeypatch.setattr("kozyri.analysis.exploit.exact._all_deals", lambda _: states)
+    monkeypatch.setattr("kozyri.study.best_response._all_deals", lambda _: states)
 
 
 def agreement_with_solver(run):

@@ -11,8 +11,9 @@ from kozyri.cli.app import app
 from kozyri.engine.observation import layout
 from kozyri.engine.rules import GAMES, Rules
 from kozyri.support.yaml_text import parse_yaml
-from kozyri.train.config import BUILT_IN, Config
+from kozyri.train.config.options import BUILT_IN
 from kozyri.train.config.resolve import load_config
+from kozyri.train.config.schema import Config
 
 PAGES = {path.stem: path for path in (ROOT / "README.md", *(ROOT / "docs").glob("*.md"))}
 

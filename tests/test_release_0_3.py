@@ -11,9 +11,9 @@ from helpers import DATA, ROOT, assert_goes_on, weights_of
 from pyarrow import parquet
 
 import kozyri
-from kozyri.web import playing
-from kozyri.web.roster import Roster
-from kozyri.web.shelf import Shelf
+from kozyri.play.web import playing
+from kozyri.play.web.roster import Roster
+from kozyri.play.web.shelf import Shelf
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*other house rules")
 SAMPLES = DATA / "release-0.3"

@@ -10,7 +10,7 @@ from helpers import DATA, assert_goes_on
 from traces import TABLES, TRACES, cards_encoding, digest
 
 import kozyri
-from kozyri.train.config import as_begun, load_config
+from kozyri.train.config.resolve import as_begun, load_config
 
 SAMPLES = DATA / "format-1"
 EXPECTED = json.loads((SAMPLES / "expected.json").read_text())

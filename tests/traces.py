@@ -90,7 +90,7 @@ def ranking(game, players, rules):
 
 
 def cards_encoding(game, players, rules, encoding="cards"):
-    from kozyri.agents.encodings.batch import encode_batch
+    from kozyri.nn.encodings import encode_batch
 
     for seed in range(4):
         for position in positions(game, players, seed, **rules):

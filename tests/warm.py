@@ -17,7 +17,7 @@ from kozyri.support.compiling import clock
 
 _FORKS = sys.platform == "linux"
 _LIBRARIES = ["torch._dynamo", "pytest", "joblib", "pandas", "numba.np.arraymath"]
-_OURS = ["kozyri.train.fit", "kozyri.arena.ranking", "kozyri.cli.app"]
+_OURS = ["kozyri.train.fit", "kozyri.arena.rank", "kozyri.cli.app"]
 _CONTEXT = multiprocessing.get_context("forkserver" if _FORKS else "spawn")
 _CONTEXT.set_forkserver_preload([*_LIBRARIES, *_OURS])
 MAIN = "from kozyri.cli.app import main; main()"

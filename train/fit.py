@@ -1,4 +1,7 @@
-"""Starting a training run, or picking one up again."""
+"""Starting a training run, or picking one up again.
+
+`start_from`: the weights that a new run begins with.
+"""
 
 import contextlib
 import itertools
@@ -11,8 +14,10 @@ import safetensors.torch
 
 from ..agents.loading import build_agent
 from ..agents.locate import checkpoint_path
-from ..agents.modules import Network, warn_if_changed
-from ..agents.networks import Checkpoint
+from ..nn.building import load_network, warn_if_changed
+from ..nn.checkpoint import Checkpoint
+from ..nn.growth import grown
+from ..nn.network import Network
 from ..support.errors import KozyriError
 from ..support.files import PathLike
 from ..support.imports import keeping_classes
@@ -20,13 +25,18 @@ from ..support.randomness import torch_threads
 from ..support.signals import Stopped, deferred_signals
 from ..support.tensors import Tensors, within
 from . import folder
-from .config import BUILT_IN, PAST, SELF, Config, Source, load_for_training
-from .identity import record_sources
-from .learners import Team, Trainer, check_changed, join_team, rehearse, restore
+from .checks import check_changed
+from .config.options import BUILT_IN
+from .config.parents import find_parent, is_same_shape
+from .config.resolve import Source, load_for_training
+from .config.schema import PAST, SELF, Config
+from .distributed import Team, join_team
 from .loop import Callback, Loop
 from .resume import STATE_FILE
 from .run import RUN_FILE, Run
-from .start import start_from
+from .saving import rehearse, restore
+from .setting import record_sources
+from .trainer import Trainer
 
 
 def fit(
@@ -153,3 +163,13 @@ def _resume(trainer: Trainer, path: Path) -> Tensors:
     # A kill may have come between the state and its checkpoint.
     folder.save_checkpoint(path, trainer.policy(), trainer.config, trainer.moves)
     return saved.tensors
+
+
+def start_from(ours: Network, config: Config) -> None:
+    """Take over a network of the same shape, or grow a smaller one into ours."""
+    parent = find_parent(config, ours.architecture)
+    if is_same_shape(parent, ours.architecture, config):
+        ours.take(parent.weights)
+        warn_if_changed(ours, parent)
+    else:
+        ours.take(grown(load_network(parent), ours))

@@ -11,13 +11,15 @@ from pathlib import Path, PureWindowsPath
 import filelock
 import torch
 
-from ..agents import networks
 from ..agents.locate import checkpoint_path, checkpoints_in
+from ..nn import checkpoint as networks
+from ..nn.architecture import Playable
+from ..support import __version__
 from ..support.errors import KozyriError
 from ..support.files import PARTIAL, is_clutter, remove, write_atomically
 from ..support.outputs import check_writable
-from ..support.version import __version__
-from .config import CONFIG_FILE, Config, dump_config
+from .config.resolve import CONFIG_FILE, dump_config
+from .config.schema import Config
 from .resume import STATE_FILE, Saved, load_state
 from .run import FORMAT, FORMAT_VERSION, RUN_FILE, Run
 
@@ -90,7 +92,7 @@ def save_config(path: Path, config: Config) -> None:
     write_atomically(path / CONFIG_FILE, dump_config(config))
 
 
-def save_checkpoint(path: Path, network: networks.Playable, config: Config, moves: int) -> None:
+def save_checkpoint(path: Path, network: Playable, config: Config, moves: int) -> None:
     """Call it after `save_state`, from which a checkpoint lost to a kill can be made again."""
     if not (file := checkpoint_path(path, moves)).exists():
         first, *others = config.mixture

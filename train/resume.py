@@ -11,7 +11,8 @@ import torch
 from ..support.errors import KozyriError
 from ..support.files import write_atomically
 from ..support.tensors import Tensors, pack_tensors, read_tensors
-from .config import Config, load_config
+from .config.resolve import load_config
+from .config.schema import Config
 
 STATE_FILE = "resume.state"
 _FORMAT, _VERSION = "resume state", 3

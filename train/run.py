@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING
 from ..agents.locate import checkpoints_in
 from ..support.errors import KozyriError
 from ..support.files import PathLike, check_format, read_text
-from .config import CONFIG_FILE, Config, load_config
-from .logs import read_metrics
+from .config.resolve import CONFIG_FILE, load_config
+from .config.schema import Config
+from .metrics import read_metrics
 
 if TYPE_CHECKING:
     import pandas

@@ -7,14 +7,12 @@ import numpy as np
 from ...engine.cards import ACTION_NAMES, ACTIONS
 from ...engine.state import Array, Seed
 from ...engine.turn import Turn, Turns
-from ...support.counts import as_count
+from ...support.arguments import as_count
 from ...support.errors import KozyriError
 from ..base import Agent
-from ..networks import NetworkAgent
-from .evaluator import Evaluator
-from .findings import Analysis, Findings
-from .race import Race, search
-from .rollouts import Rollouts
+from ..neural import NetworkAgent
+from .playouts import Evaluator, Rollouts
+from .race import Analysis, Findings, Race, search
 from .worlds import Knowledge
 
 DEFAULT_BUDGET, MAX_BUDGET = 1500, 100_000

@@ -15,7 +15,7 @@ from ...engine.rules import Rules
 from ...engine.state import OVER, Array, Seed, State, random_below
 from ...engine.turn import Turn
 from ...engine.view import deal_unseen
-from ...support.counts import as_count
+from ...support.arguments import as_count
 from ...support.errors import KozyriError
 from ...support.jit import jit, jit_allocating
 from ..base import Agent

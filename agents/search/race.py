@@ -1,16 +1,24 @@
-"""The search: the likeliest moves race each other in the same sampled worlds.
+"""Means and standard errors of moves that were tried in the same worlds.
+
+What a search has found: as arrays for a batch, and by name for one turn.
+
+The search: the likeliest moves race each other in the same sampled worlds.
 
 A move drops out of the race once it is unlikely to beat the leader by a margin that matters, so a
 plain decision costs little, and a close one gets the rest.
 """
 
+from dataclasses import dataclass
+from typing import NamedTuple
+
 import numpy as np
 
+from ...engine.cards import ACTION_NAMES, ACTIONS
 from ...engine.state import Array
-from .findings import Findings
-from .rollouts import Rollouts
-from .tally import Tally
+from .playouts import Rollouts
 from .worlds import Knowledge
+
+_IMAGINED = 0.1  # a squared difference that is added, so that a few equal ones prove nothing
 
 _CANDIDATES = 4
 _UNLIKELY = -7.0  # a move whose log-probability is this far below the best is not tried
@@ -19,6 +27,109 @@ _CAUTION = 2.0  # standard errors by which a move may trail, and stay in the rac
 _INDIFFERENCE = 0.25  # over the root of the budget: the gap in reward that is not worth resolving
 _MOST = 3.0  # times the budget, for the closest decisions
 _FIRST_ROUND = 1 / 8  # of the budget, for each move
+
+
+class Tally:
+    """Sums of the returns of each game's moves. Moves that are still racing share all worlds."""
+
+    def __init__(self, games: int, moves: int) -> None:
+        self.worlds = np.zeros((games, moves), np.int64)
+        self._totals, self._products = np.zeros((games, moves)), np.zeros((games, moves, moves))
+
+    def add(self, games: Array, tried: Array, returns: Array) -> None:
+        """One row for each world."""
+        np.add.at(self.worlds, games, tried)
+        np.add.at(self._totals, games, returns)
+        np.add.at(self._products, games, returns[:, :, None] * returns[:, None])
+
+    @property
+    def means(self) -> Array:
+        return self._totals / self.worlds.clip(1)  # type: ignore[no-any-return]
+
+    @property
+    def errors(self) -> Array:
+        return self._error(np.einsum("gaa->ga", self._products), self.means)
+
+    def gap_errors(self, others: Array) -> Array:
+        """The standard error of each move's difference from one other move of its game."""
+        games, squares = np.arange(len(others)), np.einsum("gaa->ga", self._products)
+        squares = squares - 2 * self._products[games, others] + squares[games, others, None]
+        return self._error(squares, self.means - self.means[games, others, None])
+
+    def _error(self, squares: Array, means: Array) -> Array:
+        spread = (squares - self.worlds * means**2).clip(0) + _IMAGINED
+        return np.sqrt(spread) / self.worlds.clip(1)  # type: ignore[no-any-return]
+
+
+@dataclass(frozen=True)
+class MoveValue:
+    move: str
+    value: float | None  # the mover's expected reward; None if the move was not tried
+    error: float | None  # the standard error of `value`, from sampling alone
+    prior: float  # the network's probability
+    samples: int  # the worlds or visits behind `value`
+    weight: float = 0.0  # its share of the policy that search has found, as a target to train on
+
+
+@dataclass(frozen=True, repr=False)
+class Analysis:
+    """Every legal move of a turn: the chosen one first, and then the rest by value."""
+
+    moves: tuple[MoveValue, ...]
+    evaluations: int
+
+    @property
+    def best(self) -> str:
+        return self.moves[0].move
+
+    @property
+    def value(self) -> float:
+        return self.moves[0].value or 0.0
+
+    def __repr__(self) -> str:
+        lines = [f"move  {'value':>13}  prior  samples"]
+        for each in self.moves:
+            value = "" if each.value is None else f"{each.value:+.2f} +/- {each.error:.2f}"
+            lines.append(f"{each.move:4} {value:>14}  {each.prior:5.0%}  {each.samples:7,}")
+        return "\n".join(lines)
+
+
+class Findings(NamedTuple):
+    best: Array  # (games,) actions
+    evaluations: Array  # (games,)
+    priors: Array  # (games, 37)
+    values: Array  # (games, 37), and so on
+    errors: Array
+    samples: Array
+    weights: Array
+
+    @classmethod
+    def blank(cls, games: int) -> "Findings":
+        return cls(*np.zeros((2, games), np.int64), *np.zeros((5, games, ACTIONS)))
+
+    def put(self, games: Array, found: "Findings") -> None:
+        for whole, part in zip(self, found, strict=True):
+            whole[games] = part
+
+    def analysis(self, game: int, mask: Array) -> Analysis:
+        values, samples = self.values[game], self.samples[game]
+
+        def order(action: int) -> tuple[float, ...]:
+            chosen, tried = action == self.best[game], samples[action] > 0
+            return chosen, tried, values[action], self.priors[game, action]
+
+        moves = (
+            MoveValue(
+                ACTION_NAMES[action],
+                float(values[action]) if samples[action] else None,
+                float(self.errors[game, action]) if samples[action] else None,
+                float(self.priors[game, action]),
+                int(samples[action]),
+                float(self.weights[game, action]),
+            )
+            for action in sorted(np.flatnonzero(mask).tolist(), key=order, reverse=True)
+        )
+        return Analysis(tuple(moves), int(self.evaluations[game]))
 
 
 class Race:

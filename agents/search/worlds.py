@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...engine.bits import read_mask
 from ...engine.keys import mix, view_key
 from ...engine.moves import legal_actions
-from ...engine.planes import read_mask
 from ...engine.rules import Rules
 from ...engine.state import Array, blank_state
 from ...engine.view import deal_unseen, deduce, is_consistent, read_view

@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
+from ...agents.calls import Usage
 from ...engine.rules import Rules
 from ...engine.state import DRAW, Array
-from ...render.result import Block, Result
-from ...render.tables import Table, as_csv
-from ...runner import OutOfCalls, Usage
+from ...report.result import Block, Result
+from ...report.tables import Table, as_csv
+from ...runner.budget import OutOfCalls
 from ...support.files import PathLike
 from ...support.outputs import Kind, check_outputs, report_files, write_output
 from ..export import CROSS_PLAY, cross_play_csv
@@ -20,7 +21,7 @@ from ..statistics import Z
 from ..text import matrix
 from ..usage import illegal_warnings, usage_tables
 from . import ratings
-from .roster import Roster
+from .members import Roster
 from .rounds import Tally
 from .store import Outcomes
 

@@ -10,10 +10,11 @@ import numpy as np
 from scipy.special import ndtr
 
 from ...agents.base import Agent
+from ...agents.calls import Usage
 from ...agents.user import UserAgent
 from ...engine.rules import Rules
 from ...engine.state import Array, derive_seed, new_states
-from ...runner import Match, Seeds, Usage
+from ...runner.match import Match, Seeds
 from .ratings import Ratings
 from .store import Fixture, Outcomes
 

@@ -5,16 +5,17 @@ import functools
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass, field
 
+from ...agents.calls import Usage
 from ...agents.identity import BY_MOVES, identity_of
 from ...agents.specs import is_spec
-from ...runner import Calls, Usage
+from ...runner.calls import Calls
 from ...support.errors import KozyriError
 from ...support.progress import progress_bar
 from ...support.workers import in_workers
 from ..cast import Cast
 from . import matches, ratings
 from .matches import Played, Terms
-from .roster import Roster
+from .members import Roster
 from .store import Fixture, Outcomes, Store
 
 _verified: set[tuple[object, int]] = set()  # in a worker: members, each with the token of its cast

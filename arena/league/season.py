@@ -8,17 +8,16 @@ from typing import Any
 
 from ...agents.loading import rules_for
 from ...engine.rules import Rules
-from ...runner import Calls
-from ...support.counts import as_count
-from ...support.errors import KozyriError, brief, one_of, suggest
+from ...runner.calls import Calls
+from ...support.arguments import as_count, one_of
+from ...support.errors import KozyriError, brief, suggest
 from ...support.files import PathLike
 from ...support.imports import forget_files
 from ...support.plain import as_plain
-from ..ranking import named
+from ..rank import named
 from . import matches
-from .entrants import Entrant
 from .leaderboard import Leaderboard
-from .roster import Roster
+from .members import Entrant, Roster
 from .rounds import Rounds, Tally
 from .store import FILE, Store, open_store
 

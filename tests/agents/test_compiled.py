@@ -9,11 +9,14 @@ from helpers import positions, run_python
 
 import kozyri
 from kozyri import linalg
-from kozyri.agents.modules import Linear, Network, computing_in
-from kozyri.agents.modules.layers import dense_log_softmax, masked_log_softmax
-from kozyri.agents.networks import Architecture, CompiledNetwork, NetworkAgent, save_checkpoint
+from kozyri.agents.neural import NetworkAgent
 from kozyri.engine.observation import MOVES
 from kozyri.engine.rules import Rules
+from kozyri.nn.architecture import Architecture
+from kozyri.nn.checkpoint import save_checkpoint
+from kozyri.nn.compiled import CompiledNetwork
+from kozyri.nn.layers import Linear, computing_in, dense_log_softmax, masked_log_softmax
+from kozyri.nn.network import Network
 from kozyri.support.errors import AgentError
 from kozyri.support.randomness import torch_threads
 
@@ -128,7 +131,7 @@ def test_built_in_networks_play_search_and_enter_a_league_without_torch():
     gru = Architecture("cards", "gru", {"hidden": [4], "traits": True, "activation": "relu"})
     save_checkpoint(Path("gru.safetensors"), Network(gru, 2), Rules.of("kryt"), 0)
     code = (
-        "import sys, kozyri, kozyri.web.server\n"
+        "import sys, kozyri, kozyri.play.web.server\n"
         "agents = ['champion', 'search:2', 'gru.safetensors']\n"
         "kozyri.rank(agents, deals=1, max_moves=9).to_dict()\n"
         "kozyri.league('league', agents, deals=1, max_moves=9)\n"

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 import kozyri
-from kozyri.agents.identity import caveat, code_of, identity_of
+from kozyri.agents.bytecode import code_of
+from kozyri.agents.identity import caveat, identity_of
 
 
 def who(spec, name="", **table):
@@ -78,7 +79,7 @@ def test_declared_and_costly_agents_are_never_asked(monkeypatch):
         def move(self, turn):
             raise AssertionError
 
-    monkeypatch.setattr("kozyri.agents.identity.kinds.probe", None)
+    monkeypatch.setattr("kozyri.agents.identity.probe", None)
     assert who(Paid) == "declared:model-2"
     specs = "search:50", "search:51", "search:50:champion:1", "ismcts", "ismcts:999", "champion"
     assert len({*map(who, specs)}) == len(specs)

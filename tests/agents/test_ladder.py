@@ -7,8 +7,8 @@ from reference import DECK, RANKS
 
 import kozyri
 from kozyri.agents.locate import find_champion
-from kozyri.agents.networks.checkpoint import Checkpoint
 from kozyri.engine.rules import Rules
+from kozyri.nn.checkpoint import Checkpoint
 from kozyri.train.config.resolve import load_config
 
 

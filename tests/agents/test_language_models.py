@@ -14,9 +14,9 @@ from pathlib import Path
 import pytest
 
 import kozyri
-from kozyri.agents.llm import PROMPT_VERSION
-from kozyri.agents.llm.answers import final_line, move_in
-from kozyri.arena.bench.suites import SUITES
+from kozyri.agents.chat import PROMPT_VERSION
+from kozyri.agents.llm import final_line, move_in
+from kozyri.arena.suites import SUITES
 
 KEY = "sk-stand-in-0123456789"
 TABLE = {"ranks": 3, "max_moves": 12}

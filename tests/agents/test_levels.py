@@ -9,9 +9,9 @@ from helpers import ROOT
 
 import kozyri
 from kozyri.agents.catalogue import LEVELS
-from kozyri.agents.encodings import fields
 from kozyri.agents.locate import find_champion
 from kozyri.engine.rules import Rules
+from kozyri.nn.encodings import fields
 
 TABLES = {
     "kryt": {"players": 6, "hand_size": 4, "take": [2, 3, 5], "max_moves": 80},

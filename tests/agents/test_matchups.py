@@ -9,9 +9,12 @@ from helpers import TINY, positions
 from reference import RANKS
 
 import kozyri
-from kozyri.agents.encodings import TRAIT_UNIT, encode_batch, fields
-from kozyri.agents.modules import Network, grown
-from kozyri.agents.networks import Architecture, NetworkAgent
+from kozyri.agents.neural import NetworkAgent
+from kozyri.nn.architecture import Architecture
+from kozyri.nn.encodings import encode_batch, fields
+from kozyri.nn.encodings.fields import TRAIT_UNIT
+from kozyri.nn.growth import grown
+from kozyri.nn.network import Network
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*other house rules")
 

@@ -13,9 +13,10 @@ from sb3_contrib import MaskablePPO
 from stable_baselines3.common.torch_layers import FlattenExtractor
 
 import kozyri
-from kozyri.agents.modules import Network
-from kozyri.agents.networks import Architecture, NetworkAgent
-from kozyri.agents.networks.checkpoint import Checkpoint
+from kozyri.agents.neural import NetworkAgent
+from kozyri.nn.architecture import Architecture
+from kozyri.nn.checkpoint import Checkpoint
+from kozyri.nn.network import Network
 
 
 @pytest.mark.parametrize("encoding", ["cards", "matchups", "rotated"])

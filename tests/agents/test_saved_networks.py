@@ -12,7 +12,7 @@ import torch
 from helpers import TINY, weights_of
 
 import kozyri
-from kozyri.agents.networks import Checkpoint
+from kozyri.nn.checkpoint import Checkpoint
 from kozyri.support.imports import import_object
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*other house rules")

@@ -10,11 +10,12 @@ import torch
 from helpers import ROOT, TINY, positions, redealt
 
 import kozyri
-from kozyri.agents.modules import Network
-from kozyri.agents.networks import Architecture, NetworkAgent
-from kozyri.agents.search import SearchAgent
+from kozyri.agents.neural import NetworkAgent
+from kozyri.agents.search.agent import SearchAgent
 from kozyri.agents.search.worlds import Knowledge
 from kozyri.engine.rules import Rules
+from kozyri.nn.architecture import Architecture
+from kozyri.nn.network import Network
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*other house rules")
 

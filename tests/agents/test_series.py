@@ -13,7 +13,8 @@ import kozyri
 from kozyri.agents.loading import build_agent
 from kozyri.engine.rules import Rules
 from kozyri.engine.state import new_states
-from kozyri.runner import Calls, Match
+from kozyri.runner.calls import Calls
+from kozyri.runner.match import Match
 
 SOURCE = """
 class Diarist:

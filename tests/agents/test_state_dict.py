@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from kozyri import KozyriError
-from kozyri.agents.modules.state_dict import read_state_dict
+from kozyri.nn.maskable import read_state_dict
 
 
 def saved(tensors):

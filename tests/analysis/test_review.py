@@ -7,8 +7,8 @@ import pytest
 from helpers import ROOT, positions, redealt
 
 import kozyri
-from kozyri.analysis.review import records
-from kozyri.analysis.review.judging import judge
+from kozyri.study import review as records
+from kozyri.study.verdicts import judge
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*other house rules")
 

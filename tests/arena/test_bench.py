@@ -11,10 +11,12 @@ import pytest
 from helpers import ROOT
 
 import kozyri
-from kozyri.arena.bench import rate, scale, suites
-from kozyri.arena.bench.card import REFERENCE_FILE
+from kozyri.arena import suites
+from kozyri.arena import suites as scale
+from kozyri.arena.scorecard import REFERENCE_FILE
+from kozyri.arena.suites import rate
 from kozyri.engine.rules import Rules
-from kozyri.train.config import load_config
+from kozyri.train.config.resolve import load_config
 
 KRYT = Rules.of("kryt")
 

@@ -17,7 +17,7 @@ import pytest
 from helpers import COMMAND, DATA
 
 import kozyri
-from kozyri.runner import Calls
+from kozyri.runner.calls import Calls
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*other house rules")
 TABLE = {"game": "kryt", "ranks": 4, "max_moves": 40}

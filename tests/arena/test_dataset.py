@@ -27,7 +27,7 @@ class Noting:
 
 
 def test_rows_are_what_the_agents_saw_and_did(monkeypatch):
-    monkeypatch.setattr("kozyri.arena.columns._ROWS", 50)  # so that games span row groups
+    monkeypatch.setattr("kozyri.arena.dataset._ROWS", 50)  # so that games span row groups
     agents = {"mine": Noting(), "greedy": "greedy"}
     result = kozyri.collect(agents, "svoi", 3, games=20, out="d.parquet", seed=4, ranks=4)
     rows = pandas.read_parquet(result)
@@ -133,7 +133,7 @@ def test_second_collect_to_one_file_is_refused():
 
 
 def test_workers_change_nothing(monkeypatch):
-    monkeypatch.setattr("kozyri.arena.dataset._AHEAD", 1)
+    monkeypatch.setattr("kozyri.arena.collect._AHEAD", 1)
     options = {"games": np.int64(1100), "take": np.array([1, 2, 3]), "max_moves": 6, "policy": True}
     for workers in (1, 2):
         kozyri.collect(["random", "greedy"], out=f"{workers}.parquet", workers=workers, **options)
@@ -157,7 +157,7 @@ def test_paid_collection_stops_in_time_and_asks_nothing_twice():
 
 @pytest.mark.parametrize("encoding", ["matchups", "raw"])
 def test_inputs_and_policy_are_those_of_each_mover(encoding, monkeypatch):
-    monkeypatch.setattr("kozyri.arena.columns._ROWS", 50)
+    monkeypatch.setattr("kozyri.arena.dataset._ROWS", 50)
     agents, table = ["champion:1", "greedy", "random"], {"game": "svoi", "players": 3}
     plain = kozyri.collect(agents, **table, games=3, out="plain.parquet").to_dataframe()
     more = {"encoding": encoding, "policy": True}

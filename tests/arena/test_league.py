@@ -15,7 +15,7 @@ from helpers import COMMAND, DATA, TINY
 import kozyri
 from kozyri.arena.league import matches, ratings
 from kozyri.arena.league.leaderboard import Leaderboard
-from kozyri.arena.league.roster import Roster
+from kozyri.arena.league.members import Roster
 from kozyri.arena.league.rounds import Tally
 from kozyri.arena.league.store import Member, Outcomes, open_store
 from kozyri.engine.rules import Rules

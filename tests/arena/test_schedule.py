@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from kozyri.arena.schedule import games_per_deal, lineups_among
+from kozyri.arena.plan import games_per_deal, lineups_among
 
 
 @pytest.mark.parametrize(

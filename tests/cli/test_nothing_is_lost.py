@@ -16,7 +16,7 @@ from PIL import Image, ImageSequence
 from warm import MAIN, Process
 
 import kozyri
-from kozyri.runner import Match
+from kozyri.runner.match import Match
 from kozyri.support import files, signals
 
 AGENTS = """
@@ -181,7 +181,7 @@ def test_signal_in_a_batch_that_never_ends_saves_train_and_exploit(cli, monkeypa
 
 @pytest.mark.parametrize("end", [pytest.param("terminate", marks=posix_only), "kill"])
 def test_stopped_ranking_leaves_its_results_and_no_workers(end):
-    code = "import kozyri.arena.ranking as r; r._INTERIM_SECONDS = 0; from kozyri.cli.app import *"
+    code = "import kozyri.arena.rank as r; r._INTERIM_SECONDS = 0; from kozyri.cli.app import *"
     line = "rank mine.py:Busy --rule max_moves=9 --deals 1e9 --workers 2 --json o.json"
     process = subprocess.Popen([COMMAND[0], "-P", "-c", f"{code}; main()", *line.split()])
     try:

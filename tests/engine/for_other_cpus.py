@@ -10,7 +10,7 @@ from llvmlite import binding as llvm
 
 import kozyri
 from kozyri import linalg
-from kozyri.agents.networks import log_policy_gradient
+from kozyri.nn.compiled import log_policy_gradient
 from kozyri.support.linking import _Whole
 
 llvm.initialize_all_targets()

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from kozyri.engine.planes import read_mask, read_plane, write_plane
+from kozyri.engine.bits import read_mask, read_plane, write_plane
 from kozyri.support.jit import jit
 
 SETS = [0, 2**36 - 1, *(1 << card for card in range(36)), 0x9_3C5A_F017]

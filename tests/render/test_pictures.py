@@ -8,7 +8,7 @@ from PIL import Image
 from reference import DECK
 
 import kozyri
-from kozyri.render import faces
+from kozyri.report import picture as faces
 
 
 def test_a_seats_picture_hides_exactly_what_it_does_not_know():

@@ -9,7 +9,7 @@ import pytest
 from helpers import TINY
 
 import kozyri
-from kozyri.study.statistics import Mean, gap_interval
+from kozyri.study.comparison import Mean, gap_interval
 
 
 @pytest.fixture(scope="module")

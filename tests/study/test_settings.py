@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import kozyri
-from kozyri.study import sweeps
+from kozyri.study import sweep as sweeps
 from kozyri.study.grid import plan_runs
 
 SMALLEST = {

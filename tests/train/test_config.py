@@ -8,8 +8,8 @@ from helpers import DATA
 
 from kozyri import Game, KozyriError, Record
 from kozyri.configs import bundled
-from kozyri.train.config import Config
 from kozyri.train.config.resolve import dump_config, load_config, load_for_training
+from kozyri.train.config.schema import Config
 
 CLEAN = "game: kryt\ntotal_moves: 200000\nrules:\n  max_moves: 500\nppo:\n  learning_rate: 0.0003\n"
 BOMB = "a0: &a0 [x, x, x, x]\n" + "".join(

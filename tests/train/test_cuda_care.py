@@ -8,9 +8,8 @@ from fake_cuda import fake_cuda
 from helpers import ROOT, TINY
 
 import kozyri
-from kozyri.train.config import PpoOptions
-from kozyri.train.config.algorithms import BUILT_IN
-from kozyri.train.learners.devices import precision_of
+from kozyri.train.config.options import BUILT_IN, PpoOptions
+from kozyri.train.devices import precision_of
 
 EXAMPLES = ROOT / "docs" / "examples"
 SMALL = {"hidden": [8], "games": 8, "steps": 8, "minibatch": 32}
@@ -25,7 +24,7 @@ LEARNERS = {
         "learner": {**SMALL, "updates": 1, "replay": 100, "reservoir": 100},
     },
     "kickstart": {
-        "algorithm": "kozyri.train.learners.kickstart:Kickstart",
+        "algorithm": "kozyri.train.kickstart:Kickstart",
         "ppo": {**SMALL, "encoding": "general"},
         "rules": {},
     },

@@ -2,8 +2,8 @@ import pytest
 from helpers import TINY, agreement_with_solver
 
 import kozyri
-from kozyri.train.config import load_config
-from kozyri.train.learners import Trainer
+from kozyri.train.config.resolve import load_config
+from kozyri.train.trainer import Trainer
 
 
 def test_it_learns_the_solvers_moves():

@@ -5,10 +5,11 @@ from helpers import TINY, agreement_with_solver
 
 import kozyri
 from kozyri.runner.practice import LEARNER
+from kozyri.train import rollout as credit
 from kozyri.train.config.resolve import load_config
-from kozyri.train.learners import Trainer, credit
-from kozyri.train.learners.credit import Played, seat_returns
-from kozyri.train.learners.optimizers import Muon
+from kozyri.train.optimizers import Muon
+from kozyri.train.rollout import Played, seat_returns
+from kozyri.train.trainer import Trainer
 
 A, B, C = range(3)
 

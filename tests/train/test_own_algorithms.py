@@ -12,7 +12,7 @@ import torch
 from helpers import ROOT, TINY, weights_of
 
 import kozyri
-from kozyri.train.config import load_config
+from kozyri.train.config.resolve import load_config
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*other house rules")
 MAGNET = "algorithm=magnet.py:Magnet"

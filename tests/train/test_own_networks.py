@@ -10,9 +10,9 @@ from helpers import TINY, weights_of
 
 import kozyri
 from kozyri.support.imports import handed_in, import_object
-from kozyri.train.config import load_config
-from kozyri.train.learners import Trainer
-from kozyri.train.learners.minibatches import packed
+from kozyri.train.config.resolve import load_config
+from kozyri.train.minibatches import packed
+from kozyri.train.trainer import Trainer
 
 SOURCE = """
 import pathlib
@@ -258,7 +258,7 @@ def test_run_from_another_system_resumes_when_its_class_is_named_again(monkeypat
     there = r"C:\Users\ann\nets.py:Tiny"
     with monkeypatch.context() as patch:
         patch.setitem(handed_in, there, import_object("nets.py:Tiny", "network"))
-        patch.setattr("kozyri.agents.modules.building.Path.resolve", lambda path: path)
+        patch.setattr("kozyri.nn.building.Path.resolve", lambda path: path)
         run = kozyri.fit(config(there), "run", total_moves=1)
     before = run.moves
     kozyri.fit(run, resume=True, total_moves=before + 1, ppo={"network": "nets.py:Tiny"})

@@ -6,9 +6,11 @@ import torch
 from helpers import TINY, weights_of
 
 import kozyri
-from kozyri.train.config import load_config
-from kozyri.train.learners import Team, Trainer, losses
-from kozyri.train.learners.minibatches import largest, priority_sample
+from kozyri.train import losses
+from kozyri.train.config.resolve import load_config
+from kozyri.train.distributed import Team
+from kozyri.train.minibatches import largest, priority_sample
+from kozyri.train.trainer import Trainer
 
 
 @pytest.mark.parametrize("threads", [1, 2])

@@ -11,10 +11,10 @@ import safetensors.numpy
 from helpers import DATA, TINY
 
 import kozyri
-from kozyri.engine.soundness import is_playable
+from kozyri.engine.state import is_playable
 from kozyri.support.plain import from_plain, to_plain
 from kozyri.train import resume
-from kozyri.train.learners.released import _ROWS
+from kozyri.train.released import _ROWS
 
 
 @pytest.fixture(params=[1, 2, 3])

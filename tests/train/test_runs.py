@@ -11,7 +11,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import kozyri
 from kozyri.train import folder
-from kozyri.train.learners import Trainer
+from kozyri.train.trainer import Trainer
 
 POOL = {"opponents": {"self": 1, "past": 1, "random": 1}, "snapshot_every": 700}
 

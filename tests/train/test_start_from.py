@@ -10,8 +10,8 @@ from helpers import TINY
 
 import kozyri
 from kozyri.support.yaml_text import parse_assignments
-from kozyri.train.config import find_parent, load_for_training
-from kozyri.train.config.parents import built_in_shape
+from kozyri.train.config.parents import built_in_shape, find_parent
+from kozyri.train.config.resolve import load_for_training
 
 BRIEF = {"total_moves": 1, "evaluation.deals": 1, "ppo.games": 8, "ppo.steps": 4}
 

@@ -8,11 +8,11 @@ import torch
 from helpers import TINY
 
 import kozyri
-from kozyri.agents.encodings import LARGEST_INPUT
 from kozyri.engine.rules import Rules
-from kozyri.train.config import load_config
+from kozyri.nn.encodings.fields import LARGEST_INPUT
+from kozyri.train.config.resolve import load_config
+from kozyri.train.distributed import Team
 from kozyri.train.fit import prepare
-from kozyri.train.learners import Team
 
 TABLES = [
     {"players": 2, "rules": {"ranks": 3}, "weight": 2},
@@ -137,7 +137,7 @@ def test_a_mixture_with_a_pool_resumes_exactly():
     np.testing.assert_equal(weights(part), weights(whole))
 
 
-@pytest.mark.parametrize("algorithm", ["dmc", "kozyri.train.learners:Kickstart"])
+@pytest.mark.parametrize("algorithm", ["dmc", "kozyri.train.kickstart:Kickstart"])
 def test_other_algorithms_train_on_a_mixture(algorithm):
     options = {"encoding": "general", "games": 8, "steps": 8, "hidden": [16]}
     config = {"game": "kryt", "tables": [*TABLES, {}], "total_moves": 100, "algorithm": algorithm}

@@ -10,7 +10,7 @@ import torch
 from helpers import TINY, weights_of
 
 import kozyri
-from kozyri.agents.networks import Checkpoint
+from kozyri.nn.checkpoint import Checkpoint
 from kozyri.support import randomness
 from kozyri.train import folder
 

@@ -9,8 +9,8 @@ import urllib.request
 import pytest
 from helpers import COMMAND
 
-from kozyri.person.series import Series
-from kozyri.web.shelf import Shelf
+from kozyri.play.series import Series
+from kozyri.play.web.shelf import Shelf
 
 AGENTS = """
 import pathlib, time

@@ -11,12 +11,12 @@ from helpers import DATA, ROOT, positions, redealt
 
 import kozyri
 from kozyri.agents.loading import network_agent
-from kozyri.person.series import Series
-from kozyri.web import playing, shelf
-from kozyri.web.app import Api, StaleError, build_app
-from kozyri.web.entry import Entry, KeptGame
-from kozyri.web.roster import Roster
-from kozyri.web.shelf import NoSuchGameError, Shelf
+from kozyri.play.series import Series
+from kozyri.play.web import playing, shelf
+from kozyri.play.web.entry import Entry, KeptGame
+from kozyri.play.web.roster import Roster
+from kozyri.play.web.routes import Api, StaleError, build_app
+from kozyri.play.web.shelf import NoSuchGameError, Shelf
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*other house rules")
 SHORT = {"ranks": 2, "max_moves": 30}
@@ -78,7 +78,7 @@ class Page:
 
 @pytest.fixture(autouse=True)
 def small_budget(monkeypatch):
-    monkeypatch.setattr("kozyri.web.roster.DEFAULT_BUDGET", 50)
+    monkeypatch.setattr("kozyri.play.web.roster.DEFAULT_BUDGET", 50)
 
 
 @pytest.mark.parametrize("table", [("kryt", 2), ("kryt", 6), ("svoi", 4)])
@@ -221,7 +221,7 @@ def test_warning_about_an_agent_is_a_caveat_on_the_page(recwarn):
 
 def test_caveat_about_the_analyst_comes_with_hints_and_verdicts(monkeypatch):
     monkeypatch.setattr(
-        "kozyri.web.roster.network_agent", lambda _, *how: network_agent("champion:1", *how)
+        "kozyri.play.web.roster.network_agent", lambda _, *how: network_agent("champion:1", *how)
     )
     page = Page().deal(None, "greedy")
     assert "other house rules" in page.do("hint")["caveat"]
@@ -250,7 +250,7 @@ def test_playing_on_leaves_the_earlier_moves_to_those_who_made_them():
 
 
 def test_page_gets_its_media_types_whatever_the_registry_says(monkeypatch):
-    suffixes = {path.suffix for path in (ROOT / "web" / "page").iterdir()} - {".ts"}
+    suffixes = {path.suffix for path in (ROOT / "play" / "web" / "page").iterdir()} - {".ts"}
     mimetypes.guess_type("")
     for suffix in suffixes:
         monkeypatch.setitem(mimetypes.types_map, suffix, "wrong/type")

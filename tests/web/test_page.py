@@ -7,7 +7,7 @@ from helpers import positions
 from playwright.sync_api import expect
 
 import kozyri
-from kozyri.web.shelf import Shelf
+from kozyri.play.web.shelf import Shelf
 
 PHONE, LAPTOP = {"width": 390, "height": 720}, {"width": 1366, "height": 650}
 

@@ -7,11 +7,11 @@ import pytest
 from helpers import positions
 
 import kozyri
-from kozyri.arena.bench import rate
+from kozyri.arena.suites import rate
 from kozyri.engine.rules import Rules
-from kozyri.person.series import Series
-from kozyri.web.entry import Entry, KeptGame
-from kozyri.web.standings import standings
+from kozyri.play.series import Series
+from kozyri.play.web.entry import Entry, KeptGame
+from kozyri.play.web.standings import standings
 
 WON, LOST = 1, 0
 DATES = itertools.count()

@@ -7,8 +7,8 @@ from helpers import positions
 
 import kozyri
 from kozyri.engine.rules import Rules
-from kozyri.person.teaching import lessons, rulebook
-from kozyri.web.views import seen
+from kozyri.play.teaching import lessons, rulebook
+from kozyri.play.web.views import seen
 
 
 @pytest.mark.parametrize(

@@ -1,22 +1,109 @@
-"""The `Options` of the built-in algorithms. They are here so that reading a run needs no torch."""
+"""The kinds of value in a config, as people write them.
 
-from typing import Annotated, ClassVar, Literal, Self
+The `Options` of the built-in algorithms. They are here so that reading a run needs no torch.
 
-from pydantic import ConfigDict, Field, model_validator
+The class that `algorithm` names, and its options. Only a config that is to train needs these.
+"""
 
-from ...agents.catalogue import COLDEST
-from ...agents.encodings import Encoding
-from .values import (
-    AnyCase,
-    Arguments,
-    Fraction,
-    NetworkSpec,
-    Schedule,
-    Section,
-    Weight,
-    Width,
-    count,
+import importlib
+from collections.abc import Mapping
+from typing import Annotated, Any, ClassVar, Literal, Self, get_args
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_validator,
 )
+
+from ...nn.architecture import BUILT_IN_NETWORKS, COLDEST
+from ...nn.encodings import Encoding
+from ...support.arguments import read_count, read_number
+from ...support.errors import KozyriError, brief, suggest
+from ...support.imports import CODE_SPEC, blaming, import_object, spec_of
+from ...support.plain import as_json_data
+
+MOST = 10**15
+
+BUILT_IN = {
+    "ppo": "kozyri.train.ppo:Ppo",
+    "sb3": "kozyri.train.maskable_ppo:Maskable",
+    "dmc": "kozyri.train.dmc:Dmc",
+}
+
+
+def _no_flag(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("must be a number")
+    return value
+
+
+def _schedule(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else (value, value)
+
+
+def _network(value: Any) -> str:
+    if isinstance(value, type):
+        return spec_of(value)
+    if isinstance(value, str) and value.lower() in BUILT_IN_NETWORKS:
+        return value.lower()
+    if isinstance(value, str) and CODE_SPEC.fullmatch(value):
+        return value
+    raise ValueError(
+        f"{brief(value)} is no network. Give a class, file.py:Name or package.module:Name, or a "
+        f"built-in one; {suggest(value, BUILT_IN_NETWORKS)}"
+    )
+
+
+# A bound in one of these aliases would override a field's own, so counts get theirs from `count`.
+Count = Annotated[int, BeforeValidator(lambda value: read_count(_no_flag(value)))]
+_Number = BeforeValidator(lambda value: read_number(_no_flag(value)))
+Width = Annotated[Count, Field(ge=1, le=MOST)]
+Weight = Annotated[float, Field(ge=0, le=1e6, allow_inf_nan=False), _Number]
+Fraction = Annotated[float, Field(ge=0, le=1), _Number]
+Schedule = Annotated[tuple[Fraction, Fraction], BeforeValidator(_schedule)]
+NetworkSpec = Annotated[str, BeforeValidator(_network)]
+Arguments = Annotated[dict[str, Any], BeforeValidator(lambda args: as_json_data("they", args))]
+AnyCase = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
+
+
+def count(default: int, low: int = 1, high: int = MOST) -> Any:
+    return Field(default=default, ge=low, le=high)
+
+
+class Section(BaseModel):
+    """Any `int` or `float` in it, ours or a user's, may be written as people write them."""
+
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, validate_default=True, allow_inf_nan=False
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _empty_means_default(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        strict = {
+            k
+            for k, field in cls.model_fields.items()
+            if type(None) not in get_args(field.annotation)
+        }
+        return {key: value for key, value in data.items() if value is not None or key not in strict}
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _numbers_as_written(cls, value: Any, info: ValidationInfo) -> Any:
+        kind = cls.model_fields[info.field_name or ""].annotation
+        if kind == tuple[float, float]:
+            return _schedule(value)
+        if kind is int or kind is float:
+            return (read_count if kind is int else read_number)(_no_flag(value))
+        return value
+
 
 Precision = Annotated[Literal["auto", "float32", "bfloat16"], AnyCase]
 
@@ -34,7 +121,7 @@ class BatchOptions(Section):
 
 class LearnerOptions(BatchOptions):
     network: NetworkSpec = "mlp"
-    network_args: Arguments = {}  # noqa: RUF012
+    network_args: Arguments = {}
     encoding: Annotated[Encoding, AnyCase] = "cards"
     precision: Precision = "auto"
     skip_forced: bool = True
@@ -110,3 +197,43 @@ SECTIONS: dict[str, type[BatchOptions]] = {
     "dmc": DmcOptions,
     "learner": LearnerOptions,
 }
+
+
+def algorithm_spec(value: object) -> str:
+    """A built-in name, or else the spec of a user's class. This runs no code."""
+    spec = spec_of(value) if isinstance(value, type) else value
+    for name, ours in BUILT_IN.items():
+        if isinstance(spec, str) and (spec.lower() == name or spec == ours):
+            return name
+    if isinstance(spec, str) and CODE_SPEC.fullmatch(spec):
+        return spec
+    raise KozyriError(
+        f"unknown algorithm {brief(value)}. Give a class, file.py:Name or package.module:Name, or "
+        f"a built-in one; {suggest(value, BUILT_IN)}"
+    )
+
+
+def algorithm_class(spec: str) -> Any:
+    """This runs the user's code."""
+    if spec in BUILT_IN:
+        module, _, name = BUILT_IN[spec].partition(":")
+        return getattr(importlib.import_module(module), name)
+    kind = import_object(spec, "algorithm")
+    options = getattr(kind, "Options", None) if isinstance(kind, type) else None
+    if not (isinstance(options, type) and issubclass(options, BatchOptions)):
+        raise KozyriError(f"algorithm {spec} is no subclass of kozyri.Ppo or kozyri.Learner")
+    return kind
+
+
+def section_of(options: type[BatchOptions]) -> str:
+    return next(name for name, ours in SECTIONS.items() if issubclass(options, ours))
+
+
+def checked_options(spec: str, kind: type[BatchOptions], data: Mapping[str, Any]) -> Any:
+    """Raises pydantic's error. A config's keys are in lower case, and a user's names may not be."""
+    names, ours = {name.lower(): name for name in kind.model_fields}, SECTIONS[section_of(kind)]
+    with blaming(f"the Options of algorithm {spec} failed", passing=ValidationError):
+        options = kind.model_validate({names.get(key, key): value for key, value in data.items()})
+    # A new default for one of our keys replaces its bounds too, and compiled code relies on them.
+    kept = ours.model_validate({name: getattr(options, name) for name in ours.model_fields})
+    return options.model_copy(update=dict(kept))

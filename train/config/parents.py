@@ -7,12 +7,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ...agents.catalogue import BUILT_IN_NETWORKS
-from ...agents.encodings import seat_slots
 from ...agents.locate import champion_tables, find_champion, find_checkpoint, generations
-from ...agents.networks import Architecture, Checkpoint, built_in_architecture
 from ...agents.specs import champion_path
 from ...engine.rules import Rules
+from ...nn.architecture import BUILT_IN_NETWORKS, Architecture, built_in_architecture
+from ...nn.checkpoint import Checkpoint
+from ...nn.encodings.fields import seat_slots
 from ...support.errors import KozyriError
 from ...support.machine import command_line
 from .schema import Config

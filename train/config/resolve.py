@@ -1,7 +1,11 @@
-"""From a file or a bundled name, and overrides, to a checked config."""
+"""From a file or a bundled name, and overrides, to a checked config.
+
+How much memory a config needs.
+"""
 
 import contextlib
 import copy
+import itertools
 import os
 import warnings
 from collections.abc import Mapping
@@ -10,25 +14,38 @@ from typing import Any, TypeAlias
 
 from pydantic import ValidationError
 
-from ...agents.catalogue import BUILT_IN_NETWORKS
 from ...agents.specs import check_spec
 from ...configs import bundled, earlier
+from ...engine.cards import ACTIONS
 from ...engine.rules import Rules, game_name
+from ...nn.architecture import BUILT_IN_NETWORKS
+from ...nn.encodings import sizes
+from ...nn.encodings.fields import seat_slots
 from ...support.errors import KozyriError, brief, suggest
 from ...support.files import PathLike, read_text
 from ...support.imports import blaming
+from ...support.machine import check_fits
 from ...support.plain import as_plain
 from ...support.yaml_text import MAX_BYTES, dump_yaml, parse_yaml
-from .algorithms import BUILT_IN, algorithm_class, algorithm_spec, checked_options, section_of
 from .hints import explain
-from .memory import check_memory
-from .options import SECTIONS, BatchOptions, StoredOptions
-from .parents import SHAPE_KEYS, inherited
+from .options import (
+    BUILT_IN,
+    SECTIONS,
+    BatchOptions,
+    StoredOptions,
+    algorithm_class,
+    algorithm_spec,
+    checked_options,
+    section_of,
+)
+from .parents import SHAPE_KEYS, built_in_shape, inherited
 from .released import begun_before, excused, with_value
 from .schema import PAST, SELF, VERSION, Config, PoolConfig
 
 CONFIG_FILE = "config.yaml"  # in a run folder
 Source: TypeAlias = PathLike | Mapping[str, Any] | Config
+
+_LIBRARIES = 600 * 2**20
 
 
 def load_config(
@@ -285,3 +302,31 @@ def _override(data: dict[str, Any], keys: list[str], value: Any, depth: int = 0)
     else:
         for inner, item in value.items():
             _override(data[key], [inner], item, depth + 1)
+
+
+def estimate_bytes(config: Config) -> int:
+    learner, encoding = config.learner, getattr(config.learner, "encoding", "raw")
+    players = seat_slots(encoding, config.table.players)
+    inputs, traits = sizes(encoding, players)
+    decision = 4 * (inputs + players * ACTIONS) + ACTIONS * (traits + 13) + 32 * (players + 1)
+    args = shape.args if (shape := built_in_shape(config)) else {"hidden": learner.hidden}
+    widths = (inputs, *args["hidden"], ACTIONS + traits + players)
+    weights = 4 * sum(a * b for a, b in itertools.pairwise(widths))
+    weights += 12 * (memory := args.get("memory_size", 0)) * (memory + widths[-2])
+    snapshots = config.pool.snapshots if config.pool.opponents.get(PAST) else 0
+    batch = learner.games * learner.steps
+    in_flight = max(learner.games, min(learner.minibatch, batch))
+    copies = 2 if getattr(learner, "overlap", 0) else 1
+    networks = 2 if config.algorithm == "sb3" else 1  # it has a separate critic, and copies more
+    needed: int = networks * (
+        copies * batch * decision
+        + in_flight * (2 * decision + 12 * sum(widths))
+        + weights * (8 + snapshots)
+    )
+    return _LIBRARIES + needed
+
+
+def check_memory(config: Config) -> None:
+    sizing = "network_args" if getattr(config.learner, "network_args", None) else "hidden"
+    keys = ", ".join(f"{config.section}.{key}" for key in ("games", "steps", sizing))
+    check_fits("training", estimate_bytes(config), f"lower one of {keys}")

@@ -1,1 +1,0 @@
-"""Finding out where an agent is weak, and where a game was lost."""

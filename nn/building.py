@@ -1,0 +1,142 @@
+"""From a class, or from a checkpoint, to a `Network` that is known to work; and back to a file."""
+
+import copy
+import dataclasses
+import inspect
+import os
+import sys
+import warnings
+from collections.abc import Mapping, Sequence
+from pathlib import Path, PureWindowsPath
+from typing import Any
+
+from torch import nn
+
+from ..engine.rules import Rules
+from ..support.errors import KozyriError, brief
+from ..support.files import PathLike
+from ..support.imports import blaming, import_object, spec_of
+from ..support.outputs import Kind, check_outputs
+from ..support.plain import as_json_data
+from .architecture import BUILT_IN_NETWORKS, Architecture, built_in_architecture
+from .checkpoint import Checkpoint, save_checkpoint
+from .encodings import Encoding, as_encoding
+from .encodings.fields import seat_slots
+from .network import Network, fingerprint_of, fits, tensors_of
+
+_SAVED = Kind("saved network", rb'\\"moves\\": 0\}')  # so that a run's checkpoint is never replaced
+
+
+def architecture_of(
+    name: str, args: Mapping[str, Any], encoding: Encoding, hidden: Sequence[int] = ()
+) -> Architecture:
+    if name in BUILT_IN_NETWORKS:
+        return built_in_architecture(name, args, encoding, hidden)
+    built = import_object(name, "network")
+    with blaming(f"network {name} is no class"):
+        own = list(inspect.signature(built).parameters.values())[2:]
+    # A checkpoint must stay the same network when a default is edited later.
+    defaults = {p.name: p.default for p in own if type(p.default) in (bool, int, float, str)}
+    where, _, kind = name.rpartition(":")
+    if where.endswith(".py"):  # so that a checkpoint finds it from any folder
+        name = f"{Path(where).expanduser().resolve()}:{kind}"
+    return Architecture(encoding, name, {**defaults, **args})
+
+
+def load_network(checkpoint: Checkpoint, trust_code: bool = False) -> Network:
+    shape, path = checkpoint.architecture, checkpoint.path
+    if not shape.built_in:
+        shape = dataclasses.replace(shape, network=_locate(shape.network, path))
+        if not trust_code:
+            raise KozyriError(
+                f"{path} needs the class {shape.network}, and loading it would run that "
+                "code. If you trust it, pass --trust-code (in Python, trust_code=True)"
+            )
+    weights = checkpoint.weights
+    try:
+        network = Network.around(shape, checkpoint.rules.players, weights)
+        if not fits(network, checkpoint.fingerprint):
+            raise KozyriError(
+                f"network {shape.network} no longer gives the outputs that it gave when it was "
+                "saved. Its code has changed, or it keeps something outside its state_dict. Put "
+                "the class back as it was, or train on from these weights with start_from"
+            )
+    except KozyriError as error:
+        raise KozyriError(f"{path} cannot be used: {error}") from error.__cause__
+    return network
+
+
+def warn_if_changed(network: Network, checkpoint: Checkpoint) -> None:
+    """For a run that took a checkpoint's weights. Its class may have been edited on purpose."""
+    if not fits(network, checkpoint.fingerprint):
+        warnings.warn(
+            f"network {network.name} gives other outputs than it did when {checkpoint.path} was "
+            "saved, so its code may have changed; training goes on with it as it is now",
+            stacklevel=2,
+        )
+
+
+def save_network(
+    module: nn.Module,
+    path: PathLike,
+    game: str,
+    players: int | None = None,
+    *,
+    encoding: str = "cards",
+    network_args: Mapping[str, Any] | None = None,
+    **rules: Any,
+) -> Path:
+    """Write a module that was trained elsewhere as a checkpoint, and return its path.
+
+    network_args: what its constructor needs beside `inputs` and `players`.
+    House rules are keywords. The module is built again first, and must give the same outputs.
+    """
+    table, path = Rules.of(game, players, **rules), Path(path).expanduser()
+    if not isinstance(module, nn.Module):
+        raise KozyriError(f"save_network takes a torch.nn.Module, not {brief(module)}")
+    check_outputs([(path, _SAVED)])
+    args = as_json_data("network_args", dict(network_args or {}))
+    shape = architecture_of(spec_of(type(module)), args, as_encoding(encoding))
+    advice = "check players, encoding and network_args"
+    if (seats := seat_slots(shape.encoding, table.players)) != table.players:
+        advice += f" (under {shape.encoding}, a module is built with players={seats} at any table)"
+    weights = tensors_of(module, shape.network)
+    try:
+        rebuilt = Network.around(shape, table.players, weights)
+    except KozyriError as error:
+        raise KozyriError(f"{advice}: {error}") from error.__cause__
+
+    given = rebuilt.frozen()
+    with blaming(f"network {shape.network} cannot be copied"):
+        given.module = copy.deepcopy(module).cpu().float().eval()
+    if not fits(rebuilt, fingerprint_of(given)):
+        raise KozyriError(
+            f"network {shape.network} gives other outputs when it is built again from its weights; "
+            f"{advice}, and keep tensors in parameters or buffers"
+        )
+    rebuilt.architecture = dataclasses.replace(shape, network=_outside_scripts(shape.network))
+    save_checkpoint(path, rebuilt, table, moves=0)
+    return path
+
+
+def _outside_scripts(spec: str) -> str:
+    """A script's class by its file, if importing that would not run the whole script again."""
+    where, _, name = spec.rpartition(":")
+    script = sys.modules["__main__"]
+    if where != "__main__" or getattr(script, name, None) is not import_object(spec, "network"):
+        return spec
+    file = Path(getattr(script, "__file__", ""))
+    guarded = file.suffix == ".py" and b"__main__" in file.read_bytes()
+    return f"{file.resolve()}:{name}" if guarded else spec
+
+
+def _locate(spec: str, checkpoint: Path) -> str:
+    """The class's file where it was in training, else beside the checkpoint, else here."""
+    where, _, name = spec.rpartition(":")
+    if not where.endswith(".py"):
+        return spec
+    file = PureWindowsPath(where).name  # which knows both kinds of slash
+    places = Path(where), checkpoint.parent / file, Path(file)
+    # `Path.is_file` raises for another user's home, and for a name that is too long.
+    found = (place.resolve() for place in places if os.path.isfile(place))  # noqa: PTH113
+    return f"{next(found, where)}:{name}"

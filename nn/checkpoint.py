@@ -1,0 +1,117 @@
+"""The checkpoint format: one safetensors file of weights, whose header holds JSON."""
+
+import dataclasses
+import functools
+import typing
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..engine import observation
+from ..engine.rules import Rules
+from ..engine.state import Array
+from ..support.errors import KozyriError
+from ..support.files import write_atomically
+from ..support.imports import CODE_SPEC
+from ..support.tensors import Tensors, open_tensors, pack_tensors, read_tensors
+from .architecture import COLDEST, Architecture, Fingerprint, Playable
+from .compiled import CompiledNetwork
+from .encodings import Encoding
+
+FORMAT, FORMAT_VERSION = "checkpoint", 4
+
+
+def save_checkpoint(
+    path: Path, network: Playable, rules: Rules, moves: int, others: Sequence[Rules] = ()
+) -> None:
+    write_atomically(path, pack_checkpoint(network, rules, moves, others))
+
+
+def pack_checkpoint(
+    network: Playable, rules: Rules, moves: int, others: Sequence[Rules] = ()
+) -> bytes:
+    """`others` are the further tables that it was trained at."""
+    about = {"other_tables": [t.to_dict() for t in others], "fingerprint": network.fingerprint()}
+    return pack_tensors(
+        FORMAT,
+        FORMAT_VERSION,
+        network.weights(),
+        **rules.to_dict() | {key: value for key, value in about.items() if value},
+        observation_version=observation.VERSION,
+        architecture=dataclasses.asdict(network.architecture),
+        moves=moves,
+    )
+
+
+@dataclasses.dataclass(frozen=True)
+class Checkpoint:
+    """The content of a file. Reading it runs no code."""
+
+    path: Path
+    architecture: Architecture
+    rules: Rules
+    moves: int  # of training
+    other_tables: list[Rules]  # that it was trained at
+    fingerprint: Fingerprint | None
+    arrays: dict[str, Array]  # its float32 weights
+    complete: bool  # whether it has no others
+
+    @classmethod
+    def load(cls, path: Path) -> "Checkpoint":
+        with open_tensors(path, FORMAT, FORMAT_VERSION, "np") as (file, header):
+            names = file.keys()
+            plain = (name for name in names if file.get_slice(name).get_dtype() == "F32")
+            arrays = {name: file.get_tensor(name).copy() for name in plain}
+        try:
+            observation.check_version(header["observation_version"])
+            fields = header["architecture"]
+            shape = _from_version_1(**fields) if header["version"] == 1 else Architecture(**fields)
+            if shape.encoding not in typing.get_args(Encoding):
+                raise ValueError(f"unknown encoding {shape.encoding!r}")
+            if not COLDEST <= shape.temperature <= 1:
+                raise ValueError(f"its temperature is not from {COLDEST} to 1")
+            if not shape.built_in and not CODE_SPEC.fullmatch(shape.network):
+                raise ValueError(f"unknown network {shape.network!r}")
+            if not isinstance(shape.args, dict):
+                raise TypeError("its network's arguments have no names")
+            if shape.built_in:
+                shape.check_sizes()
+                if len(shape.args.get("hidden", ())) > len(names):
+                    raise ValueError("it has fewer weights than layers")
+            others = [Rules.from_dict(table) for table in header.get("other_tables", ())]
+            about = Rules.from_dict(header), int(header["moves"]), others, _fingerprint(header)
+            return cls(path, shape, *about, arrays, len(arrays) == len(names))
+        except KeyError as error:
+            raise KozyriError(f"{path} is damaged: its header lacks {error}") from None
+        except (TypeError, ValueError, OverflowError) as error:
+            raise KozyriError(f"{path} cannot be used: {error}") from None
+
+    def home_for(self, rules: Rules) -> Rules:
+        """That table if it was made for it, and else its own."""
+        general = self.architecture.encoding == "general" and rules.game == self.rules.game
+        return rules if general or rules in self.other_tables else self.rules
+
+    @functools.cached_property
+    def weights(self) -> Tensors:
+        """All of them, for torch."""
+        return read_tensors(self.path, FORMAT, FORMAT_VERSION)[0]
+
+    def compiled(self) -> CompiledNetwork | None:
+        """None for a network that needs torch."""
+        about = self.architecture, self.rules.players
+        return CompiledNetwork.of(*about, self.arrays) if self.complete else None
+
+
+def _fingerprint(header: dict[str, Any]) -> Fingerprint | None:
+    if (found := header.get("fingerprint")) is None:
+        return None
+    return {name: np.array(found[name], float).tolist() for name in ("logits", "values")}
+
+
+def _from_version_1(
+    encoding: Any, hidden: Any, activation: Any = "relu", critic: Any = True
+) -> Architecture:
+    args = {"hidden": hidden, "activation": activation, "traits": encoding == "cards"}
+    return Architecture(encoding, "mlp", args, critic)

@@ -1,0 +1,304 @@
+"""The one place that calls a module, built-in or a user's, and holds it to the contract.
+
+A module is built as `Module(inputs, players, **args)`, and `forward(x)` returns logits
+(batch, 37) and values (batch, players). These attributes extend that, and all are optional:
+
+    memory_size = n        `forward(x, memory)` also returns the next memory, (batch, n)
+    weighs_traits = True   16 more logits say how much each trait of a card counts here;
+                           32 in place of True weighs all those of the `matchups` encoding
+    critic_features = n    the last result is (batch, n), for the critic that sees the cards
+    hidden_matrices()      the weights that Muon should train
+
+A module's outputs on fixed inputs. A checkpoint keeps them, to show that it loads as it was.
+"""
+
+import contextlib
+import copy
+import dataclasses
+import hashlib
+import inspect
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from ..engine.cards import ACTIONS
+from ..engine.state import Array
+from ..linalg.matrices import BFLOAT16, FLOAT32
+from ..linalg.simd import HAS_BFLOAT16
+from ..support.arguments import whole
+from ..support.errors import KozyriError, brief
+from ..support.imports import blaming, import_object
+from ..support.randomness import seeded_globals
+from .architecture import COLDEST, Architecture, Evaluation, Fingerprint, Playable, weighed
+from .compiled import CompiledNetwork
+from .encodings import sizes
+from .encodings.fields import TRAITS, seat_slots
+from .layers import computing_in, masked_log_softmax
+from .modules import BUILT_IN
+
+_NARROWEST_HIDDEN = 64  # wider than any head
+
+_ROWS = 4
+_TOLERANCE = 5e-3  # other CPUs round otherwise, and a module may compute in bfloat16
+
+
+class Outputs(NamedTuple):
+    """Actions and seats are in the encoding's slots."""
+
+    log_probabilities: Tensor  # (rows, 37)
+    values: Tensor  # (rows, players)
+    memory: Tensor  # (rows, memory size), after each decision
+    features: Tensor  # (rows, feature size): the module's own, or else its inputs
+
+
+class Network(nn.Module):
+    """A module with its architecture. Building one from a user's class runs that class's code."""
+
+    def __init__(self, architecture: Architecture, players: int) -> None:
+        super().__init__()
+        players = seat_slots(architecture.encoding, players)
+        self.architecture, self.players, self.name = architecture, players, architecture.network
+        self.precision = torch.float32  # of its products. It takes and gives float32 in any case.
+        self.input_size, self.trait_count = sizes(architecture.encoding, players)
+        kind = BUILT_IN.get(self.name) or import_object(self.name, "network")
+        values = players * architecture.critic
+        with blaming(
+            f"network {self.name} could not be built as (inputs, players, **network_args)"
+        ):
+            self.module = _build(kind, self.input_size, values, copy.deepcopy(architecture.args))
+        if not isinstance(self.module, nn.Module):
+            raise KozyriError(f"network {self.name} is not a torch.nn.Module")
+
+        self.weighs_traits = weighed(getattr(self.module, "weighs_traits", False))
+        if self.weighs_traits and not self.trait_count:
+            raise KozyriError(f"network {self.name} weighs traits, which need the cards encoding")
+        if self.weighs_traits not in (0, TRAITS, self.trait_count):
+            raise KozyriError(
+                f"weighs_traits of network {self.name} must be True, or {self.trait_count} for all "
+                f"the traits of the {architecture.encoding} encoding"
+            )
+        self.memory_size, shared = (
+            whole(f"{name} of network {self.name}", getattr(self.module, name, 0))
+            for name in ("memory_size", "critic_features")
+        )
+        self.feature_size = shared or self.input_size
+        self._widths = {"logits": ACTIONS + self.weighs_traits, "values": values}
+        self._widths |= {k: n for k, n in (("memory", self.memory_size), ("features", shared)) if n}
+        self.eval()
+
+    @classmethod
+    def around(
+        cls, architecture: Architecture, players: int, weights: Mapping[str, Any]
+    ) -> "Network":
+        """A network with weights from a file, which is trusted for nothing, its sizes included."""
+        if not architecture.built_in:
+            with seeded_globals(0, alone=True):  # so that the caller's generators are left alone
+                network = cls(architecture, players)
+                network.take(weights)
+            return network
+        with torch.device("meta"):
+            network = cls(architecture, players)
+        network.take({name: weight.float() for name, weight in weights.items()}, assign=True)
+        return network
+
+    @property
+    def temperature(self) -> float:
+        """What its checkpoints and snapshots divide their logits by. It has no effect here."""
+        return self.architecture.temperature
+
+    @temperature.setter
+    def temperature(self, value: float) -> None:
+        if not COLDEST <= value <= 1:
+            raise KozyriError(f"a temperature is from {COLDEST} to 1, not {brief(value)}")
+        self.architecture = dataclasses.replace(self.architecture, temperature=float(value))
+
+    def take(self, weights: Mapping[str, Any], assign: bool = False) -> None:
+        """Tensors or arrays."""
+        given = {
+            n: torch.from_numpy(w) if isinstance(w, np.ndarray) else w for n, w in weights.items()
+        }
+        try:
+            self.module.load_state_dict(given, assign=assign)
+        except RuntimeError as error:
+            fault = str(error).splitlines()[:2][-1].strip()
+            hint = "" if self.architecture.built_in else ", whose code may have changed"
+            raise KozyriError(
+                f"the weights do not fit network {self.name}{hint}: {fault}"
+            ) from None
+        if not all(weight.isfinite().all() for weight in self.parameters()):
+            raise KozyriError("some weights are not finite")
+
+    def weights(self) -> dict[str, Tensor]:
+        return tensors_of(self.module, self.name)
+
+    def fingerprint(self) -> Fingerprint | None:
+        return None if self.architecture.built_in else fingerprint_of(self)
+
+    def hooks(self) -> list[Any]:
+        return [getattr(hook, "__self__", None) for hook in self.module._forward_pre_hooks.values()]
+
+    def frozen(self) -> "Network":
+        """A float32 copy on the CPU that training does not touch."""
+        with self._blaming("cannot be copied"):
+            twin = copy.deepcopy(self).cpu().requires_grad_(False).eval()
+        twin.precision = torch.float32
+        return twin
+
+    def for_play(self) -> Playable:
+        if self.architecture.built_in and not self.hooks():
+            arrays = {name: w.cpu().numpy().copy() for name, w in self.weights().items()}
+            dtype = BFLOAT16 if self.precision == torch.bfloat16 and HAS_BFLOAT16 else FLOAT32
+            if compiled := CompiledNetwork.of(self.architecture, self.players, arrays, dtype):
+                return compiled
+        return self
+
+    def evaluate(self, inputs: Array, memory: Array) -> Evaluation:
+        with torch.no_grad():
+            results = self._call(
+                *map(torch.from_numpy, (inputs, memory)[: 1 + bool(self.memory_size)])
+            )
+        found = {name: tensor.float().contiguous().numpy() for name, tensor in results.items()}
+        return Evaluation(**{"memory": memory, "features": inputs} | found)
+
+    def hidden_matrices(self) -> list[Tensor]:
+        if own := getattr(self.module, "hidden_matrices", None):
+            with self._blaming("failed in hidden_matrices"):
+                chosen, allowed = list(own()), {id(p) for p in self.parameters() if p.dim() == 2}
+                if not allowed.issuperset(map(id, chosen)):
+                    raise KozyriError("it must return parameters of the module with two dimensions")
+            return chosen
+        matrices = (p for p in self.parameters() if p.dim() == 2 and p.requires_grad)
+        return [matrix for matrix in matrices if min(matrix.shape) >= _NARROWEST_HIDDEN]
+
+    def forward(self, batch: Any) -> Outputs:
+        """The outputs for each row of a batch, which has `inputs`, `traits` and `legal`.
+
+        Its `memory` is blank if it has none. If it has `widths`, the rows are packed sequences:
+        the first decisions of `widths[0]` sequences, then the second ones of the first
+        `widths[1]`, and so on. Each starts from the memory of its first row.
+        """
+        if isinstance(batch, Tensor):
+            raise KozyriError("a network takes a whole batch, as in self.network(batch)")
+        inputs, traits, legal = map(torch.as_tensor, (batch.inputs, batch.traits, batch.legal))
+        if (memory := getattr(batch, "memory", None)) is None:
+            memory = inputs.new_zeros(len(inputs), self.memory_size)
+        if self.memory_size:
+            has_choice = legal.sum(dim=1, keepdim=True) > 1
+            results = self._unroll(inputs, has_choice, memory, getattr(batch, "widths", None))
+        else:
+            results = self._call(inputs)
+        return Outputs(
+            masked_log_softmax(results["logits"].float(), traits, legal),
+            results["values"].float(),
+            results.get("memory", memory),
+            results.get("features", inputs).float(),
+        )
+
+    def _unroll(
+        self, inputs: Tensor, has_choice: Tensor, memory: Tensor, widths: Sequence[int] | None
+    ) -> dict[str, Tensor]:
+        """An only move leaves the memory as it was, so it makes no difference who plays it."""
+        steps, widths = [], list(widths or [len(inputs)])
+        for x, choosing in zip(inputs.split(widths), has_choice.split(widths), strict=True):
+            before = memory[: len(x)]
+            step = self._call(x, before)
+            memory = step["memory"] = torch.where(choosing, step["memory"].float(), before)
+            steps.append(step)
+        return {name: torch.cat([step[name] for step in steps]) for name in self._widths}
+
+    def _call(self, *arguments: Tensor) -> dict[str, Tensor]:
+        if not self.architecture.built_in:  # a module may write into what it is given
+            arguments = tuple(argument.clone() for argument in arguments)
+        what = (
+            "failed in forward(x, memory), which memory_size asks for"
+            if self.memory_size
+            else "failed"
+        )
+        with self._blaming(what), computing_in(self.precision, arguments[0].device):
+            results = self.module(*arguments)
+        shapes = [(len(arguments[0]), width) for width in self._widths.values()]
+        if not isinstance(results, tuple | list) or [*map(_shape, results)] != shapes:
+            wanted = ", ".join(
+                f"{n} {shape}" for n, shape in zip(self._widths, shapes, strict=True)
+            )
+            found = (
+                [*map(_shape, results)] if isinstance(results, tuple | list) else _shape(results)
+            )
+            raise KozyriError(
+                f"network {self.name} has the wrong shapes: for inputs {_shape(arguments[0])}, "
+                f"forward must return {wanted}, and it returned {found}"
+            )
+        return dict(zip(self._widths, results, strict=True))
+
+    def _blaming(self, what: str) -> contextlib.AbstractContextManager[None]:
+        return blaming(f"network {self.name} {what}")
+
+
+def tensors_of(module: nn.Module, name: str) -> dict[str, Tensor]:
+    with blaming(f"network {name} cannot be saved"):
+        state = dict(module.state_dict())
+        for key in (key for key, value in state.items() if not isinstance(value, Tensor)):
+            raise KozyriError(
+                f"the entry {key!r} of its state_dict is a {type(state[key]).__name__}, and a "
+                "checkpoint holds tensors alone; keep it in a buffer, or return a tensor from "
+                "get_extra_state"
+            )
+    return state
+
+
+def _build(kind: Any, inputs: int, players: int, args: dict[str, Any]) -> Any:
+    parameters = inspect.signature(kind).parameters
+    if {"inputs", "players"} <= parameters.keys():
+        return kind(inputs=inputs, players=players, **args)
+    for parameter in list(parameters.values())[1:2]:
+        if parameter.default is not parameter.empty and "player" not in parameter.name:
+            raise TypeError(f"its second argument is {parameter.name}, and must be players")
+    return kind(inputs, players, **args)
+
+
+def _shape(result: Any) -> Any:
+    return tuple(result.shape) if isinstance(result, Tensor) else brief(result)
+
+
+class _Network(Protocol):
+    input_size: int
+    memory_size: int
+
+    def frozen(self) -> Playable: ...
+
+
+def fingerprint_of(network: _Network) -> Fingerprint | None:
+    """None where outputs can show nothing: they are random, or not finite."""
+    found = _outputs(network, seed=0)
+    usable = all(np.isfinite(part).all() for part in found.values())
+    return found if usable and _agree(found, _outputs(network, seed=1)) else None
+
+
+def fits(network: _Network, fingerprint: Fingerprint | None) -> bool:
+    return fingerprint is None or _agree(fingerprint, _outputs(network, seed=0))
+
+
+def _outputs(network: _Network, seed: int) -> Fingerprint:
+    """Part of the checkpoint format, so the inputs come from no library's random generator."""
+    twin, size = network.frozen(), network.input_size  # a module may change as it is called
+    noise = np.frombuffer(hashlib.shake_128(b"kozyri").digest(2 * _ROWS * size), np.uint8)
+    memory = np.zeros((_ROWS, network.memory_size), np.float32)
+    with seeded_globals(seed, alone=True):
+        for inputs in (noise < 64).astype(np.float32).reshape(2, _ROWS, size):
+            logits, values, memory, _ = twin.evaluate(inputs, memory)  # the second uses the memory
+    return {
+        name: [[float(f"{number:.5g}") for number in row] for row in part]
+        for name, part in (("logits", logits), ("values", values))
+    }
+
+
+def _agree(then: Fingerprint, now: Fingerprint) -> bool:
+    return all(_close(np.array(then[name]), np.array(now[name])) for name in now)
+
+
+def _close(then: Any, now: Any) -> bool:
+    usual = np.median(np.abs(now))  # not the largest, which may be a module's own mask of -1e9
+    return then.shape == now.shape and np.allclose(then, now, _TOLERANCE, _TOLERANCE * usual + 1e-6)

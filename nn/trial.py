@@ -1,0 +1,103 @@
+"""Trying a module as a run will use it, so that its mistakes show before the run begins."""
+
+import copy
+import warnings
+from types import SimpleNamespace
+
+import safetensors.torch
+import torch
+from torch import Tensor
+
+from ..engine.cards import ACTIONS
+from ..support.errors import KozyriError
+from ..support.imports import blaming
+from ..support.randomness import seeded_globals
+from ..support.tensors import pack_tensors
+from .network import Network, fingerprint_of, fits
+
+
+def try_out(network: Network, device: torch.device) -> None:
+    """The network is on the CPU, where a run evaluates it. It is to learn on `device`."""
+    inputs = torch.rand(5, network.input_size).round()
+    _try_playing(network, inputs)
+    if not any(weight.requires_grad for weight in network.parameters()):
+        raise KozyriError(f"network {network.name} has no parameters to train")
+    trained = _after_a_step(network, inputs)
+    if network.architecture.built_in:
+        return
+    with seeded_globals(1, alone=True):  # so that these leave a seed's weights as they were
+        if network.memory_size:
+            _try_lone_sequence(network, inputs)
+        if device.type != "cpu":
+            _try_on(device, network, inputs)
+        _try_saving(trained)
+
+
+def _outputs(network: Network, inputs: Tensor, widths: list[int] | None = None) -> list[Tensor]:
+    traits = inputs.new_zeros(len(inputs), ACTIONS, network.trait_count, dtype=torch.int8)
+    legal = inputs.new_ones(len(inputs), ACTIONS, dtype=torch.bool)
+    batch = SimpleNamespace(inputs=inputs, traits=traits, legal=legal, widths=widths)
+    return list(network(batch)[:2])
+
+
+def _try_playing(network: Network, inputs: Tensor) -> None:
+    with torch.no_grad():  # this also gives lazy layers their sizes
+        played = _outputs(network, inputs[:3]) + _outputs(network, inputs[:1])
+    if not all(tensor.isfinite().all() for tensor in played):
+        raise KozyriError(f"network {network.name} gives logits or values that are not finite")
+    exact = network.precision == torch.float32
+    if exact and not torch.allclose(played[0][:1], played[2], 1e-4, 1e-4):
+        warnings.warn(
+            f"network {network.name} answers differently when a position is alone, so it may mix "
+            "the games of a batch; attention layers need batch_first=True",
+            stacklevel=3,
+        )
+
+
+def _after_a_step(network: Network, inputs: Tensor, widths: list[int] | None = None) -> Network:
+    """A copy that has been through a backward pass, on the device of `inputs`."""
+    with blaming(f"network {network.name} cannot be copied"):
+        twin = copy.deepcopy(network).to(inputs.device).train()
+    log_probabilities, values = _outputs(twin, inputs, widths)
+    with blaming(f"network {network.name} cannot be trained"):
+        (log_probabilities.mean() + values.mean()).backward()
+    return twin.eval()
+
+
+def _try_lone_sequence(network: Network, inputs: Tensor) -> None:
+    try:
+        _after_a_step(network, inputs, widths=[2, 2, 1])
+    except KozyriError as error:
+        raise KozyriError(
+            f"{error}. A recurrent network learns step by step, and the longest sequence ends "
+            "alone in its batch; use LayerNorm in place of BatchNorm"
+            if "more than 1 value" in str(error)
+            else f"{error}. This was in learning from several steps of its memory"
+        ) from error.__cause__
+
+
+def _try_on(device: torch.device, network: Network, inputs: Tensor) -> None:
+    try:
+        there = _after_a_step(network, inputs.to(device))
+        with torch.no_grad():
+            _outputs(there, inputs.to(device))
+    except KozyriError as error:
+        raise KozyriError(
+            f"{error}. It works on the CPU, but not on {device}: make tensors with "
+            "device=x.device and keep constant ones in buffers, or set device=cpu"
+        ) from error.__cause__
+
+
+def _try_saving(network: Network) -> None:
+    frozen = network.frozen()
+    weights = frozen.weights()
+    with blaming(f"network {network.name} cannot be saved"):
+        saved = safetensors.torch.load(pack_tensors("trial", 1, weights))
+    with blaming(f"network {network.name} cannot be loaded again"):
+        loaded = Network.around(network.architecture, network.players, saved)
+    if not fits(loaded, fingerprint_of(frozen)):
+        raise KozyriError(
+            f"network {network.name} gives other outputs when it is built again from its weights, "
+            "so its checkpoints would be another network; keep whatever is random or changes in "
+            "a parameter, or in a buffer from register_buffer"
+        )

@@ -1,0 +1,154 @@
+"""One row of "Your games": a series with all its games, or a record. Also how it is stored."""
+
+import functools
+import json
+import threading
+import time
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from ...engine.position import Position
+from ...engine.record import Record
+from ...engine.story import tell
+from ...support.arguments import whole
+from ...support.errors import KozyriError
+from ...support.files import check_format
+from ..series import YOU, Result, Series, result_of
+
+Json = dict[str, Any]
+_FORMAT, _VERSION = "kozyri-series", 2
+
+
+@dataclass(frozen=True)
+class KeptGame:
+    """A game as it stands. Only the last of a series can be under way."""
+
+    record: Record
+    date: float = field(default_factory=time.time)  # of its latest move
+    hinted: bool = False
+    undos: int = 0
+    inherited: tuple[str, ...] = ()  # who made each move before "Play on", in the game it came from
+
+    @functools.cached_property
+    def end(self) -> Position:
+        return self.record.game().position()
+
+    @property
+    def result(self) -> Result | None:
+        return result_of(self.end)
+
+    @property
+    def names(self) -> list[str]:
+        """Of the seats, and no two alike."""
+        given = [n.strip() or "seat" for n in self.record.names or [""] * self.record.rules.players]
+        return [f"{n} ({seat})" if given.count(n) > 1 else n for seat, n in enumerate(given)]
+
+    def moves(self, start: int = 0) -> list[Json]:
+        """Each with its mover and its story, which only tells what lay open on the table."""
+        names, game, told = self.names, self.record.game(start), []
+        for at, move in enumerate(self.record.moves[start:], start):
+            seat = game.mover or 0
+            name = self.inherited[at] if at < len(self.inherited) else names[seat]
+            text = tell(game.position(), move)
+            told.append({"seat": seat, "name": name, "move": move, "text": text})
+            game.play(move)
+        return told
+
+    def for_download(self) -> Record:
+        """A record has one name for a seat, so that name lists all who sat there."""
+        if not self.inherited:
+            return self.record
+        earlier = [*zip(self.record.game().movers, self.inherited, strict=False)]
+        names = [
+            ", then ".join(dict.fromkeys([*(n for s, n in earlier if s == seat), name]))
+            for seat, name in enumerate(self.names)
+        ]
+        return replace(self.record, names=tuple(names))
+
+    def to_dict(self) -> Json:
+        helped = {"hinted": self.hinted, "undos": self.undos, "inherited": self.inherited}
+        return {"date": self.date, **helped, "record": self.record.to_dict()}
+
+    @classmethod
+    def from_dict(cls, data: Json) -> "KeptGame":
+        record = Record.from_json(json.dumps(data["record"]), "a saved game")
+        helped = bool(data.get("hinted")), int(data.get("undos", 0))
+        return cls(record, float(data["date"]), *helped, tuple(map(str, data.get("inherited", ()))))
+
+
+@dataclass
+class Entry:
+    id: str
+    games: list[KeptGame]
+    series: Series | None = None  # None for a record that was uploaded
+    revision: int = 0  # a page names the one that it shows, so a stale one cannot move
+    lock: threading.Lock = field(default_factory=threading.Lock)
+    _told: tuple[object, list[Json]] = (None, [])  # which line of play, and its moves so far
+
+    @property
+    def record(self) -> Record:
+        return self.games[-1].record
+
+    @property
+    def person(self) -> int | None:
+        """The seat of the person, which a record marks by its name."""
+        if self.series:
+            return self.series.person
+        return self.record.names.index(YOU) if self.record.names.count(YOU) == 1 else None
+
+    @property
+    def forgotten(self) -> list[Result]:
+        """The results of the first games, if version 1 of the format dropped their moves."""
+        if self.series is None:
+            return []
+        return self.series.results[: len(self.series.results) - len(self.series.records)]
+
+    def numbered(self) -> dict[int, KeptGame]:
+        return dict(enumerate(self.games, len(self.forgotten) + 1))
+
+    def game(self, number: object) -> KeptGame:
+        """By its number in the series, or else the last."""
+        games = self.numbered()
+        first, last = min(games), max(games)
+        return games[last if number is None else whole("game", number, first, last)]
+
+    def moves(self) -> list[Json]:
+        """Those of the last game. Each is put in words once, and not again at every move."""
+        last = self.games[-1]
+        line = len(self.games), last.undos
+        told = self._told[1] if self._told[0] == line else []
+        self._told = line, told + last.moves(len(told))
+        return self._told[1]
+
+    def update(self, **changes: Any) -> None:
+        self.games[-1] = replace(self.games[-1], **changes)
+
+    def to_json(self) -> str:
+        data = {"format": _FORMAT, "version": _VERSION, "revision": self.revision}
+        data |= {"specs": self.series and self.series.specs, "forgotten": self.forgotten}
+        data["remembering"] = self.series and sorted(self.series.remembering)
+        return json.dumps({**data, "games": [game.to_dict() for game in self.games]}) + "\n"
+
+    @classmethod
+    def load(cls, path: Path, trust_code: bool) -> "Entry":
+        try:
+            data = json.loads(path.read_bytes())
+            check_format(path, "saved game", data["version"], _VERSION)
+            if data["version"] == 1:
+                data["games"] = [{"record": data["record"], "date": path.stat().st_mtime}]
+                data["forgotten"] = data["results"]
+            *earlier, last = games = [KeptGame.from_dict(game) for game in data["games"]]
+            entry = cls(path.stem, games, None, int(data["revision"]))
+            if (specs := data["specs"]) is not None:
+                results: list[Any] = [*data["forgotten"], *(game.result for game in earlier)]
+                agents = sum(isinstance(spec, str) for spec in specs)
+                seats = len(specs), agents + (None in specs)
+                if set(seats) != {last.record.rules.players} or None in results:
+                    raise ValueError
+                records = [game.record for game in earlier]
+                past = results, records, data.get("remembering")
+                entry.series = Series(last.record.game(), specs, None, trust_code, *past)
+            return entry
+        except (OSError, ValueError, LookupError, TypeError):  # its words might quote a hidden card
+            raise KozyriError(f"{path} is damaged, or from a later release") from None

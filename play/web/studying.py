@@ -1,0 +1,153 @@
+"""What the page may do with a game that is over, or with a record.
+
+Reading a file that a person chose, and saying in their words what is wrong with it.
+"""
+
+import dataclasses
+import functools
+import json
+import re
+import time
+
+from ...engine.cards import ACTION_NAMES
+from ...engine.game import Game
+from ...engine.record import FORMAT, FORMAT_VERSION, Record
+from ...engine.state import Array
+from ...study.verdicts import verdict
+from ...support.arguments import whole
+from ...support.errors import IllegalActionError, KozyriError
+from ...support.files import as_text
+from ..series import Series
+from ..teaching import lessons
+from .entry import Entry, Json, KeptGame
+from .playing import MAX_MOVES, seated
+from .roster import Roster
+from .views import is_open, position_view, rules_view, seen
+
+_SECONDS = 0.25  # of verdicts in one request, so that the page's other questions do not wait long
+_LIKELY = 0.05  # an agent's moves from this probability up get a figure
+
+MAX_UPLOAD = 2**20
+_WHICH = "Choose a .json file from Download on this page, or from kozyri play or kozyri rank"
+TOO_LARGE = f"this file is over the limit of 1 MiB, which no game record reaches. {_WHICH}"
+
+
+def opened(entry: Entry, number: object) -> KeptGame:
+    game = entry.game(number)
+    if not is_open(entry, game):
+        raise KozyriError("the game is not over, and its record would show the hidden cards")
+    return game
+
+
+def view(entry: Entry, kept: KeptGame, asked: Json) -> Json:
+    """Every position, as `seat` knows it or with all cards open."""
+    record, seat = kept.record, asked.get("seat")
+    positions = [seen(game, seat) for game in record.replay()]
+    return {
+        **rules_view(record.rules, None if seat is None else positions[0].trumps[seat]),
+        "names": kept.names,
+        "person": entry.person,
+        "undos": kept.undos,
+        "moves": kept.moves(),
+        "positions": [position_view(position) for position in positions],
+        "ending": lessons(positions[-1], ())[0] if positions[-1].outcome else "",
+    }
+
+
+def verdicts(roster: Roster, kept: KeptGame, asked: Json) -> Json:
+    """On a few moves of `seat` or of all seats, from the one that follows `at` moves."""
+    record, seat = kept.record, asked.get("seat")
+    at = whole("at", asked.get("at"), 0, len(record.moves))
+    analyst, turns = roster.analyst(record.rules), _turns(record)
+    found: list[Json] = []
+    deadline = time.monotonic() + _SECONDS
+    while at < len(turns) and not (found and time.monotonic() > deadline):
+        (mover, observed), move = turns[at], record.moves[at]
+        at += 1
+        if seat in (None, mover) and observed["action_mask"].sum() > 1:
+            options = analyst.options(observed, [move])
+            found.append(dataclasses.asdict(verdict(at, mover, options[0], options[-1])))
+    return {"verdicts": found, "at": at, "caveat": analyst.caveat}
+
+
+def opinion(roster: Roster, kept: KeptGame, asked: Json) -> Json:
+    """The figures after `at` moves, search's choice first, beside an agent's probabilities."""
+    record, game = kept.record, _game_at(kept.record, asked)
+    at = asked["at"]
+    with roster.agent(asked.get("agent"), record.rules) as (agent, caveat):
+        for number, earlier in zip(range(at + 1), record.replay(), strict=False):
+            if number == at or (agent.remembers and earlier.mover == game.mover):
+                chances = dict(zip(ACTION_NAMES, agent.assess(earlier.turn())[0], strict=True))
+    likely = [move for move in game.legal_moves if chances[move] >= _LIKELY]
+    moves = [*record.moves[at : at + 1], *likely]
+    options = roster.analyst(record.rules).options(game.observe(), moves, candidates=True)
+    rows = [{**vars(option), "probability": float(chances[option.move])} for option in options]
+    return {"options": rows, "caveat": caveat}
+
+
+def attempt(roster: Roster, kept: KeptGame, asked: Json) -> Json:
+    """The verdict on another `move` than the one that followed `at` moves."""
+    game, move = _game_at(kept.record, asked), asked.get("move")
+    if move not in game.legal_moves:
+        raise KozyriError(f"not allowed: {game.why_not(str(move)) or 'name the move exactly'}")
+    options = roster.analyst(game.rules).options(game.observe(), [move])
+    return dataclasses.asdict(verdict(asked["at"] + 1, game.mover or 0, options[0], options[-1]))
+
+
+def branch(roster: Roster, kept: KeptGame, asked: Json) -> tuple[Series, tuple[str, ...]]:
+    """A new series with these `seats` from the position after `at` moves, and who made those."""
+    game, seats = _game_at(kept.record, asked), asked.get("seats")
+    if not isinstance(seats, list) or len(seats) != game.rules.players:
+        raise KozyriError("playing on needs a list of seats")
+    inherited = tuple(move["name"] for move in kept.moves()[: asked["at"]])
+    return seated(roster, game, seats), inherited
+
+
+@functools.lru_cache(maxsize=4)
+def _turns(record: Record) -> list[tuple[int, dict[str, Array]]]:
+    """The mover and its observation before each move, so that no request replays the game."""
+    games = zip(record.moves, record.replay(), strict=False)
+    return [(game.mover or 0, game.observe()) for _, game in games]
+
+
+def _game_at(record: Record, asked: Json) -> Game:
+    game = record.game(whole("at", asked.get("at"), 0, len(record.moves)))
+    if game.over:
+        raise KozyriError("the game is over in this position")
+    return game
+
+
+def read_record(data: bytes) -> Record:
+    try:
+        text = as_text(data, "the file")
+    except KozyriError:  # a picture, say
+        text = ""
+    if FORMAT not in text:
+        raise KozyriError(f"this file is not a game record. {_WHICH}")
+    try:
+        fields = json.loads(text)
+    except (ValueError, RecursionError):
+        raise KozyriError("this record is cut short or damaged. Save the game again") from None
+    if not isinstance(fields, dict) or fields.get("format") != FORMAT:
+        raise KozyriError(f"this file is not the record of one game. {_WHICH}")
+    if isinstance(version := fields.get("version"), int) and version > FORMAT_VERSION:
+        raise KozyriError("this record is from a later release. Update Kozyri to open it")
+    return _replayed(text)
+
+
+def _replayed(text: str) -> Record:
+    try:
+        record = Record.from_json(text, "this record is damaged")
+    except IllegalActionError as error:  # its action numbers are for programs
+        reason = re.sub(
+            r"^.*?: |illegal action .*? for seat \d+: |\. Legal actions.*", "", str(error)
+        )
+        raise KozyriError(f"this record breaks the rules at {reason}") from None
+    if not record.moves:
+        raise KozyriError("this record has no moves, so there is nothing to review")
+    if len(record.moves) > MAX_MOVES:
+        raise KozyriError(
+            f"this record has {len(record.moves):,} moves, and the page shows {MAX_MOVES:,} at "
+            "most. The command kozyri review takes longer ones"
+        )
+    return record

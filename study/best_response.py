@@ -1,0 +1,257 @@
+"""Reading an agent's policy, for the exact best response.
+
+A true best response at a small table of two, over the responder's information states.
+
+What the responder knows is a *belief*: the states that fit what it has seen, each weighed by the
+chance that the target would have played as it did. Beliefs are listed a move at a time, equal ones
+are merged, and they are then valued from the ends back.
+"""
+
+import itertools
+import math
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple, NoReturn
+
+import numpy as np
+
+from ..agents.base import Agent
+from ..engine.bits import count, lowest
+from ..engine.cards import ACTIONS
+from ..engine.deal import deal_exact
+from ..engine.keys import mix, state_keys, view_keys
+from ..engine.moves import blame, legal_actions, play
+from ..engine.observation import new_buffers, observe_movers
+from ..engine.rules import Rules
+from ..engine.state import OVER, Array, new_states
+from ..engine.turn import Turn, Turns
+from ..support.errors import KozyriError
+from ..support.jit import jit_allocating
+from ..support.progress import progress_bar
+
+Policy = Callable[[Array, Array, int], Array]  # observations, masks and the seat, to probabilities
+
+MAX_DEALS = 50_000
+MAX_WIDTH = 1_500_000  # positions after the same number of moves
+MAX_POSITIONS = 20_000_000  # for one seat
+_SETTLED = 24  # moves, after which the width is taken to last
+_BATCH = 4096
+_SMALLER = "use --method search, or try --rule ranks=2 --rule hand_size=2 --rule max_moves=16"
+
+
+def readable_policy(agent: Agent, name: str) -> Policy:
+    """The agent's own probabilities. One that has none must always make the same choice."""
+    if agent.needs_turns and hasattr(agent, "network"):
+        _refuse_the_past()
+
+    def policy(observations: Array, masks: Array, seat: int) -> Array:
+        if (own := agent.probabilities(observations, masks)) is not None:
+            return own
+        memories = _refuse_the_past, _refuse_the_past
+        turns = _Snapshots(agent.rules, observations, masks, lambda _: (seat, b""), *memories)
+        first, second = (agent._answer(turns) for _ in range(2))
+        if (first != second).any():
+            raise KozyriError(
+                f"the policy of {name} cannot be read: it chooses at random, and has no method "
+                "probabilities(observations, masks)"
+            )
+        return np.eye(ACTIONS)[first]
+
+    return policy
+
+
+def _refuse_the_past(*_: Any) -> NoReturn:
+    raise KozyriError(
+        "a policy that uses a memory, the history or the text cannot be read, because the method "
+        "exact merges the games that reach one position; use --method train"
+    )
+
+
+class _Snapshot(Turn):
+    """A turn with no past."""
+
+    def __getattribute__(self, name: str) -> Any:
+        if name in ("history", "faced", "memory", "series_memory"):
+            _refuse_the_past()
+        return super().__getattribute__(name)
+
+
+class _Snapshots(Turns):
+    def __iter__(self) -> Iterator[Turn]:
+        for observation, mask in zip(self.observations, self.masks, strict=True):
+            yield _Snapshot(self.rules, self.seat_and_log(0)[0], observation, mask, b"", {}, {})
+
+
+class Beliefs(NamedTuple):
+    states: Array
+    owners: Array  # the belief that each state belongs to
+    weights: Array  # they sum to 1 within a belief
+
+
+class Level(NamedTuple):
+    """What follows from the beliefs after so many moves. A choice is a belief and an action."""
+
+    responds: Array  # for each belief: whether the responder is to move
+    choices: Array  # the belief of each choice
+    blames: Array  # for each choice: from the games that it ends
+    sources: Array  # for each thing that the responder may see next: the choice,
+    chances: Array  # its chance,
+    targets: Array  # and the belief that it leads to
+
+
+def best_response(rules: Rules, policy: Policy, progress: bool = False) -> tuple[float, int]:
+    """The best response's blame, as the mean over both seats, and the positions that it took."""
+    deals, blames, positions = _all_deals(rules), [], 0
+    with progress_bar("moves", 2 * rules.max_moves, enabled=progress) as show:
+        for seat in range(2):
+            start = np.zeros(len(deals), np.int64), np.full(len(deals), 1 / len(deals))
+            beliefs, _, chances, targets = _observe(deals, *start, seat)
+            levels: list[Level] = []
+            total = 0
+            while width := len(beliefs.states):
+                left = rules.max_moves - len(levels) if len(levels) >= _SETTLED else 1
+                if width > MAX_WIDTH or total + width * left > MAX_POSITIONS:
+                    raise KozyriError(
+                        f"{rules} is too large for the method exact: it has {width:,} positions "
+                        f"after {len(levels)} moves, and the limits are {MAX_WIDTH:,} at a time "
+                        f"and {MAX_POSITIONS:,} in all; {_SMALLER}"
+                    )
+                level, beliefs = _expand(rules, policy, beliefs, seat)
+                levels.append(level)
+                total += width
+                show(seat * rules.max_moves + len(levels), "")
+            blames.append(chances @ _values(levels)[targets])
+            positions += total
+    return float(np.mean(blames)), positions
+
+
+def _all_deals(rules: Rules) -> Array:
+    """Each deal once, without regard to the order within a hand."""
+    if rules.players != 2:
+        raise KozyriError(f"the method exact needs two players, not {rules.players}")
+    cards = set(rules.cards)
+    size = rules.hand_size or len(cards) // 2
+    if (number := math.factorial(len(cards)) // math.factorial(size) ** 2) > MAX_DEALS:
+        raise KozyriError(
+            f"{rules} is too large for the method exact: it has {number:.2g} deals, and the limit "
+            f"is {MAX_DEALS:,}; {_SMALLER}"
+        )
+    decks = [
+        [*itertools.chain(*zip(first, second, strict=True)), *rest]
+        for first in itertools.combinations(sorted(cards), size)
+        for second in itertools.combinations(sorted(cards - {*first}), size)
+        for rest in itertools.permutations(sorted(cards - {*first, *second}))
+    ]
+    states = new_states(rules, len(decks), 0)
+    deal_exact(states, np.array(decks, np.int8))
+    return states
+
+
+def _expand(rules: Rules, policy: Policy, beliefs: Beliefs, seat: int) -> tuple[Level, Beliefs]:
+    states, owners, weights = beliefs
+    responding = states["mover"] == seat
+    parents, actions = _legal_pairs(states)
+    chances = np.ones(len(parents))
+    theirs, known = _read(rules, policy, states, seat)
+    asked = ~responding[parents]
+    chances[asked] = theirs[known[parents[asked]], actions[asked]]
+    possible = chances > 0
+    parents, actions, chances = parents[possible], actions[possible], chances[possible]
+
+    # Indexing would copy the states field by field, and `take` copies them whole.
+    children, chances = states.take(parents), chances * weights[parents]
+    blames = _play(children, actions, seat)
+    first, choice = _group(owners[parents] * ACTIONS + actions)
+    going = children["phase"] != OVER
+    after, *edges = _observe(children.compress(going), choice[going], chances[going], seat)
+    responds = np.bincount(owners, responding) > 0
+    return Level(
+        responds, owners[parents[first]], np.bincount(choice, chances * blames), *edges
+    ), after
+
+
+def _read(rules: Rules, policy: Policy, states: Array, seat: int) -> tuple[Array, Array]:
+    """The policy in each different observation of the target, and which one each state has."""
+    rows = np.flatnonzero(states["mover"] != seat)
+    known = np.zeros(len(states), np.int64)
+    first, known[rows] = _group(view_keys(states.take(rows), 1 - seat))
+    probabilities = np.empty((len(first), ACTIONS))
+    for start in range(0, len(first), _BATCH):
+        picked = rows[first[start : start + _BATCH]]
+        observations, masks = new_buffers(rules, len(picked))
+        observe_movers(states, picked, observations, masks)
+        probabilities[start : start + _BATCH] = policy(observations, masks, 1 - seat) * masks
+    return probabilities / probabilities.sum(axis=1, keepdims=True), known
+
+
+def _observe(
+    states: Array, choice: Array, chances: Array, seat: int
+) -> tuple[Beliefs, Array, Array, Array]:
+    """Sort states by their choice and by what the responder sees in them, into merged beliefs.
+
+    Also gives, for each such sight, its choice, its chance and its belief.
+    """
+    keys = state_keys(states)
+    first, sight = _group(_mixed(view_keys(states, seat), choice))
+    totals = np.bincount(sight, chances, len(first))
+    kept, same = _group(_mixed(keys, sight))  # two deals may lead to one state
+    sight = sight[kept]
+    weights = np.bincount(same, chances, len(kept)) / totals[sight]
+
+    contents = np.zeros(len(first), np.int64)
+    np.add.at(contents, sight, _mixed(keys[kept], np.round(weights * 2**36).astype(np.int64)))
+    examples, belief = _group(contents)
+    mine = examples[belief[sight]] == sight
+    beliefs = Beliefs(states.take(kept[mine]), belief[sight[mine]], weights[mine])
+    return beliefs, choice[first], totals, belief
+
+
+def _group(keys: Array) -> tuple[Array, Array]:
+    """One row for each different key, and the group of each row."""
+    return np.unique(keys, return_index=True, return_inverse=True)[1:]
+
+
+def _values(levels: list[Level]) -> Array:
+    """The responder's blame in each belief of the first level."""
+    values: Array = np.zeros(0)
+    for level in reversed(levels):
+        later = level.chances * values[level.targets]
+        blames = level.blames + np.bincount(level.sources, later, len(level.choices))
+        least = np.full(len(level.responds), np.inf)
+        np.minimum.at(least, level.choices, blames)
+        values = np.where(level.responds, least, np.bincount(level.choices, blames))
+    return values
+
+
+@jit_allocating
+def _legal_pairs(states: Array) -> tuple[Array, Array]:
+    rows, actions = [], []
+    for row in range(len(states)):
+        legal = legal_actions(states[row])
+        while legal:
+            rows.append(row)
+            actions.append(lowest(legal))
+            legal &= legal - 1
+    return np.array(rows), np.array(actions)
+
+
+@jit_allocating
+def _play(states: Array, actions: Array, seat: int) -> Array:
+    """The seat's blame in each game that its action settles, and 0 in the others."""
+    blames = np.zeros(len(states))
+    for row in range(len(states)):
+        state = states[row]
+        play(state, actions[row])
+        blames[row] = blame(state, seat)
+        # To go out takes a move for each card of one hand, and of the stock.
+        fewest = min(count(state.hands[0]), count(state.hands[1])) + state.stock_size
+        if state.phase != OVER and state.moves + fewest > state.max_moves:
+            state.phase, blames[row] = OVER, 0.5
+    return blames
+
+
+@jit_allocating
+def _mixed(keys: Array, values: Array) -> Array:
+    mixed = np.empty_like(keys)
+    for row in range(len(keys)):
+        mixed[row] = mix(keys[row], values[row])
+    return mixed

@@ -1,0 +1,126 @@
+"""Did my change help? Groups of runs meet on shared deals, and the seed is the sample."""
+
+import itertools
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from ..agents.identity import identity_of
+from ..agents.specs import is_spec, pinned
+from ..arena.plan import PartlyPlayed, Plan
+from ..arena.rank import MAX_DEALS, distinct, play_plan
+from ..arena.results import MANY_UNFINISHED, unfinished_warning
+from ..arena.scores import Scores
+from ..engine.state import Array
+from ..support.arguments import as_count
+from ..support.errors import KozyriError
+from ..support.files import PathLike
+from .comparison import Comparison, Group, GroupGap, Mean, curve_of, deal_noise, gap_interval
+from .groups import Groups, differences, find_groups, rules_of, seeds_of, shared_agents
+
+Places = PathLike | Iterable[PathLike]
+_ENOUGH_SEEDS = 3
+
+
+def compare(
+    runs: Places | Mapping[str, Any],
+    *,
+    game: str | None = None,
+    players: int | None = None,
+    rules: Mapping[str, Any] | None = None,
+    deals: int = 500,
+    seed: int = 0,
+    workers: int = 1,
+    progress: bool = False,
+    trust_code: bool = False,
+) -> Comparison:
+    """Compare groups of runs, or of any agents, by cross-play.
+
+    runs: a sweep, run folders, or folders of them. Runs side by side whose configs differ in the
+        seed alone form a group. A dict names the groups instead, and may also list any agents
+        as for `rank`, one for each seed. Copies of one agent count as one seed.
+    game, players, rules: the table, if no run or checkpoint says which it is.
+    workers: processes to use. The result does not depend on it.
+
+    Ctrl-C returns a comparison on the deals completed so far, with `interrupted` set. After an
+    agent's error, such a comparison is the `report` of the `AgentError`.
+    """
+    deals, seed = as_count("deals", deals, 1, MAX_DEALS), as_count("seed", seed)
+    groups, warnings = find_groups(runs)
+    members = [member for own in groups.values() for member in own]
+    if len(members) < 2:
+        raise KozyriError(f"there is only one finished run, {members[0].name}; compare needs two")
+    table = rules_of(members, game, players, rules)
+    specs = [pinned(member.agent) for member in members]
+    # An agent's random stream follows its label, which must not depend on where its folder is.
+    labels = [f"run {number}" for number in range(len(specs))]
+    plan = Plan(table, specs, labels, False, deals, 1, seed, 0, trust_code=trust_code)
+    workers = as_count("workers", workers, 1, 1024)
+    identities = [*map(identity_of, plan.build_agents(), labels)]
+    try:
+        scores = play_plan(plan, workers if all(map(is_spec, specs)) else 1, progress)
+    except PartlyPlayed as error:
+        error.report = _comparison(groups, plan, identities, error.scores, warnings)
+        raise
+    return _comparison(groups, plan, identities, scores, warnings)
+
+
+def _comparison(
+    groups: Groups, plan: Plan, identities: list[str], scores: Scores, warnings: list[str]
+) -> Comparison:
+    """The plan's agents are the groups' members, in order."""
+    owners = [name for name, own in groups.items() for _ in own]
+    specs, deals = plan.specs, plan.samples
+    keys, means, found, stalled = differences(groups), {}, [], []
+    for name, own in groups.items():
+        places = [place for place, owner in enumerate(owners) if owner == name]
+        known, names = [identities[place] for place in places], distinct(m.name for m in own)
+        seeds = seeds_of(own, known)
+        rates, noise = _rates(scores, places)
+        mean = means[name] = Mean.of([rates[seed].mean() for seed in seeds], noise.mean())
+        by_run = dict(zip(names, rates.tolist(), strict=True))
+        files = {n: str(specs[at]) for n, at, m in zip(names, places, own, strict=True) if m.config}
+        about = keys[name], dict(zip(names, known, strict=True)), files
+        found.append(Group(name, mean.seeds, mean.value, *mean.interval(), by_run, *about))
+        warnings += [
+            f"In {name}, {', '.join(names[at] for at in seed)} count as one seed: they are the "
+            "same agent, or come from the same run or seed."
+            for seed in seeds
+            if len(seed) > 1
+        ]
+        if (scores.unfinished[places] > MANY_UNFINISHED * scores.seat_games[places].sum(1)).any():
+            stalled.append(name)
+    found.sort(key=lambda group: group.loss_rate)
+
+    pairs, gaps = list(itertools.combinations(found, 2)), []
+    for a, b in pairs:
+        low, high = gap_interval(means[a.name], means[b.name], len(pairs))
+        gaps.append(GroupGap(a.name, b.name, a.loss_rate - b.loss_rate, low, high, high < 0))
+    warnings += shared_agents({group.name: [*group.identities.values()] for group in found})
+    if stalled:
+        warnings.append(unfinished_warning(stalled))
+    if few := [group.name for group in found if group.seeds < _ENOUGH_SEEDS]:
+        warnings.append(
+            f"Too few seeds in {', '.join(few)}: train {_ENOUGH_SEEDS} or more for each."
+        )
+    if not pairs:
+        warnings.append("All runs have one setting, so there is no other group to compare with.")
+    if interrupted := scores.samples < deals:
+        warnings.append(f"Interrupted: these results cover {scores.samples:,} of {deals:,} deals.")
+    logged = {g.name: [curve_of(m.agent) for m in groups[g.name] if m.config] for g in found}
+    curves = {name: own for name, own in logged.items() if own}
+    return Comparison(
+        tuple(found),
+        tuple(gaps),
+        plan.rules,
+        scores.samples,
+        plan.seed,
+        tuple(warnings),
+        interrupted,
+        curves,
+    )
+
+
+def _rates(scores: Scores, places: list[int]) -> tuple[Array, Array]:
+    """The loss rates of these agents, and the variance that the deals give each."""
+    total, squares = scores.total[places], scores.products.diagonal()[places]
+    return total / scores.samples, deal_noise(scores.samples, total, squares)

@@ -1,0 +1,298 @@
+"""One reviewed game.
+
+The result of a review.
+
+`review`: from records to their verdicts.
+
+Reviewed games as tables of text, which the terminal and the HTML page both show.
+
+A review as HTML: each seat's prospects over the game, and pictures of the turning points.
+"""
+
+import dataclasses
+import itertools
+import os
+import warnings
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, ClassVar
+
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+
+from ..agents.loading import build_agent, network_agent
+from ..agents.search.agent import DEFAULT_BUDGET, SearchAgent
+from ..agents.solver import SolverAgent
+from ..agents.specs import search_parts, spec_name
+from ..engine.game import Game
+from ..engine.position import seat_names, status
+from ..engine.record import Record
+from ..engine.rules import Rules
+from ..engine.story import tell
+from ..engine.turn import Turn
+from ..report.pages import data_url, plot_label, render_page, svg
+from ..report.picture import png
+from ..report.result import Block, Result
+from ..report.tables import Table
+from ..support.arguments import whole
+from ..support.errors import KozyriError, brief
+from ..support.files import PathLike
+from ..support.outputs import Kind, check_outputs, report_files, write_output
+from ..support.progress import progress_bar
+from ..support.randomness import torch_threads
+from .verdicts import Verdict, judge
+
+REVIEW = Kind.json("review")
+FILES = {"review.json": REVIEW, "index.html": Kind.page("review")}
+
+_AT_A_TIME = 64  # moves
+
+WORST = 5
+
+
+@dataclass(frozen=True)
+class GameReview:
+    name: str
+    record: Record
+    moves: list[Verdict]
+
+    @property
+    def players(self) -> list[str]:
+        return seat_names(self.record.game(0).position(), self.record.names)
+
+    @property
+    def ending(self) -> str:
+        return status(self.record.game().position(), self.record.names)
+
+    def to_dict(self) -> dict[str, Any]:
+        about = {"record": self.name, **self.record.rules.to_dict(), "names": self.record.names}
+        return {**about, "loser": self.record.game().loser, "moves": [*map(asdict, self.moves)]}
+
+
+@dataclasses.dataclass(frozen=True, repr=False)
+class Review(Result):
+    """Verdicts on the moves of one game, or of a folder. It shows itself in a notebook."""
+
+    kind: ClassVar[str] = "review"
+    games: tuple[GameReview, ...]
+    agent: str
+    seat: int | None
+    interrupted: bool
+
+    @property
+    def moves(self) -> list[Verdict]:
+        """In the order of play, game after game."""
+        return [move for game in self.games for move in game.moves]
+
+    def _data(self) -> dict[str, Any]:
+        games = [game.to_dict() for game in self.games]
+        moves = [{**move, "record": g["record"]} for g in games for move in g.pop("moves")]
+        about = {"agent": self.agent, "seat": self.seat, "interrupted": self.interrupted}
+        return {**about, "games": games, "moves": moves}
+
+    def save(self, folder: PathLike) -> None:
+        """Write JSON and one self-contained HTML page into a folder."""
+
+        check_outputs(files := report_files(Path(folder), FILES))
+        self.save_json(files[0][0])
+        write_output(*files[1], render(self.games, self._headline(), page=True))
+
+    def _headline(self) -> list[str]:
+        game, many = self.games[0], len(self.games) > 1
+        what = f"{game.name}: {game.record.rules}; {len(game.record.moves):,} moves. {game.ending}"
+        return [
+            f"{len(self.games):,} games" if many else what,
+            f"Judged by {self.agent}. A cost is the expected blame that a move gave away, "
+            "+/- one standard error.",
+            *["Interrupted: later moves were not reviewed."] * self.interrupted,
+        ]
+
+    def _blocks(self) -> list[Block]:
+        return [self._headline(), *(table for table in tables(self.games) if table.rows)]
+
+    def _repr_html_(self) -> str:
+
+        return render(self.games, self._headline(), page=False)
+
+
+def review(
+    record: PathLike | Record | Game,
+    *,
+    seat: int | None = None,
+    agent: Any = "search",
+    seed: int = 0,
+    progress: bool = False,
+    trust_code: bool = False,
+) -> Review:
+    """For each move of a game, the best move and the blame given away, on what its mover knew.
+
+    record: a file, a folder of them, a `Record` or a `Game`.
+    seat: review the moves of this seat alone.
+    agent: `search` in any form, a network to search on, or `solver`.
+
+    Ctrl-C returns the moves reviewed so far, with `interrupted` set.
+    """
+    records, judges = _records(record), {}
+    for name, each in records.items():
+        try:
+            if seat is not None:
+                seat = whole("seat", seat, 0, each.rules.players - 1)
+            if each.rules not in judges:
+                judges[each.rules] = _judge_for(agent, each.rules, seed, trust_code)
+        except KozyriError as error:
+            raise KozyriError(f"cannot review {name}: {error}") from error.__cause__
+
+    games: list[GameReview] = []
+    total, done = sum(len(each.moves) for each in records.values()), 0
+    try:
+        with torch_threads(1), progress_bar("moves", total, enabled=progress) as show:
+            for name, each in records.items():
+                games.append(GameReview(name, each, []))
+                turns = _turns(each)
+                while part := list(itertools.islice(turns, _AT_A_TIME)):
+                    asked = [(turn, move) for turn, move in part if seat in (None, turn.seat)]
+                    games[-1].moves.extend(judge(judges[each.rules], asked))
+                    show(done := done + len(part), "")
+    except KeyboardInterrupt:
+        if not done:
+            raise
+    return Review(tuple(games), spec_name(agent), seat, interrupted=done < total)
+
+
+def _turns(record: Record) -> Iterator[tuple[Turn, str]]:
+    return ((game.turn(), move) for move, game in zip(record.moves, record.replay(), strict=False))
+
+
+def _records(source: Any) -> dict[str, Record]:
+    if isinstance(source, Game | Record):
+        name, record = "the game", Record.of(source) if isinstance(source, Game) else source
+    elif not isinstance(source, str | os.PathLike):
+        raise KozyriError(f"review takes a record, its path or a game, not {brief(source)}")
+    elif (path := Path(source).expanduser()).is_dir():
+        return _records_in(path)
+    else:
+        name, record = str(source), Record.load(path)
+    if not record.moves:
+        raise KozyriError(f"{name} has no moves, so there is nothing to review")
+    return {name: record}
+
+
+def _records_in(folder: Path) -> dict[str, Record]:
+    records: dict[str, Record] = {}
+    for path in sorted(path for path in folder.iterdir() if path.suffix.lower() == ".json"):
+        try:
+            records |= _records(path)
+        except KozyriError as error:
+            warnings.warn(f"left out: {error}", stacklevel=4)
+    if not records:
+        raise KozyriError(f"{folder} has no game records with moves in them")
+    return records
+
+
+def _judge_for(spec: Any, rules: Rules, seed: int, trust_code: bool) -> SearchAgent | SolverAgent:
+    if search_parts(spec) or str(spec).lower() == "solver":
+        spec = build_agent(spec, rules, seed, trust_code)
+    if not isinstance(spec, SearchAgent | SolverAgent):
+        return SearchAgent(network_agent(spec, rules, trust_code), DEFAULT_BUDGET, seed)
+    if spec.rules != rules:
+        raise KozyriError(f"the agent was loaded for {spec.rules}, and the record is of {rules}")
+    return spec
+
+
+def worst(games: Sequence[GameReview]) -> list[tuple[GameReview, Verdict]]:
+    """The costliest moves, with those that are beyond the noise first."""
+    moves = [(game, move) for game in games for move in game.moves if move.cost >= 0.005]
+    return sorted(moves, key=lambda pair: (not pair[1].blunder, -pair[1].cost))[:WORST]
+
+
+def tables(games: Sequence[GameReview]) -> list[Table]:
+    """The worst moves and the players; then every move of one game, or a line for each of many."""
+    header = ["player", "number", "move", "best", "cost", "verdict"]
+    rows = [[game.name, *_row(game.players, move)] for game, move in worst(games)]
+    if len(games) > 1:
+        by_game = [[g.name, g.ending, *_totals(g.moves)] for g in games]
+        return [
+            Table("Worst moves", ["record", *header], rows),
+            _players(games),
+            Table("Games", ["record", "result", *_TOTALS], by_game),
+        ]
+    players = games[0].players
+    return [
+        Table("Worst moves", header, [row[1:] for row in rows]),
+        _players(games),
+        Table("Every move", header, [_row(players, move) for move in games[0].moves]),
+    ]
+
+
+def _row(players: Sequence[str], move: Verdict) -> list[str]:
+    cost = f"{move.cost:.1%}" + (f" +/- {move.error:.1%}" if move.error else "")
+    verdict = "only move" if move.blame is None else "small, or noise" if move.cost else ""
+    cells = move.number, move.move, move.best, cost if move.cost else "-"
+    return [_label(players, move.seat), *map(str, cells), "blunder" if move.blunder else verdict]
+
+
+def _label(players: Sequence[str], seat: int) -> str:
+    return players[seat] + (f" ({seat})" if players.count(players[seat]) > 1 else "")
+
+
+_TOTALS = ["decisions", "blunders", "mean cost"]
+
+
+def _totals(moves: Sequence[Verdict]) -> list[str]:
+    costs = [move.cost for move in moves if move.blame is not None]
+    blunders = sum(move.blunder for move in moves)
+    return [f"{len(costs):,}", f"{blunders:,}", f"{sum(costs) / max(len(costs), 1):.1%}"]
+
+
+def _players(games: Sequence[GameReview]) -> Table:
+    moves = defaultdict(list)
+    for game in games:
+        players = game.players
+        for move in game.moves:
+            moves[players[move.seat] if len(games) > 1 else _label(players, move.seat)].append(move)
+    return Table("Players", ["player", *_TOTALS], [[n, *_totals(m)] for n, m in moves.items()])
+
+
+def render(games: Sequence[GameReview], headline: list[str], page: bool) -> str:
+    moments = [(game, move) for game, move in worst(games) if move.blunder] or worst(games)[:1]
+    plotted = games if len(games) == 1 else {game.name: game for game, _ in moments}.values()
+    *summaries, details = tables(games)
+    return render_page(
+        Path(__file__).with_name("review.html"),
+        page=page,
+        headline=headline,
+        summaries=summaries,
+        details=details,
+        plots={game.name: data_url("svg+xml", _prospects(game)) for game in plotted},
+        moments=[_moment(*moment, named=len(games) > 1) for moment in moments],
+    )
+
+
+def _moment(game: GameReview, move: Verdict, named: bool) -> tuple[str, str]:
+    position = game.record.game(move.number - 1).position(move.seat)
+    caption = (
+        f"{f'{game.name}, move' if named else 'Move'} {move.number}: {game.players[move.seat]} "
+        f"{tell(position, move.move)}. The best move is {move.best}, by {move.cost:.0%} of the "
+        f"blame{'' if move.blunder else ', which is small or within the noise'}."
+    )
+    return caption, data_url("png", png(position, game.record.names))
+
+
+def _prospects(game: GameReview) -> bytes:
+    figure = Figure((8, 3.2), layout="constrained")
+    axes = figure.subplots()
+    for seat, name in enumerate(game.players):
+        if own := [move for move in game.moves if move.seat == seat and move.blame is not None]:
+            label = f"{seat}: {plot_label(name)}"
+            (line,) = axes.plot([m.number for m in own], [m.blame or 0 for m in own], label=label)
+            for move in (move for move in own if move.blunder):
+                axes.plot(move.number, move.blame or 0, "x", color=line.get_color(), mew=2)
+    axes.axhline(1 / len(game.players), color="gray", linestyle="--", linewidth=1, label="par")
+    axes.set(xlabel="move; a cross marks a blunder", ylabel="expected blame", ylim=(-0.03, 1.03))
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.spines[["top", "right"]].set_visible(False)
+    for text in figure.legend(loc="outside right upper", frameon=False).get_texts():
+        text.set_parse_math(False)
+    return svg(figure)

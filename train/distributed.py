@@ -1,0 +1,121 @@
+"""The processes that train together under `torchrun`. Alone, each operation does nothing."""
+
+import atexit
+import contextlib
+import datetime
+import importlib
+import os
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import torch
+import torch.distributed as distributed
+from torch import Tensor
+
+from ..support.arguments import as_count
+from ..support.errors import KozyriError
+
+_PATIENCE = datetime.timedelta(minutes=10)  # for a rank that neither answers nor dies
+
+
+class Team:
+    """Only tensors cross between ranks, never pickles. Gloo carries them, on any device."""
+
+    def __init__(self, rank: int = 0, size: int = 1) -> None:
+        self.rank, self.size = rank, size
+
+    @property
+    def leads(self) -> bool:
+        return self.rank == 0
+
+    def total(self, *numbers: int) -> list[int]:
+        """The sum of each number over the ranks."""
+        sums = torch.tensor(numbers)
+        if self.size > 1:
+            with _contact():
+                distributed.all_reduce(sums)
+        return sums.tolist()
+
+    def agree(self, *numbers: int) -> list[bool]:
+        """Whether all ranks have the same number, for each: their variance is 0. One round trip."""
+        small = [number % 1_000_003 for number in numbers]  # so that the squares cannot overflow
+        sums = self.total(*small, *(number**2 for number in small))
+        return [s**2 == self.size * q for s, q in zip(sums, sums[len(small) :], strict=False)]
+
+    def average(self, tensors: Sequence[Tensor]) -> None:
+        """Replace each tensor by its mean over the ranks."""
+        if self.size > 1 and tensors:
+            flat = torch.cat([tensor.flatten().to(tensors[0].device) for tensor in tensors])
+            with _contact():
+                self._add_up(flat)
+            parts = flat.div_(self.size).split([tensor.numel() for tensor in tensors])
+            for tensor, part in zip(tensors, parts, strict=True):
+                tensor.copy_(part.view_as(tensor))
+
+    def _add_up(self, values: Tensor) -> None:
+        """Gloo's ring takes many round trips, so of two ranks, the leader does the sum."""
+        if self.size > 2 or values.device.type != "cpu":
+            distributed.all_reduce(values)
+        elif self.leads:
+            theirs = torch.empty_like(values)
+            distributed.recv(theirs, 1)
+            distributed.send(values.add_(theirs), 1)
+        else:
+            distributed.send(values, 0)
+            distributed.recv(values, 0)
+
+    def share(self, data: bytes, sender: int = 0) -> bytes:
+        """The sender's bytes, on every rank."""
+        if self.size == 1:
+            return data
+        (length,) = self.total(len(data) if self.rank == sender else 0)
+        buffer = np.frombuffer(data if self.rank == sender else bytes(length), np.uint8).copy()
+        if length:
+            with _contact():
+                distributed.broadcast(torch.from_numpy(buffer), sender)
+        return buffer.tobytes()
+
+    @contextlib.contextmanager
+    def together(self) -> Iterator[None]:
+        """If the leader meets a user's mistake in this block, every rank raises it."""
+        try:
+            yield
+        except KozyriError as error:
+            self.share(str(error).encode(errors="replace"))
+            raise
+        if message := self.share(b""):
+            raise KozyriError(message.decode())
+
+
+def join_team() -> Team:
+    """The team that the environment describes. It stays formed until the process ends."""
+    if "RANK" not in os.environ or os.environ.get("WORLD_SIZE", "1") == "1":
+        return Team()
+    if not distributed.is_initialized():
+        if missing := [name for name in ("MASTER_ADDR", "MASTER_PORT") if not os.environ.get(name)]:
+            raise KozyriError(
+                f"RANK and WORLD_SIZE ask for several processes, but {' and '.join(missing)} must "
+                "be set too; start them with torchrun, or unset RANK to train alone"
+            )
+        rank, size = os.environ["RANK"], os.environ["WORLD_SIZE"]
+        as_count("RANK", rank, 0, as_count("WORLD_SIZE", size, 1, 2**16) - 1)
+        # Optimisers import this. Its default arguments would keep a group that exists by then
+        # alive past its destruction, and the group's threads can abort a process as it exits.
+        importlib.import_module("torch.distributed.nn.functional")
+        with _contact():
+            distributed.init_process_group("gloo", timeout=_PATIENCE)
+        atexit.register(
+            lambda: distributed.is_initialized() and distributed.destroy_process_group()
+        )
+    return Team(distributed.get_rank(), distributed.get_world_size())
+
+
+@contextlib.contextmanager
+def _contact() -> Iterator[None]:
+    try:
+        yield
+    except (RuntimeError, ValueError) as error:
+        raise KozyriError(
+            f"lost contact with another rank ({str(error).splitlines()[0][-120:]}); "
+            "the run folder can be resumed"
+        ) from error

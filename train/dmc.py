@@ -1,0 +1,99 @@
+"""`algorithm: dmc`: Deep Monte Carlo, as in DouZero. A move's value is fitted to how games ended.
+
+The network is read as a duelling one: a move's value is the position's, plus `temperature` times
+its logit's lead over the mean. So the policy that any checkpoint plays is the Boltzmann one over
+those values, and gaps of a hundredth of a reward do not drown in the optimiser's noise.
+"""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..support.errors import KozyriError
+from . import losses
+from .config.options import DmcOptions
+from .learner import Learner
+from .rollout import Batch
+
+_KEPT = "inputs", "traits", "legal", "actions", "seats", "players", "action", "game", "earlier"
+
+
+class Dmc(Learner):
+    Options = DmcOptions
+    unsaved = ("reservoir",)  # each batch fills it anew
+
+    def setup(self) -> None:
+        if self.network.memory_size:
+            raise KozyriError(
+                "dmc learns from single decisions, so dmc.network cannot be recurrent"
+            )
+        self.reservoir: Any = None
+        matrices, decay = self.network.hidden_matrices(), self.options.weight_decay
+        self.optimizers = self.new_optimizers(self.network.parameters(), matrices, decay)
+
+    def learn(self) -> None:
+        o = self.options
+        sample = self.play_out(epsilon := self.scheduled(o.epsilon))
+        number = -(-o.games * o.steps // o.minibatch)  # the same on every rank
+        self.network.train()
+        for _ in range(o.epochs):
+            order = self.random.permutation(max(len(sample), number)) % len(sample)
+            for rows in np.array_split(order, number):
+                self.update(self.loss(sample[rows]), self.optimizers, together=True)
+        self.network.eval()
+        self.log("learning_rate", self.scheduled(o.learning_rate))
+        self.log("epsilon", epsilon)
+
+    def loss(self, batch: Batch) -> Tensor:
+        """Of the values of the moves that were made, and of every seat's value of the position."""
+        (logs, values, *_), temperature = self.network(batch), self.options.temperature
+        mean = (logs.detach().softmax(dim=1) * logs).sum(dim=1, keepdim=True)
+        of_moves = values[:, :1].detach() + temperature * (
+            logs.gather(1, batch.slots[:, None]) - mean
+        )
+        self.log("loss", error := losses.squared_error(of_moves, batch.returns[:, :1]).mean())
+        of_position = losses.squared_error(values, batch.returns, batch.players).mean()
+        return error / temperature + of_position  # type: ignore[no-any-return]
+
+    @torch.no_grad()
+    def play_out(self, epsilon: float) -> Batch:
+        """Play each game to its end, and keep a uniform sample of all the learner's decisions."""
+        o, running = self.options, torch.arange(len(self.games), device=self.device)
+        rewards, made = torch.zeros(2, len(running), self.network.players, device=self.device)
+        room, count = o.games * o.steps, 0
+        while len(running):
+            seen = self.games.observe(running)
+            seen.action, mover = self._choose(seen, epsilon), (running, seen.seats[:, 0])
+            seen.game, seen.earlier = running, made[mover]
+            made[mover] = seen.earlier + 1
+            if self.reservoir is None:  # its last row takes what is not kept
+                self.reservoir = seen.only(*_KEPT)[running.new_zeros(room + 1)]
+            self.reservoir[self._places(count, len(seen), room)] = seen
+            count += len(seen)
+            paid, done = self.games.step(seen.action, running)
+            if done.any():
+                rewards[running] += paid
+                running = running[~done]
+
+        kept: Batch = self.reservoir[: min(count, room)]
+        kept.slots = (kept.actions == kept.action[:, None]).byte().argmax(dim=1)
+        kept.returns = rewards[kept.game].gather(1, kept.seats)
+        kept.returns[:, 0] -= o.move_cost * (made[kept.game, kept.seats[:, 0]] - kept.earlier)
+        return kept.only("inputs", "traits", "legal", "players", "slots", "returns")
+
+    def _places(self, earlier: int, new: int, room: int) -> np.ndarray[Any, Any]:
+        """Reservoir sampling. Of two rows that draw one place, the later has it."""
+        counts = earlier + np.arange(new)
+        drawn = np.where(counts < room, counts, self.random.integers(counts + 1))
+        latest = {place: row for row, place in enumerate(drawn.tolist()) if place < room}
+        places = np.full(new, room)
+        places[[*latest.values()]] = [*latest]
+        return places
+
+    def _choose(self, seen: Batch, epsilon: float) -> Tensor:
+        logs = self.network(seen).log_probabilities
+        for row in np.flatnonzero(self.random.random(len(logs)) < epsilon).tolist():
+            logs[row, seen.legal[row]] = -seen.legal[row].sum().log()
+        return self.games.sample(torch.empty_like(logs).scatter_(1, seen.actions, logs))

@@ -1,0 +1,88 @@
+"""`algorithm: sb3`: sb3-contrib's MaskablePPO, in one seat against frozen snapshots of itself.
+
+SB3 steps an environment of its own, so this learner alone reaches past `self.games`.
+"""
+
+from typing import Any
+
+import torch
+from gymnasium import spaces
+from sb3_contrib import MaskablePPO
+from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
+from stable_baselines3.common.logger import Logger
+
+from ..engine.cards import ACTIONS
+from ..envs.sb3 import Sb3Env
+from ..envs.solo import Solo
+from ..envs.spaces import observation_box
+from ..nn.maskable import lift_policy
+from ..nn.network import Network
+from ..support.errors import KozyriError
+from ..support.randomness import seeded_globals
+from .config.options import Sb3Options
+from .learner import Learner
+
+_METRICS = {
+    "train/policy_gradient_loss": "ppo/policy_loss",
+    "train/value_loss": "ppo/value_loss",
+    "train/approx_kl": "ppo/approx_kl",
+    "train/clip_fraction": "ppo/clip_fraction",
+    "train/explained_variance": "ppo/explained_variance",
+}
+
+
+class Maskable(Learner):
+    Options = Sb3Options
+    unsaved = "algorithm", "env"
+
+    def new_network(self) -> Network:
+        """It shares the weights of SB3's policy. That has a critic too, which stays behind."""
+        boxes = observation_box(self.rules.players), spaces.Discrete(ACTIONS)
+        layers: dict[str, Any] = {
+            "net_arch": list(self.options.hidden),
+            "activation_fn": torch.nn.ReLU,
+        }
+        self.policy = MaskableActorCriticPolicy(*boxes, lambda _: 0.0, **layers).to(self.device)
+        return lift_policy(self.policy.state_dict(), "relu", self.rules.players)
+
+    def setup(self) -> None:
+        if self._context.team.size > 1:
+            raise KozyriError("algorithm sb3 runs in one process; use ppo under torchrun")
+        o, self.env = self.options, Sb3Env(Solo(self._context.practice), seed=None)
+        self.env.solo.started = True  # the trainer deals, in place of `reset`
+        self.algorithm = MaskablePPO(
+            "MlpPolicy",
+            self.env,
+            n_steps=o.steps,
+            batch_size=o.minibatch,
+            n_epochs=o.epochs,
+            gamma=1.0,
+            gae_lambda=o.gae_lambda,
+            clip_range=o.clip,
+            vf_coef=o.value_weight,
+            max_grad_norm=o.max_grad_norm,
+            device=self.device,
+        )
+        self.algorithm.policy, self.optimizers = self.policy, [self.policy.optimizer]
+        self.algorithm.set_logger(Logger(None, []))
+
+    def learn(self) -> None:
+        algorithm, o = self.algorithm, self.options
+        learning_rate, entropy_weight = map(self.scheduled, (o.learning_rate, o.entropy))
+        algorithm.lr_schedule = lambda _: learning_rate
+        algorithm.ent_coef = entropy_weight
+        algorithm._last_obs = self.env.solo.observe()[0]
+        algorithm._last_episode_starts = self.env.solo.games.done.copy()
+        try:  # SB3 draws from the global generators; seeding each batch makes a resume exact
+            with seeded_globals(int(self.random.integers(2**63))):
+                algorithm.learn(o.games * o.steps, reset_num_timesteps=False)
+        except ValueError:  # torch makes no distribution of NaN, and the trainer says what to do
+            if all(weight.isfinite().all() for weight in self.network.parameters()):
+                raise
+            return
+        logged = algorithm.logger.name_to_value
+        for theirs, ours in _METRICS.items():
+            self.log(ours, float(logged[theirs]))
+        self.log("ppo/entropy", -float(logged["train/entropy_loss"]))
+        self.log("ppo/learning_rate", learning_rate)
+        self.log("ppo/entropy_weight", entropy_weight)

@@ -1,0 +1,109 @@
+"""What a run is, but for its seed. Sweeps and comparisons take equal runs for one setting."""
+
+import contextlib
+import hashlib
+import json
+import sys
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+from ..agents.bytecode import code_of
+from ..agents.identity import declared_identity, identity_of
+from ..agents.loading import build_agent
+from ..agents.locate import find_checkpoint
+from ..agents.specs import champion_path
+from ..agents.user import UserAgent
+from ..nn.architecture import BUILT_IN_NETWORKS
+from ..support.errors import KozyriError
+from ..support.files import read_text, write_atomically
+from ..support.imports import import_object
+from .config.options import BUILT_IN
+from .config.schema import PAST, SELF, Config
+from .run import RUN_FILE, Run
+
+_MACHINE = "threads", "device"  # they change the rounding, and not what is learned
+_WATCHING = "checkpoint_every", "keep_checkpoints", "evaluation"
+_START = "the weights of start_from"
+_PYTHON = "Python {}.{}".format(*sys.version_info)  # whose digests of code compare with no other's
+
+
+class Setting(NamedTuple):
+    keys: dict[str, Any]  # of the config, dotted
+    sources: dict[str, str]  # digests of the code and weights that those keys name, if known
+
+    @classmethod
+    def of_run(cls, run: Run) -> Self:
+        """As it was when the run trained. This runs no code."""
+        return cls(keys_of(run.config), _recorded(run.path))
+
+    @classmethod
+    def of_config(cls, config: Config, trust_code: bool) -> Self:
+        """As it would be if a run trained now. This imports the classes that it names."""
+        return cls(keys_of(config), _sources(config, trust_code))
+
+    def differences(self, other: "Setting") -> list[str]:
+        """The keys that differ, and the sources that are known to."""
+        keys = (key for key in {**self.keys, **other.keys} if key not in _MACHINE)
+        sources = [
+            name for name, own in self.sources.items() if other.sources.get(name, own) != own
+        ]
+        return [key for key in keys if self.keys.get(key) != other.keys.get(key)] + sources
+
+
+def keys_of(config: Config) -> dict[str, Any]:
+    """Without the seed, and how a run is watched."""
+    other = "seed", *_WATCHING
+    return {key: v for key, v in config.flat().items() if key.partition(".")[0] not in other}
+
+
+def record_sources(path: Path, config: Config, resumed: bool, trust_code: bool) -> None:
+    """Note them in the run's file. A run that goes on with other code is a mixture of both."""
+    before, now = _recorded(path), _sources(config, trust_code)
+    if resumed:
+        known = before.keys() & now.keys() - {_START}
+        changed = (name for name in known if not before[name].endswith(now[name]))
+        now = before | {name: f"{before[name]}, then {now[name]}" for name in changed}
+    if now != before:
+        about = {**_about(path), "sources": now}
+        write_atomically(path / RUN_FILE, json.dumps(about, indent=1) + "\n")
+
+
+def _about(path: Path) -> dict[str, Any]:
+    Run(path).check()
+    return dict(json.loads(read_text(path / RUN_FILE, 2**20)))
+
+
+def _recorded(path: Path) -> dict[str, str]:
+    found = _about(path).get("sources")
+    return {name: str(v) for name, v in found.items()} if isinstance(found, dict) else {}
+
+
+def _sources(config: Config, trust_code: bool) -> dict[str, str]:
+    network = dict(config.learner).get("network", BUILT_IN_NETWORKS[0])
+    classes = {"algorithm": config.algorithm, "network": network}
+    found: dict[str, str] = {}
+    # What cannot be read now is left out. Training says why, if it needs it.
+    unreadable = contextlib.suppress(KozyriError, OSError)
+    for what, spec in classes.items():
+        if spec not in (*BUILT_IN, *BUILT_IN_NETWORKS):
+            with unreadable:
+                found[f"the code of the {what} ({_PYTHON})"] = code_of(import_object(spec, what))
+    if start := config.start_from:
+        with unreadable:
+            file = champion_path(start, config.table) or find_checkpoint(Path(start).expanduser())
+            found[_START] = hashlib.sha256(file.read_bytes()).hexdigest()[:12]
+    for spec, share in config.pool.opponents.items():
+        if share and spec not in (SELF, PAST):
+            with unreadable:
+                found |= _opponent(spec, config, trust_code)
+    return found
+
+
+def _opponent(spec: str, config: Config, trust_code: bool) -> dict[str, str]:
+    """It is not asked for a move: that is for the training."""
+    agent = build_agent(spec, config.table, 0, trust_code)
+    if declared_identity(agent) or hasattr(agent, "network"):
+        return {f"the opponent {spec}": identity_of(agent)}
+    if isinstance(agent, UserAgent):
+        return {f"the code of the opponent {spec} ({_PYTHON})": code_of(type(agent.inner))}
+    return {}
