@@ -17,7 +17,7 @@ from ..nn.compiled import CompiledNetwork, log_policy, sample_slots, thaw
 from ..nn.encodings import Encoded, encode_batch
 from ..nn.encodings.cards import encode_cards
 from ..support.errors import AgentError
-from ..support.jit import jit, jit_allocating
+from ..support.jit import jit
 from .base import Agent
 
 _CHUNK = 256  # rows at a time, so that they stay in the cache from the encoding to the draw
@@ -168,7 +168,7 @@ def _chunks(rows: Array) -> list[Array]:
     return [rows[first : first + _CHUNK] for first in range(0, len(rows), _CHUNK)]
 
 
-@jit_allocating
+@jit
 def _only_moves(masks: Array) -> tuple[Array, Array]:
     """The first legal action of each row, and the rows that have more."""
     actions, rows, found = np.empty(len(masks), np.int64), np.empty(len(masks), np.int64), 0
@@ -179,7 +179,7 @@ def _only_moves(masks: Array) -> tuple[Array, Array]:
     return actions, rows[:found]
 
 
-@jit_allocating
+@jit
 def _choose_at_once(
     blank: Array,
     observations: Array,

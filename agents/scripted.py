@@ -14,7 +14,7 @@ from ..engine.moves import take_size
 from ..engine.observation import seat_field_starts
 from ..engine.state import RESPOND, Array, State, blank_state
 from ..engine.view import chance_unbeaten, deduce, next_rival, read_view
-from ..support.jit import jit, jit_allocating
+from ..support.jit import jit
 from .base import Agent
 
 _SIXES = sum(1 << RANKS * suit for suit in range(SUITS))
@@ -58,7 +58,7 @@ def cheapest(legal: int, trump: int) -> int:
     return lowest(plain & _SIXES << rank)
 
 
-@jit_allocating
+@jit
 def _uniform(masks: Array, draws: Array) -> Array:
     actions = np.empty(len(masks), np.int64)
     for row in range(len(masks)):
@@ -67,7 +67,7 @@ def _uniform(masks: Array, draws: Array) -> Array:
     return actions
 
 
-@jit_allocating
+@jit
 def _greedy(observations: Array, masks: Array, players: int) -> Array:
     start = seat_field_starts(players)[0]
     actions = np.empty(len(masks), np.int64)
@@ -118,7 +118,7 @@ def _score_take(view: State, sizes: Array, unseen: int) -> float:
     return float(score)
 
 
-@jit_allocating
+@jit
 def _choose(blank: Array, observations: Array, masks: Array) -> Array:
     views, sizes = blank.copy(), np.zeros(blank[0].players, np.int64)
     actions = np.empty(len(masks), np.int64)

@@ -22,7 +22,7 @@ from ..engine.state import OVER, RUNNING, Array, Seed, State, blank_state, new_s
 from ..engine.turn import Turn
 from ..engine.view import deduce, is_consistent, read_view
 from ..support.errors import KozyriError
-from ..support.jit import jit, jit_allocating
+from ..support.jit import jit
 from .base import Agent
 
 _SLOTS = {2: 2**20, 3: 2**25}  # by ranks; the table is kept at most 3/4 full
@@ -101,7 +101,7 @@ def _solve(ranks: int, take: tuple[TakeCount, ...]) -> Solution:
     return Solution(slots, keys[:size], *solve(starts[: size + 1], edges))
 
 
-@jit_allocating
+@jit
 def _look_ahead(
     observations: Array, states: Array, solution: Solution, values: Array, lengths: Array
 ) -> bool:
@@ -169,7 +169,7 @@ def _restore(state: State, key: int) -> None:
                 state.pile_size += 1
 
 
-@jit_allocating
+@jit
 def explore(deals: Array, slots: Array, keys: Array, starts: Array, edges: Array) -> int:
     """List the positions that follow from `deals`, and their edges. -1 if there is no room."""
     size = 0
@@ -207,7 +207,7 @@ def _note(slots: Array, keys: Array, key: int, size: int) -> tuple[int, int]:
     return int(slots[slot]), size
 
 
-@jit_allocating
+@jit
 def solve(starts: Array, edges: Array) -> tuple[Array, Array]:
     """Each position's value for its mover, and the moves to the end where that is not 0.
 

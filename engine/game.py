@@ -11,7 +11,7 @@ import numpy as np
 
 from ..support.arguments import as_integer, whole
 from ..support.errors import KozyriError
-from ..support.jit import jit, jit_allocating
+from ..support.jit import jit
 from . import display
 from .cards import ACTIONS, SUIT_NAMES, as_action, members, names
 from .deal import deal_exact, deal_shuffled, parse_deck
@@ -258,7 +258,7 @@ def _observe(states: Array, seat: int, observation: Array, mask: Array) -> None:
     write_mask(states[0], seat, mask)
 
 
-@jit_allocating
+@jit
 def _rewards(states: Array) -> Array:
     rewards = np.zeros(states[0].players)
     if states[0].phase == OVER:
@@ -300,7 +300,7 @@ def sample_game(
     raise KozyriError(f"this is not an observation of seat {seat} in {table}")
 
 
-@jit_allocating
+@jit
 def _sample(observation: Array, states: Array) -> bool:
     sizes = np.zeros(states[0].players, np.int64)
     unseen = read_view(observation, states[0], sizes)

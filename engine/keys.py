@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..support.jit import jit, jit_allocating
+from ..support.jit import jit
 from .bits import count
 from .state import Array, State
 
@@ -38,7 +38,7 @@ def find_slot(slots: Array, keys: Array, key: int) -> int:
     return int(slot)
 
 
-@jit_allocating
+@jit
 def view_keys(states: Array, observer: int) -> Array:
     keys = np.empty(len(states), np.int64)
     for row in range(len(states)):
@@ -46,7 +46,7 @@ def view_keys(states: Array, observer: int) -> Array:
     return keys
 
 
-@jit_allocating
+@jit
 def state_keys(states: Array) -> Array:
     """Of whole positions, hidden cards included, but for the move count."""
     keys = view_keys(states, 0)

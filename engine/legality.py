@@ -6,7 +6,7 @@ import numpy as np
 
 from ..support.arguments import as_integer
 from ..support.errors import IllegalActionError, brief
-from ..support.jit import jit, jit_allocating
+from ..support.jit import jit
 from .bits import has
 from .cards import ACTION_NAMES, ACTIONS, RANKS, SUIT_WORDS, TAKE, as_action, members
 from .moves import legal_actions, top_card
@@ -91,7 +91,7 @@ def is_legal(state: State, action: int) -> bool:
     return _allows(legal_actions(state), action)
 
 
-@jit_allocating
+@jit
 def legal_sets(states: Array) -> Array:
     return np.array([legal_actions(state) for state in states], np.int64)
 

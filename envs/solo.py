@@ -19,7 +19,7 @@ from ..nn.encodings.fields import CARD_ENCODINGS, LARGEST_INPUT
 from ..runner.practice import LEARNER, NO_MOVE, RANDOM_SEAT, Deal, Practice
 from ..support.arguments import as_count, whole
 from ..support.errors import KozyriError
-from ..support.jit import jit, jit_allocating
+from ..support.jit import jit
 from .spaces import checked_size, observation_box
 
 Options = dict[str, Any] | None
@@ -147,7 +147,7 @@ def _observe(states: Array, row: int, seat: int, observation: Array) -> None:
     observe(states[row], seat, observation)
 
 
-@jit_allocating
+@jit
 def _masks(states: Array) -> Array:
     masks = np.empty((len(states), ACTIONS), np.bool_)
     for row in range(len(states)):

@@ -10,25 +10,26 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ..support.jit import jit, jit_allocating
-from .rows import aligned, clear
+from ..support.jit import jit
+from .rows import clear
 from .simd import LANES, STEP, WIDEST, WORD, as_element, nonzero_lanes, row_product, transpose_tile
 
 Array: TypeAlias = NDArray[Any]
 
 FLOAT32, BFLOAT16 = np.dtype(np.float32), np.dtype(np.uint16)  # the latter needs `HAS_BFLOAT16`
+_LINE = 64  # bytes in a cache line
 _ROWS = 256  # that go through one part of a panel together
 _CACHED = 2**15  # bytes of such a part, so that it stays in the first cache
 
 
-@jit_allocating
+@jit
 def pack(matrix: Array, dtype: Any) -> Array:
     panels = _blank_panels(matrix.shape[0], matrix.shape[1], dtype)
     _fill(panels, matrix)
     return panels
 
 
-@jit_allocating
+@jit
 def pack_transposed(matrix: Array, dtype: Any) -> Array:
     """`pack(matrix.T)`, for weights as torch lays them out."""
     panels = _blank_panels(matrix.shape[1], matrix.shape[0], dtype)
@@ -38,7 +39,7 @@ def pack_transposed(matrix: Array, dtype: Any) -> Array:
     return panels
 
 
-@jit_allocating
+@jit
 def padded(matrix: Array, panels: Array) -> Array:
     """With zeros up to the columns of these panels."""
     width = len(panels) * panels.shape[2]
@@ -49,7 +50,7 @@ def padded(matrix: Array, panels: Array) -> Array:
     return out[0]  # type: ignore[no-any-return]
 
 
-@jit_allocating
+@jit
 def matmul(x: Array, panels: Array, plus: Array, relu: bool) -> Array:
     """`x @ matrix + plus`, through a ReLU if asked. `plus` has one row, or one for each."""
     out = np.empty((len(x), len(panels) * panels.shape[2]), np.float32)
@@ -58,7 +59,7 @@ def matmul(x: Array, panels: Array, plus: Array, relu: bool) -> Array:
     return out
 
 
-@jit_allocating
+@jit
 def transposed_matmul(x: Array, y: Array, dtype: Any) -> Array:
     """`x.T @ y`."""
     panels = _blank_panels(_ROWS, y.shape[1], dtype)
@@ -74,25 +75,28 @@ def transposed_matmul(x: Array, y: Array, dtype: Any) -> Array:
     return sums
 
 
-@jit_allocating
+@jit
 def transposed(x: Array) -> Array:
     out = np.empty((x.shape[1], x.shape[0]), np.float32)
     _transpose(x, out)
     return out
 
 
-@jit_allocating
+@jit
 def _blank_panels(rows: int, columns: int, dtype: Any) -> Array:
     """They start on a cache line, or each load would touch two."""
     width = -(-columns // STEP) * STEP
     if width > WIDEST:
         width = WIDEST if width % WIDEST == 0 else 64
     number = -(-columns // width)
-    room = np.zeros(number * rows * width + 32, dtype)
-    return aligned(room, (number, rows, width))  # type: ignore[no-any-return]
+    size = number * rows * width
+    room = np.empty(size + _LINE, dtype)
+    clear(room)
+    start = (_LINE - np.int64(room.ctypes.data) % _LINE) // room.itemsize
+    return room[start : start + size].reshape(number, rows, width)
 
 
-@jit_allocating
+@jit
 def _nonzero_sets(rows: int, columns: int) -> Array:
     return np.empty((min(rows, _ROWS), columns // WORD + 1), np.int64)
 

@@ -8,13 +8,12 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
-from numba.np import arrayobj
 from numpy.typing import NDArray
 
 from ..support.jit import inlined
 from .simd import LANES, VECTOR, load, spread, store
 
-_BYTES, _INDEX = ir.VectorType(ir.IntType(8), LANES), ir.IntType(64)
+_BYTES = ir.VectorType(ir.IntType(8), LANES)
 _kernel: Callable[[Any], Callable[..., Any]] = intrinsic  # callers leave out its first argument
 
 
@@ -27,26 +26,6 @@ def clear(context: Any, values: Any) -> Any:
         cgutils.memset(builder, array.data, builder.mul(array.nitems, array.itemsize), 0)
 
     return (types.none(values), generate) if values.is_c_contig else None
-
-
-@_kernel
-def aligned(context: Any, room: Any, shape: Any) -> Any:
-    """An array of this shape that starts on the first cache line of `room`, which must fit it."""
-    kind = room.copy(ndim=len(shape))
-
-    def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        whole = context.make_array(room)(context, builder, args[0])
-        gap = builder.and_(builder.neg(builder.ptrtoint(whole.data, _INDEX)), _INDEX(63))
-        start = builder.gep(whole.data, [builder.udiv(gap, whole.itemsize)])
-        sides, strides = cgutils.unpack_tuple(builder, args[1]), [whole.itemsize]
-        for side in sides[:0:-1]:
-            strides.insert(0, builder.mul(strides[0], side))
-        view = context.make_array(kind)(context, builder)
-        arrayobj.populate_array(view, start, sides, strides, whole.itemsize, whole.meminfo)
-        context.nrt.incref(builder, kind, view._getvalue())
-        return view._getvalue()
-
-    return kind(room, shape), generate
 
 
 @_kernel

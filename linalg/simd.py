@@ -8,15 +8,18 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from llvmlite import ir
-from numba import config, types
-from numba.core import cgutils, codegen
+from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic
 
-_CHOSEN = config.CPU_FEATURES  # type: ignore[attr-defined]
-_FEATURES = codegen.get_host_cpu_features() if _CHOSEN is None else _CHOSEN
-HAS_BFLOAT16 = "+avx512bf16" in _FEATURES
+from ..support.jit import cpu_features
+
+HAS_BFLOAT16 = "+avx512bf16" in cpu_features()
 LANES, WORD = 16, 64  # values in a vector, and bits in a set
-STEP, WIDEST = 32, 128 if "+avx512f" in _FEATURES else 96  # columns whose sums fit in registers
+STEP, WIDEST = (
+    32,
+    128 if "+avx512f" in cpu_features() else 96,
+)  # columns whose sums fit in registers
 
 _FLOAT, _HALF, _BITS, _INDEX = ir.FloatType(), ir.IntType(16), ir.IntType(32), ir.IntType(64)
 VECTOR = ir.VectorType(_FLOAT, LANES)

@@ -17,7 +17,7 @@ from ..engine.observation import MOVES
 from ..engine.state import Array
 from ..linalg.matrices import FLOAT32, matmul, pack_transposed, padded
 from ..linalg.rows import add_scaled, dot
-from ..support.jit import jit, jit_allocating
+from ..support.jit import jit
 from .architecture import Architecture, Evaluation, weighed
 from .encodings import sizes
 from .encodings.fields import CARD_ENCODINGS, TRAIT_UNIT, TRAITS, part_edges, seat_slots
@@ -136,7 +136,7 @@ def _shapes(shape: Architecture, players: int, weights: Mapping[str, Array]) -> 
     }
 
 
-@jit_allocating
+@jit
 def log_policy(logits: Array, traits: Array, legal: Array, width: int, temperature: float) -> Array:
     """The log-softmax of the legal slots' scores. A score that is not finite makes its row NaN.
 
@@ -161,7 +161,7 @@ def thaw(logits: Array, width: int, observations: Array, limit: int, temperature
                 logits[row, column] *= factor
 
 
-@jit_allocating
+@jit
 def log_policy_gradient(
     gradient: Array, results: Array, traits: Array, legal: Array, width: int
 ) -> Array:
@@ -171,7 +171,7 @@ def log_policy_gradient(
     return out
 
 
-@jit_allocating
+@jit
 def sample_slots(log_probabilities: Array, legal: Array, draws: Array) -> Array:
     """A legal slot for each row, by its probability. `draws` are uniform on [0, 1)."""
     chosen = np.zeros(len(legal), np.int64)

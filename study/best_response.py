@@ -25,7 +25,7 @@ from ..engine.rules import Rules
 from ..engine.state import OVER, Array, new_states
 from ..engine.turn import Turn, Turns
 from ..support.errors import KozyriError
-from ..support.jit import jit_allocating
+from ..support.jit import jit
 from ..support.progress import progress_bar
 
 Policy = Callable[[Array, Array, int], Array]  # observations, masks and the seat, to probabilities
@@ -222,7 +222,7 @@ def _values(levels: list[Level]) -> Array:
     return values
 
 
-@jit_allocating
+@jit
 def _legal_pairs(states: Array) -> tuple[Array, Array]:
     rows, actions = [], []
     for row in range(len(states)):
@@ -234,7 +234,7 @@ def _legal_pairs(states: Array) -> tuple[Array, Array]:
     return np.array(rows), np.array(actions)
 
 
-@jit_allocating
+@jit
 def _play(states: Array, actions: Array, seat: int) -> Array:
     """The seat's blame in each game that its action settles, and 0 in the others."""
     blames = np.zeros(len(states))
@@ -249,7 +249,7 @@ def _play(states: Array, actions: Array, seat: int) -> Array:
     return blames
 
 
-@jit_allocating
+@jit
 def _mixed(keys: Array, values: Array) -> Array:
     mixed = np.empty_like(keys)
     for row in range(len(keys)):

@@ -1,6 +1,8 @@
-"""What any program needs: errors, counts, files, signals, compilation. It knows no card game.
+"""What any program needs: errors, arguments, files, signals, compiling. It knows no card game."""
 
-The release.
-"""
+import time
 
 __version__ = "0.4.0"
+
+# This is the first of our modules to be imported, so a file that is older is the code that runs.
+IMPORTED_AT = time.time()

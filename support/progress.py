@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
-from .compiling import working_seconds
+from .jit import working_seconds
 
 _LINE_SECONDS = 10.0
 

@@ -14,8 +14,8 @@ from typing import Any, TypeVar
 
 import psutil
 
-from .compiling import clock
 from .errors import KozyriError
+from .jit import clock
 from .signals import STOP_SIGNALS
 
 Result = TypeVar("Result")

@@ -13,7 +13,7 @@ from warm import warm_workers
 
 import kozyri
 from kozyri.cli.app import main
-from kozyri.support.compiling import clock
+from kozyri.support.jit import clock
 
 # Tests run side by side, and torch's threads would fight over the cores.
 os.environ.setdefault("OMP_NUM_THREADS", "1")

@@ -13,7 +13,7 @@ from types import ModuleType, SimpleNamespace
 
 from joblib.externals.loky.backend import context as workers
 
-from kozyri.support.compiling import clock
+from kozyri.support.jit import clock
 
 _FORKS = sys.platform == "linux"
 _LIBRARIES = ["torch._dynamo", "pytest", "joblib", "pandas", "numba.np.arraymath"]

@@ -14,8 +14,8 @@ from ..agents.neural import NetworkAgent
 from ..arena.rank import rank
 from ..engine.state import DRAW, UNFINISHED, derive_seed
 from ..nn.network import Network
-from ..support.compiling import working_seconds
 from ..support.errors import KozyriError
+from ..support.jit import working_seconds
 from ..support.progress import progress_bar
 from ..support.signals import Deferral, Stopped
 from ..support.tensors import Tensors

@@ -12,7 +12,7 @@ from torch import Tensor
 from ..engine.cards import CARDS
 from ..engine.state import Array
 from ..support.errors import KozyriError
-from ..support.jit import jit_allocating
+from ..support.jit import jit
 
 
 class Batch:
@@ -144,7 +144,7 @@ class Played(Batch):
         return self._by_step("rewards")[0].astype(np.float32, copy=False)
 
 
-@jit_allocating
+@jit
 def seat_returns(
     seats: Array, values: Array, rewards: Array, done: Array, beyond: Array, gae_lambda: float
 ) -> Array:
@@ -173,7 +173,7 @@ def seat_returns(
     return returns
 
 
-@jit_allocating
+@jit
 def seat_successors(seats: Array, rewards: Array, done: Array) -> tuple[Array, Array]:
     """The row of the mover's next decision, and its reward until then.
 

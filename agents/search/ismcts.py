@@ -17,7 +17,7 @@ from ...engine.turn import Turn
 from ...engine.view import deal_unseen
 from ...support.arguments import as_count
 from ...support.errors import KozyriError
-from ...support.jit import jit, jit_allocating
+from ...support.jit import jit
 from ..base import Agent
 from ..scripted import cheapest
 from .worlds import Knowledge
@@ -74,7 +74,7 @@ class IsmctsAgent(Agent):
         return visits
 
 
-@jit_allocating
+@jit
 def _search(states: Array, sizes: Array, unseen: int, tree: Array, visits: Array) -> None:
     """Fill `tree`, and give each action at its root a score that is led by its visits."""
     view, state = states[0], states[1]

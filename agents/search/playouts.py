@@ -16,7 +16,7 @@ from ...engine.moves import blame, blame_for, legal_actions, play_to_choice, rew
 from ...engine.observation import new_buffers, observe_movers
 from ...engine.rules import Rules
 from ...engine.state import OVER, Array, State
-from ...support.jit import jit, jit_allocating
+from ...support.jit import jit
 from ..base import Agent
 
 # From observations and masks to log-probabilities by action, and values clockwise from the mover.
@@ -71,7 +71,7 @@ class Evaluator:
         self._slots = _index(self._keys[: self._size], 2 * room)
 
 
-@jit_allocating
+@jit
 def _look_up(
     slots: Array, keys: Array, size: int, states: Array, rows: Array, games: Array, spent: Array
 ) -> tuple[Array, Array]:
@@ -91,7 +91,7 @@ def _look_up(
     return places, fresh[: size - before]
 
 
-@jit_allocating
+@jit
 def _index(keys: Array, room: int) -> Array:
     slots = np.full(room, -1, np.int32)
     for place, key in enumerate(keys):

@@ -10,7 +10,7 @@ from ...engine.observation import checked_batch, layout
 from ...engine.rules import Rules
 from ...engine.state import Array, blank_state
 from ...support.arguments import one_of
-from ...support.jit import jit_allocating
+from ...support.jit import jit
 from .cards import encode_cards
 from .fields import CARD_ENCODINGS, input_size, part_edges, seat_slots
 
@@ -114,7 +114,7 @@ def _rotations(players: int) -> tuple[Array, Array]:
     return inputs, actions
 
 
-@jit_allocating
+@jit
 def _gather(values: Array, orders: Array, choices: Array) -> Array:
     """Each row of `values` in the order that the row chooses."""
     out = np.empty_like(values)

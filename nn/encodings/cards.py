@@ -14,7 +14,7 @@ from ...engine.moves import beaters, next_seat, take_count, take_size
 from ...engine.state import LEAD, LOAD, RESPOND, Array, State
 from ...engine.view import chance_unbeaten, deduce, next_rival, read_view
 from ...linalg.rows import clear, record, store_bytes
-from ...support.jit import inlined, jit, jit_allocating
+from ...support.jit import inlined, jit
 from .fields import (
     CHOICE,
     DEPTH,
@@ -37,7 +37,7 @@ from .matchups import describe_choice, describe_far_seat, describe_matchup, desc
 _FIRST_TRUMP, _ON_TOP, _LENGTH, _HELD, _KNOWN = 40, 25, 20, 11, 2
 
 
-@jit_allocating
+@jit
 def encode_cards(
     blanks: Array,
     observations: Array,
