@@ -18,15 +18,18 @@ from ..support.errors import KozyriError, brief
 
 
 class Agent(ABC):
-    """Chooses legal actions from observations, or from whole turns if it `needs_turns`.
+    """An agent, as `load_agent` gives it.
 
     It keeps no state but its random stream: what it remembers of a game is in the turn's memory.
+
+    Attributes:
+        rules: The table that it plays.
     """
 
     random: np.random.Generator
-    needs_turns = False
-    hears_endings = False  # whether `game_over` does anything
-    replaced: Sequence[int] = ()  # rows of the last batch where a random move stood in for its own
+    needs_turns = False  # If not, observations and masks are all that it reads.
+    hears_endings = False  # If not, `game_over` does nothing, and need not be called.
+    replaced: Sequence[int] = ()  # The rows of the last batch that got a random move for its own.
 
     def __init__(self, rules: Rules, seed: Seed = None) -> None:
         self.rules = rules
@@ -55,7 +58,7 @@ class Agent(ABC):
 
     @contextlib.contextmanager
     def drawing_from(self, random: Any) -> Iterator[None]:
-        """A block in which it draws from a stand-in, which has `random(size)` and `integers`."""
+        """A block in which it draws from another generator, with `random(size)` and `integers`."""
         own, self.random = self.random, random
         try:
             with contextlib.ExitStack() as stack:
@@ -70,7 +73,7 @@ class Agent(ABC):
         self.random = np.random.default_rng(seed_sequence(seed))
 
     def restart(self, seed: int) -> None:
-        """Be as if newly built with this seed."""
+        """Return to the state of an agent that was just built with this seed."""
         self.reseed(seed)
 
     def move(self, turn: Turn) -> int:
@@ -88,25 +91,23 @@ class Agent(ABC):
         """One int64 action for each row of `observations` (games, size) and `masks` (games, 37)."""
         return self._choose(*self._checked(observations, masks))
 
-    choose = act_batch
-
     @abstractmethod
     def _choose(self, observations: Array, masks: Array) -> Array:
         """`act_batch` for contiguous float32 and int8 arrays that are known to be sound."""
 
     def _answer(self, turns: Turns) -> Array:
-        """A legal action for each turn."""
+        """A legal action for each turn, as (games,)."""
         return self._choose(turns.observations, turns.masks)
 
     def _explain(self, turns: Turns) -> tuple[Array, Array, Array]:
-        """`_answer`, with each action's probability, and the expected reward or else NaN."""
+        """The actions (games,), probabilities (games, 37), and expected rewards (games,) or NaN."""
         actions = self._answer(turns)
         own = self.probabilities(turns.observations, turns.masks)
         chances = np.eye(ACTIONS)[actions] if own is None else own
         return actions, chances, np.full(len(actions), np.nan)
 
     def probabilities(self, observations: Array, masks: Array) -> Array | None:
-        """Of each action in each row, if the agent samples its moves from known ones."""
+        """The probability of each action, as (games, 37), or None if the agent has no policy."""
         return None
 
     def assess(self, observation: dict[str, Any] | Turn) -> tuple[Array, float | None]:

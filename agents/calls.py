@@ -1,27 +1,37 @@
-"""A move as the calls that it takes, so that whoever asks can overlap, count and keep them."""
+"""Asking an agent move by move: a move as the calls that it takes, and making those calls.
+
+A move is a *dialogue*: a generator that yields each call and is sent its reply. Whoever drives it
+can count the calls, answer them from a journal, or let many be under way at once.
+"""
 
 import asyncio
+import contextlib
 import functools
 import inspect
+import math
 import operator
+import queue
 import threading
+import time
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Generator, Iterable
-from typing import Any, NamedTuple, TypeAlias
+from collections import Counter, defaultdict, deque
+from collections.abc import Awaitable, Callable, Generator, Iterable, Iterator
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
-from ..engine.turn import Turn
+if TYPE_CHECKING:
+    from ..engine.turn import Turn
 
 MAX_CONCURRENCY = 1024
 
 
 class Usage(NamedTuple):
-    """What an agent's moves took."""
+    """What an agent's moves took. `illegal_moves` counts those replaced by random ones."""
 
     calls: int = 0
     retries: int = 0
     prompt_tokens: int = 0
     completion_tokens: int = 0
-    illegal_moves: int = 0  # that were replaced by random ones
+    illegal_moves: int = 0
 
     @classmethod
     def of(cls, counts: Iterable[float]) -> "Usage":
@@ -32,45 +42,129 @@ class Usage(NamedTuple):
 
 
 class Reply(NamedTuple):
-    """With no `text`, the call was wasted, and `reasoning` says why. The next counts for both."""
+    """What a call gave. `reasoning` is what a model said apart from its text.
+
+    A reply whose `text` is None was of no use, and `reasoning` says why. Its usage is then added
+    to that of the next reply.
+    """
 
     text: str | None
     usage: Usage = Usage(calls=1)
-    reasoning: str = ""  # that a model gave apart from its text
+    reasoning: str = ""
 
 
 class Call(NamedTuple):
+    """One call to an agent. `instructions` and `question` are what a model is sent."""
+
     run: Callable[[], Reply]
-    instructions: str = ""  # these two are what a model was sent, for transcripts
+    instructions: str = ""
     question: str = ""
+    is_move: bool = True  # Only moves count towards `max_calls`; `game_over` does not.
 
 
-# Yields calls and is sent their replies. It returns a legal action, or None for a random one.
+# A dialogue returns a legal action, or None for a random one.
 Dialogue: TypeAlias = Generator[Call, Reply, int | None]
 
 
 class Speaker(ABC):
-    """An agent whose move may take several calls, or none, and keeps no memory.
-
-    A `UserAgent` seats it.
-    """
+    """An agent whose move may take several calls, or none. It is seated inside a `UserAgent`."""
 
     @abstractmethod
-    def dialogue(self, turn: Turn) -> Dialogue:
-        """It may be run again on replies from a journal, so only its calls may have effects."""
+    def dialogue(self, turn: "Turn") -> Dialogue:
+        """Its move. Only the calls may have effects, as it is run again on a journal's replies."""
 
 
-def converse(dialogue: Dialogue) -> tuple[int | None, Usage]:
-    """Make the calls of one move, here and now."""
-    usage: Usage | None = None
+class Dispatcher:
+    """Makes the calls of dialogues, with no more under way for an agent than it allows.
+
+    Only the calls themselves run in other threads. A call's exception is thrown into its dialogue.
+    """
+
+    def __init__(self) -> None:
+        self._limits: dict[int, int] = {}
+        self._running: Counter[int] = Counter()
+        self._waiting: dict[int, deque[Dialogue]] = defaultdict(deque)
+        self._threads = 0
+        self._to_call: queue.SimpleQueue[tuple[int, Dialogue, Call] | None] = queue.SimpleQueue()
+        self._answered: queue.SimpleQueue[tuple[int, Dialogue, Reply | BaseException]]
+        self._answered = queue.SimpleQueue()
+
+    @property
+    def busy(self) -> bool:
+        """Whether a call is under way."""
+        return self._running.total() > 0
+
+    def start(self, dialogue: Dialogue, source: int, concurrency: int) -> None:
+        """Begin a dialogue once fewer than `concurrency` of this `source` are under way.
+
+        With a concurrency of 1 it runs to its end here, since the agent may not be thread-safe.
+        """
+        if concurrency == 1:
+            call = _resume(dialogue, None)
+            while call is not None:
+                call = _resume(dialogue, _outcome_of(call))
+        else:
+            self._limits[source] = concurrency
+            self._waiting[source].append(dialogue)
+            self._start_waiting(source)
+
+    def wait(self) -> None:
+        """Wait for one reply, and let its dialogue go on."""
+        for source, dialogue, outcome in self._replies(math.inf):
+            self._hand_over(source, dialogue, _resume(dialogue, outcome))
+            self._start_waiting(source)
+            return
+
+    def close(self, patience: float = 0) -> None:
+        """Make no more calls. Replies that come within `patience` seconds are still delivered."""
+        for _ in range(self._threads):
+            self._to_call.put(None)
+        for _, dialogue, outcome in self._replies(time.monotonic() + patience):
+            if isinstance(outcome, Reply):
+                _resume(dialogue, outcome)
+
+    def _start_waiting(self, source: int) -> None:
+        while self._waiting[source] and self._running[source] < self._limits[source]:
+            dialogue = self._waiting[source].popleft()
+            self._hand_over(source, dialogue, _resume(dialogue, None))
+
+    def _hand_over(self, source: int, dialogue: Dialogue, call: Call | None) -> None:
+        if call is None:
+            return
+        self._running[source] += 1
+        self._to_call.put((source, dialogue, call))
+        if self._threads < self._running.total():
+            self._threads += 1
+            # An executor's threads would keep the process alive while a call hangs.
+            threading.Thread(target=self._serve, daemon=True).start()
+
+    def _serve(self) -> None:
+        for source, dialogue, call in iter(self._to_call.get, None):
+            self._answered.put((source, dialogue, _outcome_of(call)))
+
+    def _replies(self, deadline: float) -> Iterator[tuple[int, Dialogue, Reply | BaseException]]:
+        while self.busy and time.monotonic() < deadline:
+            with contextlib.suppress(queue.Empty):
+                reply = self._answered.get(timeout=0.2)  # On Windows, Ctrl-C does not end a wait.
+                self._running[reply[0]] -= 1
+                yield reply
+
+
+def _outcome_of(call: Call) -> Reply | BaseException:
     try:
-        call = next(dialogue)
-        while True:
-            if (reply := call.run()).text is not None:
-                usage = reply.usage if usage is None else usage.plus(reply.usage)
-            call = dialogue.send(reply)
-    except StopIteration as stop:
-        return stop.value, usage or Usage()
+        return call.run()
+    except BaseException as error:
+        return error
+
+
+def _resume(dialogue: Dialogue, outcome: Any) -> Call | None:
+    """Give a dialogue the outcome of its last call, and return its next call, if it has one."""
+    try:
+        if isinstance(outcome, BaseException):
+            return dialogue.throw(outcome)
+        return dialogue.send(outcome)
+    except StopIteration:
+        return None
 
 
 def awaited(value: Any) -> Any:
@@ -78,7 +172,7 @@ def awaited(value: Any) -> Any:
     if isinstance(value, str | int) or not inspect.isawaitable(value):
         return value
     with _starting:
-        future = asyncio.run_coroutine_threadsafe(_outcome(value), _loop())
+        future = asyncio.run_coroutine_threadsafe(_settled(value), _loop())
     try:
         result, error = future.result()
     finally:
@@ -90,10 +184,10 @@ def awaited(value: Any) -> Any:
     return result
 
 
-async def _outcome(awaitable: Awaitable[Any]) -> tuple[Any, BaseException | None]:
+async def _settled(awaitable: Awaitable[Any]) -> tuple[Any, BaseException | None]:
     try:
         return await awaitable, None
-    except BaseException as error:  # `sys.exit` in a task would end the loop for good
+    except BaseException as error:  # `sys.exit` in a task would end the loop for good.
         return None, error
 
 
@@ -102,7 +196,7 @@ _starting = threading.Lock()
 
 @functools.cache
 def _loop() -> asyncio.AbstractEventLoop:
-    """One for the process, since async clients stay bound to the first that they meet.
+    """The process's one event loop. Async clients stay bound to the first loop that they meet.
 
     It has a thread of its own, because a notebook's thread already runs a loop.
     """

@@ -1,6 +1,7 @@
-"""What follows `llm:` in a spec: the model, then settings, as in `qwen3:8b,temperature=0.6`.
+"""A language model's settings, and one call to the service that runs it.
 
-One call to a model. The `openai` client retries rate limits, server errors and time-outs.
+The settings follow `llm:` in a spec, as in `qwen3:8b,temperature=0.6`. The `openai` client retries
+rate limits, server errors and time-outs.
 """
 
 import math
@@ -25,7 +26,7 @@ _CUT_OFF = {
 }
 _SHORTEST_SECRET = 6  # a shorter key is a stand-in for a local server, and may be any word
 
-PROMPT_VERSION = 1  # a test holds it to the words
+PROMPT_VERSION = 1  # Raise it whenever the instructions, the rules' text or `turn.text` change.
 INSTRUCTIONS = """\
 You are playing a card game. These are its rules.
 
@@ -42,7 +43,9 @@ Move: take"""
 
 
 @dataclass(frozen=True)
-class Settings:
+class ModelSettings:
+    """The model, and how it is asked."""
+
     model: str
     prompt: str = INSTRUCTIONS
     attempts: int = 3  # answers that it may give for one move
@@ -51,7 +54,7 @@ class Settings:
     sampling: dict[str, Any] = field(default_factory=dict)  # sent as it is, with each call
 
     @classmethod
-    def parse(cls, text: str) -> "Settings":
+    def parse(cls, text: str) -> "ModelSettings":
         model, *assignments = (part.strip() for part in text.split(","))
         if not model or "=" in model:
             raise KozyriError("name a model after llm:, as in llm:gpt-4o-mini")
@@ -114,9 +117,12 @@ _READERS = _SAMPLING | {
 
 
 class Service:
-    """Its failures are no fault of the player's, so none is an `AgentError`."""
+    """A server that speaks the OpenAI chat protocol.
 
-    def __init__(self, settings: Settings) -> None:
+    Its failures are not the player's fault, so none of them is an `AgentError`.
+    """
+
+    def __init__(self, settings: ModelSettings) -> None:
         try:
             import openai
         except ImportError:
@@ -148,7 +154,7 @@ class Service:
             message = self._secretless(self._failure(error))
         else:
             return self._read(response)
-        raise KozyriError(message)  # out here it has no context, which might show the key
+        raise KozyriError(message)  # Raised inside `except`, its context could show the key.
 
     def _read(self, response: Any) -> Reply:
         try:
@@ -198,7 +204,7 @@ class Service:
 
 
 def _address() -> str | None:
-    """None for the client's default."""
+    """The service's address, or None for the client's default."""
     if (address := os.environ.get("OPENAI_BASE_URL")) is None:
         return None
     try:
@@ -211,7 +217,7 @@ def _address() -> str | None:
 
 
 def _inside(data: Any, *path: str | int) -> Any:
-    """Servers differ in what they leave out."""
+    """The value at this path in some JSON, or None: servers differ in what they leave out."""
     try:
         for step in path:
             data = data[step]

@@ -1,8 +1,7 @@
-"""A move of a language model: ask, read the last line, and ask again if it will not do.
+"""`llm:MODEL`: a language model as a player.
 
-What a model is told. Its scores depend on every word, and on `rules_text` and `turn.text`.
-
-Reading a model's reply. Its prose names the moves that it rejects too, so that is never read.
+For each move it is asked, its last `Move:` line is read, and it is asked again if that is no legal
+move. The rest of a reply is never read, because it also names the moves that the model rejects.
 """
 
 import functools
@@ -17,7 +16,7 @@ from ..engine.story import explain
 from ..engine.turn import Turn
 from ..support.errors import KozyriError
 from .calls import Call, Dialogue, Reply, Speaker, Usage
-from .chat import INSTRUCTIONS, PROMPT_VERSION, Service, Settings
+from .chat import INSTRUCTIONS, PROMPT_VERSION, ModelSettings, Service
 
 Messages = list[dict[str, str]]
 
@@ -40,9 +39,8 @@ class LanguageModel(Speaker):
 
     concurrency = 8
 
-    def __init__(self, arguments: str) -> None:
-        self._settings = Settings.parse(arguments)
-        self._service = Service(self._settings)
+    def __init__(self, settings: ModelSettings) -> None:
+        self._settings, self._service = settings, Service(settings)
 
     @property
     def identity(self) -> str:

@@ -1,8 +1,8 @@
 """From an agent spec to an agent."""
 
 import contextlib
-import os
 import zipfile
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,31 +14,19 @@ from ..support.imports import import_object
 from .base import Agent, check_table
 from .levels import GENERATION, LevelAgent
 from .llm import LanguageModel
-from .locate import find_checkpoint
+from .locate import find_champion
 from .neural import NetworkAgent
 from .scripted import CounterAgent, GreedyAgent, RandomAgent
 from .search.agent import SearchAgent
 from .search.ismcts import IsmctsAgent
 from .solver import SolverAgent
-from .specs import (
-    arguments_of,
-    champion_path,
-    check_spec,
-    is_spec,
-    is_zip,
-    level_of,
-    model_of,
-    saved_path,
-    search_parts,
-    spec_name,
-)
+from .specs import Spec, name_of
 from .user import UserAgent
 
-_WITHOUT_WEIGHTS: dict[str, type[Agent]] = {
+_SCRIPTED: dict[str, type[Agent]] = {
     "random": RandomAgent,
     "greedy": GreedyAgent,
     "counter": CounterAgent,
-    "ismcts": IsmctsAgent,
     "solver": SolverAgent,
 }
 
@@ -52,18 +40,23 @@ def load_agent(
     trust_code: bool = False,
     **rules: Any,
 ) -> Agent:
-    """An agent with `move(turn)`, `act(observation)` and `act_batch(observations, masks)`.
+    """Build an agent that you can call yourself.
 
-    `spec` is a built-in name, the path of a run folder, checkpoint or MaskablePPO `.zip`, or
-    `package.module:Name` or `file.py:Name`, which run a user's code. So does a checkpoint of a
-    user's network, with `trust_code` alone. House rules are keywords. A checkpoint supplies the
-    game and table size if they are not given.
+    Args:
+        spec: A built-in name, the path of a run folder, checkpoint or MaskablePPO model, or your
+            own agent: `file.py:Name`, `package.module:Name`, a class or an object.
+        game: `kryt` or `svoi`. By default that of the checkpoint, or else `kryt`.
+        players: The table size. By default that of the checkpoint, or else the game's usual one.
+        seed: Seeds the agent's random choices.
+        trust_code: Run the class that a checkpoint of a user's network names.
+        **rules: House rules.
     """
+    spec = Spec.parse(spec)
     return build_agent(spec, rules_for([spec], game, players, rules), seed, trust_code)
 
 
 def rules_for(
-    specs: list[Any], game: str | None, players: int | None, house: dict[str, Any]
+    specs: Sequence[Any], game: str | None, players: int | None, house: Mapping[str, Any]
 ) -> Rules:
     """The table: as given, else that of the first agent that has one, else the default `kryt`."""
     if game is None or players is None:
@@ -73,80 +66,80 @@ def rules_for(
     return Rules.of("kryt" if game is None else game, players, **house)
 
 
-def build_agent(spec: Any, rules: Rules, seed: Seed = None, trust_code: bool = False) -> Agent:
-    if not is_spec(spec):
-        agent = _seated(spec, rules) if isinstance(spec, Agent) else spec
-        return UserAgent(agent, spec_name(spec), rules, seed)
-
-    check_spec(spec)
-    text = os.fspath(spec)
-    if parts := search_parts(spec):
-        return SearchAgent(network_agent(parts[1], rules, trust_code), parts[0], seed)
-    if (path := saved_path(spec)) is not None:
-        return _network_agent(path, text, rules, seed, trust_code)
-    if level := level_of(text):
-        return LevelAgent(level, network_agent(f"champion:{GENERATION}", rules, False), seed)
-    if (model := model_of(spec)) is not None:
-        return UserAgent(LanguageModel(model), text, rules, seed)
-    name, colon, _ = text.lower().partition(":")
-    if name == "ismcts" and colon:
-        return IsmctsAgent(rules, seed, text.partition(":")[2])
-    if (path := champion_path(text, rules)) is not None:
-        return _network_agent(path, text.lower(), rules, seed)
-    if name in _WITHOUT_WEIGHTS and not colon:
-        return _WITHOUT_WEIGHTS[name](rules, seed)
-    return UserAgent(import_object(text, "agent", AgentError), text, rules, seed)
+def own_rules(given: Any) -> Rules | None:
+    """The table that an agent was made for, if it says."""
+    spec = Spec.parse(given)
+    if isinstance(spec.value, Agent):
+        return spec.value.rules
+    if spec.file is None or _is_zip(spec.file):
+        return None
+    return Checkpoint.load(spec.file).rules
 
 
-def network_agent(spec: Any, rules: Rules, trust_code: bool) -> NetworkAgent:
+def build_agent(given: Any, rules: Rules, seed: Seed = None, trust_code: bool = False) -> Agent:
+    """The agent of a `Spec`, or of anything that parses as one, at this table."""
+    spec = Spec.parse(given)
+    match spec.kind:
+        case "scripted":
+            return _SCRIPTED[spec.value](rules, seed)
+        case "ismcts" if spec.value is None:
+            return IsmctsAgent(rules, seed)
+        case "ismcts":
+            return IsmctsAgent(rules, seed, spec.value)
+        case "level":
+            champion = network_agent(f"champion:{GENERATION}", rules, False)
+            return LevelAgent(spec.value, champion, seed)
+        case "champion":
+            return _load_network(find_champion(rules, spec.value), spec.name.lower(), rules, seed)
+        case "search":
+            return SearchAgent(network_agent(spec.network, rules, trust_code), spec.value, seed)
+        case "saved":
+            assert spec.file is not None
+            return _load_network(spec.file, spec.exact, rules, seed, trust_code)
+        case "llm":
+            source: Any = LanguageModel(spec.value)
+        case "code":
+            source = import_object(spec.value, "agent", AgentError)
+        case "object":
+            source = _seated(spec.value, rules) if isinstance(spec.value, Agent) else spec.value
+    return UserAgent(source, spec.name, rules, seed)
+
+
+def network_agent(given: Any, rules: Rules, trust_code: bool) -> NetworkAgent:
     """The agent of a spec that must be a network. A user's agent is refused without running it."""
-    agent = spec
-    if is_spec(spec) and not search_parts(spec):
-        check_spec(spec)
-        if saved_path(spec) or arguments_of(spec, "champion") is not None:
-            agent = build_agent(spec, rules, 0, trust_code)
-    elif isinstance(spec, Agent):
-        agent = _seated(spec, rules)
+    spec, agent = Spec.parse(given), None
+    if spec.kind in ("saved", "champion"):
+        agent = build_agent(spec, rules, 0, trust_code)
+    elif isinstance(spec.value, Agent):
+        agent = _seated(spec.value, rules)
     if not isinstance(agent, NetworkAgent):
         raise KozyriError(
-            f"search needs a network, and {spec_name(spec)} is not one; give champion, a run "
+            f"search needs a network, and {spec.name} is not one; give champion, a run "
             "folder, a checkpoint or a MaskablePPO model"
         )
     return NetworkAgent(agent.network, rules)
-
-
-def own_rules(spec: Any) -> Rules | None:
-    """The table that an agent was made for, if it says."""
-    if isinstance(spec, Agent):
-        return spec.rules
-    if parts := search_parts(spec):
-        return own_rules(parts[1])
-    path = saved_path(spec)
-    if path is None or is_zip(path):
-        return None
-    return Checkpoint.load(find_checkpoint(path)).rules
 
 
 def _seated(agent: Agent, rules: Rules) -> Agent:
     """An agent that was loaded before, checked against the table that it is to play."""
     if isinstance(agent, NetworkAgent) and agent.rules != rules and agent.plays(rules):
         return agent.at(rules)
-    check_table(spec_name(agent), "loaded", agent.rules, rules)
+    check_table(name_of(agent), "loaded", agent.rules, rules)
     return agent
 
 
-def _network_agent(
+def _load_network(
     path: Path, name: str, rules: Rules, seed: Seed, trust_code: bool = False
 ) -> Agent:
     """Torch takes seconds to import, so it is left out where the compiled evaluator will do."""
-    if is_zip(path := find_checkpoint(path)):
+    if _is_zip(path):
         _refuse_pickle(path)
 
         from ..nn.maskable import load_zip
 
         return NetworkAgent(load_zip(path, rules.players), rules, seed, name)
     checkpoint = Checkpoint.load(path)
-    if name != "champion":  # which was chosen for this table
+    if name != "champion":  # That one was chosen for this table.
         check_table(name, "trained", checkpoint.home_for(rules), rules)
     if compiled := checkpoint.compiled():
         return NetworkAgent(compiled, rules, seed, name)
@@ -156,10 +149,17 @@ def _network_agent(
     return NetworkAgent(load_network(checkpoint, trust_code), rules, seed, name)
 
 
+def _is_zip(path: Path) -> bool:
+    """This goes by the content, because SB3 adds no suffix to a name that has a dot."""
+    with contextlib.suppress(OSError), path.open("rb") as file:
+        return file.read(4) == b"PK\3\4" or path.suffix == ".zip"
+    return False
+
+
 def _refuse_pickle(path: Path) -> None:
-    """`torch.save` writes a zip file too."""
+    """Refuse a file from `torch.save`, which is a zip file too, but no SB3 model."""
     names = []
-    with contextlib.suppress(Exception), zipfile.ZipFile(path) as archive:  # loading will say why
+    with contextlib.suppress(Exception), zipfile.ZipFile(path) as archive:  # Loading says why.
         names = archive.namelist()
     if any(name.endswith("/data.pkl") for name in names) and "policy.pth" not in names:
         raise KozyriError(

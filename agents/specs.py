@@ -1,111 +1,141 @@
-"""What an agent spec names. Nothing here loads weights or runs a user's code."""
+"""Specs: the text that names an agent, parsed into a value. Nothing here loads or runs an agent."""
 
-import contextlib
 import os
+from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from ..engine.rules import Rules
 from ..support.errors import KozyriError, brief, suggest
-from ..support.files import PathLike
-from ..support.imports import CODE_SPEC, is_importable
+from ..support.imports import CODE_SPEC
 from .catalogue import BUILT_IN, LEVELS
-from .chat import Settings
+from .chat import ModelSettings
 from .locate import checkpoints_in, find_champion, find_checkpoint
 from .search.agent import DEFAULT_BUDGET, as_budget
 
+_PREFIXES = ("ismcts", "champion", "search", "level", "llm")
 
-def is_spec(agent: Any) -> bool:
-    """Whether an agent is given by text, and so can be built again in another process."""
+
+@dataclass(frozen=True, eq=False)
+class Spec:
+    """What an agent's spec names. The meaning of `value` depends on the kind:
+
+    | Kind | `value` |
+    |---|---|
+    | `scripted` | `random`, `greedy`, `counter` or `solver` |
+    | `ismcts` | the iterations as typed, or None |
+    | `level` | its number |
+    | `champion` | the generation, or None for the strongest at the table |
+    | `search` | the budget; `network` is the spec of what it searches on |
+    | `llm` | the `ModelSettings` |
+    | `saved` | the run folder or file; `file` is the checkpoint that plays |
+    | `code` | `file.py:Name` or `package.module:Name` |
+    | `object` | the class, factory or agent itself |
+    """
+
+    kind: Literal[
+        "scripted", "ismcts", "level", "champion", "search", "llm", "saved", "code", "object"
+    ]
+    name: str
+    value: Any
+    network: "Spec | None" = None
+    file: Path | None = None
+
+    @classmethod
+    def parse(cls, agent: Any) -> "Spec":
+        """Refuses text that names nothing. A run folder is pinned to its newest checkpoint."""
+        if isinstance(agent, Spec):
+            return agent
+        if not is_text(agent):
+            return cls("object", name_of(agent), agent)
+        text = name_of(agent)
+        if _is_built_in(agent):
+            return cls._built_in(text)
+        if path := saved_path(agent):
+            return cls("saved", text, path, file=find_checkpoint(path))
+        if CODE_SPEC.fullmatch(text):
+            return cls("code", text, text)
+        if text.endswith(".py"):
+            raise KozyriError(f"name the class or factory in the file, as in {text}:MyAgent")
+        raise KozyriError(
+            f"unknown agent {brief(text)}: no built-in agent, run folder or checkpoint has that "
+            f"name; {suggest(text, [*BUILT_IN, 'level:N', 'llm:MODEL'])}"
+        )
+
+    @classmethod
+    def _built_in(cls, text: str) -> "Spec":
+        head, colon, rest = text.partition(":")
+        match head.lower():
+            case "search":
+                budget, _, inner = rest.partition(":")
+                size = as_budget(budget) if colon else DEFAULT_BUDGET
+                network = cls.parse(inner or "champion")
+                return cls("search", text, size, network, network.file)
+            case "level" if text.lower() in LEVELS:
+                return cls("level", text, int(rest))
+            case "level":
+                last = len(LEVELS)
+                raise KozyriError(
+                    f"there is no {brief(text)}; the levels are level:1 to level:{last}"
+                )
+            case "llm":
+                return cls("llm", text, ModelSettings.parse(rest))
+            case "champion":
+                return cls("champion", text, rest if colon else None)
+            case "ismcts":
+                return cls("ismcts", text, rest if colon else None)
+        return cls("scripted", text, text.lower())
+
+    @property
+    def exact(self) -> str:
+        """Text that names this same agent even after its run has trained on."""
+        if self.network is not None and self.network.exact != self.network.name:
+            return f"search:{self.value}:{self.network.exact}"
+        return str(self.file) if self.kind == "saved" and self.value != self.file else self.name
+
+    @property
+    def is_portable(self) -> bool:
+        """Whether another process can build the agent from it."""
+        return self.kind != "object"
+
+    def is_same(self, other: "Spec") -> bool:
+        """Whether both are the same text, or the same object."""
+        if self.is_portable and other.is_portable:
+            return self.exact == other.exact
+        return self.value is other.value
+
+
+def is_text(agent: Any) -> bool:
+    """Whether an agent is given by a name or a path, and not as a Python object."""
     return isinstance(agent, str | os.PathLike)
 
 
-def spec_name(agent: Any) -> str:
-    if is_spec(agent):
+def listed(agents: Any) -> list[Any]:
+    """One agent, or several, as a list."""
+    return list(agents) if isinstance(agents, Iterable) and not is_text(agents) else [agents]
+
+
+def name_of(agent: Any) -> str:
+    """The name under which an agent appears in results, unless the user gives it another."""
+    if is_text(agent):
         return str(os.fspath(agent))
     name = getattr(agent, "name", None)
     return name if isinstance(name, str) else getattr(agent, "__name__", type(agent).__name__)
 
 
-def check_spec(spec: PathLike) -> None:
-    """Refuse a spec that names nothing, without loading weights or running a user's code."""
-    text = os.fspath(spec)
-    if parts := search_parts(spec):
-        check_spec(parts[1])
-    elif (path := saved_path(spec)) is not None:
-        find_checkpoint(path)
-    elif arguments_of(spec, "level") is not None:
-        level_of(text)
-    elif (model := model_of(spec)) is not None:
-        Settings.parse(model)
-    elif text.endswith(".py"):
-        raise KozyriError(f"name the class or factory in the file, as in {text}:MyAgent")
-    elif not (
-        text.lower() in BUILT_IN
-        or text.lower().startswith(("ismcts:", "champion:"))
-        or CODE_SPEC.fullmatch(text)
-    ):
-        raise KozyriError(
-            f"unknown agent {brief(text)}: no built-in agent, run folder or checkpoint has that "
-            f"name; {suggest(text, BUILT_IN)}"
-        )
-
-
-def saved_path(spec: Any) -> Path | None:
-    """The run folder or file of weights that a spec names. Built-in names come first."""
-    if not is_spec(spec):
+def saved_path(agent: Any) -> Path | None:
+    """The folder or file of weights that is meant, if any is. It need not exist."""
+    if not is_text(agent) or agent == "" or _is_built_in(agent):
         return None
-    if any(arguments_of(spec, name) is not None for name in ("search", "champion")):
-        return None
-    if model_of(spec) is not None:
-        return None
-    if isinstance(spec, str) and (not spec or spec.lower() in BUILT_IN.keys() - {"search"}):
-        return None
-    path = Path(os.path.expanduser(spec))  # noqa: PTH111 (Path.expanduser raises for ~nobody)
+    path = Path(os.path.expanduser(agent))  # noqa: PTH111 (Path.expanduser raises for ~nobody)
     if path.suffix == ".py":
         return None
-    for place in (path, Path(f"{path}.zip")):  # SB3 adds the suffix, in saving and in loading
+    for place in (path, Path(f"{path}.zip")):  # SB3 adds the suffix, in saving and in loading.
         if os.path.exists(place):  # noqa: PTH110 (Path.exists raises for a name that is too long)
             return place
     is_path = len(path.parts) > 1 or path.suffix in (".safetensors", ".zip")
-    return path if is_path and not CODE_SPEC.fullmatch(os.fspath(spec)) else None
-
-
-def champion_path(spec: str, rules: Rules) -> Path | None:
-    """The bundled checkpoint that a spec names, if it names one."""
-    rest = arguments_of(spec, "champion")
-    return None if rest is None else find_champion(rules, ":".join(rest) if rest else None)
-
-
-def level_of(spec: str) -> int | None:
-    """The number of the level that a spec names, if it names one."""
-    if arguments_of(spec, "level") is None:
-        return None
-    if spec.lower() not in LEVELS:
-        raise KozyriError(
-            f"there is no {brief(spec)}; the levels are level:1 to level:{len(LEVELS)}"
-        )
-    return int(spec.partition(":")[2])
-
-
-def model_of(spec: Any) -> str | None:
-    """What follows `llm:`, if the spec names a language model."""
-    return ":".join(rest) if (rest := arguments_of(spec, "llm")) else None
-
-
-def search_parts(spec: Any) -> tuple[int, str] | None:
-    """The budget and the network's spec, if this is a spec of `search`."""
-    if (rest := arguments_of(spec, "search")) is None:
-        return None
-    return as_budget(rest[0]) if rest else DEFAULT_BUDGET, ":".join(rest[1:]) or "champion"
-
-
-def pinned(spec: Any) -> Any:
-    """A run folder as its newest checkpoint, which stays the same while the run goes on."""
-    if (parts := search_parts(spec)) and (inner := pinned(parts[1])) != parts[1]:
-        return f"search:{parts[0]}:{inner}"
-    path = saved_path(spec)
-    return find_checkpoint(path) if path is not None and path.is_dir() else spec
+    return path if is_path and not CODE_SPEC.fullmatch(os.fspath(agent)) else None
 
 
 def with_every_checkpoint(specs: list[str]) -> list[str]:
@@ -118,25 +148,19 @@ def with_every_checkpoint(specs: list[str]) -> list[str]:
     return expanded
 
 
-def arguments_of(spec: Any, name: str) -> list[str] | None:
-    """What follows `name` between colons, unless the spec is a saved agent or a user's module."""
-    if not isinstance(spec, str) or spec.lower().partition(":")[0] != name:
+def _is_built_in(agent: Any) -> bool:
+    """A built-in name means the built-in agent, whatever files and modules there are."""
+    if not isinstance(agent, str):
+        return False
+    head, colon, _ = agent.lower().partition(":")
+    return head in (_PREFIXES if colon else BUILT_IN)
+
+
+def check_spec(spec: Any) -> None:  # TEMPORARY
+    Spec.parse(spec)
+
+
+def champion_path(spec: str, rules: Rules) -> Path | None:  # TEMPORARY
+    if not _is_built_in(spec) or (found := Spec.parse(spec)).kind != "champion":
         return None
-    first, *rest = spec.split(":")
-    if name == "search" or rest:  # these names came later than some users' folders and modules
-        if os.path.isfile(spec) or os.path.isfile(f"{spec}.zip") or _is_run(spec):  # noqa: PTH113
-            return None
-        if len(rest) == 1 and CODE_SPEC.fullmatch(spec) and is_importable(first):
-            return None
-    return rest
-
-
-def _is_run(text: str) -> bool:
-    return os.path.isdir(text) and bool(checkpoints_in(Path(text)))  # noqa: PTH112
-
-
-def is_zip(path: Path) -> bool:
-    """By content, because SB3 adds no suffix to a name that has a dot."""
-    with contextlib.suppress(OSError), path.open("rb") as file:
-        return file.read(4) == b"PK\3\4" or path.suffix == ".zip"
-    return False
+    return find_champion(rules, found.value)

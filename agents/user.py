@@ -4,9 +4,7 @@ import contextlib
 import functools
 import inspect
 import random
-import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -21,19 +19,19 @@ from ..support.errors import AgentError, KozyriError
 from ..support.imports import blaming
 from ..support.randomness import seeded_globals
 from .base import Agent
-from .calls import MAX_CONCURRENCY, Call, Dialogue, Reply, Speaker, awaited, converse
+from .calls import MAX_CONCURRENCY, Call, Dialogue, Dispatcher, Reply, Speaker, awaited
 
-_ILLEGAL = "illegal: "  # starts the text of a reply that was no legal move
+_ILLEGAL = "illegal: "  # It starts the text of a reply that was no legal move.
 
 
 class UserAgent(Agent):
-    """Stands between the engine, which checks nothing, and any object that has `act` or `move`.
+    """Wraps any object that has `act` or `move`, and checks its moves, since the engine does not.
 
     A class or factory is called again on `restart`, and for each new seed if it takes one.
     """
 
-    forgiving = False  # an illegal move is counted and replaced by a random one
-    allowed_concurrency: int | None = None  # in place of what it declares
+    forgiving = False  # If so, an illegal move is counted and replaced by a random one.
+    allowed_concurrency: int | None = None  # The user's option, which overrides what it declares.
 
     def __init__(self, source: Any, name: str, rules: Rules, seed: Seed = None) -> None:
         self.name = name
@@ -67,23 +65,13 @@ class UserAgent(Agent):
         self.needs_turns = agent.needs_turns if isinstance(agent, Agent) else not _has(agent, "act")
         if not _plays(agent):
             raise KozyriError(f"agent {self.name} has no method act(observation) or move(turn)")
-        self.hears_endings = agent.hears_endings if isinstance(agent, Agent) else self._listens()
+        self.hears_endings = (
+            agent.hears_endings if isinstance(agent, Agent) else _has(agent, "game_over")
+        )
         self.declared_concurrency: int | None = None
         if (declared := getattr(agent, "concurrency", None)) is not None:
             what = f"the concurrency of agent {self.name}"
             self.declared_concurrency = as_count(what, declared, 1, MAX_CONCURRENCY)
-
-    def _listens(self) -> bool:
-        """An agent may have had a `game_over` of its own, for another use, before ours."""
-        if not _has(self._agent, "game_over"):
-            return False
-        try:
-            inspect.signature(self._agent.game_over).bind(None)
-        except TypeError:
-            message = f"game_over of agent {self.name} is not called: it must take one ending"
-            warnings.warn(message, stacklevel=1)
-            return False
-        return True
 
     def game_over(self, ending: Ending) -> None:
         if self.hears_endings:
@@ -109,15 +97,16 @@ class UserAgent(Agent):
         return self.allowed_concurrency or self.declared_concurrency or 1
 
     @property
-    def line(self) -> int:
-        """Agents that were made from one class or object share its `concurrency`."""
+    def source_id(self) -> int:
+        """Agents that were made from one class or object have one id, and share `concurrency`."""
         return id(self._source)
 
     def restart(self, seed: int) -> None:
         self._agent = None
         self.reseed(seed)
 
-    def seeded_for_a_call(self, seed: int) -> contextlib.AbstractContextManager[None]:
+    @contextlib.contextmanager
+    def seeded_for_a_call(self, seed: int) -> Iterator[None]:
         """A block in which its draws do not depend on the calls before, or on their order.
 
         That covers the global generators, and those among its attributes.
@@ -127,7 +116,8 @@ class UserAgent(Agent):
                 value.seed((seed + place) % 2**32)
             elif isinstance(value, np.random.Generator):
                 value.bit_generator.state = type(value.bit_generator)(seed + place).state
-        return seeded_globals(seed)
+        with seeded_globals(seed):
+            yield
 
     @property
     def slow(self) -> bool:
@@ -163,13 +153,13 @@ class UserAgent(Agent):
         return ({"observation": flat, "action_mask": mask} for flat, mask in pairs)
 
     def dialogue(self, question: Any) -> Dialogue:
-        """Its move for the argument of `move` or `act`."""
+        """The dialogue of one move. `question` is the argument of its `move` or `act`."""
         if isinstance(self._agent, Speaker):
             return (yield from self._agent.dialogue(question))
         mask = question._seen[1] if self.needs_turns else question["action_mask"].tobytes()
         text = (yield Call(functools.partial(self._call, question, mask))).text or ""
         action = None if text.startswith(_ILLEGAL) else find_action(text)
-        if action is not None and mask[action]:  # checked again, since it may be from a journal
+        if action is not None and mask[action]:  # The reply may be from a damaged journal.
             return action
         if self.forgiving:
             return None
@@ -210,19 +200,22 @@ class UserAgent(Agent):
         raise self._refusal(_described(chosen), mask)
 
     def _ask_each(self, questions: Iterable[Any], masks: Array) -> Array:
-        answers: list[int | None] = []
-        with contextlib.ExitStack() as stack:
-            each: Callable[..., Iterator[Any]] = map
-            if self.concurrency > 1 and len(masks) > 1:
-                pool = ThreadPoolExecutor(self.concurrency)
-                stack.callback(pool.shutdown, wait=False, cancel_futures=True)
-                each = pool.map
+        answers: list[int | None] = [None] * len(masks)
+
+        def ask(row: int, question: Any) -> Dialogue:
             try:
-                for answer, _ in each(converse, map(self.dialogue, questions)):
-                    answers.append(answer)
+                answers[row] = yield from self.dialogue(question)
             except AgentError as error:
-                error.row = len(answers)
+                error.row = row
                 raise
+            return None
+
+        with contextlib.closing(Dispatcher()) as dispatcher:
+            source, concurrency = self.source_id, min(self.concurrency, len(masks))
+            for row, question in enumerate(questions):
+                dispatcher.start(ask(row, question), source, concurrency)
+            while dispatcher.busy:
+                dispatcher.wait()
         return _completed(self, answers, masks)
 
     def _refusal(self, chosen: str, mask: Iterable[int]) -> AgentError:
@@ -236,7 +229,7 @@ class UserAgent(Agent):
 
 
 class Answered(Agent):
-    """Stands in for an agent whose answers to a batch are in already. None is a random move."""
+    """Stands in for an agent that has already answered for a batch. None means a random move."""
 
     def __init__(self, agent: Agent, answers: Sequence[int | None]) -> None:
         self.rules, self.random = agent.rules, agent.random
@@ -250,7 +243,7 @@ class Answered(Agent):
 
 
 def calling(agent: Agent) -> UserAgent | None:
-    """The agent, if it is asked for one move at a time. Such calls may be slow, or paid for."""
+    """The agent if it is asked move by move, or else None. Such calls may be slow, or paid for."""
     if not isinstance(agent, UserAgent) or isinstance(agent.inner, Agent):
         return None
     return agent if agent.needs_turns or not hasattr(agent.inner, "act_batch") else None

@@ -1,51 +1,50 @@
-"""Games between agents as a Parquet file, with a row for each move."""
+"""`collect`: games between agents as a Parquet file, with a row for each move."""
 
-import contextlib
-import functools
-from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 from pyarrow import parquet
 
-from ..agents.base import Agent
 from ..agents.calls import Usage
-from ..agents.loading import build_agent, rules_for
-from ..agents.specs import is_spec, pinned
-from ..agents.user import UserAgent
+from ..agents.loading import rules_for
 from ..engine.rules import Rules
 from ..engine.state import derive_seed, new_states
 from ..nn.encodings import as_encoding
 from ..report.result import Block, Result
-from ..runner.budget import OutOfCalls
-from ..runner.calls import Calls
+from ..runner.job import Entrant, Job
 from ..runner.match import Seeds
-from ..support.arguments import as_count, one_of
+from ..support.arguments import as_count
 from ..support.errors import KozyriError
 from ..support.files import PathLike
 from ..support.outputs import check_outputs
 from ..support.plain import as_plain
-from ..support.progress import progress_bar
 from ..support.signals import deferred_signals
-from ..support.workers import in_workers
-from .cast import Cast
-from .dataset import DATASET, DatasetFile, ExplainedMatch, Games, RecordedMatch, tables_of
+from .dataset import DATASET, DatasetFile, ExplainedMatch, RecordedGames, RecordedMatch, tables_of
 from .rank import MAX_AGENTS, MAX_DEALS, distinct, named
-from .usage import illegal_warnings, usage_tables
+from .results import illegal_warnings, usage_tables
 
 if TYPE_CHECKING:
     import pandas
 
-_DEALS, _LINEUPS, _AGENTS = range(200, 203)  # streams of the seed, apart from a ranking's
-_GAMES, _SLOW_GAMES = 512, 16  # that are played together
-_AHEAD = 8  # chunks for each worker, whose games may wait in memory to be written
+_DEALS, _LINEUPS, _AGENTS = range(200, 203)  # A ranking uses other streams of a seed.
+_GAMES, _SLOW_GAMES = 512, 16  # So many are played together.
 
 
 @dataclass(frozen=True, repr=False)
 class Dataset(Result):
-    """It serves as the path of its file."""
+    """What `collect` returns. It can be used wherever the path of its file can.
+
+    Attributes:
+        path: Where the games were written.
+        games: How many games the file has.
+        moves: How many rows it has.
+        interrupted: Whether those are fewer games than were asked for.
+        out_of_calls: Whether `max_calls` stopped it.
+        usage: The calls, retries, tokens and illegal moves of agents that are asked move by move.
+    """
 
     kind: ClassVar[str] = "collection"
     path: Path
@@ -53,9 +52,9 @@ class Dataset(Result):
     games: int
     moves: int
     interrupted: bool
-    out_of_calls: bool = False
-    usage: dict[str, Usage] = field(default_factory=dict)
-    warnings: tuple[str, ...] = ()
+    out_of_calls: bool
+    usage: dict[str, Usage]
+    warnings: tuple[str, ...]
 
     def to_dataframe(self) -> "pandas.DataFrame":
         """The whole file, in memory."""
@@ -73,11 +72,7 @@ class Dataset(Result):
     def _blocks(self) -> list[Block]:
         wrote = f"Wrote {self.moves:,} moves of {self.games:,} games ({self.rules}) to {self.path}"
         cut = ["Interrupted: the file has whole games alone."] * self.interrupted
-        return [
-            [wrote, *cut],
-            *usage_tables(self.usage),
-            [f"Warning: {warning}" for warning in self.warnings],
-        ]
+        return [[wrote, *cut], *usage_tables(self.usage)]
 
 
 def collect(
@@ -101,126 +96,77 @@ def collect(
     transcripts: PathLike | None = None,
     **house: Any,
 ) -> Dataset:
-    """Play games between agents, who are given as for `rank`, and write every move to `out`.
+    """Play games between agents, and write every move to a Parquet file.
 
-    encoding: also write each position as a network with this encoding reads it.
-    policy: also write the mover's probabilities and value.
-    workers, on_illegal, journal, concurrency, max_calls, transcripts: as for `rank`.
+    Each game seats the agents at random, and as evenly as it can. After Ctrl-C or an agent's error,
+    the file has the games that were complete. Such a part does not replace a whole dataset: it is
+    written beside it, to the result's `path`. The other arguments are those of `rank`.
 
-    Each game seats the agents at random, and as evenly as it can. Ctrl-C closes the file after
-    the games completed so far, and returns with `interrupted` set. Such a part does not replace
-    a whole dataset: it is written beside it, to the result's `path`.
+    Args:
+        games: How many to play.
+        out: The file.
+        encoding: Also write each position as a network with this encoding reads it.
+        policy: Also write the mover's probabilities and value.
     """
-    entrants, path = named(agents), Path(out).expanduser()
-    if not 1 <= len(entrants) <= MAX_AGENTS:
-        raise KozyriError(f"collect needs from 1 to {MAX_AGENTS} agents, not {len(entrants)}")
+    given, path = named(agents), Path(out).expanduser()
+    if not 1 <= len(given) <= MAX_AGENTS:
+        raise KozyriError(f"collect needs from 1 to {MAX_AGENTS} agents, not {len(given)}")
     games, seed = as_count("games", games, 1, MAX_DEALS), as_count("seed", seed)
-    workers = as_count("workers", workers, 1, 1024)
     inputs = None if encoding is None else as_encoding(encoding)
-    forgiving = one_of("on_illegal", on_illegal, ("stop", "random")) == "random"
-    calls = Calls(journal, concurrency, max_calls, transcripts)
+    job = Job(
+        workers, progress, trust_code, on_illegal, journal, concurrency, max_calls, transcripts
+    )
     check_outputs([(path, DATASET)])
-    labels, specs = distinct(name for name, _ in entrants), [pinned(spec) for _, spec in entrants]
+    labels, specs = distinct(name for name, _ in given), [spec for _, spec in given]
     table = rules_for(specs, game, players, as_plain({**(rules or {}), **house}))
-    seated = [build_agent(spec, table, seed, trust_code) for spec in specs]
-    job = _Job(table, labels, games, seed, bool(policy), forgiving)
-    cast = Cast.of(table, dict(enumerate(specs)), dict(enumerate(seated)), trust_code)
-    apart = workers > 1 and all(map(is_spec, specs)) and not calls.in_use(seated)
+    entrants = [job.enter(spec, table) for spec in specs]
+    size = _SLOW_GAMES if any(entrant.agent.slow for entrant in entrants) else _GAMES
+    parts = (range(start, min(start + size, games)) for start in range(0, games, size))
+    tasks = (_Collection(entrants, labels, seed, bool(policy), part) for part in parts)
 
     about = {**table.to_dict(), "games": games, "seed": seed, "agents": labels, "encoding": inputs}
-    file, usage = DatasetFile(path, about), [Usage()] * len(labels)
-    failure: BaseException | None = None  # what was played before it is kept
-    with (
-        deferred_signals() as signals,
-        file.opened(),
-        calls,
-        progress_bar("games", games, enabled=progress) as show,
-        contextlib.closing(
-            job.play_apart(seated, cast, workers)
-            if apart
-            else job.play(seated, calls, lambda more: show(file.games + more, ""))
-        ) as chunks,
-    ):
-        while file.games < games and not (file.games and signals.received) and not failure:
-            try:
+    file, usage = DatasetFile(path, about), np.zeros((len(labels), len(Usage._fields)), np.int64)
+    # A signal waits while games are being written, or it would leave the file with half a game.
+    with deferred_signals() as signals, file.opened(), job:
+        with job.playing("games", games):
+            results = job.play(entrants, tasks)
+            while file.games < games and not (file.games and signals.received):
                 with signals.abandonable():
-                    played = next(chunks)
-            except (KeyboardInterrupt, KozyriError) as error:
-                if not file.games:
-                    raise
-                failure = error
-            else:
+                    played = next(results)
                 for columns in tables_of(played, labels, inputs):
                     file.write(columns)
-                usage = [a.plus(Usage.of(b)) for a, b in zip(usage, played.usage, strict=True)]
-                show(file.games, "")
+                usage += played.usage
+        if not file.games:
+            return job.finish(None)
 
     kept = [f"{path} is left as it was."] * (file.path != path)
-    if isinstance(failure, KozyriError) and not isinstance(failure, OutOfCalls):
-        where = ". ".join([f"The first {file.games:,} games are in {file.path}", *kept])
-        raise type(failure)(f"{failure}\n{where}") from failure.__cause__
-    spent = isinstance(failure, OutOfCalls)
-    used = {label: own for label, own in zip(labels, usage, strict=True) if any(own)}
-    warnings = *[str(failure)] * spent, *kept, *illegal_warnings(used)
-    return Dataset(
-        file.path, table, file.games, file.moves, file.games < games, spent, used, warnings
-    )
+    used = {label: Usage.of(own) for label, own in zip(labels, usage, strict=True) if own.any()}
+    warnings = *filter(None, [job.refusal]), *kept, *illegal_warnings(used)
+    counts = file.games, file.moves, file.games < games, job.refusal is not None
+    where = ". ".join([f"The first {file.games:,} games are in {file.path}", *kept])
+    return job.finish(Dataset(file.path, table, *counts, used, warnings), where)
 
 
-class _Job(NamedTuple):
-    """The games come in chunks, each of which depends on the job and its numbers alone."""
+class _Collection(NamedTuple):
+    """A job's task: the games of a dataset that have these `numbers`."""
 
-    rules: Rules
+    entrants: Sequence[Entrant]
     labels: Sequence[str]
-    games: int
     seed: int
     policy: bool
-    forgiving: bool
+    numbers: range
 
-    def play(
-        self, agents: Sequence[Agent], calls: Calls, show: Callable[[int], None]
-    ) -> Generator[Games, None, None]:
-        batches = ([self._match(agents, start)] for start in self._starts(agents))
-        with contextlib.closing(calls.play(agents, batches, show)) as finished:
-            for (match,) in finished:
-                assert isinstance(match, RecordedMatch)
-                yield match.games()
-
-    def play_apart(
-        self, agents: Sequence[Agent], cast: Cast, workers: int
-    ) -> Generator[Games, None, None]:
-        starts, work = self._starts(agents), functools.partial(self._play_in_worker, cast)
-        for at in range(0, len(starts), size := _AHEAD * workers):
-            results = in_workers(work, starts[at : at + size], workers, cast.token)
-            with contextlib.closing(results):
-                for played, error in results:
-                    yield from filter(None, [played])
-                    if error:
-                        raise error
-
-    def _play_in_worker(self, cast: Cast, start: int) -> tuple[Games | None, KozyriError | None]:
-        """An error is returned, so that it waits for the games before it."""
-        match, failure = self._match(list(cast.agents().values()), start), None
-        try:
-            match.run()
-        except KozyriError as error:
-            failure = error
-        return match.games() if match.done.any() and match.done.all() else None, failure
-
-    def _starts(self, agents: Sequence[Agent]) -> range:
-        return range(0, self.games, _SLOW_GAMES if any(agent.slow for agent in agents) else _GAMES)
-
-    def _match(self, agents: Sequence[Agent], start: int) -> RecordedMatch:
-        numbers = np.arange(start, min(start + self._starts(agents).step, self.games))
-        rules, seed = self.rules, self.seed
+    def matches(self) -> list[RecordedMatch]:
+        agents, rules = [entrant.agent for entrant in self.entrants], self.entrants[0].rules
+        seed, start, games = self.seed, self.numbers.start, len(self.numbers)
         random = np.random.default_rng(derive_seed(seed, _LINEUPS, start))
-        orders = random.permuted(np.tile(np.arange(len(agents)), (len(numbers), 1)), axis=1)
+        orders = random.permuted(np.tile(np.arange(len(agents)), (games, 1)), axis=1)
         lineups = random.permuted(orders[:, np.arange(rules.players) % len(agents)], axis=1)
-        for agent in agents:
-            if isinstance(agent, UserAgent):
-                agent.forgiving = self.forgiving
         streams = [derive_seed(seed, _AGENTS, start, index) for index in range(len(agents))]
         seeds = Seeds(derive_seed(seed, _AGENTS, start), streams)
-        states = new_states(rules, len(numbers), derive_seed(seed, _DEALS, start))
+        states = new_states(rules, games, derive_seed(seed, _DEALS, start))
         kind = ExplainedMatch if self.policy else RecordedMatch
-        return kind(rules, agents, states, lineups, numbers, True, seeds, self.labels)
+        return [kind(rules, agents, self.labels, seeds, states, lineups, np.array(self.numbers))]
+
+    def result(self, matches: Sequence[RecordedMatch]) -> RecordedGames:
+        return matches[0].games()

@@ -1,7 +1,4 @@
-"""The columns of a dataset, from games that have been played.
-
-A dataset's Parquet file. It has one writer at a time, and a part never replaces a whole.
-"""
+"""A dataset: matches that keep their moves, the columns made from those, and the Parquet file."""
 
 import contextlib
 import itertools
@@ -34,43 +31,50 @@ DATASET = Kind("dataset", rb'"format": "kozyri-dataset"', at_end=True)
 FORMAT_VERSION = 1
 
 
-class Games(NamedTuple):
-    """Finished games, in a form that is small enough to send from a worker."""
+class RecordedGames(NamedTuple):
+    """Finished games, in a form that is small enough to send from a worker.
+
+    Attributes:
+        numbers: (games,) their numbers in the dataset.
+        lineups: (games, players).
+        dealt: (games,) their first states, and `ended` their last.
+        actions: (games, the most moves).
+        usage: (agents, the fields of `Usage`).
+        explained: The mover's probabilities (all moves, 37) and value (all moves,).
+    """
 
     rules: Rules
     numbers: Array
     lineups: Array
-    dealt: Array  # states
+    dealt: Array
     ended: Array
-    actions: Array  # (games, moves)
-    usage: Array  # by agent
-    explained: tuple[Array, Array] | None = None  # the probabilities and value of each move
+    actions: Array
+    usage: Array
+    explained: tuple[Array, Array] | None = None
 
 
 class RecordedMatch(Match):
-    """It must be told to `keep_moves`."""
+    """A match that keeps its deals and moves."""
 
-    _BY_ROW = (*Match._BY_ROW, "_dealt")
-
-    def __init__(self, *arguments: Any, **options: Any) -> None:
-        super().__init__(*arguments, **options)
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments, keep_moves=True)  # type: ignore[misc]
         self._dealt = self.states.copy()
 
-    def games(self) -> Games:
-        states = self._dealt, self.states
-        actions = self.log[:, : self.states["moves"].max(), -1]
-        usage = self.usage.sum(axis=0)
-        return Games(self.rules, self.deal_numbers, self.lineups, *states, actions, usage)
+    def games(self) -> RecordedGames:
+        rows, usage = slice(self.kept), self.usage.sum(axis=0)
+        actions = self.log[rows, : self.states["moves"].max(), -1]
+        games = self.deal_numbers[rows], self.lineups[rows], self._dealt[rows], self.states[rows]
+        return RecordedGames(self.rules, *games, actions, usage)
 
 
 class ExplainedMatch(RecordedMatch):
     """It keeps each mover's probabilities and value as it plays, so a search runs only once."""
 
-    def __init__(self, *arguments: Any, **options: Any) -> None:
-        super().__init__(*arguments, **options)
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
         self._notes: list[tuple[Array, ...]] = []
 
-    def games(self) -> Games:
+    def games(self) -> RecordedGames:
         games, moves, chances, values = map(np.concatenate, zip(*self._notes, strict=True))
         order = np.lexsort((moves, games))
         return super().games()._replace(explained=(chances[order], values[order]))
@@ -82,8 +86,10 @@ class ExplainedMatch(RecordedMatch):
         return actions
 
 
-def tables_of(played: Games, labels: Sequence[str], encoding: Encoding | None) -> Iterator[Any]:
-    """The games played again from their moves, so that few observations are held at a time."""
+def tables_of(
+    played: RecordedGames, labels: Sequence[str], encoding: Encoding | None
+) -> Iterator[Any]:
+    """Arrow tables of the games. These are replayed, so few observations are held at a time."""
     # A worker's arrays have an equal copy of STATE, for which the kernel would be looked up slowly.
     dealt, ended = played.dealt.astype(STATE), played.ended.astype(STATE)
     ends = ended["moves"].cumsum()
@@ -144,7 +150,10 @@ def _replay(
 
 
 class DatasetFile:
-    """`path` is where the games are, once it is closed."""
+    """It has one writer at a time, and a part never replaces a whole dataset.
+
+    Once it is closed, `path` is where the games are.
+    """
 
     def __init__(self, path: Path, about: Mapping[str, Any]) -> None:
         self.path, self._about = path, about
@@ -183,7 +192,7 @@ class DatasetFile:
 
 @contextlib.contextmanager
 def _claimed(path: Path) -> Iterator[None]:
-    """The lock dies with this process, however it ends."""
+    """Hold a lock on the file. The lock dies with this process, however it ends."""
     if path.exists() and not path.is_file():  # a pipe or a device
         yield
         return
@@ -213,7 +222,7 @@ def _beside(path: Path) -> Path:
 
 
 def _worth(path: Path) -> float:
-    """The games that a part must have to replace this file. None suffice if it is whole."""
+    """How many games a part needs to replace this file: infinitely many if the file is whole."""
     try:
         about = parquet.read_metadata(path)
         last = about.row_group(about.num_row_groups - 1).column(0).statistics.max

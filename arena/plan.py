@@ -1,166 +1,166 @@
-"""A ranking as chunks of deals, each of which depends on the plan and its number alone.
-
-Who sits where on each deal.
+"""The games of a ranking: who sits where on each deal, in chunks that can be played anywhere.
 
 A *line-up* gives the agent in each seat. Every line-up is played in all its rotations, so on
-every deal each agent holds each hand equally often.
+every deal each agent holds each hand equally often. A *sample* is a deal, or a series of deals.
 """
 
 import bisect
+import functools
 import itertools
 import math
 import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..agents.base import Agent
-from ..agents.loading import build_agent
-from ..agents.user import UserAgent
 from ..engine.record import Record
 from ..engine.rules import Rules
 from ..engine.state import LOSS, Array, blank_state, derive_seed
-from ..runner.match import Match, Seeds, run_all
-from ..support.errors import AgentError, KozyriError
+from ..runner.job import Entrant, Job
+from ..runner.match import Match, Seeds
 from .scores import Scores, ScoreSheet, tally
 
-# Streams of the seed, apart from any in training.
-_DEALS, _LINEUPS, _AGENTS, _GLOBALS = range(100, 104)
+_DEALS, _LINEUPS, _AGENTS, _GLOBALS = range(100, 104)  # Training uses other streams of a seed.
 _CHUNK_GAMES, _SLOW_CHUNK_GAMES = 4096, 96
-_GAMES_BETWEEN_LOOKS = 512  # when a ranking may stop early
-
-MAX_LINEUPS = 60  # for one deal, rotations included; with more than this, they are sampled
+_GAMES_BETWEEN_LOOKS = 512  # This is the chunk of a ranking that may stop early.
+MAX_LINEUPS = 60  # If one deal has more, with their rotations, they are sampled.
 _CANDIDATES = 64
-
-
-class PartlyPlayed(AgentError):  # noqa: N818
-    """An agent, or the service behind it, failed after some deals were whole."""
-
-    scores: Scores
-
-    @classmethod
-    def after(cls, error: KozyriError, scores: Scores) -> "PartlyPlayed":
-        partly = cls(str(error))
-        vars(partly).update(vars(error), scores=scores)
-        return partly
-
-
-class ScoredMatch(Match):
-    """It sums each row by itself, so the order in which games end does not show in rounding."""
-
-    _BY_ROW = (*Match._BY_ROW, "tallies")
-
-    def __init__(self, *arguments: Any, wanted: Sequence[int], **options: Any) -> None:
-        super().__init__(*arguments, **options)
-        self._wanted = wanted
-        self.tallies = np.zeros((*self.lineups.shape, 4))
-        # The first of each entrant, after the place in its series and the row.
-        self.lost_games: list[list[tuple[int, int, Record]]] = [[] for _ in wanted]
-
-    def run(self) -> None:
-        super().run()
-        # The matches of a chunk are all held until the last has been played.
-        self.log = self.log[:, :0].copy()
-        vars(self).pop("_buffers", None)
-
-    def close_games(self, rows: slice) -> None:
-        self.tallies[rows] += tally(self.states[rows], self.rules.players)
-        if any(self._wanted):
-            self._keep_losses(self.rows[rows][self.states["outcome"][rows] == LOSS])
-        super().close_games(rows)
-
-    def _keep_losses(self, rows: Array) -> None:
-        losers = self.lineups[rows, np.log2(self.states["blamed"][rows]).astype(int)]
-        for entrant, (kept, wanted) in enumerate(zip(self.lost_games, self._wanted, strict=True)):
-            for row in rows[losers == entrant][:wanted].tolist():
-                if len(kept) < wanted or (self.deals[row], row) < kept[-1][:2]:
-                    bisect.insort(kept, (int(self.deals[row]), row, self.record(row)))
-                    del kept[wanted:]
 
 
 @dataclass(frozen=True)
 class Plan:
+    """The agents meet each other or, with `versus`, each sits alone against the last of them.
+
+    An agent's label seeds its random stream, so the labels must be distinct.
+    """
+
     rules: Rules
-    specs: Sequence[Any]  # the entrants, and last the common opponent if there is one
-    labels: Sequence[str]  # distinct, one for each spec
-    versus: bool
+    entrants: Sequence[Entrant]
+    labels: Sequence[str]
     samples: int
-    series: int  # deals in a sample
     seed: int
-    keep_losses: int
-    on_illegal: str = "stop"
-    trust_code: bool = False
+    versus: bool = False
+    series: int = 1
+    keep_losses: int = 0
     until_distinct: bool = False
 
     @property
-    def entrants(self) -> int:
-        return len(self.specs) - self.versus
+    def ranked(self) -> int:
+        """How many of the entrants get a row."""
+        return len(self.labels) - self.versus
 
-    def build_agents(self) -> list[Agent]:
-        return [build_agent(spec, self.rules, self.seed, self.trust_code) for spec in self.specs]
-
-    def chunk_size(self, agents: Sequence[Agent]) -> int:
+    @functools.cached_property
+    def chunk_size(self) -> int:
         players = self.rules.players
-        games = players if self.versus else games_per_deal(self.entrants, players)
-        room = _SLOW_CHUNK_GAMES if any(agent.slow for agent in agents) else _CHUNK_GAMES
+        games = players if self.versus else games_per_deal(self.ranked, players)
+        room = _SLOW_CHUNK_GAMES if any(each.agent.slow for each in self.entrants) else _CHUNK_GAMES
         return max(min(room, _GAMES_BETWEEN_LOOKS if self.until_distinct else room) // games, 1)
 
-    def play(self, agents: Sequence[Agent], chunk: range, wanted: Sequence[int]) -> Scores:
-        matches = self.matches(agents, chunk, wanted)
-        try:
-            run_all(matches)
-        except KozyriError as error:
-            if not len(matches[0].rows):
-                raise
-            raise PartlyPlayed.after(error, self.scores(matches)) from error.__cause__
-        return self.scores(matches)
+    def chunks(self, wanted: Sequence[int] = ()) -> Iterator["Chunk"]:
+        """`wanted` is read as each chunk is made, so the caller may lower it meanwhile."""
+        for start in range(0, self.samples, self.chunk_size):
+            samples = range(start, min(start + self.chunk_size, self.samples))
+            yield Chunk(self, samples, tuple(wanted))
 
-    def matches(
-        self, agents: Sequence[Agent], chunk: range, wanted: Sequence[int]
-    ) -> list[ScoredMatch]:
-        """`wanted` is how many more lost games to keep, for each entrant."""
-        for agent in agents:
-            if isinstance(agent, UserAgent):
-                agent.forgiving = self.on_illegal == "random"
-        streams = np.random.PCG64(derive_seed(self.seed, _DEALS)).advance(chunk.start)
-        deals = np.repeat(blank_state(self.rules), len(chunk))
-        deals["random"] = streams.random_raw(len(chunk))
-        names = (zlib.crc32(ascii(label).encode()) for label in self.labels)
+    def totals(self, job: Job) -> Iterator[Scores]:
+        """Play it, and give the scores so far after each chunk."""
+        wanted, total = [self.keep_losses] * self.ranked, None
+        for scores in job.play(self.entrants, self.chunks(wanted)):
+            total = scores if total is None else total.plus(scores, self.keep_losses)
+            wanted[:] = [self.keep_losses - len(kept) for kept in total.lost_games[: self.ranked]]
+            yield total
+
+    def interruption(self, scores: Scores) -> str:
+        done, planned = scores.samples * self.series, self.samples * self.series
+        return f"Interrupted: these results cover {done:,} of {planned:,} deals."
+
+
+class Chunk(NamedTuple):
+    """A job's task: some samples of a plan. `wanted` is how many lost games to keep, by agent."""
+
+    plan: Plan
+    samples: range
+    wanted: Sequence[int]
+
+    def matches(self) -> list["ScoredMatch"]:
+        plan, rules, start = self.plan, self.plan.rules, self.samples.start
+        streams = np.random.PCG64(derive_seed(plan.seed, _DEALS)).advance(start)
+        deals = np.repeat(blank_state(rules), len(self.samples))
+        deals["random"] = streams.random_raw(len(deals))
+        names = (zlib.crc32(ascii(label).encode()) for label in plan.labels)
         seeds = Seeds(
-            derive_seed(self.seed, _GLOBALS, chunk.start),
-            [derive_seed(self.seed, _AGENTS, chunk.start, name) for name in names],
+            derive_seed(plan.seed, _GLOBALS, start),
+            [derive_seed(plan.seed, _AGENTS, start, name) for name in names],
         )
+        players = rules, [entrant.agent for entrant in plan.entrants], plan.labels, seeds
         matches = []
-        for lineups in self._lineups(chunk):
-            samples = np.repeat(np.arange(len(chunk)), lineups.shape[1])
-            lineups = lineups.reshape(-1, self.rules.players)
-            keep = any(wanted[index] for index in np.unique(lineups) if index < self.entrants)
-            dealt = deals[samples], lineups, (chunk.start + samples) * self.series
-            options = keep, seeds, self.labels, self.series
-            matches.append(ScoredMatch(self.rules, agents, *dealt, *options, wanted=wanted))
+        for lineups in self._lineups():
+            samples = np.repeat(np.arange(len(deals)), lineups.shape[1])
+            lineups = lineups.reshape(-1, rules.players)
+            keep = any(wanted and index in lineups for index, wanted in enumerate(self.wanted))
+            games = deals[samples], lineups, (start + samples) * plan.series
+            matches.append(ScoredMatch(*players, *games, plan.series, keep, wanted=self.wanted))
         return matches
 
-    def scores(self, matches: Sequence[ScoredMatch]) -> Scores:
-        """Of one chunk, or of its first deals."""
-        numbers, samples = np.unique(matches[0].deal_numbers, return_inverse=True)
-        sheet = ScoreSheet(len(numbers), len(self.specs), self.rules.players)
+    def result(self, matches: Sequence["ScoredMatch"]) -> Scores:
+        kept, plan = matches[0].kept, self.plan
+        numbers, samples = np.unique(matches[0].deal_numbers[:kept], return_inverse=True)
+        sheet = ScoreSheet(len(numbers), len(plan.labels), plan.rules.players)
         for match in matches:
-            sheet.add(samples, match.lineups, match.tallies, self.series)
+            sheet.add(samples, match.lineups[:kept], match.tallies[:kept], plan.series)
             sheet.usage += match.usage.sum(axis=0)
-            for kept, lost in zip(sheet.lost_games, match.lost_games, strict=False):
-                kept += [record for _, row, record in lost if row < len(samples)]
+            for records, lost in zip(sheet.lost_games, match.lost_games, strict=False):
+                records += [record for _, row, record in lost if row < kept]
         return sheet.scores()
 
-    def _lineups(self, chunk: range) -> Iterator[Array]:
-        players = self.rules.players
-        if self.versus:
-            for entrant in range(self.entrants):
-                yield np.tile(lineups_against(entrant, self.entrants, players), (len(chunk), 1, 1))
+    def _lineups(self) -> Iterator[Array]:
+        """For each match: (samples, line-ups, players)."""
+        plan, players, count = self.plan, self.plan.rules.players, len(self.samples)
+        if plan.versus:
+            for agent in range(plan.ranked):
+                yield np.tile(lineups_against(agent, plan.ranked, players), (count, 1, 1))
         else:
-            random = np.random.default_rng(derive_seed(self.seed, _LINEUPS, chunk.start))
-            yield lineups_among(self.entrants, players, len(chunk), random)
+            random = np.random.default_rng(derive_seed(plan.seed, _LINEUPS, self.samples.start))
+            yield lineups_among(plan.ranked, players, count, random)
+
+
+class ScoredMatch(Match):
+    """A match that tallies its games.
+
+    Attributes:
+        tallies: (rows, players, 4), the sum of `tally` over each row's series. Each row is summed
+            by itself, so that the order in which games end does not show in the rounding.
+        lost_games: For each agent, its first losses as (place in the series, row, record).
+    """
+
+    def __init__(self, *arguments: Any, wanted: Sequence[int]) -> None:
+        super().__init__(*arguments)
+        self._wanted = wanted
+        self.tallies = np.zeros((*self.lineups.shape, 4))
+        self.lost_games: list[list[tuple[int, int, Record]]] = [[] for _ in wanted]
+
+    def run(self) -> None:
+        super().run()
+        # The matches of a chunk are all held until the last has been played, so memory is freed.
+        self.log = self.log[:, :0].copy()
+        vars(self).pop("_buffers", None)
+
+    def _close_games(self, rows: Array) -> None:
+        states = self.states[rows]
+        self.tallies[rows] += tally(states, self.rules.players)
+        if any(self._wanted):
+            self._keep_losses(rows[states["outcome"] == LOSS])
+        super()._close_games(rows)
+
+    def _keep_losses(self, rows: Array) -> None:
+        losers = self.lineups[rows, np.log2(self.states["blamed"][rows]).astype(int)]
+        for agent, (kept, wanted) in enumerate(zip(self.lost_games, self._wanted, strict=True)):
+            for row in rows[losers == agent].tolist() if wanted else ():
+                if len(kept) < wanted or (self.deals[row], row) < kept[-1][:2]:
+                    bisect.insort(kept, (int(self.deals[row]), row, self.record(row)))
+                    del kept[wanted:]
 
 
 def lineups_against(agent: int, opponent: int, players: int) -> Array:

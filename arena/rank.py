@@ -1,28 +1,18 @@
-"""Ranking agents by how often they lose."""
+"""`rank`: agents by how often they lose."""
 
-import contextlib
-import functools
-import sys
 import time
 from collections import Counter
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from ..agents.base import Agent
 from ..agents.loading import rules_for
-from ..agents.specs import is_spec, pinned, spec_name
-from ..runner.budget import OutOfCalls
-from ..runner.calls import Calls
-from ..support.arguments import as_count, one_of
+from ..agents.specs import Spec, listed
+from ..runner.job import Job
+from ..support.arguments import as_count
 from ..support.errors import KozyriError
 from ..support.files import PathLike
-from ..support.progress import progress_bar
-from ..support.workers import in_workers
-from .cast import Cast
-from .plan import PartlyPlayed, Plan
-from .report import Report
-from .results import is_done
-from .scores import Scores
+from .plan import Plan
+from .ranking import Ranking, is_done
 
 MAX_AGENTS, MAX_DEALS, MAX_SERIES = 100, 10**9, 10**6
 _INTERIM_SECONDS = 15.0
@@ -43,84 +33,87 @@ def rank(
     progress: bool = False,
     on_illegal: str = "stop",
     trust_code: bool = False,
-    interim: Callable[[Report], object] | None = None,
+    interim: Callable[[Ranking], object] | None = None,
     until_distinct: bool = False,
     journal: PathLike | None = None,
     concurrency: int | None = None,
     max_calls: int | None = None,
     transcripts: PathLike | None = None,
     **house: Any,
-) -> Report:
+) -> Ranking:
     """Rank agents by loss rate, best first.
 
-    agents: specs, classes or objects with `move` or `act`; a dict gives them names.
-    game, players: taken from a checkpoint if absent. House rules are keywords, or `rules`.
-    vs: each agent sits alone against copies of this one. Otherwise the agents meet each other.
-    series: deals are played in series of this length, in which the loser deals next.
-    workers: processes to use, if all agents are given as specs. The result does not depend on it.
-    keep_losses: how many lost games to keep for each agent, as `report.lost_games`.
-    on_illegal: `random` replaces an illegal move by a random one, and counts it.
-    trust_code: run the class that a checkpoint of a user's network names.
-    interim: called now and then with a report on the deals completed so far.
-    until_distinct: stop once all neighbours are told apart; `deals` is then the budget.
-    journal: a file that keeps the answers of users' agents and language models, to go on from.
-    concurrency: how many of an agent's calls may run at once, in place of what it declares.
-    max_calls: stop after so many calls to those agents, with `out_of_calls` set.
-    transcripts: a folder for each of their games as text, with what a model was asked and said.
+    Ctrl-C returns a ranking of the deals that are complete, with `interrupted` set. After an
+    agent's error, such a ranking is the `report` of the `AgentError`.
 
-    Ctrl-C returns a report on the deals completed so far, with `interrupted` set. After an agent's
-    error, such a report is the `report` of the `AgentError`.
+    Args:
+        agents: Up to 100 specs, classes or objects. A dict gives them names.
+        game: `kryt` or `svoi`. By default that of the first checkpoint, or else `kryt`.
+        players: The table size. By default that of the first checkpoint, or else the usual one.
+        vs: Each agent sits alone against copies of this one. Otherwise they meet each other.
+        deals: Up to a billion. Each is played in every seating.
+        seed: Seeds the deals and the agents.
+        rules: House rules as a dict.
+        series: Play the deals in series of this length, up to a million. The players keep their
+            seats, and the loser deals next. `deals` is rounded up to whole series.
+        workers: Processes to use. The result does not depend on it. Agents that are given as
+            objects, and jobs whose calls overlap or are counted, play in this process.
+        keep_losses: Keep each agent's first so many losses, as `lost_games`.
+        progress: Show the progress on stderr.
+        on_illegal: `stop`, or `random` to play a random move in place of an illegal one.
+        trust_code: Run the class that a checkpoint of a user's network names.
+        interim: A function that gets the ranking so far, every 15 seconds or more.
+        until_distinct: Stop once all neighbours are told apart. `deals` is then the most to play.
+        journal: A file that keeps the answers of agents that are asked move by move. An answer
+            that it has already is not asked for again.
+        concurrency: How many of such an agent's calls may run at once, whatever it declares.
+        max_calls: Stop after so many calls to such agents, with `out_of_calls` set.
+        transcripts: A folder for their games as text, with what a model was asked and said.
+        **house: House rules as keywords.
     """
-    entrants = named(agents)
-    if not 1 <= len(entrants) <= MAX_AGENTS:
-        raise KozyriError(f"rank needs from 1 to {MAX_AGENTS} agents, not {len(entrants)}")
-    if until_distinct and len(entrants) < 2:
+    given = named(agents)
+    if not 1 <= len(given) <= MAX_AGENTS:
+        raise KozyriError(f"rank needs from 1 to {MAX_AGENTS} agents, not {len(given)}")
+    if until_distinct and len(given) < 2:
         raise KozyriError("until_distinct needs two agents or more to tell apart")
-    opponent = [] if vs is None else [(spec_name(vs), vs)]
-    given = [agent for _, agent in entrants + opponent]
-    table = rules_for(given, game, players, {**(rules or {}), **house})
+    opponent = [] if vs is None else named([vs])
+    seated = [spec for _, spec in given + opponent]
+    table = rules_for(seated, game, players, {**(rules or {}), **house})
+    # The agents are put in order of name, so that the order of the arguments has no effect.
+    names, specs = zip(*sorted(given, key=lambda each: each[0]), *opponent, strict=True)
+    labels = distinct(names[: len(given)]) + [f"{name} (vs)" for name, _ in opponent]
+    series, seed = as_count("series", series, 1, MAX_SERIES), as_count("seed", seed)
+    samples = -(-as_count("deals", deals, 1, MAX_DEALS) // series)
+    keep_losses = as_count("keep_losses", keep_losses)
 
-    # In order of name, so that the order of the arguments has no effect.
-    names, specs = zip(*sorted(entrants, key=lambda entrant: entrant[0]), *opponent, strict=True)
-    series = as_count("series", series, 1, MAX_SERIES)
-    plan = Plan(
-        table,
-        [pinned(spec) for spec in specs],
-        distinct(names[: len(entrants)]) + [f"{name} (vs)" for name, _ in opponent],
-        versus=vs is not None,
-        samples=-(-as_count("deals", deals, 1, MAX_DEALS) // series),
-        series=series,
-        seed=as_count("seed", seed),
-        keep_losses=as_count("keep_losses", keep_losses),
-        on_illegal=one_of("on_illegal", on_illegal, ("stop", "random")),
-        trust_code=trust_code,
-        until_distinct=until_distinct,
+    job = Job(
+        workers, progress, trust_code, on_illegal, journal, concurrency, max_calls, transcripts
     )
-    workers = as_count("workers", workers, 1, 1024)
+    entrants = [job.enter(spec, table) for spec in specs]
+    plan = Plan(
+        table, entrants, labels, samples, seed, bool(opponent), series, keep_losses, until_distinct
+    )
+    scores, due = None, time.monotonic() + _INTERIM_SECONDS
+    with job, job.playing("deals", samples * series):
+        for scores in plan.totals(job):
+            # A chunk that was cut short is followed by the error that cut it.
+            if not scores.samples % plan.chunk_size and is_done(plan, scores):
+                break
+            if interim is not None and (began := time.monotonic()) > due:
+                interim(Ranking.of(job, plan, names, scores))
+                due = began + max(_INTERIM_SECONDS, 30 * (time.monotonic() - began))
+    return job.finish(None if scores is None else Ranking.of(job, plan, names, scores))
 
-    def so_far(scores: Scores) -> None:
-        if interim is not None:
-            interim(Report.of(plan, names, scores))
 
-    workers = workers if all(map(is_spec, specs)) else 1
-    with Calls(journal, concurrency, max_calls, transcripts) as calls:
-        try:
-            scores = play_plan(plan, workers, progress, so_far, calls)
-        except PartlyPlayed as error:
-            error.report = Report.of(plan, names, error.scores)
-            raise
-    return Report.of(plan, names, scores, calls.refusal)
-
-
-def named(agents: Iterable[Any] | Mapping[str, Any]) -> list[tuple[str, Any]]:
-    """Each agent with its name, from one agent, several, or a dict."""
+def named(agents: Iterable[Any] | Mapping[str, Any]) -> list[tuple[str, Spec]]:
+    """Each agent's name and spec, from one agent, several, or a dict."""
     if isinstance(agents, Mapping):
-        return [(str(name), agent) for name, agent in agents.items()]
-    listed = agents if isinstance(agents, Iterable) and not is_spec(agents) else [agents]
-    return [(spec_name(agent), agent) for agent in listed]
+        return [(str(name), Spec.parse(agent)) for name, agent in agents.items()]
+    return [(spec.name, spec) for spec in map(Spec.parse, listed(agents))]
 
 
 def distinct(names: Iterable[str]) -> list[str]:
+    """The names, with a number added to each repeat, as in `greedy #2`."""
     seen: Counter[str] = Counter()
     labels: list[str] = []
     for name in names:
@@ -130,89 +123,3 @@ def distinct(names: Iterable[str]) -> list[str]:
             label = f"{name} #{seen[name] + 1}"
         labels.append(label)
     return labels
-
-
-def play_plan(
-    plan: Plan,
-    workers: int,
-    progress: bool,
-    so_far: Callable[[Scores], None] | None = None,
-    calls: Calls | None = None,
-) -> Scores:
-    """Fewer samples than planned after Ctrl-C, or when `calls` allows no more."""
-    agents, wanted = plan.build_agents(), [plan.keep_losses] * plan.entrants
-    calls, size = calls or Calls(), plan.chunk_size(agents)
-    starts = range(0, plan.samples, size)
-    tasks = ((range(at, min(at + size, plan.samples)), wanted.copy()) for at in starts)
-    total: Scores | None = None
-    due = time.monotonic() + _INTERIM_SECONDS
-
-    def add(scores: Scores) -> Scores:
-        return scores if total is None else total.plus(scores, plan.keep_losses)
-
-    def report(more: int = 0) -> None:
-        done = more + (total.samples * plan.series if total else 0)
-        show(done, f"{calls.spent:,} calls" if calls.spent else "")
-
-    if calls.in_use(agents):
-        batches = calls.play(agents, (plan.matches(agents, *task) for task in tasks), report)
-        results = _scored(plan, batches)
-    elif workers > 1 and len(starts) > 1:
-        results = _in_workers(plan, agents, tasks, min(workers, len(starts)))
-    else:
-        results = (plan.play(agents, *task) for task in tasks)
-    try:
-        with (
-            contextlib.closing(results),
-            progress_bar("deals", plan.samples * plan.series, enabled=progress) as show,
-        ):
-            for scores in results:
-                total = add(scores)
-                wanted[:] = [plan.keep_losses - len(g) for g in total.lost_games[: plan.entrants]]
-                report()
-                if not total.samples % size and is_done(plan, total):  # never within a chunk
-                    break
-                if so_far and (began := time.monotonic()) > due:
-                    so_far(total)
-                    due = began + max(_INTERIM_SECONDS, 30 * (time.monotonic() - began))
-    except KeyboardInterrupt:
-        if total is None:
-            if progress:
-                print("Interrupted before any deal was complete.", file=sys.stderr)
-            raise
-    except OutOfCalls as error:
-        if total is None:
-            raise OutOfCalls(f"No deal is complete yet. {error}") from None
-    except KozyriError as error:
-        total = add(error.scores) if isinstance(error, PartlyPlayed) else total
-        if total is None:
-            raise
-        raise PartlyPlayed.after(error, total) from error.__cause__
-    assert total is not None
-    return total
-
-
-def _scored(plan: Plan, batches: Generator[Any, None, None]) -> Generator[Scores, None, None]:
-    with contextlib.closing(batches):
-        yield from map(plan.scores, batches)
-
-
-def _in_workers(
-    plan: Plan, agents: Sequence[Agent], tasks: Iterator[Any], workers: int
-) -> Generator[Scores, None, None]:
-    specs, built = dict(enumerate(plan.specs)), dict(enumerate(agents))
-    cast = Cast.of(plan.rules, specs, built, plan.trust_code)
-    work = functools.partial(_play_in_worker, plan, cast)
-    with contextlib.closing(in_workers(work, tasks, workers, cast.token)) as results:
-        for result in results:
-            if isinstance(result, KozyriError):
-                raise result
-            yield result
-
-
-def _play_in_worker(plan: Plan, cast: Cast, task: tuple[range, list[int]]) -> Scores | KozyriError:
-    """An error is returned, so that it waits for the chunks before it."""
-    try:
-        return plan.play(list(cast.agents().values()), *task)
-    except KozyriError as error:
-        return error

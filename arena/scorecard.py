@@ -1,53 +1,50 @@
-"""The scorecard: its figures, and the forms in which it is shown and saved.
-
-The plot of a scorecard.
-"""
+"""The result of `bench`: its figures, and how they are shown and saved."""
 
 import functools
 import hashlib
-import itertools
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
-from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
 from ..agents.calls import Usage
 from ..agents.identity import caveat
 from ..engine.rules import Rules
-from ..report.pages import pdf, plot_label, svg
-from ..report.result import Block, Result
-from ..report.tables import Table, as_latex, as_markdown
-from ..support.files import PathLike
-from ..support.outputs import Kind, check_outputs, report_files, write_output
-from .meetings import Sitting
-from .results import MANY_UNFINISHED, unfinished_warning, versions
+from ..report import plots
+from ..report.result import PDF, SVG, Block, Illustration, Report
+from ..report.tables import Table
+from ..runner.job import Job
+from ..support.outputs import Kind
+from .results import (
+    MANY_UNFINISHED,
+    illegal_warnings,
+    unfinished_warning,
+    usage_tables,
+    versions,
+    versions_line,
+)
 from .scores import Scores
 from .statistics import rate_interval
-from .suites import Rating, rating_of
-from .usage import illegal_warnings, usage_tables
+from .suites import Rating, Sums, rating_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 REFERENCE_FILE = Path(__file__).with_name("reference.json")
-FILES = {
-    "card.json": Kind.json("scorecard"),
-    "index.html": Kind.page("scorecard"),
-    "tables.md": Kind("scorecard in Markdown", rb"\A\| table \| "),
-    "tables.tex": Kind("scorecard in LaTeX", rb"\A.*\n.*\ntable & "),
-    "ratings.svg": Kind("plot", rb"<dc:title>kozyri</dc:title>"),
-    "ratings.pdf": Kind("plot", rb"/Creator \(kozyri\)", at_end=True),
-}
 
 
 @dataclass(frozen=True)
 class Opponent:
-    """The benchmarked agent's results against one level. The interval is of `loss_rate`."""
+    """The benchmarked agent's results against one level.
+
+    Attributes:
+        agent: The level, as in `level:3`.
+        loss_rate: That of the benchmarked agent. `low` and `high` are its 95% interval.
+        blame: Its mean blame, in which a draw is shared. The rating comes from this.
+    """
 
     agent: str
     loss_rate: float
@@ -71,6 +68,15 @@ class Opponent:
 
 @dataclass(frozen=True)
 class TableScore:
+    """An agent's score at one table.
+
+    Attributes:
+        rules: The house rules, beside `game` and `players`.
+        rating: In levels. `low` and `high` are its 95% interval.
+        opponents: Its results against each level.
+        identity: Who the agent was found to be at this table.
+    """
+
     game: str
     players: int
     rules: dict[str, Any]
@@ -81,11 +87,10 @@ class TableScore:
     identity: str
 
     @classmethod
-    def of(cls, sitting: Sitting) -> Self:
-        rules, met = sitting.rules, sorted(sitting.scores.items())
-        opponents = tuple(Opponent.of(level, scores, rules.players) for level, scores in met)
-        rating = rating_of(rules, sitting.sums)
-        return cls(rules.game, rules.players, rules.house, *rating, opponents, sitting.identity)
+    def of(cls, rules: Rules, scores: Mapping[int, Scores], identity: str) -> Self:
+        opponents = tuple(Opponent.of(n, scores[n], rules.players) for n in sorted(scores))
+        rating = rating_of(rules, sums_of(scores))
+        return cls(rules.game, rules.players, rules.house, *rating, opponents, identity)
 
     @property
     def name(self) -> str:
@@ -98,16 +103,35 @@ class TableScore:
 
 
 @dataclass(frozen=True, repr=False)
-class Card(Result):
-    """An agent's rating at each table of a suite, in levels, with all that repeats it."""
+class Card(Report):
+    """What `bench` returns.
+
+    `save(folder)` writes a page, `card.json`, the tables in Markdown and LaTeX, and the plot.
+
+    Attributes:
+        suite: Its name, with its version.
+        identity: Who the agent is, whatever it is called.
+        tables: The score at each table.
+        left_out: The tables that the agent cannot play, and why.
+        usage: Its calls, retries, tokens and illegal moves.
+        command: What gives the same card again.
+        interrupted: Whether the card is incomplete. With `out_of_calls`, `max_calls` stopped it.
+    """
 
     kind: ClassVar[str] = "scorecard"
+    files: ClassVar[Mapping[str, Kind]] = {
+        "card.json": Kind.json(kind),
+        "tables.md": Kind("scorecard in Markdown", rb"\A\| table \| "),
+        "tables.tex": Kind("scorecard in LaTeX", rb"\A.*\n.*\ntable & "),
+        "ratings.svg": SVG,
+        "ratings.pdf": PDF,
+    }
 
     suite: str
     agent: str
     identity: str
     tables: tuple[TableScore, ...]
-    left_out: dict[str, str]  # the tables that it cannot play, and why
+    left_out: dict[str, str]
     usage: Usage
     command: str
     warnings: tuple[str, ...]
@@ -117,47 +141,40 @@ class Card(Result):
     @classmethod
     def of(
         cls,
+        job: Job,
+        suite: str,
         name: str,
         command: str,
-        sittings: Sequence[Sitting],
-        left_out: Mapping[Rules, str],
-        whole: bool,
-        refusal: str | None,
+        identities: Mapping[Rules, str],
+        scores: Mapping[Rules, Mapping[int, Scores]],
+        left_out: dict[str, str],
     ) -> Self:
-        played = [sitting for sitting in sittings if sitting.scores]
-        tables = tuple(map(TableScore.of, played))
-        usage = functools.reduce(Usage.plus, (sitting.usage for sitting in played))
-        identity = _one_identity([sitting.identity for sitting in sittings])
-        notes = [None if whole else "This card is incomplete, so do not cite it.", refusal]
+        tables = tuple(TableScore.of(t, met, identities[t]) for t, met in scores.items() if met)
+        usage = Usage.of(np.sum([s.usage[0] for met in scores.values() for s in met.values()], 0))
+        identity, is_cut = _one_identity([*identities.values()]), job.stop is not None
+        notes = ["This card is incomplete, so do not cite it." if is_cut else None, job.refusal]
         notes += [caveat(name, identity), *illegal_warnings({name: usage})]
         notes += [unfinished_warning([f"{name} at {t.name}"]) for t in tables if _stalls(t)]
-        reasons = {str(rules): why for rules, why in left_out.items()}
-        about = reasons, usage, command, tuple(filter(None, notes))
-        return cls(played[0].suite.name, name, identity, tables, *about, not whole, bool(refusal))
-
-    def to_markdown(self) -> str:
-        return "\n".join(map(as_markdown, self._tables()))
-
-    def to_latex(self) -> str:
-        return "\n".join(map(as_latex, self._tables()))
+        about = left_out, usage, command, tuple(filter(None, notes))
+        return cls(suite, name, identity, tables, *about, is_cut, job.refusal is not None)
 
     def plot(self) -> "Figure":
         """The rating at each table, among those of the bundled agents."""
+        own = {table.name: (table.rating, table.low, table.high) for table in self.tables}
+        others = {
+            agent: [table.reference.get(agent, [np.nan])[0] for table in self.tables]
+            for agent in self._others()
+        }
+        return plots.intervals(own, "rating in levels", self.agent, others=others)
 
-        rows = [(t.name, Rating(t.rating, t.low, t.high), t.reference) for t in self.tables]
-        return ratings_plot(self.agent, rows)
+    def _others(self) -> list[str]:
+        return list(dict.fromkeys(agent for table in self.tables for agent in table.reference))
 
-    def save(self, folder: PathLike) -> None:
-        """Write JSON, one self-contained page, the tables and the plot into a folder."""
-        check_outputs(files := report_files(Path(folder), FILES))
-        drawn = svg(figure := self.plot())
-        page = self._html({"Ratings": drawn}, page=True)
-        texts = self._json(), page, self.to_markdown(), self.to_latex()
-        for (path, kind), content in zip(files, [*texts, drawn, pdf(figure)], strict=True):
-            write_output(path, kind, content)  # type: ignore[arg-type]
+    def _figures(self) -> "Mapping[str, Callable[[], Figure]]":
+        return {"ratings": self.plot}
 
     def _tables(self) -> list[Table]:
-        others = list(dict.fromkeys(agent for table in self.tables for agent in table.reference))
+        others = self._others()
         levels = sorted({each.agent for table in self.tables for each in table.opponents})
         ratings, losses = [], []
         for table in self.tables:
@@ -175,14 +192,13 @@ class Card(Result):
         ]
 
     def _blocks(self) -> list[Block]:
-        used = ", ".join(f"{name} {version}" for name, version in versions().items())
-        missing = [f"It cannot play: {'; '.join(self.left_out)}."] if self.left_out else []
         return [
             [f"{self.agent} on suite {self.suite}"],
             *self._tables(),
+            Illustration("Ratings, with their 95% intervals", self.plot),
             *usage_tables({self.agent: self.usage}),
-            [*missing, *(f"Warning: {warning}" for warning in self.warnings)],
-            [f"Identity: {self.identity}", f"Versions: {used}", f"To repeat it: {self.command}"],
+            [f"It cannot play: {'; '.join(self.left_out)}."] if self.left_out else [],
+            [f"Identity: {self.identity}", versions_line(), f"To repeat it: {self.command}"],
         ]
 
     def _data(self) -> dict[str, Any]:
@@ -194,6 +210,11 @@ class Card(Result):
         ]
         plain = {"tables": tables, "usage": self.usage._asdict(), "warnings": list(self.warnings)}
         return vars(self) | plain | {"versions": versions()}
+
+
+def sums_of(scores: Mapping[int, Scores]) -> dict[int, Sums]:
+    """The benchmarked agent's blame against each level."""
+    return {level: Sums(s.samples, *s.blame[:, 0]) for level, s in sorted(scores.items())}
 
 
 def _one_identity(identities: list[str]) -> str:
@@ -214,25 +235,3 @@ def _stalls(table: TableScore) -> bool:
 @functools.cache
 def _references() -> dict[str, dict[str, list[float]]]:
     return json.loads(REFERENCE_FILE.read_bytes())  # type: ignore[no-any-return]
-
-
-def ratings_plot(name: str, rows: Sequence[tuple[str, Rating, Mapping[str, Rating]]]) -> Figure:
-    """A row has a table's name, the agent's rating there, and those of the bundled agents."""
-    figure = Figure((8, 1.6 + 0.5 * len(rows)), layout="constrained")
-    axes, places = figure.subplots(), np.arange(len(rows))
-    ratings, lows, highs = np.array([own for _, own, _ in rows]).T
-    errors = ratings - lows, highs - ratings
-    handles: list[Any] = [axes.errorbar(ratings, places, xerr=errors, fmt="ko", capsize=4)]
-    others = dict.fromkeys(agent for _, _, reference in rows for agent in reference)
-    for agent, marker in zip(others, itertools.cycle("xv^sD*")):
-        found = [theirs[agent].rating if agent in theirs else np.nan for _, _, theirs in rows]
-        handles += axes.plot(found, places + 0.25, marker, ms=5)
-    axes.set_yticks(places, [table for table, _, _ in rows])
-    axes.set(ylim=(len(rows) - 0.4, -0.5), xlabel="rating in levels, with 95% interval")
-    axes.xaxis.set_major_locator(MaxNLocator(20, integer=True))
-    axes.spines[["top", "right"]].set_visible(False)
-    axes.grid(axis="x", alpha=0.25)
-    labels = [plot_label(name), *others]
-    legend = figure.legend(handles, labels, loc="outside upper center", ncols=4, frameon=False)
-    legend.get_texts()[0].set_parse_math(False)
-    return figure

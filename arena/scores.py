@@ -10,7 +10,7 @@ from ..engine.state import DRAW, UNFINISHED, Array
 
 
 def blames(states: Array, players: int) -> Array:
-    """Each seat's share of the blame in each finished game."""
+    """(games, players): each seat's share of the blame in each finished game."""
     blamed = states["blamed"][:, None] >> np.arange(players) & 1
     return blamed / blamed.sum(axis=1, keepdims=True)  # type: ignore[no-any-return]
 
@@ -30,18 +30,28 @@ def tally(states: Array, players: int) -> Array:
 
 @dataclass(frozen=True)
 class Scores:
-    """Indexed by agent. A sample is a deal or a series, and gives each agent one mean loss."""
+    """Sums over samples. A sample is a deal or a series, and gives each agent one mean loss.
+
+    Attributes:
+        total: (agents,) the sum of the samples.
+        products: (agents, agents) the sum of the products of each two agents' samples.
+        blame: (2, agents) the sum and the squares of the samples, with draws shared as blame.
+        draws: (agents,) games, as in `unfinished`.
+        usage: (agents, the fields of `Usage`).
+        seat_games: (agents, players), as in `seat_losses`.
+        after: (3, agents, agents) the number, sum and squares of a's samples just after b.
+    """
 
     samples: int
-    total: Array  # of the samples
-    products: Array  # (agents, agents): of each pair of agents' samples
-    blame: Array  # (2, agents): the sum and squares of the samples, were draws to count
+    total: Array
+    products: Array
+    blame: Array
     draws: Array
     unfinished: Array
-    usage: Array  # (agents, the fields of `Usage`)
-    seat_games: Array  # (agents, players)
+    usage: Array
+    seat_games: Array
     seat_losses: Array
-    after: Array  # (3, agents, agents): number, sum and squares of a's samples just after b
+    after: Array
     lost_games: list[list[Record]]
 
     def plus(self, other: "Scores", keep: int) -> "Scores":
@@ -56,7 +66,7 @@ class ScoreSheet:
 
     def __init__(self, samples: int, agents: int, players: int) -> None:
         self.players = players
-        self.losses, self.games = np.zeros((2, samples, agents, agents))  # by who sat before
+        self.losses, self.games = np.zeros((2, samples, agents, agents))  # By who sat before.
         self.blames = np.zeros((samples, agents))
         self.seat_losses, self.seat_games = np.zeros((2, agents, players))
         self.draws, self.unfinished = np.zeros((2, agents))

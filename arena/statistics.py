@@ -1,6 +1,6 @@
 """95% intervals for means of bounded samples, where a sample is a deal or a series.
 
-`docs/ranking.md` has the reasons for each.
+The manual's page on rankings has the reasons for each.
 """
 
 import numpy as np

@@ -1,8 +1,8 @@
-"""What each suite plays. A released suite never changes: a change is a new version beside it.
+"""The benchmark's fixed data: what each suite plays, and the scale of its ratings.
 
-The scale of ratings: an agent rates as the level that would take as much blame in its games.
-
-`scale.json` has the blame of each level against each, at every table of a suite. It never changes.
+A released suite never changes: a change is a new version beside it. An agent rates as the level
+that would take as much blame in its games. `scale.json` has the blame of each level against each,
+at every table of a suite, and never changes either.
 """
 
 import functools
@@ -27,14 +27,20 @@ _RAREST = 0.001
 
 @dataclass(frozen=True)
 class Suite:
-    name: str  # with its version
+    """A suite plays `games` against each level, at each table.
+
+    With `calls`, the most that the agent may be asked, it meets the levels that suit it, and
+    `games` is the most against all of them together.
+    """
+
+    name: str
     tables: tuple[Rules, ...]
-    games: int  # against each level, at each table. With `calls`, the most against all together.
+    games: int
     seed: int
-    calls: int | None = None  # the most that the agent is asked, if it meets levels as it goes
+    calls: int | None = None
 
     def tables_of(self, game: Any, players: Any) -> list[Rules]:
-        """Those of this game and size. None stands for any."""
+        """Its tables of this game and size. None stands for any."""
         game = None if game is None else game_name(game)
         players = None if players is None else as_count("players", players)
         found = [t for t in self.tables if game in (None, t.game) and players in (None, t.players)]
@@ -79,7 +85,7 @@ def find_suite(name: object) -> Suite:
 
 
 class Rating(NamedTuple):
-    """In levels, with a 95% interval."""
+    """A rating in levels, with its 95% interval."""
 
     rating: float
     low: float
@@ -90,7 +96,7 @@ class Rating(NamedTuple):
 
 
 class Sums(NamedTuple):
-    """Of independent samples of blame against one level."""
+    """The number, sum and squares of independent samples of blame against one level."""
 
     samples: int
     total: float
@@ -114,7 +120,10 @@ def rating_of(rules: Rules, sums: Mapping[int, Sums]) -> Rating:
 
 
 def _level_with(blame: float, expected: Array) -> float:
-    """By log-odds: between the two nearest levels, or beyond the ladder at its mean step."""
+    """The level that takes this blame, given what each level is `expected` to take, as (8,).
+
+    It is interpolated by log-odds, and goes on beyond the ladder at the ladder's mean step.
+    """
     if not 0 < blame < 1:
         return LOWEST if blame else HIGHEST
     strength = np.log(1 / blame - 1)
@@ -128,5 +137,5 @@ def _level_with(blame: float, expected: Array) -> float:
 
 @functools.cache
 def _scales() -> dict[str, Array]:
-    """For each table: (level that sits alone, level of its rivals)."""
+    """For each table, (8, 8): the blame of the level that sits alone, by its rivals' level."""
     return {name: np.array(rows) for name, rows in json.loads(SCALE_FILE.read_bytes()).items()}

@@ -17,7 +17,7 @@ from strength import MAIN, SEED, against
 from timing import spread
 
 import kozyri
-from kozyri.report.pages import svg
+from kozyri.report.plots import svg
 
 IMAGES = Path(__file__).parent.parent / "docs" / "images"
 EXAMPLES = IMAGES.with_name("examples")

@@ -11,12 +11,10 @@ import warnings
 
 import kozyri
 from kozyri.agents.catalogue import LEVELS
-from kozyri.agents.loading import build_agent
-from kozyri.arena.bench import play
-from kozyri.arena.meetings import Sitting
-from kozyri.arena.scorecard import REFERENCE_FILE
+from kozyri.arena.bench import meet_levels
+from kozyri.arena.scorecard import REFERENCE_FILE, sums_of
 from kozyri.arena.suites import SCALE_FILE, SUITES
-from kozyri.runner.calls import Calls
+from kozyri.runner.job import Job
 
 AGENTS = "random", "greedy", "counter", "champion:1", "champion:2", "champion:3"
 NAMES = "standard", "rules", "llm"  # `quick` has the tables of `standard`
@@ -29,13 +27,14 @@ def scale():
         if suite.calls:  # a scale needs every level, and many more games
             suite = dataclasses.replace(suite, calls=None, games=SUITES["standard"].games)
         for rules in (table for table in suite.tables if str(table) not in known):
-            sittings = [Sitting(suite, rules, spec, build_agent(spec, rules, 0)) for spec in LEVELS]
-            play(sittings, Calls(), WORKERS, lambda: None)
-            known[str(rules)] = [
-                [round(each.total / each.samples, 5) for each in sitting.sums.values()]
-                for sitting in sittings
-            ]
+            known[str(rules)] = [blames(suite, rules, level) for level in LEVELS]
             write(SCALE_FILE, known)
+
+
+def blames(suite, rules, level):
+    job, met = Job(WORKERS), {}
+    meet_levels(job, suite, job.enter(level, rules), met)
+    return [round(each.total / each.samples, 5) for each in sums_of(met).values()]
 
 
 def scores():

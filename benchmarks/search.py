@@ -17,8 +17,8 @@ from strength import MAIN, PLAIN, SEED
 
 import kozyri
 from kozyri.agents.search.agent import SearchAgent
-from kozyri.arena.results import Standing
-from kozyri.report.pages import svg
+from kozyri.arena.ranking import Standing
+from kozyri.report.plots import svg
 
 IMAGES = Path(__file__).parent.parent / "docs" / "images"
 TARGETS = {("kryt", 2): 0.22, ("svoi", 2): 0.10, ("svoi", 4): 0.13}

@@ -1,40 +1,35 @@
-"""`kozyri bench`."""
+"""The commands that play games between agents: `rank`, `bench`, `league` and `collect`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from ..support.outputs import Kind, check_outputs, check_writable, report_files
+from ..support.arguments import as_count
+from ..support.outputs import check_writable
 from .options import (
     Agents,
-    Concurrency,
     GameOption,
     HouseRules,
-    Journal,
     JsonFile,
-    MaxCalls,
-    OnIllegal,
     Players,
     ReportFolder,
     SeedOption,
-    Transcripts,
-    TrustCode,
-    Workers,
     count,
     house,
-    transcripts_for,
+    with_job_options,
 )
-from .output import _save, finish, keeping_the_part, shown_after
+from .output import Output
 
 
+@with_job_options
 def rank(
     agents: Agents,
     game: GameOption = None,
     players: Players = None,
     rule: HouseRules = None,
     vs: Annotated[str | None, Option(help="Seat each agent alone against this one.")] = None,
-    deals: Annotated[int, count("Each is played in every seating.")] = 1000,
+    deals: Annotated[int, count("How many deals. Each is played in every seating.")] = 1000,
     seed: SeedOption = 0,
     until_distinct: Annotated[
         bool, Option("--until-distinct", help="Stop before --deals once the order is clear.")
@@ -43,42 +38,25 @@ def rank(
     checkpoints: Annotated[
         bool, Option("--checkpoints", help="Enter every checkpoint of each run folder.")
     ] = False,
-    workers: Workers = 1,
     json: JsonFile = None,
     report: ReportFolder = None,
     save_losses: Annotated[
         Path | None, Option(help="Write records of each agent's first losses to this folder.")
     ] = None,
-    max_losses: Annotated[int, count("How many, for each agent.")] = 20,
-    on_illegal: OnIllegal = "stop",
-    journal: Journal = None,
-    concurrency: Concurrency = None,
-    max_calls: MaxCalls = None,
-    transcripts: Transcripts = None,
-    trust_code: TrustCode = False,
+    max_losses: Annotated[int, count("How many losses to write for each agent.")] = 20,
+    **job: Any,
 ) -> None:
     """Rank agents by how often they lose."""
     from ..agents.specs import with_every_checkpoint
-    from ..arena import export
-    from ..arena import rank as ranking
-    from ..arena.report import Report
-    from ..runner.journal import JOURNAL
-    from ..support.arguments import as_count
+    from ..arena import ranking
+    from ..arena.rank import rank
 
-    def save(result: Report, final: bool = False) -> None:
-        if json and (final or json.is_file() or not json.exists()):  # a pipe gets one result
-            result.save_json(json)
-        if report:
-            result.save(report)
-        if final and save_losses:
-            export.save_losses(result, save_losses)
-
+    output = _output(ranking.Ranking, json, report, job, [*agents, vs or ""])
     max_losses = as_count("--max-losses", max_losses, 1)
-    check_outputs([(json, export.RANKING), (journal, JOURNAL), *report_files(report, export.FILES)])
     if save_losses:
         check_writable(save_losses, folder=True)
-    with keeping_the_part(lambda part: save(part, final=True)):
-        result = ranking.rank(
+    output.finish(
+        lambda: rank(
             with_every_checkpoint(agents) if checkpoints else agents,
             game,
             players,
@@ -87,67 +65,35 @@ def rank(
             seed=seed,
             rules=house(rule),
             series=series,
-            workers=workers,
             keep_losses=max_losses if save_losses else 0,
-            progress=True,
-            on_illegal=on_illegal,
-            trust_code=trust_code,
-            interim=save,
             until_distinct=until_distinct,
-            journal=journal,
-            concurrency=concurrency,
-            max_calls=max_calls,
-            transcripts=transcripts_for(transcripts, report, [*agents, vs or ""]),
-        )
-    with shown_after(result):
-        save(result, final=True)
+            interim=output.renew,
+            progress=True,
+            **job,
+        ),
+        then=lambda result: ranking.save_losses(result, save_losses) if save_losses else None,
+    )
 
 
+@with_job_options
 def bench(
     agent: Annotated[str, Argument(help="An agent spec: see `kozyri list`.")],
     suite: Annotated[str, Option(help="standard, quick, rules or llm.")] = "standard",
     game: Annotated[str | None, Option(help="Only the suite's tables of this game.")] = None,
     players: Annotated[int | None, count("Only its tables of this size.")] = None,
-    workers: Workers = 1,
     json: JsonFile = None,
     report: ReportFolder = None,
-    on_illegal: OnIllegal = "stop",
-    trust_code: TrustCode = False,
-    journal: Journal = None,
-    concurrency: Concurrency = None,
-    max_calls: MaxCalls = None,
-    transcripts: Transcripts = None,
+    **job: Any,
 ) -> None:
     """Give an agent a scorecard that can be cited."""
-    from ..arena.bench import bench as play
-    from ..arena.scorecard import FILES, Card
+    from ..arena.bench import bench
+    from ..arena.scorecard import Card
 
-    def save(card: Card) -> None:
-        if json:
-            card.save_json(json)
-        if report:
-            card.save(report)
-
-    check_outputs([(json, Kind.json(Card.kind)), *report_files(report, FILES)])
-    with keeping_the_part(save):
-        card = play(
-            agent,
-            suite,
-            game,
-            players,
-            workers=workers,
-            progress=True,
-            on_illegal=on_illegal,
-            trust_code=trust_code,
-            journal=journal,
-            concurrency=concurrency,
-            max_calls=max_calls,
-            transcripts=transcripts_for(transcripts, report, [agent]),
-        )
-    with shown_after(card):
-        save(card)
+    output = _output(Card, json, report, job, [agent])
+    output.finish(lambda: bench(agent, suite, game, players, progress=True, **job))
 
 
+@with_job_options
 def league(
     folder: Annotated[Path, Argument(help="The league's folder.")],
     agents: Annotated[list[str] | None, Argument(help="Agents to enter.")] = None,
@@ -155,52 +101,28 @@ def league(
     players: Players = None,
     rule: HouseRules = None,
     deals: Annotated[
-        int | None, count("That each agent hosts. Default: as before, or 500.")
+        int | None, count("How many each agent hosts. Default: as before, or 500.")
     ] = None,
-    workers: Workers = 1,
     json: JsonFile = None,
     report: ReportFolder = None,
-    trust_code: TrustCode = False,
     remove: Annotated[
         list[str] | None, Option(metavar="NAME", help="Take out a member and its games.")
     ] = None,
-    on_illegal: OnIllegal = "stop",
-    journal: Journal = None,
-    concurrency: Concurrency = None,
-    max_calls: MaxCalls = None,
-    transcripts: Transcripts = None,
+    **job: Any,
 ) -> None:
     """Enter agents in a leaderboard that lasts."""
-    from ..arena.league import season as module
-    from ..arena.league.leaderboard import FILES
-    from ..runner.journal import JOURNAL
+    from ..arena.league.leaderboard import Leaderboard
+    from ..arena.league.season import league
 
-    outputs = (json, Kind.json("league")), (journal, JOURNAL)
-    check_outputs([*outputs, *report_files(report, FILES)])
-    with keeping_the_part(lambda part: _save(part, json, report)):
-        result = module.league(
-            folder,
-            agents or [],
-            game,
-            players,
-            deals=deals,
-            rules=house(rule),
-            workers=workers,
-            progress=True,
-            trust_code=trust_code,
-            remove=remove,
-            on_illegal=on_illegal,
-            journal=journal,
-            concurrency=concurrency,
-            max_calls=max_calls,
-            transcripts=transcripts,
-        )
-    finish(result, json, report)
+    output, given = _output(Leaderboard, json, report, job, agents or []), agents or []
+    options: dict[str, Any] = {"deals": deals, "rules": house(rule), "remove": remove}
+    output.finish(lambda: league(folder, given, game, players, progress=True, **options, **job))
 
 
+@with_job_options
 def collect(
     agents: Agents,
-    games: Annotated[int, count("To play.")],
+    games: Annotated[int, count("How many games to play.")],
     out: Annotated[Path, Option(help="The Parquet file.")],
     game: GameOption = None,
     players: Players = None,
@@ -213,39 +135,36 @@ def collect(
         bool, Option("--policy", help="Also write the mover's probabilities and value.")
     ] = False,
     json: JsonFile = None,
-    trust_code: TrustCode = False,
-    workers: Workers = 1,
-    on_illegal: OnIllegal = "stop",
-    journal: Journal = None,
-    concurrency: Concurrency = None,
-    max_calls: MaxCalls = None,
-    transcripts: Transcripts = None,
+    **job: Any,
 ) -> None:
     """Write games between agents as a dataset."""
-    from ..arena import collect as dataset
-    from ..arena import dataset as dataset_file
+    from ..arena.collect import Dataset, collect
+    from ..arena.dataset import DATASET
     from ..runner.journal import JOURNAL
 
-    check_outputs(
-        [(out, dataset_file.DATASET), (json, Kind.json("collection")), (journal, JOURNAL)]
+    Output(Dataset, json, None, (out, DATASET), (job["journal"], JOURNAL)).finish(
+        lambda: collect(
+            agents,
+            game,
+            players,
+            games=games,
+            out=out,
+            seed=seed,
+            rules=house(rule),
+            encoding=encoding,
+            policy=policy,
+            progress=True,
+            **job,
+        )
     )
-    result = dataset.collect(
-        agents,
-        game,
-        players,
-        games=games,
-        out=out,
-        seed=seed,
-        rules=house(rule),
-        encoding=encoding,
-        policy=policy,
-        progress=True,
-        trust_code=trust_code,
-        workers=workers,
-        on_illegal=on_illegal,
-        journal=journal,
-        concurrency=concurrency,
-        max_calls=max_calls,
-        transcripts=transcripts,
-    )
-    finish(result, json)
+
+
+def _output(
+    kind: Any, json: Path | None, report: Path | None, job: dict[str, Any], specs: list[str]
+) -> Output:
+    """A report on a language model also gets its transcripts, unless they are to go elsewhere."""
+    from ..runner.journal import JOURNAL
+
+    if report and not job["transcripts"] and any(s.lower().startswith("llm:") for s in specs):
+        job["transcripts"] = report / "transcripts"
+    return Output(kind, json, report, (job["journal"], JOURNAL))

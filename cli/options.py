@@ -1,7 +1,9 @@
 """The options that several commands share."""
 
+import inspect
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 import typer
 from typer import Argument, Option
@@ -40,26 +42,36 @@ JsonFile = Annotated[Path | None, Option(help="Write the result to this file.")]
 TrustCode = Annotated[
     bool, Option("--trust-code", help="Run the class that a checkpoint of a user's network names.")
 ]
-OnIllegal = Annotated[
-    str, Option(help="stop, or random: play a random move instead, and count it.")
-]
-Journal = Annotated[
-    Path | None, Option(help="Keep agents' answers in this file, and go on from those in it.")
-]
-Concurrency = Annotated[int | None, count("An agent's calls at once. The result is the same.")]
-MaxCalls = Annotated[int | None, count("Stop after this many calls to agents, and report.")]
-Transcripts = Annotated[
-    Path | None, Option(help="Write games as text to this folder, with what a model said.")
-]
+
+Command = TypeVar("Command", bound=Callable[..., None])
 
 
-def transcripts_for(folder: Path | None, report: Path | None, specs: list[str]) -> Path | None:
-    """A report on a language model has them, unless they are to go elsewhere."""
-    from ..agents.specs import model_of
+def _job_options(
+    workers: Workers = 1,
+    trust_code: TrustCode = False,
+    on_illegal: Annotated[
+        str, Option(help="stop, or random: play a random move instead, and count it.")
+    ] = "stop",
+    journal: Annotated[
+        Path | None, Option(help="Keep agents' answers in this file, and go on from those in it.")
+    ] = None,
+    concurrency: Annotated[
+        int | None, count("How many of an agent's calls may run at once. The result is the same.")
+    ] = None,
+    max_calls: Annotated[int | None, count("Stop after this many calls to agents.")] = None,
+    transcripts: Annotated[
+        Path | None, Option(help="Write games as text to this folder, with what a model said.")
+    ] = None,
+) -> None:
+    """Only its signature is used."""
 
-    if folder is None and report is not None and any(map(model_of, specs)):
-        return report / "transcripts"
-    return folder
+
+def with_job_options(command: Command) -> Command:
+    """Give a command the options of a `Job`. It gets them as its `**job`."""
+    *own, _ = inspect.signature(command).parameters.values()
+    shared = inspect.signature(_job_options).parameters.values()
+    vars(command)["__signature__"] = inspect.Signature([*own, *shared])
+    return command
 
 
 def house(assignments: list[str] | None) -> dict[str, Any]:

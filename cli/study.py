@@ -1,14 +1,11 @@
-"""The commands of a study: `sweep`, `compare`, `league` and `collect`.
-
-The commands that judge agents and games: `rank`, `exploit` and `review`.
-"""
+"""The commands that study agents and games: `compare`, `exploit` and `review`."""
 
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
-from ..support.outputs import CHECKPOINT, Kind, check_outputs, report_files
+from ..support.outputs import CHECKPOINT
 from .options import (
     GameOption,
     HouseRules,
@@ -21,7 +18,7 @@ from .options import (
     count,
     house,
 )
-from .output import _save, finish, keeping_the_part
+from .output import Output
 
 
 def compare(
@@ -29,7 +26,7 @@ def compare(
     game: GameOption = None,
     players: Players = None,
     rule: HouseRules = None,
-    deals: Annotated[int, count("On which all the runs meet.")] = 500,
+    deals: Annotated[int, count("How many deals all the runs meet on.")] = 500,
     seed: SeedOption = 0,
     workers: Workers = 1,
     json: JsonFile = None,
@@ -37,12 +34,11 @@ def compare(
     trust_code: TrustCode = False,
 ) -> None:
     """Compare groups of runs over their seeds."""
-    from ..study import compare as comparing
-    from ..study import comparison
+    from ..study.compare import compare
+    from ..study.comparison import Comparison
 
-    check_outputs([(json, Kind.json("comparison")), *report_files(report, comparison.FILES)])
-    with keeping_the_part(lambda part: _save(part, json, report)):
-        result = comparing.compare(
+    Output(Comparison, json, report).finish(
+        lambda: compare(
             folders,
             game=game,
             players=players,
@@ -53,7 +49,7 @@ def compare(
             progress=True,
             trust_code=trust_code,
         )
-    finish(result, json, report)
+    )
 
 
 def exploit(
@@ -68,7 +64,9 @@ def exploit(
     network: Annotated[
         str | None, Option(help="The network to search on. Default: the agent's, or champion.")
     ] = None,
-    deals: Annotated[int | None, count("To measure on. Default: 2000, or 200 for search.")] = None,
+    deals: Annotated[
+        int | None, count("Deals to measure on. Default: 2000, or 200 for search.")
+    ] = None,
     seed: SeedOption = 0,
     out: Annotated[Path | None, Option(help="Save a trained response as this checkpoint.")] = None,
     json: JsonFile = None,
@@ -76,27 +74,28 @@ def exploit(
 ) -> None:
     """Find a best response to an agent, and see how little of the blame it takes."""
     from ..agents.loading import rules_for
-    from ..study import exploit as module
+    from ..study.exploit import Exploitation, exploit
 
-    check_outputs([(json, module.EXPLOIT), (out, CHECKPOINT)])
+    output = Output(Exploitation, json, None, (out, CHECKPOINT))
     table = rules_for([agent], game, players, house(rule))
-    result = module.exploit(
-        agent,
-        table.game,
-        table.players,
-        method=method,
-        moves=moves,
-        minutes=minutes,
-        budget=budget,
-        network=network,
-        deals=deals,
-        seed=seed,
-        out=out,
-        progress=True,
-        trust_code=trust_code,
-        **table.house,
+    output.finish(
+        lambda: exploit(
+            agent,
+            table.game,
+            table.players,
+            method=method,
+            moves=moves,
+            minutes=minutes,
+            budget=budget,
+            network=network,
+            deals=deals,
+            seed=seed,
+            out=out,
+            progress=True,
+            trust_code=trust_code,
+            **table.house,
+        )
     )
-    finish(result, json)
 
 
 def review(
@@ -109,10 +108,10 @@ def review(
     trust_code: TrustCode = False,
 ) -> None:
     """Find where a game was lost."""
-    from ..study import review as module
+    from ..study.review import Review, review
 
-    check_outputs([(json, module.REVIEW), *report_files(report, module.FILES)])
-    result = module.review(
-        record, seat=seat, agent=agent, seed=seed, progress=True, trust_code=trust_code
+    Output(Review, json, report).finish(
+        lambda: review(
+            record, seat=seat, agent=agent, seed=seed, progress=True, trust_code=trust_code
+        )
     )
-    finish(result, json, report)

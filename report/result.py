@@ -1,32 +1,54 @@
-"""A result that is made of sentences and tables, for the terminal, a notebook, JSON and a page."""
+"""The one kind of result, and its one writer.
 
+A result says what it shows, as blocks, and what it saves, as plain data. From those come its text
+for the terminal, its HTML for a notebook or a page, its JSON, and the files of its report.
+"""
+
+import base64
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+
+import jinja2
 
 from ..support.errors import printable
 from ..support.files import PathLike
-from ..support.outputs import Kind, write_output
-from .pages import data_url, render_page
-from .tables import Table, aligned
+from ..support.outputs import Kind, check_outputs, check_writable, write_output
+from .plots import pdf, svg
+from .tables import Table, aligned, as_csv, as_latex, as_markdown
 
-Block = Table | list[str]
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+SVG = Kind("plot", rb"<dc:title>kozyri</dc:title>")
+PDF = Kind("plot", rb"/Creator \(kozyri\)", at_end=True)
 
 
-def _lines(table: Table) -> list[str]:
-    return [*filter(None, [table.title]), *aligned(table)]
+class Illustration(NamedTuple):
+    """A plot, or a picture as PNG. The terminal leaves it out, so it is drawn only when needed."""
+
+    caption: str
+    draw: "Callable[[], Figure | bytes]"
+
+    def url(self) -> str:
+        drawn = self.draw()
+        form, content = ("png", drawn) if isinstance(drawn, bytes) else ("svg+xml", svg(drawn))
+        return f"data:image/{form};base64,{base64.b64encode(content).decode()}"
+
+
+Block = list[str] | Table | Illustration
 
 
 class Result(ABC):
-    """Each has `to_dict` and `save_json(file)`. One that has a page also has `save(folder)`."""
+    """What every command returns. It prints as tables, and shows itself in a notebook."""
 
-    kind: ClassVar[str]  # of its format
+    kind: ClassVar[str]  # This names its JSON format and its page.
 
     @abstractmethod
     def _blocks(self) -> list[Block]:
-        """What is shown."""
+        """What is shown, apart from its `warnings`. A list of text is a paragraph."""
 
     @abstractmethod
     def _data(self) -> dict[str, Any]:
@@ -37,22 +59,83 @@ class Result(ABC):
         return {"format": f"kozyri-{self.kind}", "version": 1, **self._data()}
 
     def save_json(self, path: PathLike) -> None:
+        """Write `to_dict()` to a file. It replaces only an earlier result of its kind."""
         write_output(Path(path), Kind.json(self.kind), self._json())
+
+    def __repr__(self) -> str:
+        warned = [f"Warning: {warning}" for warning in getattr(self, "warnings", ())]
+        paragraphs = filter(None, map(_lines, [*self._blocks(), warned]))
+        return "\n\n".join("\n".join(map(printable, lines)) for lines in paragraphs)
+
+    def _repr_html_(self) -> str:
+        return self._html(self._blocks(), page=False)
 
     def _json(self) -> str:
         return json.dumps(self.to_dict(), indent=1) + "\n"
 
-    def __repr__(self) -> str:
-        blocks = (_lines(b) if isinstance(b, Table) else b for b in self._blocks())
-        return "\n\n".join("\n".join(map(printable, block)) for block in blocks if block)
-
-    def _repr_html_(self) -> str:
-        return self._html({}, page=False)
-
-    def _html(self, plots: Mapping[str, bytes], page: bool) -> str:
-        """`plots` has SVG under each title."""
-        images = {title: data_url("svg+xml", plot) for title, plot in plots.items()}
-        template = Path(__file__).with_name("result.html")
-        return render_page(
-            template, name=self.kind, blocks=self._blocks(), images=images, page=page
+    def _html(self, blocks: list[Block], page: bool) -> str:
+        source = Path(__file__).with_name("page.html").read_text("utf-8")
+        template = jinja2.Environment(autoescape=True).from_string(source)
+        return template.render(
+            kind=self.kind, page=page, blocks=blocks, warnings=getattr(self, "warnings", ())
         )
+
+
+class Report(Result):
+    """A result that can also be saved as a folder: a page, with its data beside it."""
+
+    files: ClassVar[Mapping[str, Kind]]  # The suffix of each name says what is written to it.
+
+    def save(self, folder: PathLike) -> None:
+        """Write one self-contained `index.html` into a folder, with the JSON, tables and plots."""
+        check_outputs(outputs := self._outputs(Path(folder)))
+        contents = [self._content(path) for path, _ in outputs]
+        for (path, kind), content in zip(outputs, contents, strict=True):
+            write_output(path, kind, content)
+
+    def to_markdown(self) -> str:
+        """Its tables in Markdown."""
+        return "\n".join(map(as_markdown, self._tables()))
+
+    def to_latex(self) -> str:
+        """Its tables in LaTeX, which need no package."""
+        return "\n".join(map(as_latex, self._tables()))
+
+    @classmethod
+    def _outputs(cls, folder: Path) -> list[tuple[Path, Kind]]:
+        check_writable(folder, folder=True)
+        files = {"index.html": Kind.page(cls.kind), **cls.files}
+        return [(folder / name, kind) for name, kind in files.items()]
+
+    def _content(self, path: Path) -> str | bytes:
+        writers: dict[str, Callable[[], str | bytes]] = {
+            ".html": lambda: self._html([*self._blocks(), self._footnotes()], page=True),
+            ".json": self._json,
+            ".md": self.to_markdown,
+            ".tex": self.to_latex,
+            ".csv": lambda: as_csv(self._sheets()[path.stem]),
+            ".svg": lambda: svg(self._figures()[path.stem]()),
+            ".pdf": lambda: pdf(self._figures()[path.stem]()),
+        }
+        return writers[path.suffix]()
+
+    def _tables(self) -> list[Table]:
+        return [block for block in self._blocks() if isinstance(block, Table)]
+
+    def _footnotes(self) -> list[str]:
+        """Lines that only its page has."""
+        return []
+
+    def _sheets(self) -> Mapping[str, Iterable[Sequence[Any]]]:
+        """The rows of each CSV file, by its name without the suffix."""
+        return {}
+
+    def _figures(self) -> "Mapping[str, Callable[[], Figure]]":
+        """What draws each plot that is saved by itself, by its name without the suffix."""
+        return {}
+
+
+def _lines(block: Block) -> list[str]:
+    if isinstance(block, Table):
+        return [*filter(None, [block.title]), *aligned(block)]
+    return [] if isinstance(block, Illustration) else block

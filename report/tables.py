@@ -17,6 +17,7 @@ class Table(NamedTuple):
     title: str
     header: list[str]
     rows: list[list[str]]
+    folded: bool = False  # If so, a page shows it only when asked.
 
 
 def aligned(table: Table) -> list[str]:

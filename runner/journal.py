@@ -26,9 +26,11 @@ _TABLES = (
 )
 
 
-class Entry(NamedTuple):
+class Answer(NamedTuple):
+    """A reply, and the seat's two memories after it: as JSON, or None if they did not change."""
+
     reply: Reply
-    memories: tuple[str | None, ...]  # of the game and the series after it, as JSON, if changed
+    memories: tuple[str | None, ...]
 
 
 class Journal:
@@ -78,19 +80,19 @@ class Journal:
             query = "SELECT id FROM agents WHERE identity = ? AND rules = ?"
             return int(self._db.execute(query, key).fetchone()[0])
 
-    def find(self, agent: int, question: bytes) -> Entry | None:
+    def find(self, agent: int, question: bytes) -> Answer | None:
         with self.using():
             query = "SELECT * FROM answers WHERE agent = ? AND question = ?"
             if (row := self._db.execute(query, (agent, question)).fetchone()) is None:
                 return None
-            return Entry(Reply(str(row[2]), Usage.of(row[4:8]), str(row[3])), row[8:])
+            return Answer(Reply(str(row[2]), Usage.of(row[4:8]), str(row[3])), row[8:])
 
-    def add(self, agent: int, question: bytes, entry: Entry) -> None:
-        text, usage, reasoning = entry.reply
+    def add(self, agent: int, question: bytes, answer: Answer) -> None:
+        text, usage, reasoning = answer.reply
         row = agent, question, _storable(text or ""), _storable(reasoning), *usage[:4]
         with self.using():
             query = "INSERT INTO answers VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
-            self._db.execute(query, (*row, *entry.memories))
+            self._db.execute(query, (*row, *answer.memories))
 
     @contextlib.contextmanager
     def using(self) -> Iterator[None]:

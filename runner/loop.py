@@ -16,7 +16,7 @@ from ..engine.turn import FACED, LOG_WIDTH, SEAT, Memory, Turns
 from ..support.errors import AgentError
 from ..support.jit import jit
 
-NOBODY = -1  # in place of an agent's index: the game is over, or waits for the caller
+NOBODY = -1  # It stands for an agent's index in a game that is over, or waits for the caller.
 
 # One move and the forced moves after it. Those take from a pile of at most 36 cards, or lead a
 # last card, so there cannot be this many in a row.
@@ -35,7 +35,7 @@ class Runner(ABC):
         self.rules, self.agents, self.states = rules, list(agents), states
         self.rows = np.arange(len(states))
         self.waiting_for = np.full(len(states), NOBODY)
-        self.deals = np.zeros(len(states), np.int64)  # in each row so far
+        self.deals = np.zeros(len(states), np.int64)  # How many each row has been dealt.
         with_turns = any(agent.needs_turns or agent.hears_endings for agent in agents)
         # (games, moves, columns). A record needs only the last column, the action.
         self.log = np.zeros((len(states), 0, LOG_WIDTH if with_turns else int(keep_moves)), np.int8)
@@ -45,7 +45,7 @@ class Runner(ABC):
     def _buffers(self) -> tuple[Array, Array]:
         return new_buffers(self.rules, len(self.states))
 
-    def run(self) -> None:
+    def ask_agents(self) -> None:
         """Play until no game waits for an agent."""
         while self.agents and self.waiting_for.max(initial=NOBODY) != NOBODY:
             for index in range(len(self.agents)):
@@ -60,7 +60,7 @@ class Runner(ABC):
         self._play(rows, actions)
 
     def make_room(self, moves: int) -> None:
-        """Let the log hold the next advance of a game that is this long."""
+        """Grow the log, so that a game of so many moves can advance once more."""
         if (missing := moves + _LONGEST_ADVANCE - self.log.shape[1]) > 0:
             self.log = np.pad(self.log, [(0, 0), (0, missing + moves // 2), (0, 0)])
 
@@ -69,20 +69,20 @@ class Runner(ABC):
         return self.rules
 
     def observe(self, rows: Array | None = None) -> tuple[Array, Array]:
-        """The movers' observations and masks, in arrays that the next call reuses."""
+        """The movers' observations (rows, size) and masks (rows, 37). The next call reuses them."""
         rows = self.rows if rows is None else rows
         observations, masks = self._buffers[0][: len(rows)], self._buffers[1][: len(rows)]
         observe_movers(self.states, rows, observations, masks)
         return observations, masks
 
     def memories(self, row: int) -> dict[int, Memory]:
-        """By seat, for the game that is now in this row."""
+        """Each seat's memory of the game that is now in this row."""
         if row not in self._memories or self._memories[row][0] != self.deals[row]:
             self._memories[row] = int(self.deals[row]), {}
         return self._memories[row][1]
 
     def series_memory(self, row: int, seat: int) -> Memory:
-        """Here each game is a series of its own, so this is kept among its `memories`."""
+        """Unless a subclass plays series, each game is one, and this lasts only for the game."""
         return self.memories(row).setdefault(~seat, {})
 
     def _move(self, index: int, rows: Array) -> None:

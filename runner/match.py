@@ -1,16 +1,18 @@
-"""Random numbers that belong to a game, so that it goes the same way in any batch, or alone.
+"""A match: many dealt games between seated agents, each played to its end.
 
-Playing a set of dealt games to the end.
+Agents that take batches move in all their games at once. An agent that is asked move by move has a
+dialogue for each game, and the answers that have come are played together.
 """
 
 import contextlib
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
+from collections import defaultdict
+from collections.abc import Callable, Generator, Sequence
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from ..agents.base import Agent
-from ..agents.calls import Usage, converse
+from ..agents.calls import Call, Dialogue, Dispatcher, Reply, Usage
 from ..agents.user import Answered, UserAgent, calling
 from ..engine.cards import names
 from ..engine.deal import deal_shuffled
@@ -24,17 +26,327 @@ from ..support.jit import jit
 from ..support.randomness import seeded_globals, torch_threads
 from .loop import NOBODY, Runner, play_logged
 
-_STEP = np.uint64(0x9E3779B97F4A7C15)
-_DRAWS = 20  # bits, to number the draws of one move
-
 _ILLEGAL = Usage._fields.index("illegal_moves")
+_STEP = np.uint64(0x9E3779B97F4A7C15)
+_DRAW_BITS = 20  # They number the draws within one move.
+
+
+class Seeds(NamedTuple):
+    globals: int  # It seeds the generators of Python, NumPy and torch.
+    agents: Sequence[int]
+
+
+class Monitor(Protocol):
+    """Follows one row of a match, and stands between it and its agents' calls."""
+
+    def ask(self, index: int, seat: int, call: Call) -> Generator[Call, Reply, Reply]:
+        """The reply to a call to agent `index`. It yields the calls that must really be made."""
+
+    def seeded(self, index: int) -> contextlib.AbstractContextManager[None]:
+        """A block in which a user's agent draws numbers that depend on this game alone."""
+
+    def moving(self, action: int, at_random: bool) -> None:
+        """This move is about to be played."""
+
+    def game_over(self) -> None:
+        """The row's game is over, and all have heard how it ended."""
+
+    def next_game(self) -> None:
+        """The row has been dealt the next game of its series."""
+
+    def close(self) -> None:
+        """The row is over, or has been cut off."""
+
+
+class Match(Runner):
+    """A series of games in each row. Every game is played out, or short ones would be favoured.
+
+    `run` plays all rows at once. A scheduler may instead `begin` them a few at a time, and call
+    `play_on` as replies come. If any agent is asked move by move, the others draw from a stream
+    for each game, so that the games are the same either way.
+
+    Args:
+        states: (rows,) undealt games, each with its own random stream.
+        lineups: (rows, players) the index of the agent in each seat.
+        deal_numbers: (rows,) the first deal of each row, in rising order.
+
+    Attributes:
+        kept: How many of the first rows count. After a failure the others are not played on.
+        done: (rows,) whether the row's series is over.
+        has_news: Whether `play_on` has anything to do.
+        failures: The errors that a scheduler has not yet taken, each with its deal.
+    """
+
+    def __init__(
+        self,
+        rules: Rules,
+        agents: Sequence[Agent],
+        names: Sequence[str],
+        seeds: Seeds,
+        states: Array,
+        lineups: Array,
+        deal_numbers: Array,
+        series: int = 1,
+        keep_moves: bool = False,
+    ) -> None:
+        super().__init__(rules, agents, states, keep_moves)
+        self.names, self.seeds, self.series = names, seeds, series
+        self.lineups, self.deal_numbers = np.ascontiguousarray(lineups, np.int64), deal_numbers
+        self.seated: list[int] = np.unique(self.lineups).tolist()
+        self.makes_calls = any(calling(agents[index]) for index in self.seated)
+        self.kept, self.done = len(states), np.zeros(len(states), np.bool_)
+        self.failures: list[tuple[int, KozyriError]] = []
+        self.monitors: dict[int, Monitor] = {}
+        self.has_news = False
+        self._dispatcher = Dispatcher()
+        self._in_play = np.zeros(len(states), np.bool_)  # Begun, not done, and not in a dialogue.
+        self._answers: dict[int, list[tuple[int, int | None, Usage]]] = defaultdict(list)
+        self._told: dict[int, int] = {}  # The last seat of each row that has heard the ending.
+        self._usage = np.zeros((*self.lineups.shape, len(Usage._fields)), np.int64)
+        self._series_memories: dict[tuple[int, int], Memory] = {}
+        self.decks = np.empty((len(states), len(rules.cards)), np.int8)
+        deal_shuffled(self.states, self.decks)
+        self.deals += 1
+
+    def run(self) -> None:
+        """Play all rows side by side. Agents' calls are made one at a time, in this thread."""
+        with torch_threads(1), seeded_globals(self.seeds.globals):
+            self._restart_agents()
+            self._resume(self.rows[: self.kept])
+            self.play_on()
+
+    def share(self, dispatcher: Dispatcher) -> None:
+        """Get ready to be played beside other matches, with its own copies of the agents."""
+        self._dispatcher = dispatcher
+        for index in self.seated:
+            self.agents[index] = self.agents[index].twin()
+        with seeded_globals(self.seeds.globals):
+            self._restart_agents()
+
+    def begin(self, row: int, monitor: Monitor) -> None:
+        self.monitors[row], self.has_news = monitor, True
+        self._resume(np.array([row]))
+
+    def play_on(self) -> None:
+        """Play until every row that has begun is done, or waits for a reply."""
+        while True:
+            self.has_news = False
+            for index in list(self._answers):
+                self._play_answers(index)
+            self.ask_agents()
+            over = np.flatnonzero(self._in_play & (self.states["phase"] == OVER))
+            if len(over := self._tell_endings(over)):
+                self._close_games(over)
+            elif not self.has_news:
+                return
+
+    def cut(self, deal: float) -> None:
+        """Drop the rows of this deal and of later ones."""
+        self.kept = min(self.kept, int(np.searchsorted(self.deal_numbers, deal)))
+        self.waiting_for[self.kept :], self._in_play[self.kept :] = NOBODY, False
+        for row in [row for row in self.monitors if row >= self.kept]:
+            self.monitors.pop(row).close()
+
+    def first_open_deal(self) -> float:
+        """The first deal that has not been played out, or infinity."""
+        whole = self.done & (self.rows < self.kept)
+        return np.inf if whole.all() else int(self.deal_numbers[whole.argmin()])
+
+    @property
+    def usage(self) -> Array:
+        """(kept rows, agents, the fields of `Usage`)."""
+        rows = self.rows[: self.kept]
+        usage = np.zeros((len(rows), len(self.agents), len(Usage._fields)), np.int64)
+        np.add.at(usage, (rows[:, None], self.lineups[rows]), self._usage[rows])
+        return usage
+
+    def record(self, row: int) -> Record:
+        """The record of the game in a row, if the moves were kept."""
+        seated, state = tuple(self.names[agent] for agent in self.lineups[row]), self.states[row]
+        moves = names(self.log[row, : state["moves"], -1])
+        return Record(self.rules, names(self.decks[row]), int(state["dealer"]), moves, seated)
+
+    def deal_in(self, row: int) -> int:
+        """The number of the deal that is now in this row."""
+        return int(self.deal_numbers[row] + self.deals[row] - 1)
+
+    def series_memory(self, row: int, seat: int) -> Memory:
+        return self._series_memories.setdefault((row, seat), {})
+
+    def memories_of(self, row: int, seat: int) -> tuple[Memory, Memory]:
+        """A seat's memory of the game, and of the series."""
+        return self.memories(row).setdefault(seat, {}), self.series_memory(row, seat)
+
+    def streams(self, index: int, rows: Array) -> "GameStreams":
+        seed = self.seeds.agents[index]
+        return GameStreams(seed, self.states, rows, lambda: self.observe(rows)[1])
+
+    def _restart_agents(self) -> None:
+        for index in self.seated:
+            try:
+                self.agents[index].restart(self.seeds.agents[index])
+            except KozyriError as error:
+                self._fail(error, index, 0)
+                return
+
+    def _resume(self, rows: Array) -> None:
+        """Let these freshly dealt rows be played."""
+        self._in_play[rows] = True
+        self.waiting_for[rows] = self.lineups[rows, self.states["mover"][rows]]
+
+    def _move(self, index: int, rows: Array) -> None:
+        agent = self.agents[index]
+        if caller := calling(agent):
+            self.waiting_for[rows], self._in_play[rows] = NOBODY, False
+            turns = self._turns(rows) if caller.needs_turns else None
+            questions = caller.observations(*self.observe(rows)) if turns is None else turns
+            seats, limit = self.states["mover"][rows].tolist(), caller.concurrency
+            for row, seat, question in zip(rows.tolist(), seats, questions, strict=True):
+                dialogue = self._ask_for_move(index, row, seat, caller.dialogue(question))
+                self._dispatcher.start(dialogue, caller.source_id, limit)
+            self._play_answers(index)
+        elif self.monitors and isinstance(agent, UserAgent) and not agent.parts:
+            # Its own random numbers must not depend on which games happen to be under way.
+            for row in rows.tolist():
+                if row < self.kept:
+                    with self.monitors[row].seeded(index):
+                        self._decide(index, agent, np.array([row]))
+        else:
+            self._decide(index, agent, rows)
+
+    def _play_answers(self, index: int) -> None:
+        if heard := sorted(each for each in self._answers.pop(index, ()) if each[0] < self.kept):
+            numbers, answers, usages = zip(*heard, strict=True)
+            rows = np.array(numbers)
+            self._usage[rows, self.states["mover"][rows]] += np.array(usages, np.int64)
+            self._in_play[rows] = True
+            while len(rows := rows[rows < self.kept]):
+                if self._decide(index, Answered(self.agents[index], answers[: len(rows)]), rows):
+                    return
+
+    def _decide(self, index: int, agent: Agent, rows: Array) -> bool:
+        """Play the agent's move in each of these rows. If it fails, play none and return False."""
+        try:
+            if self.makes_calls:
+                with agent.drawing_from(self.streams(index, rows)):
+                    actions = self._ask(agent, rows)
+            else:
+                actions = self._ask(agent, rows)
+        except KozyriError as error:
+            self._fail(error, index, rows[getattr(error, "row", None) or 0])
+            return False
+        if agent.replaced:
+            slips = rows[agent.replaced]
+            self._usage[slips, self.states["mover"][slips], _ILLEGAL] += 1
+        if self.monitors:
+            for place, (row, action) in enumerate(zip(rows, actions, strict=True)):
+                self.monitors[row].moving(int(action), at_random=place in agent.replaced)
+        self.advance(rows, actions)
+        return True
+
+    def _ask_for_move(self, index: int, row: int, seat: int, dialogue: Dialogue) -> Dialogue:
+        """The agent's dialogue, with its answer kept for `_play_answers`."""
+        usage = Usage()
+        try:
+            call = next(dialogue)
+            while (reply := (yield from self._call(index, row, seat, call))) is not None:
+                usage = usage if reply.text is None else usage.plus(reply.usage)
+                call = dialogue.send(reply)
+        except StopIteration as stop:
+            self._answers[index].append((row, stop.value, usage))
+            self.has_news = True
+        except KozyriError as error:
+            self._fail(self._located_in(error, row), index, row)
+        return None
+
+    def _call(
+        self, index: int, row: int, seat: int, call: Call
+    ) -> Generator[Call, Reply, Reply | None]:
+        """The reply to a call, or None if the row has been cut off."""
+        if row >= self.kept:
+            return None
+        if self.monitors:
+            return (yield from self.monitors[row].ask(index, seat, call))
+        return (yield call)
+
+    def _tell_endings(self, rows: Array) -> Array:
+        """Call `game_over` in these rows, seat after seat. Returns those where all have heard."""
+        listening = np.array([agent.hears_endings for agent in self.agents])[self.lineups[rows]]
+        for place, seat in np.argwhere(listening).tolist():
+            row = int(rows[place])
+            if self._in_play[row] and seat > self._told.get(row, -1):
+                self._in_play[row], self._told[row] = False, seat
+                caller = calling(self.agents[self.lineups[row, seat]])
+                line = (caller.source_id, caller.concurrency) if caller else (0, 1)
+                self._dispatcher.start(self._tell_ending(row, seat), *line)
+        return rows[self._in_play[rows]]
+
+    def _tell_ending(self, row: int, seat: int) -> Dialogue:
+        index, state = int(self.lineups[row, seat]), self.states[row]
+        log = self.log[row, : state["moves"]].tobytes()
+        ending = Ending(self.rules, seat, state, log, *self.memories_of(row, seat))
+
+        def tell() -> Reply:
+            self.agents[index].game_over(ending)
+            return Reply("", Usage())
+
+        try:
+            yield from self._call(index, row, seat, Call(tell, is_move=False))
+        except KozyriError as error:
+            self._fail(self._located_in(error, row), index, row)
+        self._in_play[row], self.has_news = row < self.kept, True
+        return None
+
+    def _close_games(self, rows: Array) -> None:
+        """The games in these rows are over. Deal the next of each series that has one."""
+        monitors = {row: self.monitors[row] for row in rows.tolist()} if self.monitors else {}
+        for monitor in monitors.values():
+            monitor.game_over()
+        for row in rows.tolist() if self._told else ():
+            self._told.pop(row, None)
+        last = self.deals[rows] >= self.series
+        if len(going_on := rows[~last]):
+            states, decks = self.states[going_on], self.decks[going_on]
+            _pass_deal(states)
+            deal_shuffled(states, decks)
+            self.states[going_on], self.decks[going_on] = states, decks
+            self.deals[going_on] += 1
+            self._resume(going_on)
+        self._in_play[rows[last]], self.done[rows[last]] = False, True
+        for row, monitor in monitors.items():
+            if self.done[row]:
+                self.monitors.pop(row).close()
+            else:
+                monitor.next_game()
+
+    def _located_in(self, error: KozyriError, row: int) -> KozyriError:
+        """An agent's error gets the position. That of the service behind it stays as it is."""
+        if not isinstance(error, AgentError):
+            return error
+        error.row = 0
+        return self._located(error, np.array([row]))
+
+    def _fail(self, error: KozyriError, index: int, row: int) -> None:
+        if isinstance(error, AgentError):
+            error.agent = self.names[index]
+        if row < self.kept:
+            self.failures.append((int(self.deal_numbers[row]), error))
+            self.cut(self.deal_numbers[row])
+
+    def _play(self, rows: Array, actions: Array) -> None:
+        _play(self.states, rows, actions, self.lineups, self.waiting_for, self.log)
+
+    def _name(self, row: int) -> str:
+        state, deck = self.states[row], " ".join(names(self.decks[row]))
+        seat = "" if state["phase"] == OVER else f", seat {state['mover']}"
+        return f"deal {self.deal_in(row)}{seat} (dealer {state['dealer']}, deck {deck})"
 
 
 class GameStreams:
     """Stands in for an agent's generator during one batch of moves.
 
-    A number depends on the agent's seed, the deal and the move. Agents draw one for each game of
-    the batch, or one for each game in which they have a choice.
+    A number depends on the agent's seed, the deal and the move, and not on the batch. An agent
+    must draw one for each game of the batch, or one for each game in which it has a choice.
     """
 
     def __init__(self, seed: int, states: Array, rows: Array, masks: Callable[[], Array]) -> None:
@@ -47,12 +359,12 @@ class GameStreams:
         return (self._next(rows) >> np.uint64(11)) * 2.0**-53
 
     def integers(self, high: int) -> int:
-        """For the next game in which there is a choice."""
+        """A number for the next game in which there is a choice."""
         self._single = self._single or self._next(self._choosing())[::-1].tolist()
         return self._single.pop() % high
 
     def seed(self) -> int:
-        """For generators other than this one, in a batch of one game."""
+        """A seed for other generators, in a batch of one game."""
         return int(self._next(self._rows)[0] >> np.uint64(1))
 
     def _choosing(self) -> Array:
@@ -60,7 +372,8 @@ class GameStreams:
 
     def _next(self, rows: Array) -> Array:
         self._drawn += 1
-        place = self._states["moves"][rows].astype(np.uint64) << _DRAWS | np.uint64(self._drawn)
+        moves = self._states["moves"][rows].astype(np.uint64)
+        place = moves << _DRAW_BITS | np.uint64(self._drawn)
         return _mixed(_mixed(self._states["random"][rows] ^ np.uint64(self._seed)) + place * _STEP)
 
 
@@ -70,248 +383,6 @@ def _mixed(values: Array) -> Array:
     values = (values ^ values >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
     mixed: Array = values ^ values >> np.uint64(31)
     return mixed
-
-
-class Seeds(NamedTuple):
-    globals: int  # for the generators of Python, NumPy and torch
-    agents: Sequence[int]
-
-
-class Match(Runner):
-    """Deals a series of games in each row of `states`, to be played by the agents in its line-up.
-
-    Every game is played out: stopping early would favour short games. Rows are in the order of
-    their `deal_numbers`. With `seeds`, the agents are restarted first.
-
-    `Calls` may play the games one by one instead, if they seat an agent that makes calls. So that
-    they go the same way, the agents of such a match draw from a stream for each game.
-    """
-
-    # What has an entry for each row.
-    _BY_ROW: tuple[str, ...] = ("states", "rows", "waiting_for", "deals", "log", "lineups")
-    _BY_ROW += ("deal_numbers", "decks", "_usage", "done")
-
-    def __init__(
-        self,
-        rules: Rules,
-        agents: Sequence[Agent],
-        states: Array,
-        lineups: Array,
-        deal_numbers: Array,
-        keep_moves: bool = False,
-        seeds: Seeds | None = None,
-        names: Sequence[str] = (),
-        series: int = 1,
-    ) -> None:
-        super().__init__(rules, agents, states, keep_moves)
-        self.lineups, self.deal_numbers = np.ascontiguousarray(lineups, np.int64), deal_numbers
-        self.seeds, self.series = seeds, series
-        self.names = list(names) or [f"agent {index}" for index in range(len(agents))]
-        self.seated: list[int] = np.unique(self.lineups).tolist()
-        self.makes_calls = any(calling(agents[index]) for index in self.seated)
-        self.decks = np.empty((len(states), len(rules.cards)), np.int8)
-        self.done = np.zeros(len(states), np.bool_)  # rows whose series is over
-        self.cut = False
-        self._usage = np.zeros((*self.lineups.shape, len(Usage._fields)), np.int64)  # by seat
-        self._series_memories: dict[tuple[int, int], Memory] = {}
-        self._failure: KozyriError | None = None
-        self._deal(slice(None))
-
-    @property
-    def usage(self) -> Array:
-        """(rows, agents, the fields of `Usage`)."""
-        usage = np.zeros((len(self.rows), len(self.agents), len(Usage._fields)), np.int64)
-        np.add.at(usage, (self.rows[:, None], self.lineups), self._usage)
-        return usage
-
-    def run(self) -> None:
-        """Play all games side by side.
-
-        If an agent fails, the match is cut before that deal. The error is raised once the earlier
-        deals have been played.
-        """
-        with self._seeded():
-            self.restart_agents()
-            while not self.done.all():
-                super().run()
-                self._tell_endings()
-                self.close_games(slice(len(self.rows)))
-        if self._failure is not None:
-            raise self._failure
-
-    def restart_agents(self, twins: bool = False) -> None:
-        """With `twins`, it plays with copies, so that other matches can be under way too."""
-        if self.seeds is None:
-            return
-        for index in self.seated:
-            if twins:
-                self.agents[index] = self.agents[index].twin()
-            with self.blaming(index):
-                self.agents[index].restart(self.seeds.agents[index])
-
-    def keep_before(self, deal: int) -> None:
-        """Drop the rows of this deal and of later ones."""
-        kept = int(np.searchsorted(self.deal_numbers, deal))
-        self.cut |= kept < len(self.rows)
-        for name in self._BY_ROW:
-            setattr(self, name, getattr(self, name)[:kept])
-
-    def first_open_deal(self) -> int:
-        """The number below which every deal has been played out."""
-        if not self.done.all():
-            return int(self.deal_numbers[self.done.argmin()])
-        return int(self.deal_numbers.max(initial=-1)) + 1
-
-    def record(self, row: int, labels: Sequence[str] = ()) -> Record:
-        """The record of one game, if the moves were kept."""
-        seated = tuple((labels or self.names)[agent] for agent in self.lineups[row])
-        state = self.states[row]
-        moves = names(self.log[row, : state["moves"], -1])
-        return Record(self.rules, names(self.decks[row]), int(state["dealer"]), moves, seated)
-
-    def deal_in(self, row: int) -> int:
-        """The number of the deal that is now in this row."""
-        return int(self.deal_numbers[row] + self.deals[row] - 1)
-
-    def series_memory(self, row: int, seat: int) -> Memory:
-        return self._series_memories.setdefault((row, seat), {})
-
-    def questions(self, agent: UserAgent, rows: Array) -> Iterator[Any]:
-        """What an agent that makes calls is asked in each of these games."""
-        if agent.needs_turns:
-            return iter(self._turns(rows))
-        return agent.observations(*self.observe(rows))
-
-    def ending(self, row: int, seat: int) -> Ending:
-        state = self.states[row]
-        log = self.log[row, : state["moves"]].tobytes()
-        memories = self.memories(row).setdefault(seat, {}), self.series_memory(row, seat)
-        return Ending(self.rules, seat, state, log, *memories)
-
-    def decide(self, index: int, rows: Array, answers: Sequence[int | None] = ()) -> Array:
-        """An agent's legal actions in these games. One that makes calls has given its `answers`."""
-        agent = Answered(self.agents[index], answers) if answers else self.agents[index]
-        try:
-            if self.makes_calls:
-                with agent.drawing_from(self.streams(index, rows)):
-                    actions = self._ask(agent, rows)
-            else:
-                actions = self._ask(agent, rows)
-        except AgentError as error:
-            error.agent = self.names[index]
-            raise
-        if agent.replaced:
-            slips = rows[agent.replaced]
-            self._usage[slips, self.states["mover"][slips], _ILLEGAL] += 1
-        return actions
-
-    def streams(self, index: int, rows: Array) -> GameStreams:
-        seed = self.seeds.agents[index] if self.seeds else index
-        return GameStreams(seed, self.states, rows, lambda: self.observe(rows)[1])
-
-    def count(self, rows: Array, usages: Sequence[Usage]) -> None:
-        """Add what the movers' answers took."""
-        self._usage[rows, self.states["mover"][rows]] += np.array(usages, np.int64)
-
-    def close_games(self, rows: slice) -> None:
-        """These games are over, and equally far into their series. Deal the next, if any."""
-        if (self.deals[rows] < self.series).any():
-            _pass_deal(self.states[rows])
-            self._deal(rows)
-        else:
-            self.done[rows] = True
-
-    @contextlib.contextmanager
-    def blaming(self, index: int, row: int | None = None) -> Iterator[None]:
-        """A block that calls an agent. Its errors get its name, and the position in `row`."""
-        try:
-            yield
-        except AgentError as error:
-            raise self._blamed(error, index, row) from error.__cause__
-
-    def _blamed(self, error: AgentError, index: int, row: int | None) -> AgentError:
-        if row is not None:
-            error.row = 0
-            error = self._located(error, np.array([row]))
-        error.agent = self.names[index]
-        return error
-
-    @contextlib.contextmanager
-    def _seeded(self) -> Iterator[None]:
-        with contextlib.ExitStack() as stack:
-            if self.seeds:
-                stack.enter_context(torch_threads(1))
-                stack.enter_context(seeded_globals(self.seeds.globals))
-            yield
-
-    def _move(self, index: int, rows: Array) -> None:
-        answers: Sequence[int | None] = ()
-        if agent := calling(self.agents[index]):
-            heard = self._hear(agent, index, rows)
-            if not len(rows := rows[rows < len(self.rows)]):
-                return
-            answers, usages = zip(*heard[: len(rows)], strict=True)
-            self.count(rows, usages)
-        try:
-            actions = self.decide(index, rows, answers)
-        except AgentError as error:
-            self._fail(error, rows[0 if answers else error.row or 0])
-        else:
-            self.advance(rows, actions)
-
-    def _hear(self, agent: UserAgent, index: int, rows: Array) -> list[tuple[int | None, Usage]]:
-        """Its answers up to the first that fails. None is asked for twice, as memories move on."""
-        heard: list[tuple[int | None, Usage]] = []
-        try:
-            for question in self.questions(agent, rows):
-                heard.append(converse(agent.dialogue(question)))
-        except AgentError as error:
-            self._fail(self._blamed(error, index, rows[len(heard)]), rows[len(heard)])
-        except KozyriError as error:  # of the service behind it
-            self._fail(error, rows[len(heard)])
-        return heard
-
-    def _tell_endings(self) -> None:
-        listening = np.array([agent.hears_endings for agent in self.agents])
-        for row, seat in np.argwhere(listening[self.lineups]).tolist():
-            try:
-                with self.blaming(index := self.lineups[row, seat], row):
-                    self.agents[index].game_over(self.ending(row, seat))
-            except KozyriError as error:
-                self._fail(error, row)
-                return
-
-    def _fail(self, error: KozyriError, row: int) -> None:
-        self._failure = error
-        self.keep_before(self.deal_numbers[row])
-
-    def _deal(self, rows: slice) -> None:
-        deal_shuffled(self.states[rows], self.decks[rows])
-        self.deals[rows] += 1
-        self.waiting_for[rows] = self.lineups[self.rows[rows], self.states["mover"][rows]]
-
-    def _play(self, rows: Array, actions: Array) -> None:
-        _play(self.states, rows, actions, self.lineups, self.waiting_for, self.log)
-
-    def _name(self, row: int) -> str:
-        state, deck = self.states[row], " ".join(names(self.decks[row]))
-        seat = "" if state["phase"] == OVER else f", seat {state['mover']}"
-        return f"deal {self.deal_in(row)}{seat} (dealer {state['dealer']}, deck {deck})"
-
-
-def run_all(matches: Sequence[Match]) -> None:
-    """Run matches on the same deals. If an agent fails, all are first cut to the same deals."""
-    failure = None
-    for match in matches:
-        try:
-            match.run()
-        except KozyriError as error:
-            failure = error
-            end = match.first_open_deal()
-            for each in matches:
-                each.keep_before(end)
-    if failure is not None:
-        raise failure
 
 
 @jit

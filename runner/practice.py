@@ -110,7 +110,7 @@ class Practice(Runner):
         self.seating["done"] = False
         self.rewards[:] = 0
         self.advance(self.rows if rows is None else rows, actions)
-        self.run()
+        self.ask_agents()
 
     def rules_of(self, row: int) -> Rules:
         return self.tables[row]

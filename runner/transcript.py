@@ -19,8 +19,13 @@ TRANSCRIPT = Kind("transcript", rb"\AKozyri transcript\b")
 class Transcript:
     """What an agent wrote is indented, so that it cannot pass for a move."""
 
-    def __init__(self, match: Match, row: int) -> None:
-        self._match, self._row, self._instructed = match, row, set[str]()
+    def __init__(self, match: Match, row: int, folder: Path) -> None:
+        self._match, self._row, self._folder = match, row, folder
+        self.begin()
+
+    def begin(self) -> None:
+        """Start on the game that is now in the row."""
+        match, row, self._instructed = self._match, self._row, set[str]()
         labels = [printable(match.names[index]) for index in match.lineups[row]]
         self._names = [f"{label} (seat {seat})" for seat, label in enumerate(labels)]
         rules, deal, state = match.rules, match.deal_in(row), match.states[row]
@@ -46,16 +51,17 @@ class Transcript:
             self._quote("Its reply:", reply.text)
 
     def move(self, action: int, at_random: bool) -> None:
-        """Before it is played."""
+        """Note a move that is about to be played."""
         before = self._position()
         made = tell(before, ACTION_NAMES[action])
         made += ", at random, for want of a legal answer" if at_random else ""
         self._lines.append(f"Move {before.moves + 1}: {self._names[before.mover or 0]} {made}")
 
-    def save(self, folder: Path) -> None:
+    def save(self) -> None:
         position = self._position()
         end = status(position, self._names) if position.outcome else "The job stopped here."
-        write_output(folder / self._file, TRANSCRIPT, "\n".join([*self._lines, "", end, ""]))
+        text = "\n".join([*self._lines, "", end, ""])
+        write_output(self._folder / self._file, TRANSCRIPT, text)
 
     def _position(self) -> Position:
         return Position.of(self._match.rules, self._match.states[self._row])

@@ -4,13 +4,12 @@ import itertools
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from ..agents.identity import identity_of
-from ..agents.specs import is_spec, pinned
-from ..arena.plan import PartlyPlayed, Plan
-from ..arena.rank import MAX_DEALS, distinct, play_plan
+from ..arena.plan import Plan
+from ..arena.rank import MAX_DEALS, distinct
 from ..arena.results import MANY_UNFINISHED, unfinished_warning
 from ..arena.scores import Scores
 from ..engine.state import Array
+from ..runner.job import Job
 from ..support.arguments import as_count
 from ..support.errors import KozyriError
 from ..support.files import PathLike
@@ -35,14 +34,15 @@ def compare(
 ) -> Comparison:
     """Compare groups of runs, or of any agents, by cross-play.
 
-    runs: a sweep, run folders, or folders of them. Runs side by side whose configs differ in the
-        seed alone form a group. A dict names the groups instead, and may also list any agents
-        as for `rank`, one for each seed. Copies of one agent count as one seed.
-    game, players, rules: the table, if no run or checkpoint says which it is.
-    workers: processes to use. The result does not depend on it.
+    Ctrl-C returns a comparison on the deals that are complete, with `interrupted` set. The other
+    arguments are those of `rank`.
 
-    Ctrl-C returns a comparison on the deals completed so far, with `interrupted` set. After an
-    agent's error, such a comparison is the `report` of the `AgentError`.
+    Args:
+        runs: A sweep, run folders, or folders of them, up to 300 runs. Finished runs that lie side
+            by side and differ only in their seed form a group. A dict names the groups instead,
+            and may list any agents, one for each seed. Copies of one agent count as one seed.
+        game: With `players` and `rules`, the table. By default it is the runs' own.
+        deals: How many all the runs meet on.
     """
     deals, seed = as_count("deals", deals, 1, MAX_DEALS), as_count("seed", seed)
     groups, warnings = find_groups(runs)
@@ -50,18 +50,18 @@ def compare(
     if len(members) < 2:
         raise KozyriError(f"there is only one finished run, {members[0].name}; compare needs two")
     table = rules_of(members, game, players, rules)
-    specs = [pinned(member.agent) for member in members]
+    job = Job(workers, progress, trust_code)
+    entrants = [job.enter(member.spec, table) for member in members]
     # An agent's random stream follows its label, which must not depend on where its folder is.
-    labels = [f"run {number}" for number in range(len(specs))]
-    plan = Plan(table, specs, labels, False, deals, 1, seed, 0, trust_code=trust_code)
-    workers = as_count("workers", workers, 1, 1024)
-    identities = [*map(identity_of, plan.build_agents(), labels)]
-    try:
-        scores = play_plan(plan, workers if all(map(is_spec, specs)) else 1, progress)
-    except PartlyPlayed as error:
-        error.report = _comparison(groups, plan, identities, error.scores, warnings)
-        raise
-    return _comparison(groups, plan, identities, scores, warnings)
+    labels = [f"run {number}" for number in range(len(members))]
+    identities = [*map(job.identify, entrants, labels)]
+    plan, scores = Plan(table, entrants, labels, deals, seed), None
+    with job, job.playing("deals", deals):
+        for total in plan.totals(job):
+            scores = total
+    if scores is None:
+        return job.finish(None)
+    return job.finish(_comparison(groups, plan, identities, scores, warnings))
 
 
 def _comparison(
@@ -69,7 +69,6 @@ def _comparison(
 ) -> Comparison:
     """The plan's agents are the groups' members, in order."""
     owners = [name for name, own in groups.items() for _ in own]
-    specs, deals = plan.specs, plan.samples
     keys, means, found, stalled = differences(groups), {}, [], []
     for name, own in groups.items():
         places = [place for place, owner in enumerate(owners) if owner == name]
@@ -78,7 +77,7 @@ def _comparison(
         rates, noise = _rates(scores, places)
         mean = means[name] = Mean.of([rates[seed].mean() for seed in seeds], noise.mean())
         by_run = dict(zip(names, rates.tolist(), strict=True))
-        files = {n: str(specs[at]) for n, at, m in zip(names, places, own, strict=True) if m.config}
+        files = {n: m.spec.exact for n, m in zip(names, own, strict=True) if m.run}
         about = keys[name], dict(zip(names, known, strict=True)), files
         found.append(Group(name, mean.seeds, mean.value, *mean.interval(), by_run, *about))
         warnings += [
@@ -104,9 +103,9 @@ def _comparison(
         )
     if not pairs:
         warnings.append("All runs have one setting, so there is no other group to compare with.")
-    if interrupted := scores.samples < deals:
-        warnings.append(f"Interrupted: these results cover {scores.samples:,} of {deals:,} deals.")
-    logged = {g.name: [curve_of(m.agent) for m in groups[g.name] if m.config] for g in found}
+    if interrupted := scores.samples < plan.samples:
+        warnings.append(plan.interruption(scores))
+    logged = {g.name: [curve_of(m.run.folder) for m in groups[g.name] if m.run] for g in found}
     curves = {name: own for name, own in logged.items() if own}
     return Comparison(
         tuple(found),

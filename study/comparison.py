@@ -1,15 +1,10 @@
-"""95% intervals for groups of runs, where the seed is the sample.
-
-Learning curves: the loss rate against `greedy`, as a mean over seeds with its band.
-
-The result of comparing groups of runs.
-"""
+"""The result of `compare`: intervals in which the seed is the sample, tables and curves."""
 
 import json
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, astuple, dataclass, field, fields
-from pathlib import Path
+from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -19,45 +14,32 @@ from ..arena.results import versions
 from ..arena.statistics import Z, rate_interval
 from ..engine.rules import Rules
 from ..engine.state import Array
-from ..report.pages import pdf, plot_label, svg
-from ..report.result import Block, Result
-from ..report.tables import Table, as_csv, as_latex, as_markdown
+from ..report import plots
+from ..report.result import PDF, SVG, Block, Illustration, Report
+from ..report.tables import Table
 from ..support.arguments import one_of
-from ..support.files import PathLike
-from ..support.outputs import Kind, check_outputs, report_files, write_output
+from ..support.outputs import Kind
 from ..train.metrics import read_metrics
 from ..train.run import CPU_SECONDS, LOSS_RATE, Run
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-AXES = {"moves": "moves of training", "cpu": "seconds of CPU time"}
-_POINTS = 50
 
 if TYPE_CHECKING:
     import pandas
     from matplotlib.figure import Figure
 
-FILES = {
-    "compare.json": Kind.json("comparison"),
-    "index.html": Kind.page("comparison"),
-    "groups.csv": Kind("table of groups", rb"\Aname,seeds,loss_rate,low,high"),
-    "gaps.csv": Kind("table of gaps", rb"\Aa,b,difference,low,high,distinct"),
-    "tables.md": Kind("comparison in Markdown", rb"\A\| group \| seeds \| loss rate \|"),
-    "tables.tex": Kind("comparison in LaTeX", rb"\A.*\n.*\ngroup & seeds & loss rate &"),
-    **{f"curves-{axis}.svg": Kind("plot", rb"<dc:title>kozyri</dc:title>") for axis in AXES},
-    **{f"curves-{axis}.pdf": Kind("plot", rb"/Creator \(kozyri\)", at_end=True) for axis in AXES},
-}
+AXES = {"moves": "moves of training", "cpu": "seconds of CPU time"}
+_POINTS = 50
 
 
 class Mean(NamedTuple):
+    """A mean over seeds, and the variance of that mean."""
+
     value: float
-    variance: float  # of the value
+    variance: float
     seeds: int
 
     @classmethod
     def of(cls, rates: Sequence[float] | Array, noise: float = 0.0) -> "Mean":
-        """`noise` is the variance that the deals give a rate: seeds agree more only by luck."""
+        """`noise` is the variance that the deals give a rate. The seeds' spread is never less."""
         spread = max(float(np.var(rates, ddof=1)), noise, 1e-12) if len(rates) > 1 else math.inf
         return cls(float(np.mean(rates)), spread / len(rates), len(rates))
 
@@ -97,63 +79,38 @@ def curve_of(run: Run) -> dict[str, Array]:
     return {"moves": moves[measured], "cpu": cpu[measured], "rate": rates[measured]}
 
 
-def plot_curves(groups: Mapping[str, Sequence[dict[str, Array]]], axis: str) -> "Figure":
-    from matplotlib.figure import Figure
-    from matplotlib.ticker import EngFormatter, PercentFormatter
-
-    figure = Figure((8, 4.5), layout="constrained")
-    axes, lines = figure.subplots(), {}
-    for number, (name, curves) in enumerate(groups.items()):
-        if not (curves := [curve for curve in curves if len(curve["rate"])]):
-            continue
-        # Seeds take different times, so each is followed over its own, at the mean pace.
-        shares = np.linspace(0, 1, _POINTS)
-        x, y = (
-            np.array([np.interp(shares, np.linspace(0, 1, len(c[key])), c[key]) for c in curves])
-            for key in (axis, "rate")
-        )
-        style: dict[str, Any] = {
-            "color": f"C{number % 10}",
-            "linestyle": ("-", "--", ":")[number // 10 % 3],
-        }
-        (lines[name],) = axes.plot(
-            x.mean(axis=0), y.mean(axis=0), marker="o", markevery=[-1], **style
-        )
-        if len(curves) > 1:
-            low, high = np.array([Mean.of(rates).interval() for rates in y.T]).T
-            axes.fill_between(x.mean(axis=0), low, high, color=style["color"], alpha=0.15, lw=0)
-    axes.set(
-        xlabel=AXES[axis],
-        ylabel="loss rate against greedy, with 95% band",
-        xlim=(0, None),
-        ylim=(0, None),
+def _mean_curve(curves: Sequence[dict[str, Array]], axis: str) -> plots.Line:
+    """Seeds take different times, so each is followed over its own, at the mean pace."""
+    shares = np.linspace(0, 1, _POINTS)
+    x, y = (
+        np.array([np.interp(shares, np.linspace(0, 1, len(c[key])), c[key]) for c in curves])
+        for key in (axis, "rate")
     )
-    if axis == "moves":
-        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
-    axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-    axes.spines[["top", "right"]].set_visible(False)
-    axes.grid(alpha=0.25)
-    legend = figure.legend(
-        lines.values(), map(plot_label, lines), loc="outside right upper", frameon=False
-    )
-    for text in legend.get_texts():
-        text.set_parse_math(False)
-    return figure
+    band = np.array([Mean.of(rates).interval() for rates in y.T]).T if len(curves) > 1 else None
+    return plots.Line(x.mean(axis=0), y.mean(axis=0), band, marks=[-1])
 
 
 @dataclass(frozen=True)
 class Group:
-    """`low` and `high` bound a 95% interval for the mean loss rate of its setting, over seeds."""
+    """The runs of one setting.
+
+    Attributes:
+        loss_rate: The mean over its `seeds`. `low` and `high` are its 95% interval.
+        runs: The loss rate of each run or agent.
+        keys: Its values of the keys in which the groups differ.
+        identities: Who each run or agent is.
+        checkpoints: The file that played for each run.
+    """
 
     name: str
     seeds: int
     loss_rate: float
     low: float
     high: float
-    runs: dict[str, float]  # the loss rate of each run or agent
-    keys: dict[str, Any]  # in which the groups differ
-    identities: dict[str, str] = field(default_factory=dict)  # of each run or agent
-    checkpoints: dict[str, str] = field(default_factory=dict)  # that played, for each run
+    runs: dict[str, float]
+    keys: dict[str, Any]
+    identities: dict[str, str]
+    checkpoints: dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -169,10 +126,28 @@ class GroupGap:
 
 
 @dataclass(frozen=True, repr=False)
-class Comparison(Result):
-    """Groups by loss rate, best first."""
+class Comparison(Report):
+    """What `compare` returns.
+
+    `save(folder)` writes a page, `compare.json`, the tables as CSV, Markdown and LaTeX, and the
+    curves as SVG and PDF.
+
+    Attributes:
+        groups: Best first.
+        gaps: One for every pair of groups.
+    """
 
     kind: ClassVar[str] = "comparison"
+    files: ClassVar[Mapping[str, Kind]] = {
+        "compare.json": Kind.json(kind),
+        "groups.csv": Kind("table of groups", rb"\Aname,seeds,loss_rate,low,high"),
+        "gaps.csv": Kind("table of gaps", rb"\Aa,b,difference,low,high,distinct"),
+        "tables.md": Kind("comparison in Markdown", rb"\A\| group \| seeds \| loss rate \|"),
+        "tables.tex": Kind("comparison in LaTeX", rb"\A.*\n.*\ngroup & seeds & loss rate &"),
+        **{f"curves-{axis}.svg": SVG for axis in AXES},
+        **{f"curves-{axis}.pdf": PDF for axis in AXES},
+    }
+
     groups: tuple[Group, ...]
     gaps: tuple[GroupGap, ...]
     rules: Rules
@@ -184,7 +159,10 @@ class Comparison(Result):
 
     def plot(self, against: str = "moves") -> "Figure":
         """The learning curves, against `moves` or `cpu`."""
-        return plot_curves(self.curves, one_of("axis", against, AXES))
+        axis = one_of("axis", against, AXES)
+        logged = {name: [c for c in own if len(c["rate"])] for name, own in self.curves.items()}
+        lines = {name: _mean_curve(own, axis) for name, own in logged.items() if own}
+        return plots.curves(lines, AXES[axis], "loss rate against greedy, with 95% band")
 
     def to_dataframe(self) -> "pandas.DataFrame":
         """One row for each group."""
@@ -193,33 +171,12 @@ class Comparison(Result):
         header, *rows = self._rows()
         return pandas.DataFrame(rows, columns=header)
 
-    def to_markdown(self) -> str:
-        return "\n".join(map(as_markdown, self._tables()))
-
-    def to_latex(self) -> str:
-        return "\n".join(map(as_latex, self._tables()))
-
-    def save(self, folder: PathLike) -> None:
-        """Write JSON, one self-contained page, the tables and the plots into a folder."""
-        check_outputs(files := report_files(Path(folder), FILES))
+    def _sheets(self) -> Mapping[str, Iterable[Sequence[Any]]]:
         gaps = [[column.name for column in fields(GroupGap)], *map(astuple, self.gaps)]
-        figures, plots = [self.plot(axis) for axis in AXES], self._plots()
-        texts = self._json(), self._html(plots, page=True), as_csv(self._rows()), as_csv(gaps)
-        contents: tuple[str | bytes, ...] = (
-            *texts,
-            self.to_markdown(),
-            self.to_latex(),
-            *plots.values(),
-            *map(pdf, figures),
-        )
-        for (path, kind), content in zip(files, contents, strict=True):
-            write_output(path, kind, content)
+        return {"groups": self._rows(), "gaps": gaps}
 
-    def _repr_html_(self) -> str:
-        return self._html(self._plots(), page=False)
-
-    def _plots(self) -> dict[str, bytes]:
-        return {f"By {words}": svg(self.plot(axis)) for axis, words in AXES.items()}
+    def _figures(self) -> "Mapping[str, Callable[[], Figure]]":
+        return {f"curves-{axis}": partial(self.plot, axis) for axis in AXES}
 
     def _rows(self) -> list[list[Any]]:
         header = ["name", "seeds", "loss_rate", "low", "high", *self.groups[0].keys]
@@ -281,7 +238,7 @@ class Comparison(Result):
             [f"{headline}; par is {1 / self.rules.players:.1%}"],
             *self._tables(),
             ["The groups differ in no key of their configs."] * same,
-            [f"Warning: {warning}" for warning in self.warnings],
+            *(Illustration(f"By {text}", partial(self.plot, axis)) for axis, text in AXES.items()),
         ]
 
 

@@ -1,7 +1,4 @@
-"""Finding the runs and agents to compare, and sorting them into groups.
-
-Which members of a group are samples of their own. A copy of a seed is no further seed.
-"""
+"""Finding the runs and agents to compare, sorting them into groups, and telling seeds apart."""
 
 import itertools
 from collections.abc import Iterable, Mapping, Sequence
@@ -9,7 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..agents.loading import own_rules, rules_for
-from ..agents.specs import check_spec, is_spec, saved_path, spec_name
+from ..agents.specs import Spec, is_text, listed, name_of, saved_path
 from ..engine.rules import Rules
 from ..nn.checkpoint import Checkpoint
 from ..support.errors import KozyriError
@@ -23,16 +20,24 @@ MAX_RUNS = 300
 _DEPTH = 3  # of folders, below one that is named
 
 
-class Member(NamedTuple):
-    """One seed: a run with its config, or any other agent."""
-
-    name: str
-    agent: Any
-    config: Config | None = None
-    setting: Setting | None = None
+class FinishedRun(NamedTuple):
+    folder: Run
+    config: Config
+    setting: Setting
 
 
-Groups = dict[str, list[Member]]
+class Contender(NamedTuple):
+    """One seed of a group: a run, or any other agent."""
+
+    spec: Spec
+    run: FinishedRun | None = None
+
+    @property
+    def name(self) -> str:
+        return self.spec.name
+
+
+Groups = dict[str, list[Contender]]
 
 
 def find_groups(places: Any) -> tuple[Groups, list[str]]:
@@ -44,25 +49,29 @@ def find_groups(places: Any) -> tuple[Groups, list[str]]:
         raise KozyriError(f"there are {total:,} runs to compare, and the limit is {MAX_RUNS}")
     groups: Groups = {}
     warnings = []
-    for name, listed in found.items():
+    for name, entries in found.items():
         members = []
-        for member in listed:
-            if not isinstance(run := member.agent, Run):
-                members.append(member)
-            elif run.moves >= (config := run.config).total_moves:
-                members.append(member._replace(config=config, setting=Setting.of_run(run)))
+        for each in entries:
+            if isinstance(each, Spec):
+                members.append(Contender(each))
+            elif each.moves >= (config := each.config).total_moves:
+                run = FinishedRun(each, config, Setting.of_run(each))
+                members.append(Contender(Spec.parse(each), run))
             else:
-                warnings.append(f"{run} is not finished, and is left out.")
+                warnings.append(f"{each} is not finished, and is left out.")
         if members and named:
-            groups[name] = members
-            if mixed := dict.fromkeys(key for m in members for key in _unlike(m, members)):
+            groups[name], runs = members, _runs_of(members)
+            if mixed := dict.fromkeys(key for run in runs for key in _unlike(run, runs)):
                 warnings.append(
                     f"The runs of {name} are not seeds of one setting: they differ in "
                     f"{', '.join(mixed)}."
                 )
         elif members:
-            groups |= _by_setting(members, warnings)
-        elif named and not listed:
+            for label, own in _by_setting(_runs_of(members), warnings).items():
+                groups[label] = [
+                    member for member in members if any(member.run is run for run in own)
+                ]
+        elif named and not entries:
             raise KozyriError(f"the group {name} is empty")
     if not groups:
         raise KozyriError("no run is finished yet, so there is nothing to compare")
@@ -70,25 +79,25 @@ def find_groups(places: Any) -> tuple[Groups, list[str]]:
 
 
 def rules_of(
-    members: list[Member], game: str | None, players: int | None, house: Mapping[str, Any] | None
+    members: list[Contender], game: str | None, players: int | None, house: Mapping[str, Any] | None
 ) -> Rules:
     """The table that is named, else that of the runs, else of the first agent that has one."""
-    runs = [member for member in members if member.config]
+    runs = [member for member in members if member.run]
     if runs and players is None and house is None:
         shared = _shared_table(runs)
         if game is None or Rules.of(game).game == shared.game:
             return shared
-    agents = [member.agent for member in (*runs, *members)]
+    agents = [member.spec for member in (*runs, *members)]
     table = rules_for(agents, game, players, as_plain(house or {}))
     own = filter(None, map(own_rules, agents))
     same = (each for each in own if (each.game, each.players) == (table.game, table.players))
     return next(same, table) if house is None else table
 
 
-def _shared_table(runs: list[Member]) -> Rules:
-    """The first that one of them trained on, and that all were made for."""
-    saved = [Checkpoint.load(run.agent.checkpoints[-1]) for run in runs]
-    for table in dict.fromkeys(t for run in runs if run.config for t in run.config.mixture):
+def _shared_table(runs: list[Contender]) -> Rules:
+    """The first table that one of the runs trained on, and that all were made for."""
+    saved = [Checkpoint.load(run.spec.file) for run in runs if run.spec.file]
+    for table in dict.fromkeys(t for run in _runs_of(runs) for t in run.config.mixture):
         if all(each.home_for(table) == table for each in saved):
             return table
     first = saved[0].rules
@@ -102,7 +111,7 @@ def _shared_table(runs: list[Member]) -> Rules:
 def differences(groups: Groups) -> dict[str, dict[str, Any]]:
     """For each group, the keys in which some groups of runs differ. Each section has its own."""
     keys = {name: found for name, own in groups.items() if (found := _shared_keys(own))}
-    sections = {name: m.config.section for name, own in groups.items() for m in own if m.config}
+    sections = {name: run.config.section for name, own in groups.items() for run in _runs_of(own)}
 
     def varies(key: str) -> bool:
         section = key.partition(".")[0]
@@ -115,7 +124,7 @@ def differences(groups: Groups) -> dict[str, dict[str, Any]]:
 
     varied = [key for key in dict.fromkeys(k for own in keys.values() for k in own) if varies(key)]
     # Where only some groups have a class of the user's, the key that names it says so already.
-    settings = {n: m.setting for n, own in groups.items() for m in own if m.setting}
+    settings = {name: run.setting for name, own in groups.items() for run in _runs_of(own)}
     for name, setting in settings.items():
         for other in settings.values():
             if (unlike := setting.differences(other)) and set(unlike) <= setting.sources.keys():
@@ -124,8 +133,8 @@ def differences(groups: Groups) -> dict[str, dict[str, Any]]:
     return {name: {key: keys.get(name, {}).get(key) for key in varied} for name in groups}
 
 
-def _shared_keys(members: list[Member]) -> dict[str, Any]:
-    each = [member.setting.keys for member in members if member.setting]
+def _shared_keys(members: list[Contender]) -> dict[str, Any]:
+    each = [run.setting.keys for run in _runs_of(members)]
     return {
         key: value if all(other.get(key) == value for other in each) else "mixed"
         for keys in each
@@ -133,32 +142,31 @@ def _shared_keys(members: list[Member]) -> dict[str, Any]:
     }
 
 
-def _unlike(member: Member, others: list[Member]) -> list[str]:
-    """What a run differs in from the runs among the others."""
-    settings = (other.setting for other in others if other.setting)
-    found = (member.setting.differences(each) for each in settings if member.setting)
+def _runs_of(members: Iterable[Contender]) -> list[FinishedRun]:
+    return [member.run for member in members if member.run]
+
+
+def _unlike(run: FinishedRun, others: list[FinishedRun]) -> list[str]:
+    """The keys and sources in which a run differs from any of the others."""
+    found = (run.setting.differences(other.setting) for other in others)
     return list(dict.fromkeys(itertools.chain(*found)))
 
 
-def _members_in(places: Any, any_agent: bool) -> list[Member]:
+def _members_in(places: Any, any_agent: bool) -> list[Run | Spec]:
     """A folder stands for the runs in it, and each run counts once."""
-    listed = places if isinstance(places, Iterable) and not is_spec(places) else [places]
-    members: dict[object, Member] = {}
-    for number, place in enumerate(listed):
-        saved = saved_path(place)
-        if any_agent and not (saved and saved.is_dir()):
-            if is_spec(place):
-                check_spec(place)
-            members[number] = Member(spec_name(place), place)
+    members: dict[object, Run | Spec] = {}
+    for number, place in enumerate(listed(places)):
+        if any_agent and not ((saved := saved_path(place)) and saved.is_dir()):
+            members[number] = Spec.parse(place)
         else:
-            members |= {run.path.resolve(): Member(str(run), run) for run in _runs_in(place)}
+            members |= {run.path.resolve(): run for run in _runs_in(place)}
     return list(members.values())
 
 
 def _runs_in(place: Any) -> list[Run]:
     advice = "compare takes runs, or folders of them; other agents go in a dict of named groups"
-    if not is_spec(place):
-        raise KozyriError(f"{spec_name(place)} is no folder; {advice}")
+    if not is_text(place):
+        raise KozyriError(f"{name_of(place)} is no folder; {advice}")
     path = Path(place).expanduser()
     files = (file for depth in range(_DEPTH + 1) for file in path.glob("*/" * depth + RUN_FILE))
     folders = sorted(file.parent for file in files if file.with_name(CONFIG_FILE).exists())
@@ -168,32 +176,31 @@ def _runs_in(place: Any) -> list[Run]:
     return [Run(folder) for folder in folders]
 
 
-def _by_setting(members: list[Member], warnings: list[str]) -> Groups:
+def _by_setting(runs: list[FinishedRun], warnings: list[str]) -> dict[str, list[FinishedRun]]:
     """Runs side by side with one setting are a group, unless they share a seed."""
-    sorted_out: list[list[Member]] = []
-    for member in members:
-        beside = [own for own in sorted_out if own[0].agent.path.parent == member.agent.path.parent]
-        found = [_unlike(member, own) for own in beside]
+    sorted_out: list[list[FinishedRun]] = []
+    for run in runs:
+        beside = [own for own in sorted_out if own[0].folder.path.parent == run.folder.path.parent]
+        found = [_unlike(run, own) for own in beside]
         if [] in found:
-            beside[found.index([])].append(member)
+            beside[found.index([])].append(run)
             continue
-        sorted_out.append([member])
+        sorted_out.append([run])
         warnings += [
-            f"{member.name} has the config of {own[0].name}, but {' and '.join(sources)} changed "
+            f"{run.folder} has the config of {own[0].folder}, but {' and '.join(sources)} changed "
             "between them, so they are not pooled."
             for own, sources in zip(beside, found, strict=True)
-            if member.setting and set(sources) <= member.setting.sources.keys()
+            if set(sources) <= run.setting.sources.keys()
         ]
-    parents = [own[0].agent.path.parent for own in sorted_out]
-    groups: dict[Path, list[Member]] = {}
+    parents = [own[0].folder.path.parent for own in sorted_out]
+    groups: dict[Path, list[FinishedRun]] = {}
     for parent, own in zip(parents, sorted_out, strict=True):
-        if len({member.config and member.config.seed for member in own}) < len(own):
-            groups |= {member.agent.path: [member] for member in own}
+        first = own[0].folder.path
+        if len({run.config.seed for run in own}) < len(own):
+            groups |= {run.folder.path: [run] for run in own}
         else:
-            whole = parents.count(parent) == 1 and (
-                len(own) > 1 or own[0].agent.path.name.startswith("seed-")
-            )
-            groups[parent if whole else own[0].agent.path] = own
+            whole = parents.count(parent) == 1 and (len(own) > 1 or first.name.startswith("seed-"))
+            groups[parent if whole else first] = own
     places = [place.absolute() for place in groups]
     short = len({place.name for place in places}) == len(places)
     return {
@@ -202,14 +209,18 @@ def _by_setting(members: list[Member], warnings: list[str]) -> Groups:
     }
 
 
-def seeds_of(members: Sequence[Member], identities: Sequence[str]) -> list[list[int]]:
+def seeds_of(members: Sequence[Contender], identities: Sequence[str]) -> list[list[int]]:
     """The members by their places, with those together that count as one seed."""
     seeds: list[list[int]] = []
-    origins = [_run_of(member) or _given_as(member) for member in members]
+    origins = [_folder_of(member.spec) for member in members]
 
     def same(a: int, b: int) -> bool:
-        twins = _twins(members[a], members[b])
-        return twins or identities[a] == identities[b] or origins[a] == origins[b]
+        return (
+            identities[a] == identities[b]
+            or members[a].spec.is_same(members[b].spec)
+            or (origins[a] is not None and origins[a] == origins[b])
+            or _twins(members[a].run, members[b].run)
+        )
 
     for place in range(len(members)):
         if seed := next((seed for seed in seeds if any(same(place, at) for at in seed)), None):
@@ -229,21 +240,16 @@ def shared_agents(identities: Mapping[str, Sequence[str]]) -> list[str]:
     return [f"The same agent plays for {names}." for names in shared]
 
 
-def _twins(a: Member, b: Member) -> bool:
+def _twins(a: FinishedRun | None, b: FinishedRun | None) -> bool:
     """Whether they are runs of one setting and seed, which only rounding can set apart."""
-    if not (a.config and a.setting and b.config and b.setting):
+    if a is None or b is None:
         return False
     return a.config.seed == b.config.seed and not a.setting.differences(b.setting)
 
 
-def _given_as(member: Member) -> object:
-    return member.agent if is_spec(member.agent) else id(member.agent)
-
-
-def _run_of(member: Member) -> Path | None:
+def _folder_of(spec: Spec) -> Path | None:
     """The run folder that it is, or that it is a checkpoint of."""
-    if (path := saved_path(member.agent)) is None:
+    if spec.kind != "saved" or spec.file is None or not spec.file.stem.isdecimal():
         return None
-    folder = path if path.is_dir() else path.resolve().parent.parent
-    is_own = path.is_dir() or (path.stem.isdecimal() and (folder / RUN_FILE).exists())
-    return folder.resolve() if is_own else None
+    folder = spec.file.resolve().parent.parent
+    return folder if (folder / RUN_FILE).exists() else None

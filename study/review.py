@@ -1,55 +1,43 @@
-"""One reviewed game.
+"""`review`: where a game was lost, as tables, each seat's prospects and its turning points."""
 
-The result of a review.
-
-`review`: from records to their verdicts.
-
-Reviewed games as tables of text, which the terminal and the HTML page both show.
-
-A review as HTML: each seat's prospects over the game, and pictures of the turning points.
-"""
-
-import dataclasses
 import itertools
 import os
 import warnings
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any, ClassVar
-
-from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from ..agents.loading import build_agent, network_agent
 from ..agents.search.agent import DEFAULT_BUDGET, SearchAgent
 from ..agents.solver import SolverAgent
-from ..agents.specs import search_parts, spec_name
+from ..agents.specs import Spec
 from ..engine.game import Game
 from ..engine.position import seat_names, status
 from ..engine.record import Record
 from ..engine.rules import Rules
 from ..engine.story import tell
 from ..engine.turn import Turn
-from ..report.pages import data_url, plot_label, render_page, svg
+from ..report import plots
 from ..report.picture import png
-from ..report.result import Block, Result
+from ..report.result import Block, Illustration, Report
 from ..report.tables import Table
 from ..support.arguments import whole
 from ..support.errors import KozyriError, brief
 from ..support.files import PathLike
-from ..support.outputs import Kind, check_outputs, report_files, write_output
+from ..support.outputs import Kind
 from ..support.progress import progress_bar
 from ..support.randomness import torch_threads
 from .verdicts import Verdict, judge
 
-REVIEW = Kind.json("review")
-FILES = {"review.json": REVIEW, "index.html": Kind.page("review")}
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
-_AT_A_TIME = 64  # moves
-
-WORST = 5
+_AT_A_TIME = 64  # So many moves are judged in one batch.
+_WORST = 5
+_TOTALS = ["decisions", "blunders", "mean cost"]
 
 
 @dataclass(frozen=True)
@@ -71,11 +59,13 @@ class GameReview:
         return {**about, "loser": self.record.game().loser, "moves": [*map(asdict, self.moves)]}
 
 
-@dataclasses.dataclass(frozen=True, repr=False)
-class Review(Result):
-    """Verdicts on the moves of one game, or of a folder. It shows itself in a notebook."""
+@dataclass(frozen=True, repr=False)
+class Review(Report):
+    """What `review` returns. `save(folder)` writes a page and `review.json`."""
 
     kind: ClassVar[str] = "review"
+    files: ClassVar[Mapping[str, Kind]] = {"review.json": Kind.json(kind)}
+
     games: tuple[GameReview, ...]
     agent: str
     seat: int | None
@@ -83,7 +73,7 @@ class Review(Result):
 
     @property
     def moves(self) -> list[Verdict]:
-        """In the order of play, game after game."""
+        """The verdict on each move, in the order of play, game after game."""
         return [move for game in self.games for move in game.moves]
 
     def _data(self) -> dict[str, Any]:
@@ -91,13 +81,6 @@ class Review(Result):
         moves = [{**move, "record": g["record"]} for g in games for move in g.pop("moves")]
         about = {"agent": self.agent, "seat": self.seat, "interrupted": self.interrupted}
         return {**about, "games": games, "moves": moves}
-
-    def save(self, folder: PathLike) -> None:
-        """Write JSON and one self-contained HTML page into a folder."""
-
-        check_outputs(files := report_files(Path(folder), FILES))
-        self.save_json(files[0][0])
-        write_output(*files[1], render(self.games, self._headline(), page=True))
 
     def _headline(self) -> list[str]:
         game, many = self.games[0], len(self.games) > 1
@@ -110,11 +93,23 @@ class Review(Result):
         ]
 
     def _blocks(self) -> list[Block]:
-        return [self._headline(), *(table for table in tables(self.games) if table.rows)]
-
-    def _repr_html_(self) -> str:
-
-        return render(self.games, self._headline(), page=False)
+        games, worst = self.games, _worst(self.games)
+        moments = [(game, move) for game, move in worst if move.blunder] or worst[:1]
+        plotted = games if len(games) == 1 else {game.name: game for game, _ in moments}.values()
+        *summaries, details = _summarised(games)
+        return [
+            self._headline(),
+            *(
+                Illustration(
+                    f"{game.name}: what each seat could expect, on what it knew.",
+                    partial(_prospects, game),
+                )
+                for game in plotted
+            ),
+            *(table for table in summaries if table.rows),
+            *(_turning_point(*moment, named=len(games) > 1) for moment in moments),
+            details._replace(folded=True) if details.rows else [],
+        ]
 
 
 def review(
@@ -128,19 +123,23 @@ def review(
 ) -> Review:
     """For each move of a game, the best move and the blame given away, on what its mover knew.
 
-    record: a file, a folder of them, a `Record` or a `Game`.
-    seat: review the moves of this seat alone.
-    agent: `search` in any form, a network to search on, or `solver`.
+    Ctrl-C returns the moves that were reviewed so far, with `interrupted` set.
 
-    Ctrl-C returns the moves reviewed so far, with `interrupted` set.
+    Args:
+        record: A file, a folder of them, a `Record` or a `Game`.
+        seat: Review the moves of this seat alone.
+        agent: The judge: `search` in any form, a network to search on, or `solver`.
+        seed: Seeds the search.
+        progress: Show the progress on stderr.
+        trust_code: Run the class that a checkpoint of a user's network names.
     """
-    records, judges = _records(record), {}
+    records, spec, judges = _records(record), Spec.parse(agent), {}
     for name, each in records.items():
         try:
             if seat is not None:
                 seat = whole("seat", seat, 0, each.rules.players - 1)
             if each.rules not in judges:
-                judges[each.rules] = _judge_for(agent, each.rules, seed, trust_code)
+                judges[each.rules] = _judge_for(spec, each.rules, seed, trust_code)
         except KozyriError as error:
             raise KozyriError(f"cannot review {name}: {error}") from error.__cause__
 
@@ -158,7 +157,7 @@ def review(
     except KeyboardInterrupt:
         if not done:
             raise
-    return Review(tuple(games), spec_name(agent), seat, interrupted=done < total)
+    return Review(tuple(games), spec.name, seat, interrupted=done < total)
 
 
 def _turns(record: Record) -> Iterator[tuple[Turn, str]]:
@@ -191,26 +190,27 @@ def _records_in(folder: Path) -> dict[str, Record]:
     return records
 
 
-def _judge_for(spec: Any, rules: Rules, seed: int, trust_code: bool) -> SearchAgent | SolverAgent:
-    if search_parts(spec) or str(spec).lower() == "solver":
-        spec = build_agent(spec, rules, seed, trust_code)
-    if not isinstance(spec, SearchAgent | SolverAgent):
+def _judge_for(spec: Spec, rules: Rules, seed: int, trust_code: bool) -> SearchAgent | SolverAgent:
+    agent = spec.value
+    if spec.kind in ("search", "scripted"):
+        agent = build_agent(spec, rules, seed, trust_code)
+    if not isinstance(agent, SearchAgent | SolverAgent):
         return SearchAgent(network_agent(spec, rules, trust_code), DEFAULT_BUDGET, seed)
-    if spec.rules != rules:
-        raise KozyriError(f"the agent was loaded for {spec.rules}, and the record is of {rules}")
-    return spec
+    if agent.rules != rules:
+        raise KozyriError(f"the agent was loaded for {agent.rules}, and the record is of {rules}")
+    return agent
 
 
-def worst(games: Sequence[GameReview]) -> list[tuple[GameReview, Verdict]]:
+def _worst(games: Sequence[GameReview]) -> list[tuple[GameReview, Verdict]]:
     """The costliest moves, with those that are beyond the noise first."""
     moves = [(game, move) for game in games for move in game.moves if move.cost >= 0.005]
-    return sorted(moves, key=lambda pair: (not pair[1].blunder, -pair[1].cost))[:WORST]
+    return sorted(moves, key=lambda pair: (not pair[1].blunder, -pair[1].cost))[:_WORST]
 
 
-def tables(games: Sequence[GameReview]) -> list[Table]:
+def _summarised(games: Sequence[GameReview]) -> list[Table]:
     """The worst moves and the players; then every move of one game, or a line for each of many."""
     header = ["player", "number", "move", "best", "cost", "verdict"]
-    rows = [[game.name, *_row(game.players, move)] for game, move in worst(games)]
+    rows = [[game.name, *_row(game.players, move)] for game, move in _worst(games)]
     if len(games) > 1:
         by_game = [[g.name, g.ending, *_totals(g.moves)] for g in games]
         return [
@@ -237,9 +237,6 @@ def _label(players: Sequence[str], seat: int) -> str:
     return players[seat] + (f" ({seat})" if players.count(players[seat]) > 1 else "")
 
 
-_TOTALS = ["decisions", "blunders", "mean cost"]
-
-
 def _totals(moves: Sequence[Verdict]) -> list[str]:
     costs = [move.cost for move in moves if move.blame is not None]
     blunders = sum(move.blunder for move in moves)
@@ -255,44 +252,22 @@ def _players(games: Sequence[GameReview]) -> Table:
     return Table("Players", ["player", *_TOTALS], [[n, *_totals(m)] for n, m in moves.items()])
 
 
-def render(games: Sequence[GameReview], headline: list[str], page: bool) -> str:
-    moments = [(game, move) for game, move in worst(games) if move.blunder] or worst(games)[:1]
-    plotted = games if len(games) == 1 else {game.name: game for game, _ in moments}.values()
-    *summaries, details = tables(games)
-    return render_page(
-        Path(__file__).with_name("review.html"),
-        page=page,
-        headline=headline,
-        summaries=summaries,
-        details=details,
-        plots={game.name: data_url("svg+xml", _prospects(game)) for game in plotted},
-        moments=[_moment(*moment, named=len(games) > 1) for moment in moments],
-    )
-
-
-def _moment(game: GameReview, move: Verdict, named: bool) -> tuple[str, str]:
+def _turning_point(game: GameReview, move: Verdict, named: bool) -> Illustration:
     position = game.record.game(move.number - 1).position(move.seat)
     caption = (
         f"{f'{game.name}, move' if named else 'Move'} {move.number}: {game.players[move.seat]} "
         f"{tell(position, move.move)}. The best move is {move.best}, by {move.cost:.0%} of the "
         f"blame{'' if move.blunder else ', which is small or within the noise'}."
     )
-    return caption, data_url("png", png(position, game.record.names))
+    return Illustration(caption, partial(png, position, game.record.names))
 
 
-def _prospects(game: GameReview) -> bytes:
-    figure = Figure((8, 3.2), layout="constrained")
-    axes = figure.subplots()
+def _prospects(game: GameReview) -> "Figure":
+    lines = {}
     for seat, name in enumerate(game.players):
         if own := [move for move in game.moves if move.seat == seat and move.blame is not None]:
-            label = f"{seat}: {plot_label(name)}"
-            (line,) = axes.plot([m.number for m in own], [m.blame or 0 for m in own], label=label)
-            for move in (move for move in own if move.blunder):
-                axes.plot(move.number, move.blame or 0, "x", color=line.get_color(), mew=2)
-    axes.axhline(1 / len(game.players), color="gray", linestyle="--", linewidth=1, label="par")
-    axes.set(xlabel="move; a cross marks a blunder", ylabel="expected blame", ylim=(-0.03, 1.03))
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
-    axes.spines[["top", "right"]].set_visible(False)
-    for text in figure.legend(loc="outside right upper", frameon=False).get_texts():
-        text.set_parse_math(False)
-    return svg(figure)
+            blunders = [place for place, move in enumerate(own) if move.blunder]
+            numbers, blames = [move.number for move in own], [move.blame for move in own]
+            lines[f"{seat}: {name}"] = plots.Line(numbers, blames, marks=blunders)
+    par = 1 / len(game.players)
+    return plots.curves(lines, "move; a dot marks a blunder", "expected blame", par)

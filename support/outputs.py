@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,9 +11,14 @@ from .files import write_atomically
 
 
 class Kind(NamedTuple):
+    """A kind of file, known by a pattern in its first bytes, or with `at_end` in its last.
+
+    A kind with no `signature` cannot be made again, so it is never replaced.
+    """
+
     name: str
-    signature: bytes | None  # a pattern for its first bytes; None if it cannot be made again
-    at_end: bool = False  # the pattern is for its last bytes instead
+    signature: bytes | None
+    at_end: bool = False
 
     @classmethod
     def json(cls, name: str) -> "Kind":
@@ -40,14 +45,6 @@ def check_outputs(outputs: Iterable[tuple[Path | None, Kind]]) -> None:
             ):
                 raise KozyriError(f"cannot write {path}: another result of this job goes there")
             taken[place] = kind
-
-
-def report_files(folder: Path | None, kinds: Mapping[str, Kind]) -> list[tuple[Path, Kind]]:
-    """The outputs of a report, from their names in its folder."""
-    if folder is None:
-        return []
-    check_writable(folder, folder=True)
-    return [(folder / name, kind) for name, kind in kinds.items()]
 
 
 def write_output(path: Path, kind: Kind, content: bytes | str) -> None:

@@ -1,8 +1,8 @@
 """A league's standings, as users get them."""
 
 import itertools
-from dataclasses import asdict, astuple, dataclass, field, fields
-from pathlib import Path
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, astuple, dataclass, fields
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
@@ -10,73 +10,99 @@ import numpy as np
 from ...agents.calls import Usage
 from ...engine.rules import Rules
 from ...engine.state import DRAW, Array
-from ...report.result import Block, Result
-from ...report.tables import Table, as_csv
-from ...runner.budget import OutOfCalls
-from ...support.files import PathLike
-from ...support.outputs import Kind, check_outputs, report_files, write_output
-from ..export import CROSS_PLAY, cross_play_csv
-from ..results import CrossPlay, Gap, cycle_warnings
+from ...report.result import Block, Report
+from ...report.tables import Table
+from ...runner.job import Job
+from ...support.outputs import Kind
+from ..results import (
+    CROSS_PLAY,
+    CrossPlay,
+    Gap,
+    cross_play_blocks,
+    cross_play_of,
+    cross_play_rows,
+    cycle_warnings,
+    illegal_warnings,
+    usage_tables,
+)
 from ..statistics import Z
-from ..text import matrix
-from ..usage import illegal_warnings, usage_tables
 from . import ratings
 from .members import Roster
-from .rounds import Tally
+from .rounds import Activity
 from .store import Outcomes
 
 if TYPE_CHECKING:
     import pandas
 
-FILES = {
-    "league.json": Kind.json("league"),
-    "league.csv": Kind("league table", rb"\Aagent,rating,low,high,"),
-    "cross_play.csv": CROSS_PLAY,
-    "index.html": Kind.page("league"),
-}
-_WIDEST_MATRIX = 12  # agents, in print
+_WIDEST_MATRIX = 12  # The matrix of more agents than this is too wide to print.
 
 
 @dataclass(frozen=True)
-class Rating:
-    """`low` and `high` bound a 95% interval for its difference from the anchor."""
+class LeagueRow:
+    """One member's row in a league.
+
+    Attributes:
+        rating: In Elo's points. The anchor's is 0.
+        low: With `high`, the 95% interval of its distance from the anchor.
+        loss_rate: Against the agents that it happened to meet.
+        content: A digest of its weights, code and attributes.
+        identity: Who the agent is, or None if that has not been found out yet.
+        illegal_moves: How many of its moves were replaced by random ones.
+    """
 
     agent: str
     rating: float
     low: float
     high: float
-    loss_rate: float | None  # against the agents that it has met
+    loss_rate: float | None
     games: int
     content: str
-    identity: str | None = None  # None if it has not played since an earlier release entered it
-    illegal_moves: int = 0  # that were replaced by random ones
+    identity: str | None
+    illegal_moves: int
 
 
 @dataclass(frozen=True, repr=False)
-class Leaderboard(Result):
-    """Agents by rating, best first. `gaps` are between neighbours, in points of rating."""
+class Leaderboard(Report):
+    """What `league` returns. `save(folder)` writes a page, `league.json` and two CSV files.
+
+    Attributes:
+        ranking: The members, best first.
+        gaps: Between neighbours, in points.
+        cross_play: As in a ranking.
+        anchor: The member whose rating is 0.
+        deals: How many each member hosts.
+        games_played: By this call, as is `usage`.
+        interrupted: Whether games are still missing. With `out_of_calls`, `max_calls` stopped it.
+    """
 
     kind: ClassVar[str] = "league"
-    ranking: tuple[Rating, ...]
+    files: ClassVar[Mapping[str, Kind]] = {
+        "league.json": Kind.json(kind),
+        "league.csv": Kind("league table", rb"\Aagent,rating,low,high,"),
+        "cross_play.csv": CROSS_PLAY,
+    }
+
+    ranking: tuple[LeagueRow, ...]
     gaps: tuple[Gap, ...]
     cross_play: CrossPlay
     rules: Rules
     anchor: str
     deals: int
-    games_played: int  # by this call
+    games_played: int
     warnings: tuple[str, ...]
     interrupted: bool
-    out_of_calls: bool = False
-    usage: dict[str, Usage] = field(default_factory=dict)  # in this call
+    out_of_calls: bool
+    usage: dict[str, Usage]
 
     @classmethod
     def of(
         cls,
+        job: Job,
         roster: Roster,
         results: Outcomes,
         anchor: int,
         deals: int,
-        tally: Tally,
+        activity: Activity,
     ) -> Self:
         names, size = [member.name for member in roster.members], len(roster.members)
         fitted, after = ratings.fit(results, size), _losses_after(results, size)
@@ -87,7 +113,7 @@ class Leaderboard(Result):
         order = sorted(range(size), key=lambda number: -round(values[number], 6))
         seats, lost = after[:2].sum(axis=2)
 
-        def rating(i: int) -> Rating:
+        def rating(i: int) -> LeagueRow:
             rate, games = (
                 float(lost[i] / seats[i]) if seats[i] else None,
                 int(seats[i]) * roster.rules.players,
@@ -95,7 +121,7 @@ class Leaderboard(Result):
             low, high = values[i] - margins[i][anchor], values[i] + margins[i][anchor]
             member = roster.members[i]
             about = member.content, member.identity, member.illegal_moves
-            return Rating(names[i], values[i], low, high, rate, games, *about)
+            return LeagueRow(names[i], values[i], low, high, rate, games, *about)
 
         def gap(a: int, b: int) -> Gap:
             points, margin = values[a] - values[b], margins[a][b]
@@ -103,25 +129,22 @@ class Leaderboard(Result):
                 names[a], names[b], points, points - margin, points + margin, points > margin
             )
 
-        def cell(a: int, b: int) -> float | None:
-            return float(after[1, a, b] / after[0, a, b]) if after[0, a, b] else None
-
+        places = {names[number]: number for number in order}
         slips = {m.name: Usage(illegal_moves=m.illegal_moves) for m in roster.members}
-        interrupted, spent = tally.stop is not None, isinstance(tally.stop, OutOfCalls)
-        stopped = [str(tally.stop)] * spent
+        interrupted, stopped = job.stop is not None, [*filter(None, [job.refusal])]
         stopped += ["Interrupted: the next call plays the games that are missing."] * interrupted
         return cls(
             tuple(map(rating, order)),
             tuple(itertools.starmap(gap, itertools.pairwise(order))),
-            {names[a]: {names[b]: cell(a, b) for b in order} for a in order},
+            cross_play_of(after, places, places),
             roster.rules,
             names[anchor],
             deals,
-            tally.games,
+            activity.games,
             (*roster.warnings, *cycle_warnings(names, after), *illegal_warnings(slips), *stopped),
             interrupted,
-            spent,
-            {name: used for name, used in tally.usage.items() if any(used)},
+            job.refusal is not None,
+            {name: used for name, used in activity.usage.items() if any(used)},
         )
 
     def to_dataframe(self) -> "pandas.DataFrame":
@@ -130,21 +153,9 @@ class Leaderboard(Result):
 
         return pandas.DataFrame(map(asdict, self.ranking))
 
-    def save(self, folder: PathLike) -> None:
-        """Write JSON, CSV files and one self-contained page into a folder."""
-        from ..plots import heat_map
-
-        check_outputs(files := report_files(Path(folder), FILES))
-        rows = [[column.name for column in fields(Rating)], *map(astuple, self.ranking)]
-        plots = {"Cross-play; blue is below par": heat_map(self.cross_play, 1 / self.rules.players)}
-        contents = (
-            self._json(),
-            as_csv(rows),
-            cross_play_csv(self.cross_play),
-            self._html(plots, page=True),
-        )
-        for (path, kind), content in zip(files, contents, strict=True):
-            write_output(path, kind, content)
+    def _sheets(self) -> Mapping[str, Iterable[Sequence[Any]]]:
+        rows = [[column.name for column in fields(LeagueRow)], *map(astuple, self.ranking)]
+        return {"league": rows, "cross_play": cross_play_rows(self.cross_play)}
 
     def _data(self) -> dict[str, Any]:
         data = {"ranking": [*map(asdict, self.ranking)], "gaps": [*map(asdict, self.gaps)]}
@@ -167,23 +178,21 @@ class Leaderboard(Result):
             for row, verdict in zip(self.ranking, verdicts, strict=True)
         ]
         header = ["agent", "rating", "95% interval", "loss rate", "games", "above the next"]
-        narrow = len(rows) <= _WIDEST_MATRIX
+        heat_map, matrix = cross_play_blocks(self.cross_play, self.rules.players)
         return [
             [
                 f"{self.rules}; each agent hosts {self.deals:,} deals; "
                 f"{self.games_played:,} games were played just now"
             ],
             Table("League", header, rows),
-            matrix(self.cross_play, self.rules.players)
-            if narrow
-            else ["The report has the cross-play matrix."],
+            heat_map,
+            matrix if len(rows) <= _WIDEST_MATRIX else ["The report has the cross-play matrix."],
             *usage_tables(self.usage),
-            [f"Warning: {warning}" for warning in self.warnings],
         ]
 
 
 def _losses_after(results: Outcomes, members: int) -> Array:
-    """The number, sum and squares of each member's mean losses on a deal, just after each other."""
+    """(3, members, members): the number, sum and squares of a's mean losses just after b."""
     lost = (ratings.blames_by_place(results) * (results.outcomes != DRAW)[:, :, None]).mean(axis=1)
     sums, pairs = (
         np.zeros((3, members, members)),

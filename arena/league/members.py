@@ -1,13 +1,10 @@
-"""The agents that one call names, and the members that they turn out to be.
-
-Who is in the league, and who of them can play in this call.
+"""Who is in a league, which member each agent of a call turns out to be, and who can play.
 
 Networks are kept in the file, so they play on when their run folder has changed or gone. A user's
 own agent is not, and runs only if it is named again or its stored spec is trusted.
 """
 
 import contextlib
-import os
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
@@ -16,14 +13,12 @@ from typing import Any, NamedTuple, Self
 
 from ...agents.base import Agent
 from ...agents.identity import BY_MOVES, caveat, content_of, declared_identity
-from ...agents.loading import build_agent
 from ...agents.search.agent import SearchAgent
-from ...agents.specs import is_spec, pinned
+from ...agents.specs import Spec
 from ...agents.user import UserAgent
 from ...engine.rules import Rules
 from ...nn.checkpoint import pack_checkpoint
-from ...runner.budget import OutOfCalls
-from ...runner.calls import Calls
+from ...runner.job import Entrant, Job
 from ...support.errors import KozyriError, printable
 from ...support.randomness import seeded_globals
 from ..rank import distinct
@@ -34,19 +29,29 @@ _OURS = re.compile(r"random|greedy|counter|solver|ismcts(:\d[\w,.]*)?|level:\d+"
 _IF_ANOTHER = "If it is another agent, give it an attribute `identity`, or --remove the old entry."
 
 
-class Entrant(NamedTuple):
+class Applicant(NamedTuple):
+    """An agent that a call has built, before it is known which member it is."""
+
     name: str
-    spec: Any
-    agent: Agent
+    entrant: Entrant
     content: str
     identity: str
 
     @classmethod
-    def of(cls, name: str, given: Any, rules: Rules, trust_code: bool, calls: Calls) -> Self:
+    def of(cls, job: Job, name: str, spec: Spec, rules: Rules) -> Self:
         with seeded_globals(0):
-            agent = build_agent(spec := pinned(given), rules, 0, trust_code)
+            entrant = job.enter(spec, rules)
         name = printable(name)
-        return cls(name, spec, agent, content_of(agent), calls.identity(agent, name))
+        return cls(name, entrant, content_of(entrant.agent), job.identify(entrant, name))
+
+    @property
+    def agent(self) -> Agent:
+        return self.entrant.agent
+
+    @property
+    def text(self) -> str | None:
+        """The spec that builds it again, if it was given by one."""
+        return self.entrant.spec.exact if self.entrant.spec.is_portable else None
 
     @property
     def inner(self) -> Any:
@@ -64,138 +69,139 @@ class Entrant(NamedTuple):
         if member.identity is not None:
             return member.identity == self.identity
         # Two settings of one user's class may have the same content.
-        by_name = self.has_name_of(member) or (is_spec(self.spec) and member.spec == self.spec)
+        by_name = self.has_name_of(member) or (self.text is not None and member.spec == self.text)
         return member.content == self.content and (isinstance(self.inner, Agent) or by_name)
 
-    def is_copy_of(self, other: "Entrant") -> bool:
-        """Of two that have one identity. In doubt they are two, which only costs some games."""
+    def is_copy_of(self, other: "Applicant") -> bool:
+        """Whether two that have one identity are one agent. A wrong no only costs some games."""
         import joblib
 
-        if self.is_certain or self.spec is other.spec:
+        if self.is_certain or self.entrant.spec.is_same(other.entrant.spec):
             return True
-        with contextlib.suppress(Exception):  # whatever cannot be pickled
+        with contextlib.suppress(Exception):  # An agent need not be picklable.
             states = (joblib.hash(vars(each.inner)) for each in (self, other))
             return self.content == other.content and len(set(states)) == 1
         return False
 
 
 def first_name(member: Member) -> str:
-    """As it was entered, before a number told it from a namesake."""
+    """A member's name as it was entered, without the number that tells it from a namesake."""
     return re.sub(r" #\d+$", "", member.name)
 
 
-def likeliest(entrant: Entrant, members: Sequence[Member], taken: Collection[int]) -> int | None:
+def likeliest(
+    applicant: Applicant, members: Sequence[Member], taken: Collection[int]
+) -> int | None:
     """The id of the member that it is, if any, among those that are not taken."""
-    fitting = (n for n, member in enumerate(members) if n not in taken and entrant.may_be(member))
+    fitting = (n for n, member in enumerate(members) if n not in taken and applicant.may_be(member))
 
     def likeness(number: int) -> tuple[bool, bool]:
-        return entrant.has_name_of(members[number]), entrant.content == members[number].content
+        return applicant.has_name_of(members[number]), applicant.content == members[number].content
 
     return max(fitting, key=likeness, default=None)
 
 
 @dataclass
 class Roster:
+    """The members by id, and the `entrants` of those that can play in this call."""
+
     rules: Rules
-    trust_code: bool
     members: list[Member]
-    specs: dict[int, Any] = field(default_factory=dict)  # by id, for those that can play
-    agents: dict[int, Agent] = field(default_factory=dict)
+    entrants: dict[int, Entrant] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
 
-    def enter(self, entrants: Sequence[Entrant]) -> None:
+    def enter(self, applicants: Sequence[Applicant]) -> None:
         """Find each among the members, or else add it."""
-        seated: dict[int, Entrant] = {}
+        seated: dict[int, Applicant] = {}
 
-        def is_known(entrant: Entrant) -> bool:
-            return any(entrant.may_be(m) and entrant.has_name_of(m) for m in self.members)
+        def is_known(applicant: Applicant) -> bool:
+            return any(applicant.may_be(m) and applicant.has_name_of(m) for m in self.members)
 
         # Those that come under their own names first, so that no lookalike takes their places.
-        for entrant in sorted(entrants, key=is_known, reverse=True):
-            others = {n: other for n, other in seated.items() if not entrant.is_copy_of(other)}
-            if (number := likeliest(entrant, self.members, others)) is None:
-                number = self._add(entrant, seated)
-            elif not entrant.has_name_of(member := self.members[number]):
-                doubt = "" if entrant.is_certain else f" {_IF_ANOTHER}"
-                self.warnings.append(f"{entrant.name} is in the league as {member.name}.{doubt}")
-            elif not entrant.is_certain:
-                self.warnings += _doubts(member, entrant)
+        for applicant in sorted(applicants, key=is_known, reverse=True):
+            others = {n: other for n, other in seated.items() if not applicant.is_copy_of(other)}
+            if (number := likeliest(applicant, self.members, others)) is None:
+                number = self._add(applicant, seated)
+            elif not applicant.has_name_of(member := self.members[number]):
+                doubt = "" if applicant.is_certain else f" {_IF_ANOTHER}"
+                self.warnings.append(f"{applicant.name} is in the league as {member.name}.{doubt}")
+            elif not applicant.is_certain:
+                self.warnings += _doubts(member, applicant)
             if number not in seated:
-                self._seat(number, seated.setdefault(number, entrant))
+                self._seat(number, seated.setdefault(number, applicant))
 
-    def call_up(self, folder: Path, calls: Calls) -> None:
+    def call_up(self, job: Job, folder: Path) -> None:
         """Build the members that were not named again. Their checkpoints are put in `folder`."""
         for number, member in enumerate(self.members):
-            if number not in self.agents:
+            if number not in self.entrants:
                 file = folder / f"{number}.safetensors"
                 try:
-                    spec = self._stored_spec(member, file)
-                    entrant = Entrant.of(
-                        first_name(member), spec, self.rules, self.trust_code, calls
-                    )
-                    if not entrant.may_be(member):
+                    spec = Spec.parse(_stored_spec(member, file, job.trust_code))
+                    applicant = Applicant.of(job, first_name(member), spec, self.rules)
+                    if not applicant.may_be(member):
                         raise KozyriError("it has changed since it entered")
-                except OutOfCalls:
-                    raise
                 except KozyriError as error:
                     cause = str(error).replace(str(file), "it").splitlines()[0]
                     self.warnings.append(f"{member.name} keeps its results, but sat out: {cause}.")
                 else:
-                    self.warnings += [] if entrant.is_certain else _doubts(member, entrant)
-                    self._seat(number, entrant)
+                    self.warnings += [] if applicant.is_certain else _doubts(member, applicant)
+                    self._seat(number, applicant)
 
-    def _add(self, entrant: Entrant, seated: dict[int, Entrant]) -> int:
+    def _add(self, applicant: Applicant, seated: dict[int, Applicant]) -> int:
         if len(self.members) >= MAX_MEMBERS:
             raise KozyriError(f"a league has room for {MAX_MEMBERS} agents")
         names = [member.name for member in self.members]
-        *_, label = distinct([*names, entrant.name])
-        if label != entrant.name and names.index(entrant.name) not in seated:
-            self.warnings.append(f"{entrant.name} has changed, and enters anew as {label}.")
-        twins = [names[n] for n, other in seated.items() if other.identity == entrant.identity]
-        if twins and entrant.identity.startswith(BY_MOVES):
+        *_, label = distinct([*names, applicant.name])
+        if label != applicant.name and names.index(applicant.name) not in seated:
+            self.warnings.append(f"{applicant.name} has changed, and enters anew as {label}.")
+        twins = [names[n] for n, other in seated.items() if other.identity == applicant.identity]
+        if twins and applicant.identity.startswith(BY_MOVES):
             self.warnings.append(f"{label} made the same moves as {twins[0]} in the trial games.")
-        self.members.append(Member(label, entrant.content, *self._kept(entrant)))
+        self.members.append(Member(label, applicant.content, *self._kept(applicant)))
         return len(names)
 
-    def _seat(self, number: int, entrant: Entrant) -> None:
+    def _seat(self, number: int, applicant: Applicant) -> None:
         member = self.members[number]
-        content = entrant.content if entrant.has_name_of(member) else member.content
+        content = applicant.content if applicant.has_name_of(member) else member.content
         self.members[number] = member._replace(
-            content=content, identity=entrant.identity, failed=False
+            content=content, identity=applicant.identity, failed=False
         )
-        self.specs[number], self.agents[number] = entrant.spec, entrant.agent
-        self.warnings += filter(None, [caveat(member.name, entrant.identity)])
+        self.entrants[number] = applicant.entrant
+        self.warnings += filter(None, [caveat(member.name, applicant.identity)])
 
-    def _kept(self, entrant: Entrant) -> tuple[str | None, bytes | None]:
-        inner = entrant.inner
+    def _kept(self, applicant: Applicant) -> tuple[str | None, bytes | None]:
+        """The spec and the checkpoint that the league stores for it."""
+        inner = applicant.inner
         network = getattr(inner, "network", None) if isinstance(inner, Agent) else None
         # A checkpoint has no hooks, and declares no identity.
-        if network is None or network.hooks() or declared_identity(entrant.agent):
-            return os.fspath(entrant.spec) if is_spec(entrant.spec) else None, None
+        if network is None or network.hooks() or declared_identity(applicant.agent):
+            return applicant.text, None
 
         search = f"search:{inner.budget}" if isinstance(inner, SearchAgent) else None
         return search, pack_checkpoint(network, self.rules, 0)
 
-    def _stored_spec(self, member: Member, file: Path) -> str:
-        if member.failed:
-            raise KozyriError("it failed when it last played; name it again, or --remove it")
-        if member.checkpoint is not None:
-            file.parent.mkdir(exist_ok=True)
-            file.write_bytes(member.checkpoint)
-            search = re.fullmatch(r"search:\d+", member.spec or "")
-            return f"{search[0]}:{file}" if search else str(file)
-        if member.spec is None:
-            raise KozyriError("it is a Python object, and must be given again")
-        if not (_OURS.fullmatch(member.spec.lower()) or self.trust_code):
-            raise KozyriError(f"name it again, or pass --trust-code to load {member.spec}")
-        return member.spec
+
+def _stored_spec(member: Member, file: Path, trust_code: bool) -> str:
+    """The spec of a member that was not named again. Its checkpoint is written to `file`."""
+    if member.failed:
+        raise KozyriError("it failed when it last played; name it again, or --remove it")
+    if member.checkpoint is not None:
+        file.parent.mkdir(exist_ok=True)
+        file.write_bytes(member.checkpoint)
+        search = re.fullmatch(r"search:\d+", member.spec or "")
+        return f"{search[0]}:{file}" if search else str(file)
+    if member.spec is None:
+        raise KozyriError("it is a Python object, and must be given again")
+    if not (_OURS.fullmatch(member.spec.lower()) or trust_code):
+        raise KozyriError(f"name it again, or pass --trust-code to load {member.spec}")
+    return member.spec
 
 
-def _doubts(member: Member, entrant: Entrant) -> list[str]:
-    """Said once, when a user's agent is taken for a member on less than full evidence."""
+def _doubts(member: Member, applicant: Applicant) -> list[str]:
+    """A warning, if a user's agent is taken for a member on less than full evidence."""
     if member.identity is None:
         why = "an earlier release entered it with the same code and attributes"
-    elif member.content != entrant.content:
+    elif member.content != applicant.content:
         why = "it has other code or attributes, but made the same moves in the trial games"
     else:
         return []

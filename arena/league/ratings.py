@@ -14,11 +14,13 @@ from ...engine.state import Array
 from .store import Outcomes
 
 _ELO = 400 / math.log(10)
-_PRIOR = 1 / 5.0**2  # a weak pull to the mean, so that an agent that never lost has a rating
-_FEW_DEALS = 10  # below about so many, the spread of the deals is too uncertain to go by alone
+_PRIOR = 1 / 5.0**2  # A weak pull to the mean gives a rating to an agent that never lost.
+_FEW_DEALS = 10  # With fewer, the spread of the deals is too uncertain to go by alone.
 
 
 class Ratings(NamedTuple):
+    """The fitted `values` (members,), and their `covariance` (members, members)."""
+
     values: Array
     covariance: Array
 
@@ -29,7 +31,7 @@ class Ratings(NamedTuple):
 
 
 def blames_by_place(results: Outcomes) -> Array:
-    """(deals, rotations, places)"""
+    """(deals, rotations, places): the share of the blame of each place in a line-up."""
     players = results.lineups.shape[1]
     seats = (np.arange(players)[:, None] + np.arange(players)) % players
     blamed = results.blamed[:, :, None] >> seats & 1

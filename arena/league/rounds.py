@@ -1,112 +1,106 @@
 """Playing the games that a league lacks, round by round."""
 
-import contextlib
-import functools
-from collections.abc import Generator, Sequence
-from dataclasses import dataclass, field
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
 
 from ...agents.calls import Usage
-from ...agents.identity import BY_MOVES, identity_of
-from ...agents.specs import is_spec
-from ...runner.calls import Calls
-from ...support.errors import KozyriError
-from ...support.progress import progress_bar
-from ...support.workers import in_workers
-from ..cast import Cast
-from . import matches, ratings
-from .matches import Played, Terms
+from ...engine.state import Array, derive_seed, new_states
+from ...runner.job import Entrant, Job
+from ...runner.match import Match, Seeds
+from . import pairing, ratings
 from .members import Roster
 from .store import Fixture, Outcomes, Store
 
-_verified: set[tuple[object, int]] = set()  # in a worker: members, each with the token of its cast
+_DEALS, _AGENTS = 300, 302  # A ranking uses other streams of a seed.
 
 
-@dataclass
-class Tally:
-    """What one call has played."""
+class Activity:
+    """The games that one call has played, and what each member's moves took in them."""
 
-    games: int = 0
-    usage: dict[str, Usage] = field(default_factory=dict)
-    stop: KeyboardInterrupt | KozyriError | None = None  # what ended it early
-
-
-@dataclass
-class Rounds:
-    store: Store
-    roster: Roster
-    calls: Calls
-    workers: int
-    forgiving: bool
-
-    def play(self, progress: bool) -> Tally:
-        """Each match is saved as it ends."""
-        tally, names = Tally(), [member.name for member in self.roster.members]
-        try:
-            self._play(Terms(self.roster.rules, names, self.forgiving), tally, progress)
-        except (KeyboardInterrupt, KozyriError) as stop:
-            tally.stop = stop
-            if (culprit := getattr(stop, "agent", None)) in names:
-                self.store.note_failure(names.index(culprit))
-        return tally
-
-    def _play(self, terms: Terms, tally: Tally, progress: bool) -> None:
-        store, roster, agents = self.store, self.roster, self.roster.agents
-        (rules, deals, anchor), size = store.settings(), len(roster.members)
-        results, cast = store.results(size), Cast.of(rules, roster.specs, agents, roster.trust_code)
-        owed = (deals - matches.hosted(results, size)).clip(0)[list(agents)].sum()
-        due = [left for left in store.rest_of_round(size) if agents.keys() >= set(left.lineup)]
-        with progress_bar("deals", max(owed, 1), 0, progress) as show:
-            while True:
-                outcomes = []
-                with contextlib.closing(self._results(terms, cast, due)) as finished:
-                    for played, fixture in zip(finished, due, strict=True):
-                        outcomes.append(self._save(fixture, played, tally))
-                        show(tally.games // rules.players, "")
-                results = results.plus(*outcomes)
-                fitted, first = ratings.fit(results, size), [*map(store.next_deal, range(size))]
-                if not (due := matches.next_round(results, fitted, agents, deals, anchor, first)):
-                    return
-                store.begin_round(due)
-
-    def _save(self, fixture: Fixture, played: Played, tally: Tally) -> Outcomes:
-        """A match that was cut short is played again from its start, so that it goes the same."""
-        first = max(self.store.next_deal(fixture.lineup[0]), fixture.deals.start)
-        ends, usage = played.after(first - fixture.deals.start)
-        self.store.add(first, ends, {number: used.illegal_moves for number, used in usage.items()})
-        tally.games += ends.outcomes.size
-        for number, used in usage.items():
-            name = self.roster.members[number].name
-            tally.usage[name] = tally.usage.get(name, Usage()).plus(used)
-        return ends
-
-    def _results(
-        self, terms: Terms, cast: Cast, due: Sequence[Fixture]
-    ) -> Generator[Played, None, None]:
-        roster, agents = self.roster, self.roster.agents
-        by_spec = all(map(is_spec, roster.specs.values()))
-        if due and self.workers > 1 and by_spec and not self.calls.in_use(agents.values()):
-            identities = [member.identity or "" for member in roster.members]
-            work = functools.partial(_play_in_worker, terms, cast, identities)
-            yield from in_workers(work, due, self.workers, cast.token)
-            return
-        batches = ([terms.match(agents, fixture)] for fixture in due)
-        with contextlib.closing(self.calls.play(agents.values(), batches)) as finished:
-            for (match,), fixture in zip(finished, due, strict=True):
-                yield matches.result_of(match, fixture)
+    def __init__(self) -> None:
+        self.games = 0
+        self.usage: dict[str, Usage] = defaultdict(Usage)
 
 
-def _play_in_worker(
-    terms: Terms, cast: Cast, identities: Sequence[str], fixture: Fixture
-) -> Played:
-    """A worker imports a user's code for itself, and may find it newer than its caller has it."""
-    agents = cast.agents()
-    for number in set(fixture.lineup):
-        if identities[number].startswith(BY_MOVES) and (cast.token, number) not in _verified:
-            if identity_of(agents[number]) != identities[number]:
-                raise KozyriError(
-                    f"{terms.names[number]} plays otherwise in a new process. If its files have "
-                    "changed, start Python again; or else use one worker"
-                )
-            _verified.add((cast.token, number))
-    (match := terms.match(agents, fixture)).run()
-    return matches.result_of(match, fixture)
+def play_rounds(job: Job, store: Store, roster: Roster, activity: Activity) -> None:
+    """Play until all who can play have hosted their deals. Each match is saved as it ends."""
+    entrants, names = roster.entrants, [member.name for member in roster.members]
+    agents = {number: entrant.agent for number, entrant in entrants.items()}
+    (_, deals, anchor), size = store.settings(), len(names)
+    results = store.results(size)
+    owed = (deals - pairing.hosted(results, size)).clip(0)[list(agents)].sum()
+    due = [left for left in store.rest_of_round(size) if agents.keys() >= set(left.lineup)]
+    with job.playing("deals", max(owed, 1)):
+        while True:
+            tasks = (_Meeting.of(fixture, entrants, names) for fixture in due)
+            played = zip(job.play([*entrants.values()], tasks), due, strict=True)
+            saved = [_save(store, fixture, *found, names, activity) for found, fixture in played]
+            results = results.plus(*saved)
+            fitted, first = ratings.fit(results, size), [*map(store.next_deal, range(size))]
+            if not (due := pairing.next_round(results, fitted, agents, deals, anchor, first)):
+                return
+            store.begin_round(due)
+    if (culprit := getattr(job.stop, "agent", None)) in names:
+        store.note_failure(names.index(culprit))
+
+
+def _save(
+    store: Store,
+    fixture: Fixture,
+    outcomes: Outcomes,
+    usage: Array,
+    names: Sequence[str],
+    activity: Activity,
+) -> Outcomes:
+    """Save the deals that are new. A match that was cut short is played again from its start."""
+    first = max(store.next_deal(fixture.lineup[0]), fixture.deals.start)
+    new = slice(first - fixture.deals.start, None)
+    outcomes = Outcomes(*(column[new] for column in outcomes))
+    used = dict(zip(sorted(set(fixture.lineup)), map(Usage.of, usage[new].sum(0)), strict=True))
+    store.add(first, outcomes, {number: own.illegal_moves for number, own in used.items()})
+    activity.games += outcomes.outcomes.size
+    for number, own in used.items():
+        activity.usage[names[number]] = activity.usage[names[number]].plus(own)
+    return outcomes
+
+
+class _Meeting(NamedTuple):
+    """A job's task: one fixture, with its entrants and their names in order of id."""
+
+    fixture: Fixture
+    entrants: Sequence[Entrant]
+    names: Sequence[str]
+
+    @classmethod
+    def of(
+        cls, fixture: Fixture, entrants: Mapping[int, Entrant], names: Sequence[str]
+    ) -> "_Meeting":
+        seated = sorted(set(fixture.lineup))
+        return cls(fixture, [entrants[n] for n in seated], [names[n] for n in seated])
+
+    def matches(self) -> list[Match]:
+        (lineup, deals), rules = self.fixture, self.entrants[0].rules
+        numbers, places = (part.tolist() for part in np.unique(lineup, return_inverse=True))
+        keys, players = (lineup[0], deals.start), rules.players
+        streams = [derive_seed(0, _AGENTS, *keys, number) for number in numbers]
+        match = Match(
+            rules,
+            [entrant.agent for entrant in self.entrants],
+            self.names,
+            Seeds(derive_seed(0, _AGENTS, *keys), streams),
+            new_states(rules, len(deals), derive_seed(0, _DEALS, *keys)).repeat(players),
+            np.tile([np.roll(places, shift) for shift in range(players)], (len(deals), 1)),
+            np.repeat(deals, players),
+        )
+        return [match]
+
+    def result(self, matches: Sequence[Match]) -> tuple[Outcomes, Array]:
+        """The outcomes, and the usage as (deals, entrants, the fields of `Usage`)."""
+        (match,) = matches
+        shape, states, usage = (-1, match.rules.players), match.states[: match.kept], match.usage
+        blamed, ends = (states[k].astype(np.int64).reshape(shape) for k in ("blamed", "outcome"))
+        outcomes = Outcomes(np.tile(self.fixture.lineup, (len(blamed), 1)), blamed, ends)
+        return outcomes, usage.reshape(*shape, *usage.shape[1:]).sum(axis=1)

@@ -1,4 +1,4 @@
-"""One call on a league: enter agents, play what is missing, and rate."""
+"""`league`: enter agents in a leaderboard that lasts, play what is missing, and rate everyone."""
 
 import contextlib
 import shutil
@@ -7,18 +7,19 @@ from pathlib import Path
 from typing import Any
 
 from ...agents.loading import rules_for
+from ...agents.specs import Spec, listed, name_of
 from ...engine.rules import Rules
-from ...runner.calls import Calls
-from ...support.arguments import as_count, one_of
+from ...runner.job import Job
+from ...support.arguments import as_count
 from ...support.errors import KozyriError, brief, suggest
 from ...support.files import PathLike
 from ...support.imports import forget_files
 from ...support.plain import as_plain
 from ..rank import named
-from . import matches
+from . import pairing
 from .leaderboard import Leaderboard
-from .members import Entrant, Roster
-from .rounds import Rounds, Tally
+from .members import Applicant, Roster
+from .rounds import Activity, play_rounds
 from .store import FILE, Store, open_store
 
 DEFAULT_DEALS, MAX_DEALS = 500, 100_000
@@ -45,71 +46,63 @@ def league(
 ) -> Leaderboard:
     """Enter agents in the league in `folder`, play the games that are missing, and rate everyone.
 
-    agents, game, players, rules: as for `rank`. A league keeps the table that it began with.
-    deals: that each agent hosts, in every seating: 500 at first, and then the most so far.
-    workers: processes to use, if no agent is given as an object. The result does not depend on it.
-    trust_code: run the classes that checkpoints name, and the code that earlier entrants named.
-    remove: the names of members to take out first, with every game that they sat in.
-    on_illegal, journal, concurrency, max_calls, transcripts: as for `rank`.
+    Each match is saved as it ends. After a kill or an error, the same call goes on, and ends with
+    the same ratings as an unbroken one. Ctrl-C returns the ratings so far, with `interrupted` set.
+    The other arguments are those of `rank`.
 
-    Ctrl-C returns the ratings so far, with `interrupted` set. After an agent's error, they are
-    the `report` of the `AgentError`.
+    Args:
+        folder: Where the league is kept. It keeps the table that it began with.
+        agents: The agents to enter. A league has room for 500.
+        deals: How many each agent hosts, up to 100,000. It is 500 at first, and never falls.
+        trust_code: Run the classes that checkpoints name, and the code that earlier members named.
+        remove: The names of members to take out first, with every game that they sat in.
     """
     path, given = Path(folder).expanduser(), named(agents)
     house = as_plain({**(rules or {}), **house})
     asked = None if deals is None else as_count("deals", deals, 1, MAX_DEALS)
-    workers = as_count("workers", workers, 1, 1024)
-    forgiving = one_of("on_illegal", on_illegal, ("stop", "random")) == "random"
-    leaving = [] if remove is None else [name for name, _ in named(remove)]
-    calls = Calls(journal, concurrency, max_calls, transcripts)
-    forget_files()  # a file that loads its weights at its top must load those of today
+    leaving = [] if remove is None else [*map(name_of, listed(remove))]
+    job = Job(
+        workers, progress, trust_code, on_illegal, journal, concurrency, max_calls, transcripts
+    )
+    forget_files()  # A user's file may load weights at its top, and those may have changed.
 
-    def entrants_at(table: Rules) -> list[Entrant]:
-        return [Entrant.of(name, agent, table, trust_code, calls) for name, agent in given]
+    def applicants_at(table: Rules) -> list[Applicant]:
+        return [Applicant.of(job, name, spec, table) for name, spec in given]
 
     with contextlib.ExitStack() as opened:
-        table, entrants = None, []
-        if not (path / FILE).exists():  # so that a mistake leaves nothing behind
-            table = _first_table(path, given, leaving, game, players, house)
-        opened.enter_context(calls)
-        if table:
-            entrants = entrants_at(table)
+        # A new league's agents are built first, so that a mistake leaves nothing behind.
+        is_new = not (path / FILE).exists()
+        table = _first_table(path, given, leaving, game, players, house) if is_new else None
+        opened.enter_context(job)
+        applicants = applicants_at(table) if table else []
         store = opened.enter_context(open_store(path))
         if store.is_new:
             first = table or _first_table(path, given, leaving, game, players, house)
             store.found(first, asked or DEFAULT_DEALS)
         if (own := _same_table(store, game, players, house)) != table:
-            entrants = entrants_at(own)
-        roster = _enrol(store, Roster(own, trust_code, []), entrants, leaving, asked or 0)
+            applicants = applicants_at(own)
+        roster = _enrol(store, Roster(own, []), applicants, leaving, asked or 0)
 
-        tally = Tally()
+        activity = Activity()
         if _lacks_games(store) and store.read_only:
             roster.warnings.append(
                 f"{store.path} is read-only, so its missing games are not played."
             )
         elif _lacks_games(store):
-            roster.call_up(opened.enter_context(_scratch(path)), calls)
+            roster.call_up(job, opened.enter_context(_scratch(path)))
             store.enrol(roster.members, *store.settings()[1:])
-            tally = Rounds(store, roster, calls, workers, forgiving).play(progress)
+            play_rounds(job, store, roster, activity)
         roster.members, (_, most, anchor) = store.members(), store.settings()
-        board = Leaderboard.of(roster, store.results(len(roster.members)), anchor, most, tally)
-    if isinstance(tally.stop, KozyriError) and not board.out_of_calls:
-        raise _with_report(tally.stop, board) from tally.stop.__cause__
-    return board
-
-
-def _with_report(error: KozyriError, board: Leaderboard) -> KozyriError:
-    advice = ""
-    if culprit := getattr(error, "agent", None):
-        advice = f" {culprit} sits out until it is named again, and --remove takes it out."
-    error.args = (f"{error}\nThe games so far are kept.{advice}",)
-    error.report = board
-    return error
+        results = store.results(len(roster.members))
+    advice = "The games so far are kept."
+    if culprit := getattr(job.stop, "agent", None):
+        advice += f" {culprit} sits out until it is named again, and --remove takes it out."
+    return job.finish(Leaderboard.of(job, roster, results, anchor, most, activity), advice)
 
 
 def _first_table(
     path: Path,
-    given: Sequence[tuple[str, Any]],
+    given: Sequence[tuple[str, Spec]],
     leaving: Sequence[str],
     game: str | None,
     players: int | None,
@@ -118,17 +111,21 @@ def _first_table(
     if leaving or not given:
         advice = "" if leaving else "; name some agents to start one"
         raise KozyriError(f"there is no league in {path}{advice}")
-    return rules_for([agent for _, agent in given], game, players, house)
+    return rules_for([spec for _, spec in given], game, players, house)
 
 
 def _enrol(
-    store: Store, roster: Roster, entrants: Sequence[Entrant], leaving: Sequence[str], deals: int
+    store: Store,
+    roster: Roster,
+    applicants: Sequence[Applicant],
+    leaving: Sequence[str],
+    deals: int,
 ) -> Roster:
     """Remove and add members, all together or not at all."""
     known, (_, most, anchor) = store.members(), store.settings()
     if store.read_only:
         roster.members = known.copy()
-        roster.enter(entrants)
+        roster.enter(applicants)
         if leaving or deals > most or len(roster.members) > len(known):
             raise KozyriError(f"cannot change {store.path}: it is read-only")
         return roster
@@ -138,7 +135,7 @@ def _enrol(
         if name not in names:
             raise KozyriError(f"the league has no agent {brief(name)}; {suggest(name, names)}")
     gone = {names.index(name) for name in leaving}
-    named_again = {n for n, member in enumerate(known) if any(e.may_be(member) for e in entrants)}
+    named_again = {n for n, member in enumerate(known) if any(e.may_be(member) for e in applicants)}
     if failed := {n for n, member in enumerate(known) if member.failed} - named_again:
         gameless = failed - gone - set(store.results(len(known)).lineups.ravel().tolist())
         roster.warnings += [f"{names[n]} failed before any game, and has left." for n in gameless]
@@ -146,7 +143,7 @@ def _enrol(
     if gone:
         store.remove(gone)
     roster.members = store.members()
-    roster.enter(entrants)
+    roster.enter(applicants)
     if not roster.members:
         raise KozyriError(f"that would leave no agent; to end the league, delete {store.path}")
     if not known or anchor in gone:
@@ -160,13 +157,13 @@ def _enrol(
 
 def _lacks_games(store: Store) -> bool:
     size = len(store.members())
-    fewest = int(matches.hosted(store.results(size), size).min())
+    fewest = int(pairing.hosted(store.results(size), size).min())
     return size > 1 and fewest < store.settings()[1]
 
 
 @contextlib.contextmanager
 def _scratch(folder: Path) -> Iterator[Path]:
-    """For stored checkpoints, where a cluster can read them. A killed call's is cleared too."""
+    """A folder for stored checkpoints, which a cluster can read. It is removed afterwards."""
     scratch = folder / ".playing"
     try:
         yield scratch

@@ -1,11 +1,7 @@
-"""The one source of figures for hints, reviews and exercises.
-
-The agents that the page may choose among: the built-in ones, and those named at the start.
-"""
+"""The agents that the page offers, and the search that gives its hints, reviews and exercises."""
 
 import contextlib
 import functools
-import re
 import threading
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -16,9 +12,9 @@ import numpy as np
 from ...agents.base import Agent
 from ...agents.catalogue import LEVELS
 from ...agents.loading import build_agent, network_agent, own_rules
-from ...agents.locate import champion_tables, find_checkpoint
+from ...agents.locate import champion_tables
 from ...agents.search.agent import DEFAULT_BUDGET, SearchAgent
-from ...agents.specs import check_spec, saved_path, search_parts
+from ...agents.specs import Spec
 from ...engine.rules import GAMES, Rules
 from ...engine.state import Array
 from ...nn.checkpoint import Checkpoint
@@ -56,7 +52,7 @@ class Roster:
     def __init__(self, specs: Sequence[str], trust_code: bool) -> None:
         self.trust_code = trust_code
         offered = (*specs, *LEVELS, *_BUILT_IN)
-        self._tables = {spec: _tables_of(spec, trust_code) for spec in offered}
+        self._tables = {spec: _tables_of(Spec.parse(spec), trust_code) for spec in offered}
         self._agent = functools.lru_cache(maxsize=16)(self._new_agent)
         self.analyst = functools.lru_cache(maxsize=8)(self._new_analyst)
 
@@ -85,18 +81,16 @@ class Roster:
         return Analyst(SearchAgent(network, DEFAULT_BUDGET, 0), caveat)
 
 
-def _tables_of(spec: str, trust_code: bool) -> list[tuple[str, int]] | None:
+def _tables_of(spec: Spec, trust_code: bool) -> list[tuple[str, int]] | None:
     """The games and table sizes that an agent plays, or None if it does not say."""
-    check_spec(spec)
-    path = saved_path(parts[1] if (parts := search_parts(spec)) else spec)
-    if path and (own := own_rules(spec)):
-        build_agent(spec, own, 0, trust_code)  # so that a bad one is refused at the start
-        checkpoint = Checkpoint.load(find_checkpoint(path))
+    if spec.file and (own := own_rules(spec)):
+        build_agent(spec, own, 0, trust_code)  # A bad checkpoint is refused at the start.
+        checkpoint = Checkpoint.load(spec.file)
         sizes = range(2, GAMES[own.game].max_players + 1)
         tables = *checkpoint.other_tables, *(Rules.of(own.game, size) for size in sizes)
         return sorted({(own.game, checkpoint.home_for(table).players) for table in tables})
-    generation = not path and re.search(r"champion:(\d+)$", spec.lower())
-    return champion_tables(generation[1]) if generation else None
+    network = spec.network or spec
+    return champion_tables(network.value) if network.kind == "champion" and network.value else None
 
 
 def _with_caveat(build: Callable[[], _Built]) -> tuple[_Built, str]:

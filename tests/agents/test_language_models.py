@@ -4,7 +4,6 @@ import dataclasses
 import hashlib
 import json
 import shutil
-import sys
 import threading
 import traceback
 import zlib
@@ -261,15 +260,12 @@ def test_other_commands_keep_to_the_budget_and_the_journal(server, cli, line):
     assert len(server.requests) == 2 * calls
 
 
-def test_class_in_a_module_called_llm_is_still_that_class(server, monkeypatch):
+def test_module_called_llm_does_not_hide_a_model(server, monkeypatch):
     Path("llm.py").write_text("class Agent:\n  def move(self, turn): return 'take'")
     monkeypatch.syspath_prepend(Path.cwd())
-    try:
-        assert move("llm:Agent") == "take"
-        assert not server.requests
-        assert move("llm:Agent,") == move("llm:gpt-x") == "Ac"
-    finally:
-        del sys.modules["llm"]
+    assert move("llm.py:Agent") == "take"
+    assert not server.requests
+    assert move("llm:Agent") == "Ac"
 
 
 @pytest.mark.parametrize(

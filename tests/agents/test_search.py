@@ -116,12 +116,13 @@ def test_specs(tiny_run):
     report = kozyri.rank([f"search:5:{tiny_run}"], vs="champion:1", deals=1, max_moves=10)
     assert list(report.checkpoints.values()) == [f"search:5:{tiny_run.checkpoints[-1]}"]
 
-    Path("search").mkdir()
+    shutil.copytree(tiny_run.path, "search")
     assert isinstance(kozyri.load_agent("search"), SearchAgent)
-    shutil.copytree(tiny_run.path, "search", dirs_exist_ok=True)
-    assert isinstance(kozyri.load_agent("search"), NetworkAgent)
+    assert isinstance(kozyri.load_agent("./search"), NetworkAgent)
     Path("search.py").write_text("class Mine:\n    def act(self, observation): return 36")
-    assert kozyri.load_agent("search:Mine").name == "search:Mine"
+    with pytest.raises(kozyri.KozyriError, match="budget"):
+        kozyri.load_agent("search:Mine")
+    assert kozyri.load_agent("search.py:Mine").name == "search.py:Mine"
 
 
 def test_first_champions_never_change():

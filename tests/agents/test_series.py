@@ -4,17 +4,17 @@ import itertools
 import pickle
 import random
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from helpers import positions, redealt
 
 import kozyri
-from kozyri.agents.loading import build_agent
 from kozyri.engine.rules import Rules
 from kozyri.engine.state import new_states
-from kozyri.runner.calls import Calls
-from kozyri.runner.match import Match
+from kozyri.runner.job import Job
+from kozyri.runner.match import Match, Seeds
 
 SOURCE = """
 class Diarist:
@@ -81,7 +81,7 @@ def test_game_and_environment_carry_it_through_a_series_alone():
         assert bool(env.turn().series_memory) == series
 
 
-def test_agent_with_act_is_told_and_an_older_game_over_is_left_alone():
+def test_agent_with_act_is_told_and_a_game_over_with_other_arguments_is_an_error():
     class Acts:
         def __init__(self):
             self.told = []
@@ -92,13 +92,14 @@ def test_agent_with_act_is_told_and_an_older_game_over_is_left_alone():
         def game_over(self, ending):
             self.told.append(len(ending.history))
 
-    class Older(Acts):
+    class Other(Acts):
         def game_over(self, won, moves):
             raise AssertionError
 
-    with pytest.warns(UserWarning, match="game_over of agent Older is not called"):
-        kozyri.rank([acts := Acts(), Older], deals=2, max_moves=5)
+    kozyri.rank([acts := Acts(), "greedy"], deals=2, max_moves=5)
     assert acts.told == [5] * 4
+    with pytest.raises(kozyri.AgentError, match="Other failed in game_over"):
+        kozyri.rank([Other], deals=2, max_moves=5)
 
 
 @pytest.mark.parametrize("table", [("kryt", 2), ("kryt", 7), ("svoi", 3), ("svoi", 4)])
@@ -135,8 +136,8 @@ def test_twin_deals_show_a_seat_the_same_through_a_series(one_by_one):
                 return "take"
 
         class Twinned(Match):
-            def _deal(self, rows):
-                super()._deal(rows)
+            def _resume(self, rows):
+                super()._resume(rows)
                 state = self.states[0]
                 if swap:  # the rival's hand, with cards that nobody draws
                     held = [card for card in range(36) if state["hands"][1] >> card & 1]
@@ -144,10 +145,12 @@ def test_twin_deals_show_a_seat_the_same_through_a_series(one_by_one):
                     state["stock"][1:4] = held
 
         rules, scribe = Rules.of("kryt", max_moves=6), Scribe()
-        agents = [build_agent(agent, rules) for agent in (scribe, Taker)]
+        job = Job(concurrency=1 if one_by_one else None)
+        entrants = [job.enter(agent, rules) for agent in (scribe, Taker)]
+        players = [entrant.agent for entrant in entrants], "ab", Seeds(0, [1, 2])
         dealt = new_states(rules, 1, 0), np.array([[0, 1]]), np.array([0])
-        match = Twinned(rules, agents, *dealt, series=2)
-        list(Calls(concurrency=1 if one_by_one else None).play(agents, [[match]]))
+        match = Twinned(rules, *players, *dealt, series=2)
+        list(job.play(entrants, [SimpleNamespace(matches=lambda: [match], result=len)]))
         return scribe.pages, match.series_memory(0, 1)
 
     (pages, rivals), (twin_pages, twin_rivals) = diary(False), diary(True)

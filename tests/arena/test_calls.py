@@ -17,7 +17,7 @@ import pytest
 from helpers import COMMAND, DATA
 
 import kozyri
-from kozyri.runner.calls import Calls
+from kozyri.runner.job import Job
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*other house rules")
 TABLE = {"game": "kryt", "ranks": 4, "max_moves": 40}
@@ -300,7 +300,7 @@ def test_what_is_no_journal_is_refused_and_left_alone():
         with pytest.raises(kozyri.KozyriError, match=cause):
             rank(paid(), "greedy", deals=2, journal=name)
         assert Path(name).read_bytes() == before
-    with Calls("busy"), pytest.raises(kozyri.KozyriError, match="another command"):
+    with Job(journal="busy"), pytest.raises(kozyri.KozyriError, match="another command"):
         rank(paid(), "greedy", deals=2, journal="busy")
 
 

@@ -133,7 +133,7 @@ def test_second_collect_to_one_file_is_refused():
 
 
 def test_workers_change_nothing(monkeypatch):
-    monkeypatch.setattr("kozyri.arena.collect._AHEAD", 1)
+    monkeypatch.setattr("kozyri.runner.job._AHEAD", 1)
     options = {"games": np.int64(1100), "take": np.array([1, 2, 3]), "max_moves": 6, "policy": True}
     for workers in (1, 2):
         kozyri.collect(["random", "greedy"], out=f"{workers}.parquet", workers=workers, **options)

@@ -13,12 +13,13 @@ import pytest
 from helpers import COMMAND, DATA, TINY
 
 import kozyri
-from kozyri.arena.league import matches, ratings
+from kozyri.arena.league import pairing, ratings
 from kozyri.arena.league.leaderboard import Leaderboard
 from kozyri.arena.league.members import Roster
-from kozyri.arena.league.rounds import Tally
+from kozyri.arena.league.rounds import Activity
 from kozyri.arena.league.store import Member, Outcomes, open_store
 from kozyri.engine.rules import Rules
+from kozyri.runner.job import Job
 
 
 class Counted:
@@ -72,12 +73,12 @@ def test_games_go_where_the_order_is_unsure():
     random, strengths = np.random.default_rng(0), np.arange(20) // 2 * 150.0
     agents = dict.fromkeys(range(20), SimpleNamespace(slow=False))
     results = Outcomes(*np.zeros((3, 0, 2), int))
-    while due := matches.next_round(
-        results, ratings.fit(results, 20), agents, 400, 0, matches.hosted(results, 20)
+    while due := pairing.next_round(
+        results, ratings.fit(results, 20), agents, 400, 0, pairing.hosted(results, 20)
     ):
         lineups = np.concatenate([np.tile(lineup, (len(deals), 1)) for lineup, deals in due])
         results = results.plus(simulated(lineups, strengths, random))
-    assert matches.hosted(results, 20).tolist() == [400] * 20
+    assert pairing.hosted(results, 20).tolist() == [400] * 20
     assert np.mean(np.ptp(strengths[results.lineups], axis=1) == 0) > 0.25  # by chance, 0.05
     assert np.corrcoef(ratings.fit(results, 20).values, strengths)[0, 1] > 0.995
 
@@ -85,8 +86,8 @@ def test_games_go_where_the_order_is_unsure():
 def test_cycle_is_warned_of():
     lineups = np.tile([[0, 1], [1, 2], [2, 0]], (50, 1))
     results = Outcomes(lineups, np.tile([1, 2], (150, 1)), np.ones((150, 2), int))
-    roster = Roster(Rules.of("kryt"), False, [Member(name, name, None, None) for name in "abc"])
-    board = Leaderboard.of(roster, results, 0, 50, Tally())
+    roster = Roster(Rules.of("kryt"), [Member(name, name, None, None) for name in "abc"])
+    board = Leaderboard.of(Job(), roster, results, 0, 50, Activity())
     assert board.cross_play["a"] == {"a": None, "b": 1, "c": 0}
     assert "cycle among a, b, c" in board.warnings[0]
 
@@ -129,7 +130,7 @@ def test_network_is_known_by_its_weights_and_outlives_its_folder():
 def test_more_deals_make_no_more_rounds(deals):
     """Each round fits the ratings to all games so far."""
     agents, none = dict.fromkeys(range(2), SimpleNamespace(slow=True)), np.zeros((3, 0, 2), int)
-    due = matches.next_round(
+    due = pairing.next_round(
         Outcomes(*none), ratings.fit(Outcomes(*none), 2), agents, deals, 0, [0, 0]
     )
     assert sum(len(fixture.deals) for fixture in due) >= 2 * deals / 20
@@ -138,8 +139,8 @@ def test_more_deals_make_no_more_rounds(deals):
 
 @pytest.mark.parametrize("failure", [KeyboardInterrupt, RuntimeError])
 def test_broken_league_ends_as_an_unbroken_one(failure, monkeypatch):
-    monkeypatch.setattr(matches, "_SLOW_SHARE", 4)
-    monkeypatch.setattr(matches, "_ROUNDS", 6)
+    monkeypatch.setattr(pairing, "_SLOW_SHARE", 4)
+    monkeypatch.setattr(pairing, "_ROUNDS", 6)
 
     def league(folder):
         agents = [Counted, "greedy", "counter", "random"]

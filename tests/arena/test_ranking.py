@@ -9,12 +9,12 @@ import pytest
 from helpers import first_legal
 
 import kozyri
-from kozyri.arena import export
-from kozyri.arena.plan import Plan
-from kozyri.arena.report import Report
+from kozyri.arena.plan import Chunk, Plan
+from kozyri.arena.ranking import Ranking
 from kozyri.arena.scores import ScoreSheet, losses, tally
 from kozyri.engine.rules import Rules
 from kozyri.engine.state import DRAW, LOSS, STATE, UNFINISHED
+from kozyri.runner.job import Job
 
 
 def test_loss_counts_a_draw_as_nothing_and_an_unfinished_game_as_its_share():
@@ -91,14 +91,14 @@ def test_workers_do_not_change_the_result(tiny_run):
 
 
 def test_ctrl_c_reports_the_deals_completed(monkeypatch):
-    real = Plan.play
+    real = Chunk.matches
 
-    def play(plan, agents, chunk, wanted):
-        if chunk.start:
+    def matches(chunk):
+        if chunk.samples.start:
             raise KeyboardInterrupt
-        return real(plan, agents, chunk, wanted)
+        return real(chunk)
 
-    monkeypatch.setattr(Plan, "play", play)
+    monkeypatch.setattr(Chunk, "matches", matches)
     report = kozyri.rank(["counter", "greedy"], deals=100_000, ranks=3)
     assert report.interrupted
     assert "Interrupted" in report.warnings[0]
@@ -112,11 +112,12 @@ def test_warnings_of_unfinished_games_and_cycles():
     states = np.zeros(150, STATE)
     states["outcome"], states["blamed"] = LOSS, 0b10
     sheet.add(np.arange(150) // 3, np.tile([[0, 1], [1, 2], [2, 0]], (50, 1)), tally(states, 2))
-    plan = Plan(Rules.of("kryt"), names, names, False, 50, 1, 0, 0)
+    job, rules = Job(), Rules.of("kryt")
+    plan = Plan(rules, [job.enter("greedy", rules)] * 3, names, 50, 0)
     with np.errstate(invalid="ignore"):
         assert (
             "cycle among paper, rock, scissors"
-            in Report.of(plan, names, sheet.scores()).warnings[0]
+            in Ranking.of(job, plan, names, sheet.scores()).warnings[0]
         )
 
 
@@ -143,5 +144,5 @@ def test_names_stay_text_everywhere():
 
 def test_the_command_in_a_report_reproduces_it(cli):
     report = kozyri.rank(["random"], "svoi", 2, vs="counter", deals=8, seed=3, series=2, ranks=3)
-    assert cli(*shlex.split(export.command(report))[1:]).out.strip() == str(report)
+    assert cli(*shlex.split(report._command())[1:]).out.strip() == str(report)
     assert dataclasses.asdict(report.ranking[0])["games"] == 16

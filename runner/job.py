@@ -1,0 +1,326 @@
+"""The one runner of jobs, under `rank`, `bench`, `league`, `collect` and `compare`.
+
+A command enters its agents, and says which games to play as *tasks*. The job plays those in this
+process or in workers, looks after slow agents' calls, shows the progress, and keeps what was done
+if it has to stop:
+
+    with Job(workers, progress) as job:
+        entrants = [job.enter(spec, rules) for spec in specs]
+        with job.playing("deals", total):
+            for part in job.play(entrants, tasks):
+                ...
+    return job.finish(result)
+"""
+
+import contextlib
+import itertools
+import json
+import sys
+import threading
+import uuid
+import warnings
+from collections import Counter, deque
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, Protocol, Self, TypeVar
+
+import numpy as np
+
+from ..agents.base import Agent
+from ..agents.calls import MAX_CONCURRENCY
+from ..agents.identity import BY_MOVES, PROBE_CALLS, caveat, declared_identity, identity_of
+from ..agents.loading import build_agent
+from ..agents.specs import Spec
+from ..agents.user import UserAgent, calling
+from ..engine.rules import Rules
+from ..support.arguments import as_count, one_of
+from ..support.errors import AgentError, KozyriError
+from ..support.files import PathLike
+from ..support.imports import handed_in
+from ..support.outputs import check_outputs, check_writable
+from ..support.progress import progress_bar
+from ..support.signals import GRACE
+from ..support.workers import in_workers
+from .journal import JOURNAL, Journal
+from .match import Match
+from .monitor import Budget, CallMonitor, OutOfCalls, Replay
+from .scheduler import Batch, Management, Scheduler
+
+_AHEAD = 16  # So many tasks for each worker may be played before their results are used.
+_worker = threading.local()  # It holds the agents that a worker has built for its latest job.
+
+T = TypeVar("T")
+T_co = TypeVar("T_co", covariant=True)
+
+
+class Task(Protocol[T_co]):
+    """Some games whose result depends on the task alone. It may be pickled for a worker."""
+
+    def matches(self) -> Batch:
+        """Deal its matches, which are all on the same deals."""
+
+    def result(self, matches: Any) -> T_co:
+        """What those matches have shown, in the rows that they have `kept`."""
+
+
+class Entrant:
+    """An agent at a table. A worker is sent its spec, and builds the agent once for a job."""
+
+    def __init__(self, job: "Job", spec: Spec, rules: Rules) -> None:
+        self.spec, self.rules = spec, rules
+        self.identity: str | None = None  # It is set once the job has been asked for it.
+        self._trust_code, self._forgiving = job.trust_code, job.on_illegal == "random"
+        self._job, self._key = job.token, uuid.uuid4()
+        self._agent: Agent | None = self._build()
+        # A worker cannot import the class of a notebook's network, so it is sent along.
+        network = getattr(self._agent, "network", None)
+        named = {network.architecture.network} if network else set()
+        self._classes = {name: handed_in[name] for name in named & handed_in.keys()}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_agent": None}
+
+    @property
+    def agent(self) -> Agent:
+        if self._agent is None:
+            if getattr(_worker, "job", None) != self._job:
+                _worker.job, _worker.agents = self._job, {}
+            if self._key not in _worker.agents:
+                _worker.agents[self._key] = self._build_again()
+            self._agent = _worker.agents[self._key]
+        return self._agent
+
+    def _build(self) -> Agent:
+        agent = build_agent(self.spec, self.rules, 0, self._trust_code)
+        if isinstance(agent, UserAgent):
+            agent.forgiving = self._forgiving
+        return agent
+
+    def _build_again(self) -> Agent:
+        """A worker imports a user's code for itself, and may find it newer than its caller did."""
+        handed_in.update(self._classes)
+        agent = self._build()
+        is_by_moves = self.spec.kind == "code" and (self.identity or "").startswith(BY_MOVES)
+        if is_by_moves and identity_of(agent) != self.identity:
+            raise KozyriError(
+                f"{self.spec.name} plays otherwise in a new process. If its files have changed, "
+                "start Python again; or else use one worker"
+            )
+        return agent
+
+
+class Job:
+    """The options that `rank` describes, and the state of one command. `with` opens the journal.
+
+    Attributes:
+        stop: What ended `playing` early, if anything did.
+    """
+
+    def __init__(
+        self,
+        workers: int = 1,
+        progress: bool = False,
+        trust_code: bool = False,
+        on_illegal: str = "stop",
+        journal: PathLike | None = None,
+        concurrency: int | None = None,
+        max_calls: int | None = None,
+        transcripts: PathLike | None = None,
+    ) -> None:
+        self._workers, self._progress = as_count("workers", workers, 1, 1024), progress
+        self.trust_code = trust_code
+        self.on_illegal = one_of("on_illegal", on_illegal, ("stop", "random"))
+        self._journal_path, self._transcripts = (
+            None if path is None else Path(path).expanduser() for path in (journal, transcripts)
+        )
+        if concurrency is not None:
+            concurrency = as_count("concurrency", concurrency, 1, MAX_CONCURRENCY)
+        self._concurrency = concurrency
+        limit = None if max_calls is None else as_count("max_calls", max_calls)
+        self.budget = Budget(limit, journal is not None, self._show)
+        check_outputs([(self._journal_path, JOURNAL)])
+        if self._transcripts is not None:
+            check_writable(self._transcripts, folder=True)
+
+        self.token = uuid.uuid4()
+        self.stop: KeyboardInterrupt | KozyriError | None = None
+        self._journal: Journal | None = None
+        self._known: dict[tuple[int, Rules], Entrant] = {}  # The keys are by `_key_of`.
+        self._journal_numbers: dict[tuple[int, Rules], int] = {}
+        self._begun: Counter[str] = Counter()
+        self._bar: Callable[[int, str], None] = lambda *_: None
+        self._deals, self._scheduler = 0, Scheduler([])
+        self._under_way = contextlib.ExitStack()
+
+    def __enter__(self) -> Self:
+        self._journal = None if self._journal_path is None else Journal(self._journal_path)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._journal is not None:
+            self._journal.close()
+
+    def enter(self, agent: Any, rules: Rules) -> Entrant:
+        """Build an agent, given as a `Spec` or as anything that parses as one."""
+        return Entrant(self, Spec.parse(agent), rules)
+
+    def identify(self, entrant: Entrant, name: str) -> str:
+        """Who an entrant is. The calls that it takes to find out are within the budget."""
+        agent, caller = entrant.agent, calling(entrant.agent)
+        known = self._known.setdefault(_key_of(caller), entrant) if caller else entrant
+        if known.identity is None:
+            if caller and declared_identity(agent) is None:
+                self._pay_for_trial_games(caller, name)
+            known.identity = identity_of(agent, name)
+        entrant.identity = known.identity
+        return entrant.identity
+
+    @contextlib.contextmanager
+    def playing(self, unit: str, deals: int) -> Iterator[None]:
+        """A block with a progress bar. Ctrl-C or an error ends the block, and is kept as `stop`."""
+        try:
+            with progress_bar(unit, deals, enabled=self._progress) as self._bar, self._under_way:
+                yield
+        except (KeyboardInterrupt, KozyriError) as stop:
+            self.stop = stop
+
+    def play(self, entrants: Sequence[Entrant], tasks: Iterable[Task[T]]) -> Iterator[T]:
+        """The result of each task, in order. `entrants` are all that sit in them.
+
+        A task that is cut short gives the result of its first whole deals, ahead of the exception.
+        """
+        tasks, management = iter(tasks), self._management(entrants)
+        is_portable = not management and all(each.spec.is_portable for each in entrants)
+        first = list(itertools.islice(tasks, self._workers if is_portable else 0))
+        tasks = itertools.chain(first, tasks)
+        played = self._in_workers(tasks, len(first)) if first[1:] else self._here(tasks, management)
+        for deals, result in self._under_way.enter_context(contextlib.closing(played)):
+            self._deals += deals
+            self._show()
+            yield result
+
+    @property
+    def refusal(self) -> str | None:
+        """A sentence for the result, if the job ran out of calls."""
+        return str(self.stop) if isinstance(self.stop, OutOfCalls) else None
+
+    def finish(self, result: T | None, advice: str = "") -> T:
+        """Return what was done, or else raise what stopped the job. None means that nothing was.
+
+        An error is raised in any case. It has the result as its `report`, and ends with `advice`.
+        """
+        stop = self.stop
+        if result is None:
+            assert stop is not None
+            if isinstance(stop, KeyboardInterrupt) and self._progress:
+                print("Interrupted before any deal was complete.", file=sys.stderr)
+            raise OutOfCalls(f"No deal is complete yet. {stop}") if self.refusal else stop
+        if isinstance(stop, KozyriError) and not self.refusal:
+            error = AgentError(f"{stop}\n{advice}".rstrip())
+            vars(error).update(vars(stop), report=result)
+            raise error from stop.__cause__
+        return result
+
+    def _here(
+        self, tasks: Iterator[Task[T]], management: Management | None
+    ) -> Generator[tuple[int, T], None, None]:
+        dealt: deque[Task[T]] = deque()
+
+        def batches() -> Iterator[Batch]:
+            for task in tasks:
+                dealt.append(task)
+                yield task.matches()
+
+        self._scheduler = Scheduler(batches(), management)
+        with contextlib.closing(self._scheduler.play()) as played:
+            for batch in played:
+                yield _deals_in(batch), dealt.popleft().result(batch)
+
+    def _in_workers(
+        self, tasks: Iterator[Task[T]], workers: int
+    ) -> Generator[tuple[int, T], None, None]:
+        for first in tasks:
+            window = itertools.chain([first], itertools.islice(tasks, _AHEAD * workers - 1))
+            with contextlib.closing(in_workers(_play_task, window, workers, self.token)) as played:
+                for results, error in played:
+                    yield from results
+                    if error is not None:
+                        raise error
+
+    def _management(self, entrants: Sequence[Entrant]) -> Management | None:
+        """How to make the calls of agents that are asked move by move, if anything asks for it."""
+        callers = {each: agent for each in entrants if (agent := calling(each.agent))}
+        is_paid = self._journal is not None or self.budget.limit is not None
+        if is_paid and not callers:
+            warnings.warn(
+                "a journal and max_calls have no effect here: they are for language models, and "
+                "for users' agents that have no act_batch",
+                stacklevel=1,
+            )
+        declared = [agent for agent in callers.values() if agent.declared_concurrency]
+        if not callers or not (is_paid or declared or self._concurrency or self._transcripts):
+            return None
+        # An agent that declares nothing may not be thread-safe, unless the user can mean no other.
+        for agent in declared or callers.values():
+            agent.allowed_concurrency = self._concurrency
+        for entrant, agent in callers.items():
+            if self._journal is not None and _key_of(agent) not in self._journal_numbers:
+                self._enter_in_journal(self._journal, entrant, agent)
+        spare = {agent.source_id: agent.concurrency - 1 for agent in callers.values()}
+        patience = GRACE if self._journal is not None else 0
+        return Management(self._monitor, sum(spare.values()) + 1, self.budget, patience)
+
+    def _pay_for_trial_games(self, agent: UserAgent, name: str) -> None:
+        if self.budget.left < PROBE_CALLS:
+            raise KozyriError(
+                f"to tell who {name} is would take {PROBE_CALLS:,} calls, which max_calls does "
+                'not leave; give it an attribute such as identity = "v1"'
+            )
+        self.budget.spend(PROBE_CALLS)
+        if agent.declared_concurrency:
+            agent.allowed_concurrency = self._concurrency
+
+    def _enter_in_journal(self, journal: Journal, entrant: Entrant, agent: UserAgent) -> None:
+        identity = self.identify(entrant, agent.name)
+        if doubt := caveat(agent.name, identity):
+            warnings.warn(doubt, stacklevel=1)
+        if journal.identities and identity not in journal.identities:
+            message = f"{journal.path} has only other agents' answers, so {agent.name} starts anew"
+            warnings.warn(message, stacklevel=1)
+        self._journal_numbers[_key_of(agent)] = journal.agent(identity, agent.rules)
+
+    def _monitor(self, match: Match, row: int) -> CallMonitor:
+        replay = None
+        if self._journal is not None:
+            seated = enumerate(calling(match.agents[index]) for index in match.lineups[row])
+            numbers = {seat: self._journal_numbers[_key_of(each)] for seat, each in seated if each}
+            game = json.dumps([int(match.states["random"][row]), sorted(numbers.items())])
+            # One deal is played in many line-ups, which always begin in the same order.
+            self._begun[game] += 1
+            replay = Replay(self._journal, match, row, numbers, f"{game} {self._begun[game]}")
+        return CallMonitor(match, row, self.budget, replay, self._transcripts)
+
+    def _show(self) -> None:
+        if self._progress:
+            calls = f"{self.budget.spent:,} calls" if self.budget.spent else ""
+            self._bar(self._deals + self._scheduler.whole_deals, calls)
+
+
+def _key_of(agent: UserAgent) -> tuple[int, Rules]:
+    """Agents that were made from one class or object are the same agent at a table."""
+    return agent.source_id, agent.rules
+
+
+def _deals_in(batch: Batch) -> int:
+    return len(np.unique(batch[0].deal_numbers[: batch[0].kept])) * batch[0].series
+
+
+def _play_task(task: Task[T]) -> tuple[list[tuple[int, T]], KozyriError | None]:
+    """This runs in a worker. An error is returned, so that it waits for the tasks before it."""
+    results = []
+    try:
+        for batch in Scheduler([task.matches()]).play():
+            results.append((_deals_in(batch), task.result(batch)))
+    except KozyriError as error:
+        return results, error
+    return results, None
