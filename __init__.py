@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from .agents.search.race import Analysis
     from .arena.bench import bench
     from .arena.collect import collect
-    from .arena.league.season import league
+    from .arena.league import league
     from .arena.rank import rank
     from .engine.game import Game, sample_game
     from .engine.observation import decode
@@ -99,7 +99,7 @@ _MODULES = {
     "env": "envs.aec",
     "exploit": "study.exploit",
     "fit": "train.fit",
-    "league": "arena.league.season",
+    "league": "arena.league",
     "load_agent": "agents.loading",
     "openspiel_game": "envs.extras",
     "rank": "arena.rank",

@@ -1,4 +1,4 @@
-"""A digest of a user's class as it is loaded, for code whose effect cannot be tried in a moment.
+"""A digest of a user's class, read from its bytecode. It tells whether a run's code has changed.
 
 It covers the user's own functions, classes and constants that the class refers to. Comments,
 layout, the names of local variables and the rest of its file make no difference.
@@ -20,13 +20,13 @@ _LIBRARY_FOLDERS = "site-packages", "dist-packages"
 
 
 def code_of(root: Any) -> str:
-    """It differs between versions of Python, whose instructions differ."""
+    """The digest of a class or function. It also differs between versions of Python."""
     parts = "\n".join(_Reader(root).read(root))
     return hashlib.sha256(parts.encode(errors="backslashreplace")).hexdigest()[:12]
 
 
 def objects_used_by(root: Any) -> list[Any]:
-    """What it refers to beside code and constants, such as weights at the top of its file."""
+    """What a class refers to beside code and constants, such as weights at the top of its file."""
     reader = _Reader(root)
     list(reader.read(root))
     return reader.objects
@@ -37,7 +37,7 @@ class _Reader:
         self._home = getattr(root, "__module__", "").partition(".")[0]
         self.objects: list[Any] = []
         self._seen: set[Any] = set()
-        self._assigned: set[str] = set()  # such names hold state, like a counter, and no constant
+        self._assigned: set[str] = set()  # These names hold state, and so are no constants.
 
     def read(self, value: Any) -> Iterator[str]:
         if isinstance(value, _CONSTANT | np.generic):

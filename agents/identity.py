@@ -1,14 +1,10 @@
-"""An identity is text whose first word says how the agent is known.
+"""Who an agent is, whatever it is called. Leagues, comparisons, journals and cards all ask here.
 
-What can be read off an agent: a digest of its weights, code and attributes.
+An *identity* is text whose first word says how the agent is known: by what it declares, by its
+weights, or by its moves in a fixed set of seeded trial games. Its *content* is a digest of its
+weights, code and attributes, which misses whatever is kept in globals, closures and files.
 
-That is all there is to one of our own agents. Of a user's it misses whatever is kept in globals,
-closures and files. Leagues of format 1 stored this digest, so it must never change.
-
-What an agent does: its moves and probabilities in a fixed set of seeded games.
-
-It plays the games itself, so that its memory sees what it would in any other. Stored identities
-depend on every number here.
+Leagues and journals store both, so no digest and no number in this file may change.
 """
 
 import contextlib
@@ -44,14 +40,14 @@ from .solver import SolverAgent
 from .user import UserAgent
 
 BY_MOVES, _BY_NAME = "moves:", "unrepeatable:"
-
-_DEPTH = 8  # of containers and objects within each other
+_DEPTH = 8  # A content looks so deep into containers and objects.
 
 _SEED = 1729
-_GAMES = 12  # at once. One that ends is followed by another.
-_GLANCE, _STEPS, _REPEATED = 1, 64, 16  # moves in each: before the probe, in it, and after it
-PROBE_CALLS = _GAMES * (2 * _GLANCE + _STEPS + _REPEATED)  # at most
-_ERRATIC = 0.2  # the share of the rivals' moves that are random, and not greedy
+_GAMES = 12  # So many trial games are played at once. One that ends is followed by another.
+# The moves in each: of a first glance, of the trial itself, and of the part that is repeated.
+_GLANCE, _STEPS, _REPEATED = 1, 64, 16
+PROBE_CALLS = _GAMES * (2 * _GLANCE + _STEPS + _REPEATED)
+_ERRATIC = 0.2  # This share of the rivals' moves are random, and the rest are greedy.
 # Probabilities differ by about 1e-7 between machines, and each number that is rounded may fall on
 # either side of a step. So only one is: a weighted sum of them all, whose step is far coarser.
 _DECIMALS = 2
@@ -80,7 +76,7 @@ def identity_of(agent: Agent, name: str = "") -> str:
             return f"weights:{_short(content_of(inner))}"
         weights = weights_of(inner.network)
 
-    content = content_of(agent)  # first, since an agent that cannot be copied plays itself
+    content = content_of(agent)  # The trial games may change an agent that cannot be copied.
     if (moves := probe(agent)) is None:
         content += weights_among(objects_used_by(type(inner)))
         return _BY_NAME + _short(content + (name or getattr(agent, "name", "")))
@@ -88,7 +84,7 @@ def identity_of(agent: Agent, name: str = "") -> str:
 
 
 def declared_identity(agent: Agent) -> str | None:
-    """From its attribute `identity`, if that is text or a number. The agent is not called."""
+    """The identity in its attribute `identity`, if that is text or a number."""
     given = getattr(agent.inner if isinstance(agent, UserAgent) else agent, "identity", None)
     text = given if isinstance(given, str) else as_integer(given)
     return None if text in (None, "") else f"declared:{text}"
@@ -113,12 +109,12 @@ def content_of(agent: Agent) -> str:
 
 
 def weights_of(network: Playable) -> str:
-    """Without its class's code, in which a comment may change."""
+    """A digest of a network's weights and shape, without its class's code."""
     return _digest(_parts(_settings(network), _DEPTH))
 
 
 def weights_among(objects: list[Any]) -> str:
-    """Of those that are arrays, tensors, torch modules or agents of ours."""
+    """A digest of the arrays, tensors, torch modules and agents of ours among some objects."""
     marks = "__array__", "state_dict"
     kept = [o for o in objects if isinstance(o, Agent) or any(hasattr(type(o), m) for m in marks)]
     return _digest(_parts(kept, _DEPTH))
@@ -139,13 +135,8 @@ def _agent_parts(agent: Any) -> Iterator[bytes]:
         yield from _parts(getattr(agent, "__dict__", {}), _DEPTH)
     else:  # these names are part of the stored format
         yield type(agent).__name__.encode()
-        yield repr(
-            agent.iterations
-            if isinstance(agent, IsmctsAgent)
-            else agent.budget
-            if isinstance(agent, SearchAgent)
-            else None
-        ).encode()
+        effort = agent.budget if isinstance(agent, SearchAgent) else None
+        yield repr(agent.iterations if isinstance(agent, IsmctsAgent) else effort).encode()
         if network := getattr(agent, "network", None):
             shape = network.architecture
             yield from _parts(_settings(network), _DEPTH)
@@ -203,7 +194,7 @@ def _parts(value: Any, depth: int) -> Iterator[bytes]:
 
 
 def probe(agent: Agent) -> str | None:
-    """None for an agent that does not repeat itself, which mostly shows in its first few moves."""
+    """Its moves in the trial games, or None if it does not repeat them for the same seed."""
     twin = _twin(agent)
     glance, _ = _play(twin, _GLANCE)
     if _play(twin, _GLANCE)[0] != glance:
@@ -218,7 +209,7 @@ def _twin(agent: Agent) -> Agent:
     """An agent whose use leaves this one's random stream, state and counts as they are."""
     source = agent._source if isinstance(agent, UserAgent) else agent
     if not inspect.isclass(source) and not hasattr(source, "__del__"):
-        with contextlib.suppress(Exception):  # one that holds a socket or a lock plays itself
+        with contextlib.suppress(Exception):  # One that holds a socket or a lock cannot be copied.
             source = copy.deepcopy(source)
     if not isinstance(agent, UserAgent):
         return source
@@ -282,6 +273,6 @@ def _ask(agent: Agent, turns: list[Turn]) -> tuple[Array, Array, Array]:
         where = "It happened in the trial games that tell who an agent is, at this position"
         raise AgentError(f"{error}\n{where}:\n{position}") from error.__cause__
     chances = None
-    with contextlib.suppress(KozyriError):  # play does not need them, so they may be unreadable
+    with contextlib.suppress(KozyriError):  # It can play even if these cannot be read.
         chances = agent.probabilities(batch.observations, batch.masks)
     return chosen, np.eye(ACTIONS)[chosen] if chances is None else chances, np.zeros(len(turns))

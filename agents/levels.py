@@ -19,9 +19,17 @@ GENERATION = "3"
 
 
 class _Ladder(NamedTuple):
-    slips: tuple[float, ...]  # the chance of one, at each level
-    take_weight: float  # in an early slip, beside 1 for each card
-    patience: int  # moves, after which each rank makes a card e times less likely
+    """How the levels of one game slip.
+
+    Attributes:
+        slips: The chance of a slip, at each level.
+        take_weight: The weight of a take in an early slip, beside 1 for each card.
+        patience: After so many moves, each rank makes a card e times less likely in a slip.
+    """
+
+    slips: tuple[float, ...]
+    take_weight: float
+    patience: int
 
 
 _LADDERS = {
@@ -56,7 +64,7 @@ class LevelAgent(Agent):
         return sample_slots(logs, masks != 0, draws)
 
     def _slip(self, observations: Array, masks: Array) -> Array:
-        """The log-probability of each action."""
+        """The log-probability of each action in a slip, as (games, 37)."""
         seen = layout(self.rules.players).decode(observations)
         thrift = (seen["moves"] * self.rules.max_moves / self._ladder.patience) ** 2
         scores = np.where(masks, -thrift * _COSTS[seen["trumps"][:, 0].argmax(axis=1)], -np.inf)

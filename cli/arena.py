@@ -7,7 +7,8 @@ from typer import Argument, Option
 
 from ..support.arguments import as_count
 from ..support.outputs import check_writable
-from .options import (
+from .output import Output
+from .parameters import (
     Agents,
     GameOption,
     HouseRules,
@@ -19,7 +20,6 @@ from .options import (
     house,
     with_job_options,
 )
-from .output import Output
 
 
 @with_job_options
@@ -111,8 +111,8 @@ def league(
     **job: Any,
 ) -> None:
     """Enter agents in a leaderboard that lasts."""
+    from ..arena.league import league
     from ..arena.league.leaderboard import Leaderboard
-    from ..arena.league.season import league
 
     output, given = _output(Leaderboard, json, report, job, agents or []), agents or []
     options: dict[str, Any] = {"deals": deals, "rules": house(rule), "remove": remove}

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from ..support.errors import KozyriError, printable
-from .options import HouseRules, Plain, Players, TrustCode, count, house
+from .parameters import HouseRules, Plain, Players, TrustCode, count, house
 
 
 def play(

@@ -6,7 +6,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 from ..support.outputs import CHECKPOINT
-from .options import (
+from .output import Output
+from .parameters import (
     GameOption,
     HouseRules,
     JsonFile,
@@ -18,7 +19,6 @@ from .options import (
     count,
     house,
 )
-from .output import Output
 
 
 def compare(

@@ -6,8 +6,8 @@ from typer import Option
 
 from ..support.errors import KozyriError
 from ..support.outputs import Kind, check_outputs
-from .options import ConfigSource, JsonFile, Overrides, TrustCode, Workers, count
 from .output import finish
+from .parameters import ConfigSource, JsonFile, Overrides, TrustCode, Workers, count
 
 
 def train(

@@ -15,10 +15,10 @@ from ..engine.state import derive_seed
 from ..engine.turn import Memory, copied
 from ..support.errors import AgentError, KozyriError, printable
 
-Result = int | str  # the loser's seat, "draw" or "unfinished"
+GameResult = int | str  # It is the loser's seat, "draw" or "unfinished".
 
-ADVISER = "search"  # the agent that gives hints
-YOU = "you"  # the person's name in a record
+ADVISER = "search"  # This agent gives the hints.
+YOU = "you"  # This is the person's name in a record.
 
 
 class Score(NamedTuple):
@@ -27,8 +27,8 @@ class Score(NamedTuple):
     unfinished: int
 
 
-def result_of(position: Position) -> Result | None:
-    """None while the game runs."""
+def result_of(position: Position) -> GameResult | None:
+    """How a game has ended, or None while it runs."""
     return position.blamed[0] if position.outcome == "loss" else position.outcome
 
 
@@ -45,13 +45,13 @@ class Series:
         specs: Sequence[str | None],
         seed: int | None = None,
         trust_code: bool = False,
-        results: Sequence[Result] = (),
+        results: Sequence[GameResult] = (),
         records: Sequence[Record] = (),
         remembering: Iterable[int] | None = None,
     ) -> None:
         self.game, self.rules, self.specs = game, game.rules, list(specs)
-        self.results = list(results)  # of the games before this one
-        self.records = list(records)  # of those games, or of as many of the latest as were kept
+        # These are of the earlier games. The first few may have a result, but no record.
+        self.results, self.records = list(results), list(records)
         self.person = self.specs.index(None) if None in self.specs else None
         self._seed, self._trust_code = seed, trust_code
         self._agents: dict[int | None, Agent] = {}
@@ -167,7 +167,7 @@ class Series:
         self.game, self._caught_up = self._replayed(self.record, copied(self._before)), True
 
     def _replayed(self, record: Record, series_memories: dict[int, Memory]) -> Game:
-        """Answers are ignored, so an agent that keeps nothing, and may be paid, is not asked."""
+        """Show a game again to the agents that remember. The others may be paid, and are spared."""
         game = record.game(0)
         game._series_memories = series_memories
         asked = [seat for seat in self._seats(self.remembering) if self._agent(seat).remembers]

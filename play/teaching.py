@@ -13,13 +13,13 @@ from ..engine.rules import Rules, TakeCount
 _RANK_WORDS = {"T": "10", "J": "jack", "Q": "queen", "K": "king", "A": "ace"}
 
 
-class Section(NamedTuple):
+class RuleSection(NamedTuple):
     heading: str
     text: str
-    cards: Sequence[str] = ()  # to show beside the text
+    cards: Sequence[str] = ()  # These are shown beside the text.
 
 
-def rulebook(rules: Rules, trump: str | None = None) -> list[Section]:
+def rulebook(rules: Rules, trump: str | None = None) -> list[RuleSection]:
     """With examples in the reader's `trump`, if the cards are dealt."""
     ranks = [ACTION_NAMES[card][0] for card in rules.cards[: rules.ranks]]
     own = trump or "s"
@@ -29,21 +29,21 @@ def rulebook(rules: Rules, trump: str | None = None) -> list[Section]:
     usual, trumped, ace = map(_count, rules.take)
     old_pile = "on the old pile" if rules.old_pile == "stays" else "once the pile is put away"
     return [
-        Section("The aim", "Get rid of your cards. The last player who holds any loses."),
-        Section("The deal", _deal(rules, _rank(ranks[0])), [rank + plain for rank in ranks]),
-        Section(
+        RuleSection("The aim", "Get rid of your cards. The last player who holds any loses."),
+        RuleSection("The deal", _deal(rules, _rank(ranks[0])), [rank + plain for rank in ranks]),
+        RuleSection(
             "A turn",
             "The first player leads any card to the pile. The next must beat it, or take. Whoever "
             "beats then loads: they play one more card, of any kind, for the next player to beat "
             "or take. Beaten cards stay in the pile.",
         ),
-        Section(
+        RuleSection(
             "Beating",
             "A card beats a lower one of its suit, and a trump of yours beats any other suit. "
             f"{whose}: so {high} beats {low}, and {cutting} beats both. You need not follow suit.",
             [low, high, cutting],
         ),
-        Section(
+        RuleSection(
             "Taking",
             f"You may always take, which ends your turn. You pick up {usual} if the top card is "
             f"not your trump, {trumped} if it is, and {ace} if it is A{own}, your trump ace, which "
@@ -51,17 +51,17 @@ def rulebook(rules: Rules, trump: str | None = None) -> list[Section]:
             "none. Everyone saw what you took, so those cards stay face up in your hand.",
             [f"A{own}"],
         ),
-        Section(
+        RuleSection(
             "Going out",
             "With no cards at the end of your turn you are out, and safe. If your last card beat "
             f"another, there is no load, and the next player leads {old_pile}.",
         ),
-        Section(
+        RuleSection(
             "The end",
             "If the last player holds just one card, and it beats the top of the pile, the game "
             f"is a draw. After {rules.max_moves:,} moves it ends unfinished. The loser deals next.",
         ),
-        Section(
+        RuleSection(
             "Blame",
             "Hints and reviews count in blame. The loser gets 100%, the last two get 50% each in a "
             "draw, and all who hold cards share an unfinished game.",

@@ -1,9 +1,4 @@
-"""The terminal, for `play` and `replay`: cards in colour where that is possible.
-
-`kozyri play`: a person in seat 0, for a series of games.
-
-`kozyri replay`: a record, move by move.
-"""
+"""`kozyri play` and `kozyri replay` in the terminal, with cards in colour where possible."""
 
 import itertools
 import os
@@ -75,6 +70,8 @@ class Screen:
 
 
 class Session:
+    """A person in seat 0, for a series of games."""
+
     def __init__(
         self,
         rules: Rules,

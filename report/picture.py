@@ -1,6 +1,6 @@
-"""Pictures of single cards, drawn from shapes and the font that Matplotlib ships.
+"""A position as a picture, drawn from shapes and the font that Matplotlib ships.
 
-A position as a picture. Its size depends on the number of players alone.
+Its size depends on the number of players alone.
 """
 
 import functools
@@ -64,7 +64,16 @@ def face(card: str | None, marked: bool = False) -> Image.Image:
 
 
 def draw(game: Game, seat: int | None = None, names: Sequence[str] = ()) -> Image.Image:
-    """A picture of a game as `seat` knows it, or with all hands open. `names` label the seats."""
+    """A picture of a game as `seat` knows it, or with all hands open.
+
+    Args:
+        game: The game to draw.
+        seat: Show only what this seat knows.
+        names: Labels for the seats.
+
+    Returns:
+        A Pillow image. Its size depends on the number of players alone.
+    """
     return picture(game.position(seat), names)
 
 

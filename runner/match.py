@@ -24,7 +24,7 @@ from ..engine.turn import Ending, Memory
 from ..support.errors import AgentError, KozyriError
 from ..support.jit import jit
 from ..support.randomness import seeded_globals, torch_threads
-from .loop import NOBODY, Runner, play_logged
+from .runner import NOBODY, Runner, play_logged
 
 _ILLEGAL = Usage._fields.index("illegal_moves")
 _STEP = np.uint64(0x9E3779B97F4A7C15)

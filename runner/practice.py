@@ -16,7 +16,7 @@ from ..engine.rules import Rules
 from ..engine.state import OUTCOMES, OVER, Array, Seed, State, blank_state, new_states, random_below
 from ..support.errors import KozyriError
 from ..support.jit import jit
-from .loop import NOBODY, Runner, play_logged
+from .runner import NOBODY, Runner, play_logged
 
 LEARNER = NOBODY  # in a line-up, in place of an opponent's index
 RANDOM_SEAT = -1

@@ -1,6 +1,4 @@
-"""Reading an agent's policy, for the exact best response.
-
-A true best response at a small table of two, over the responder's information states.
+"""A true best response at a small table of two, over the responder's information states.
 
 What the responder knows is a *belief*: the states that fit what it has seen, each weighed by the
 chance that the target would have played as it did. Beliefs are listed a move at a time, equal ones
@@ -28,12 +26,13 @@ from ..support.errors import KozyriError
 from ..support.jit import jit
 from ..support.progress import progress_bar
 
-Policy = Callable[[Array, Array, int], Array]  # observations, masks and the seat, to probabilities
+# It takes observations (games, size), masks (games, 37) and a seat, and gives (games, 37).
+Policy = Callable[[Array, Array, int], Array]
 
 MAX_DEALS = 50_000
-MAX_WIDTH = 1_500_000  # positions after the same number of moves
-MAX_POSITIONS = 20_000_000  # for one seat
-_SETTLED = 24  # moves, after which the width is taken to last
+MAX_WIDTH = 1_500_000  # This limits the positions after the same number of moves.
+MAX_POSITIONS = 20_000_000  # This limits them all, for one seat.
+_SETTLED = 24  # After so many moves, the number of positions is taken to stay as it is.
 _BATCH = 4096
 _SMALLER = "use --method search, or try --rule ranks=2 --rule hand_size=2 --rule max_moves=16"
 
@@ -82,20 +81,33 @@ class _Snapshots(Turns):
 
 
 class Beliefs(NamedTuple):
+    """Three arrays of (states,): each state, its belief, and its weight within that belief."""
+
     states: Array
-    owners: Array  # the belief that each state belongs to
-    weights: Array  # they sum to 1 within a belief
+    owners: Array
+    weights: Array
 
 
-class Level(NamedTuple):
-    """What follows from the beliefs after so many moves. A choice is a belief and an action."""
+class Ply(NamedTuple):
+    """What follows from the beliefs after so many moves.
 
-    responds: Array  # for each belief: whether the responder is to move
-    choices: Array  # the belief of each choice
-    blames: Array  # for each choice: from the games that it ends
-    sources: Array  # for each thing that the responder may see next: the choice,
-    chances: Array  # its chance,
-    targets: Array  # and the belief that it leads to
+    A *choice* is a belief and an action. A *sight* is what the responder may see after a choice.
+
+    Attributes:
+        responds: (beliefs,) whether the responder is to move.
+        choices: (choices,) the belief of each.
+        blames: (choices,) the blame from the games that each ends.
+        sources: (sights,) the choice that leads to each.
+        chances: (sights,) the chance of each, after its choice.
+        targets: (sights,) the belief of the next ply that each leads to.
+    """
+
+    responds: Array
+    choices: Array
+    blames: Array
+    sources: Array
+    chances: Array
+    targets: Array
 
 
 def best_response(rules: Rules, policy: Policy, progress: bool = False) -> tuple[float, int]:
@@ -105,21 +117,21 @@ def best_response(rules: Rules, policy: Policy, progress: bool = False) -> tuple
         for seat in range(2):
             start = np.zeros(len(deals), np.int64), np.full(len(deals), 1 / len(deals))
             beliefs, _, chances, targets = _observe(deals, *start, seat)
-            levels: list[Level] = []
+            plies: list[Ply] = []
             total = 0
             while width := len(beliefs.states):
-                left = rules.max_moves - len(levels) if len(levels) >= _SETTLED else 1
+                left = rules.max_moves - len(plies) if len(plies) >= _SETTLED else 1
                 if width > MAX_WIDTH or total + width * left > MAX_POSITIONS:
                     raise KozyriError(
                         f"{rules} is too large for the method exact: it has {width:,} positions "
-                        f"after {len(levels)} moves, and the limits are {MAX_WIDTH:,} at a time "
+                        f"after {len(plies)} moves, and the limits are {MAX_WIDTH:,} at a time "
                         f"and {MAX_POSITIONS:,} in all; {_SMALLER}"
                     )
-                level, beliefs = _expand(rules, policy, beliefs, seat)
-                levels.append(level)
+                ply, beliefs = _expand(rules, policy, beliefs, seat)
+                plies.append(ply)
                 total += width
-                show(seat * rules.max_moves + len(levels), "")
-            blames.append(chances @ _values(levels)[targets])
+                show(seat * rules.max_moves + len(plies), "")
+            blames.append(chances @ _values(plies)[targets])
             positions += total
     return float(np.mean(blames)), positions
 
@@ -146,7 +158,7 @@ def _all_deals(rules: Rules) -> Array:
     return states
 
 
-def _expand(rules: Rules, policy: Policy, beliefs: Beliefs, seat: int) -> tuple[Level, Beliefs]:
+def _expand(rules: Rules, policy: Policy, beliefs: Beliefs, seat: int) -> tuple[Ply, Beliefs]:
     states, owners, weights = beliefs
     responding = states["mover"] == seat
     parents, actions = _legal_pairs(states)
@@ -164,7 +176,7 @@ def _expand(rules: Rules, policy: Policy, beliefs: Beliefs, seat: int) -> tuple[
     going = children["phase"] != OVER
     after, *edges = _observe(children.compress(going), choice[going], chances[going], seat)
     responds = np.bincount(owners, responding) > 0
-    return Level(
+    return Ply(
         responds, owners[parents[first]], np.bincount(choice, chances * blames), *edges
     ), after
 
@@ -210,15 +222,15 @@ def _group(keys: Array) -> tuple[Array, Array]:
     return np.unique(keys, return_index=True, return_inverse=True)[1:]
 
 
-def _values(levels: list[Level]) -> Array:
-    """The responder's blame in each belief of the first level."""
+def _values(plies: list[Ply]) -> Array:
+    """The responder's blame in each belief of the first ply."""
     values: Array = np.zeros(0)
-    for level in reversed(levels):
-        later = level.chances * values[level.targets]
-        blames = level.blames + np.bincount(level.sources, later, len(level.choices))
-        least = np.full(len(level.responds), np.inf)
-        np.minimum.at(least, level.choices, blames)
-        values = np.where(level.responds, least, np.bincount(level.choices, blames))
+    for ply in reversed(plies):
+        later = ply.chances * values[ply.targets]
+        blames = ply.blames + np.bincount(ply.sources, later, len(ply.choices))
+        least = np.full(len(ply.responds), np.inf)
+        np.minimum.at(least, ply.choices, blames)
+        values = np.where(ply.responds, least, np.bincount(ply.choices, blames))
     return values
 
 

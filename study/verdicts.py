@@ -1,7 +1,4 @@
-"""The verdict on each move: by search, or by the solver.
-
-One analysis of one position, to which any move can be added later.
-"""
+"""Judging moves: how much blame each gave away, by search or by the solver."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -15,30 +12,41 @@ from ..engine.moves import blame_for
 from ..engine.state import Array
 from ..engine.turn import Turn
 
-# A game has a hundred decisions or so, and few of them should be called blunders by chance.
-_SURE = 3.0  # standard errors
-_SERIOUS = 0.05  # of the blame
+# A blunder is beyond so many standard errors, since few of a game's hundred decisions should be
+# called one by chance. It also costs at least this share of the blame.
+_SURE, _SERIOUS = 3.0, 0.05
 
 
 @dataclass(frozen=True)
 class Verdict:
-    number: int  # from 1
+    """The judgement of one move, on what its mover knew.
+
+    Attributes:
+        number: The move's place in the game, from 1.
+        best: The best move. It is the one that was made if no other did better.
+        cost: The expected blame that the move gave away.
+        error: The standard error of the cost.
+        blunder: Whether the cost is at least 5%, and more than three standard errors.
+        blame: What the mover could expect with the best move, or None if there was only one move.
+    """
+
+    number: int
     seat: int
     move: str
     best: str
-    cost: float  # the expected blame given away
-    error: float  # its standard error
+    cost: float
+    error: float
     blunder: bool
-    blame: float | None  # that the mover could expect, with the best move; None for an only move
+    blame: float | None
 
 
 @dataclass(frozen=True)
 class Option:
-    """What a move leads to."""
+    """A move, the blame to expect after it, and the error of its gap to the best."""
 
     move: str
-    blame: float  # that the mover can expect after it
-    error: float  # the standard error of its gap to the best move
+    blame: float
+    error: float
 
 
 def judge(
@@ -63,8 +71,8 @@ def verdict(number: int, seat: int, best: Option, made: Option) -> Verdict:
 
 
 def as_options(players: int, actions: Array, values: Array, errors: Array) -> list[Option]:
-    """From the rewards of some actions, the best one first."""
-    scale = 1 - 1 / players  # of blame, for a unit of reward
+    """Options from the rewards of some actions, of which the first is the best."""
+    scale = 1 - 1 / players  # One unit of reward is this much blame.
     errors = np.where(actions == actions[0], 0, scale * errors)
     return [
         Option(ACTION_NAMES[action], blame_for(value, players), error)
@@ -104,7 +112,7 @@ class Appraisal:
         self._options: dict[str, Option] = {}
 
     def options(self, moves: Iterable[str] = ()) -> list[Option]:
-        """Of search's choice, and then of the others among these legal moves."""
+        """The option that search chose, and then those of the others among these legal moves."""
         best, *others = wanted = dict.fromkeys([self.candidates[0], *moves])
         if wanted.keys() - self._options.keys():
             fresh = [best, *(move for move in others if move not in self._options)]

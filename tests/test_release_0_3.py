@@ -12,7 +12,7 @@ from pyarrow import parquet
 
 import kozyri
 from kozyri.play.web import playing
-from kozyri.play.web.roster import Roster
+from kozyri.play.web.offer import Offer
 from kozyri.play.web.shelf import Shelf
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*other house rules")
@@ -85,7 +85,7 @@ def test_web_game_goes_on():
     for _ in range(6):
         position = playing.view(entry)["position"]
         asked = ("step", {}) if position["mover"] else ("move", {"move": position["legal"][0]})
-        playing.change(Roster([], False), entry, *asked)
+        playing.change(Offer([], False), entry, *asked)
     assert (row["names"][1], row["moves"], len(entry.record.moves)) == ("champion", 5, 11)
 
 

@@ -14,7 +14,7 @@ from ...engine.story import tell
 from ...support.arguments import whole
 from ...support.errors import KozyriError
 from ...support.files import check_format
-from ..series import YOU, Result, Series, result_of
+from ..series import YOU, GameResult, Series, result_of
 
 Json = dict[str, Any]
 _FORMAT, _VERSION = "kozyri-series", 2
@@ -35,7 +35,7 @@ class KeptGame:
         return self.record.game().position()
 
     @property
-    def result(self) -> Result | None:
+    def result(self) -> GameResult | None:
         return result_of(self.end)
 
     @property
@@ -98,7 +98,7 @@ class Entry:
         return self.record.names.index(YOU) if self.record.names.count(YOU) == 1 else None
 
     @property
-    def forgotten(self) -> list[Result]:
+    def forgotten(self) -> list[GameResult]:
         """The results of the first games, if version 1 of the format dropped their moves."""
         if self.series is None:
             return []

@@ -11,16 +11,16 @@ from ...support.errors import KozyriError
 from ..series import Series
 from ..teaching import lessons
 from .entry import Entry, Json, KeptGame
-from .roster import Roster
+from .offer import Offer
 from .standings import level_of
 from .views import position_view, row_view, rules_view, seen, why_not
 
 MAX_MOVES = 5000
 CHANGES = ("move", "step", "skip", "undo", "next")
-_SKIP_SECONDS = 0.5  # of agents' moves in one request, so that Undo can still get a word in
+_SKIP_SECONDS = 0.5  # Agents move for this long in one request, so that Undo need not wait.
 
 
-def new_series(roster: Roster, asked: Json) -> Series:
+def new_series(offer: Offer, asked: Json) -> Series:
     """`seats` names an agent for each seat, or None for the person, who may ask for a `trump`."""
     seats, house = asked.get("seats"), asked.get("rules", {})
     if not isinstance(seats, list) or not isinstance(house, dict):
@@ -33,11 +33,11 @@ def new_series(roster: Roster, asked: Json) -> Series:
         rules = Rules.of(game, len(seats), **house)
     except KozyriError as error:
         raise _in_the_forms_words(error, len(seats), {**GAMES[game].defaults, **house}) from None
-    return seated(roster, Game(rules.game, rules.players, **rules.house), seats)
+    return seated(offer, Game(rules.game, rules.players, **rules.house), seats)
 
 
 def _in_the_forms_words(error: KozyriError, players: int, house: Json) -> KozyriError:
-    """The form checks each field alone, which leaves one mistake to the engine."""
+    """Reword the one mistake that the form cannot catch by itself: too few cards to deal."""
     if "no card to turn" not in str(error):
         return error
     size, ranks = (as_count(key, house[key]) for key in ("hand_size", "ranks"))
@@ -48,13 +48,13 @@ def _in_the_forms_words(error: KozyriError, players: int, house: Json) -> Kozyri
     )
 
 
-def seated(roster: Roster, game: Game, seats: list[Any]) -> Series:
+def seated(offer: Offer, game: Game, seats: list[Any]) -> Series:
     if game.rules.max_moves > MAX_MOVES:
         raise KozyriError(f"a game on this page can have a move limit of {MAX_MOVES:,} at most")
     if seats.count(None) > 1:
         raise KozyriError("only one seat can be yours")
-    specs = [None if name is None else roster.checked(name) for name in seats]
-    series = Series(game, specs, trust_code=roster.trust_code)
+    specs = [None if name is None else offer.checked(name) for name in seats]
+    series = Series(game, specs, trust_code=offer.trust_code)
     series.seat_agents()
     return series
 
@@ -85,11 +85,11 @@ def view(entry: Entry) -> Json:
     }
 
 
-def change(roster: Roster, entry: Entry, action: str, asked: Json) -> None:
+def change(offer: Offer, entry: Entry, action: str, asked: Json) -> None:
     """If an agent fails, the entry still holds every move that was made before that."""
     series, before = series_of(entry), entry.record
     for spec in filter(None, series.specs):  # a saved game never brings its own code
-        roster.checked(spec)
+        offer.checked(spec)
     try:
         if action == "next":
             series.next_game()
@@ -119,13 +119,13 @@ def _let_agents_move(series: Series, seconds: float) -> None:
         series.step()
 
 
-def hint(roster: Roster, game: Game) -> Json:
-    analyst = roster.analyst(game.rules)
+def hint(offer: Offer, game: Game) -> Json:
+    analyst = offer.analyst(game.rules)
     (best,) = analyst.options(game.observe(), [])
     return {"best": best.move, "blame": best.blame, "caveat": analyst.caveat}
 
 
 def _can_take_back(entry: Entry) -> bool:
-    """Not beyond the move at which the person took the seat."""
+    """Whether the person has a move to undo, among those made since they took the seat."""
     moves = series_of(entry).last_own_move()
     return moves is not None and moves >= len(entry.games[-1].inherited)

@@ -1,25 +1,238 @@
-"""Starting the server."""
+"""The server: its routes, which take and give JSON, and its guard against other sites."""
 
 import contextlib
+import json
+import mimetypes
+import re
 import socket
 import sys
 import threading
 import webbrowser
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
 
 import filelock
 import platformdirs
 import uvicorn
+from starlette.applications import Starlette
+from starlette.concurrency import run_in_threadpool
+from starlette.datastructures import Headers, MutableHeaders
+from starlette.middleware import Middleware
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Mount, Route
+from starlette.staticfiles import StaticFiles
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from ...agents.catalogue import LEVELS
 from ...engine.game import Game
+from ...engine.rules import GAMES, Rules
 from ...support.arguments import whole
-from ...support.errors import KozyriError
+from ...support.errors import AgentError, KozyriError, printable
 from ...support.outputs import check_writable
-from .roster import Roster
-from .routes import build_app
-from .shelf import Shelf
+from . import playing, studying
+from .entry import Entry, Json
+from .offer import Offer
+from .shelf import NoSuchGameError, Shelf
+from .standings import standings
+from .studying import MAX_UPLOAD, TOO_LARGE, read_record
+from .views import row_view, rules_view
+
+# Python asks Windows' registry for these, where any program may have written others.
+_MEDIA_TYPES = {
+    ".html": "text/html",
+    ".js": "text/javascript",
+    ".css": "text/css",
+    ".svg": "image/svg+xml",
+    ".txt": "text/plain",
+}
+_QUESTIONS = {
+    "verdicts": studying.verdicts,
+    "opinion": studying.opinion,
+    "attempt": studying.attempt,
+}
+
+_LOOPBACK = re.compile(r"(localhost|127\.0\.0\.1|\[::1\])(:\d+)?")  # any port, as through ssh -L
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; frame-ancestors 'none'; base-uri 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-store",
+}
+
+
+class StaleError(KozyriError):
+    """The page asked about a game that has moved on."""
+
+    def __init__(self) -> None:
+        super().__init__("this game has moved on in another tab")
+
+
+class Api:
+    def __init__(self, offer: Offer, shelf: Shelf) -> None:
+        self.offer, self.shelf = offer, shelf
+
+    def setup(self, _: bytes) -> Json:
+        games = {name: {**vars(game), **rules_view(Rules.of(name))} for name, game in GAMES.items()}
+        limits = {"max_moves": playing.MAX_MOVES, "max_upload": MAX_UPLOAD}
+        agents = {"agents": self.offer.listing(), "levels": LEVELS}
+        return {"games": games, **agents, **limits}
+
+    def listing(self, _: bytes) -> list[Json]:
+        return self.shelf.listing()
+
+    def standings(self, _: bytes) -> list[Json]:
+        return standings(filter(None, self.shelf.entries().values()))
+
+    def about(self, _: bytes, name: str) -> Json:
+        return row_view(self.shelf.get(name))
+
+    def create(self, body: bytes) -> Json:
+        return {"id": self.shelf.add(playing.new_series(self.offer, _parsed(body))).id}
+
+    def upload(self, body: bytes) -> Json:
+        return {"id": self.shelf.add_record(read_record(body)).id}
+
+    def remove(self, _: bytes, name: str) -> Json:
+        self.shelf.remove(name)
+        return {}
+
+    def show(self, _: bytes, name: str) -> Json:
+        with (entry := self.shelf.get(name)).lock:
+            return playing.view(entry)
+
+    def download(self, _: bytes, name: str, number: int) -> Response:
+        text = studying.opened(self.shelf.get(name), number).for_download().to_json()
+        headers = {"Content-Disposition": f'attachment; filename="game-{name[:6]}-{number}.json"'}
+        return Response(text, headers=headers, media_type="application/json")
+
+    def act(self, body: bytes, name: str, action: str) -> Json:
+        entry, asked = self.shelf.get(name), _parsed(body)
+        if action in playing.CHANGES:
+            return self._change(entry, action, asked)
+        if action == "hint":
+            return self._hint(entry, asked)
+        game = studying.opened(entry, asked.get("game"))
+        if action == "positions":
+            return studying.view(entry, game, asked)
+        if asked.get("undos", 0) != game.undos:
+            raise StaleError
+        if action == "branch":
+            return {"id": self.shelf.add(*studying.branch(self.offer, game, asked)).id}
+        if action not in _QUESTIONS:
+            raise KozyriError("there is no such action")
+        return _QUESTIONS[action](self.offer, game, asked)
+
+    def _change(self, entry: Entry, action: str, asked: Json) -> Json:
+        with entry.lock:
+            if (revision := entry.revision) != asked.get("revision"):
+                raise StaleError
+            try:
+                playing.change(self.offer, entry, action, asked)
+            finally:
+                if entry.revision != revision:
+                    self.shelf.save(entry)
+            return playing.view(entry)
+
+    def _hint(self, entry: Entry, asked: Json) -> Json:
+        """The search holds no lock, so a move that is made meanwhile need not wait."""
+        with entry.lock:
+            if entry.revision != asked.get("revision"):
+                raise StaleError
+            if not (series := playing.series_of(entry)).waits_for_person:
+                raise KozyriError("it is not your move")
+            game = series.game.copy()
+            entry.update(hinted=True)
+            self.shelf.save(entry)
+        return playing.hint(self.offer, game)
+
+
+def build_app(offer: Offer, shelf: Shelf) -> Starlette:
+    api = Api(offer, shelf)
+    routes = [
+        ("GET", "/api/setup", api.setup),
+        ("GET", "/api/standings", api.standings),
+        ("GET", "/api/games", api.listing),
+        ("POST", "/api/games", api.create),
+        ("POST", "/api/records", api.upload),
+        ("GET", "/api/games/{name}", api.show),
+        ("GET", "/api/games/{name}/about", api.about),
+        ("DELETE", "/api/games/{name}", api.remove),
+        ("GET", "/api/games/{name}/{number:int}/record", api.download),
+        ("POST", "/api/games/{name}/{action}", api.act),
+    ]
+    for suffix, media_type in _MEDIA_TYPES.items():
+        mimetypes.add_type(media_type, suffix)
+    page = StaticFiles(directory=Path(__file__).with_name("page"), html=True)
+    return Starlette(
+        routes=[*(Route(p, _endpoint(f), methods=[m]) for m, p, f in routes), Mount("/", page)],  # type: ignore[arg-type]
+        middleware=[Middleware(Guard)],
+    )
+
+
+def _endpoint(work: Callable[..., object]) -> Callable[[Request], Awaitable[Response]]:
+    async def endpoint(request: Request) -> Response:
+        body = b""
+        async for chunk in request.stream():
+            if len(body := body + chunk) > MAX_UPLOAD:
+                return _json({"error": TOO_LARGE}, 413)
+        try:
+            result = await run_in_threadpool(work, body, **request.path_params)
+        except AgentError as error:  # its words may name the agent's cards
+            print(f"error: {printable(str(error), keep=chr(10))}", file=sys.stderr)
+            message = (
+                "an agent failed; the terminal that runs kozyri web says why. The game is kept"
+            )
+            return _json({"error": message}, 502)
+        except KozyriError as error:
+            status = {NoSuchGameError: 404, StaleError: 409}.get(type(error), 400)
+            return _json({"error": str(error)}, status)
+        return result if isinstance(result, Response) else _json(result, 200)
+
+    return endpoint
+
+
+def _json(data: object, status: int) -> Response:
+    """In ASCII, since a name in a record may hold anything, half a surrogate pair included."""
+    return Response(json.dumps(data), status, media_type="application/json")
+
+
+def _parsed(body: bytes) -> Json:
+    try:
+        asked = json.loads(body or b"{}")
+    except (ValueError, RecursionError):
+        asked = None
+    if not isinstance(asked, dict):
+        raise KozyriError("the request is not a JSON object")
+    return asked
+
+
+class Guard:
+    """Keeps other sites out. Any web page can send requests to a port on this machine."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self.app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                MutableHeaders(scope=message).update(_HEADERS)
+            await send(message)
+
+        refusal = _refusal(scope) if scope["type"] == "http" else None
+        app = self.app if refusal is None else JSONResponse({"error": refusal}, 403)
+        await app(scope, receive, with_headers)
+
+
+def _refusal(scope: Scope) -> str | None:
+    headers = Headers(scope=scope)
+    host = headers.get("host", "").lower()
+    if not _LOOPBACK.fullmatch(host):
+        return "this server answers only to localhost and 127.0.0.1"
+    following_a_link = scope["path"] == "/" and headers.get("sec-fetch-mode") == "navigate"
+    from_here = headers.get("sec-fetch-site", "none") in ("same-origin", "none") or following_a_link
+    if not from_here or headers.get("origin", f"http://{host}") != f"http://{host}":
+        return "requests from other sites are refused"
+    return None
 
 
 def serve(
@@ -45,22 +258,22 @@ def serve(
             held.enter_context(filelock.FileLock(folder / ".lock", blocking=False))
         except filelock.Timeout:
             raise KozyriError(f"another kozyri web keeps its games in {folder}") from None
-        roster = Roster(specs, trust_code)
-        threading.Thread(target=_warm_up, args=[roster], daemon=True).start()
+        offer = Offer(specs, trust_code)
+        threading.Thread(target=_warm_up, args=[offer], daemon=True).start()
         address = f"http://127.0.0.1:{port}/"
         print(f"Kozyri is at {address}\nGames are kept in {folder}. Ctrl-C stops it.", flush=True)
         if browser:
             threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
-        app = build_app(roster, Shelf(folder, trust_code))
+        app = build_app(offer, Shelf(folder, trust_code))
         options = uvicorn.Config(app, log_level="warning", ws="none", timeout_graceful_shutdown=2)
         uvicorn.Server(options).run([listener])
 
 
-def _warm_up(roster: Roster) -> None:
+def _warm_up(offer: Offer) -> None:
     """Load the compiled code while the person is still choosing a game."""
     if torch := sys.modules.get("torch"):  # for a user's network; its threads spin while they wait
         torch.set_num_threads(1)
     game = Game("kryt")
-    with roster.agent(next(iter(LEVELS)), game.rules) as (agent, _):
+    with offer.agent(next(iter(LEVELS)), game.rules) as (agent, _):
         game.play(agent.move(game.turn()))
-    roster.analyst(game.rules).options(game.observe(), [])
+    offer.analyst(game.rules).options(game.observe(), [])

@@ -11,11 +11,11 @@ from ...engine.rules import Rules
 from .entry import Entry, Json, KeptGame
 
 _LADDER = list(LEVELS)
-_UP, _DOWN = 0.7, 1.6  # times par: the mean blame below or above which another level suits better
-_RATED = 10  # games, below which a rating says too little to show
+_UP, _DOWN = 0.7, 1.6  # Below or above so many times par in blame, another level suits better.
+_RATED = 10  # With fewer games, a rating says too little to show.
 
 
-class Played(NamedTuple):
+class LevelGame(NamedTuple):
     date: float
     level: str
     blame: float
@@ -45,15 +45,15 @@ def standings(entries: Iterable[Entry]) -> list[Json]:
     ]
 
 
-def _played(game: KeptGame, level: str, seat: int | None, usual: Rules) -> Played:
+def _played(game: KeptGame, level: str, seat: int | None, usual: Rules) -> LevelGame:
     blame = (seat in game.end.blamed) / len(game.end.blamed)
     as_usual = replace(game.record.rules, trumps=usual.trumps) == usual
     rated = as_usual and not game.hinted and not game.undos
-    return Played(game.date, level, blame, game.result == seat, rated)
+    return LevelGame(game.date, level, blame, game.result == seat, rated)
 
 
-def _suggestion(played: Sequence[Played], players: int) -> Json:
-    """By the latest games at the latest level. A larger table takes more, as losses are rarer."""
+def _suggestion(played: Sequence[LevelGame], players: int) -> Json:
+    """The level to play next, by the latest games. A large table needs more: losses are rarer."""
     level, enough = played[-1].level, players + 1
     recent = [game for game in played if game.level == level][-enough:]
     blame = players * sum(game.blame for game in recent) / len(recent)
@@ -63,8 +63,8 @@ def _suggestion(played: Sequence[Played], players: int) -> Json:
     return {"level": level, "recent": len(recent), "lost": lost, "suggested": suggested}
 
 
-def _rating(played: Sequence[Played], rules: Rules) -> Json:
-    """`needed` is None at a table for which the benchmark has no scale."""
+def _rating(played: Sequence[LevelGame], rules: Rules) -> Json:
+    """The person's rating. `needed` is None at a table for which the benchmark has no scale."""
     blames, rated = defaultdict(list), [game for game in played if game.rated]
     for game in rated:
         blames[_LADDER.index(game.level) + 1].append(game.blame)

@@ -1,7 +1,4 @@
-"""What the page may do with a game that is over, or with a record.
-
-Reading a file that a person chose, and saying in their words what is wrong with it.
-"""
+"""What the page may do with a game that is over, or with a record that a person has chosen."""
 
 import dataclasses
 import functools
@@ -20,12 +17,12 @@ from ...support.files import as_text
 from ..series import Series
 from ..teaching import lessons
 from .entry import Entry, Json, KeptGame
+from .offer import Offer
 from .playing import MAX_MOVES, seated
-from .roster import Roster
 from .views import is_open, position_view, rules_view, seen
 
-_SECONDS = 0.25  # of verdicts in one request, so that the page's other questions do not wait long
-_LIKELY = 0.05  # an agent's moves from this probability up get a figure
+_SECONDS = 0.25  # A request judges for this long, so that the page's others do not wait.
+_LIKELY = 0.05  # An agent's moves from this probability up get a figure.
 
 MAX_UPLOAD = 2**20
 _WHICH = "Choose a .json file from Download on this page, or from kozyri play or kozyri rank"
@@ -54,11 +51,11 @@ def view(entry: Entry, kept: KeptGame, asked: Json) -> Json:
     }
 
 
-def verdicts(roster: Roster, kept: KeptGame, asked: Json) -> Json:
-    """On a few moves of `seat` or of all seats, from the one that follows `at` moves."""
+def verdicts(offer: Offer, kept: KeptGame, asked: Json) -> Json:
+    """Verdicts on the next few moves of `seat`, or of all seats, after `at` moves."""
     record, seat = kept.record, asked.get("seat")
     at = whole("at", asked.get("at"), 0, len(record.moves))
-    analyst, turns = roster.analyst(record.rules), _turns(record)
+    analyst, turns = offer.analyst(record.rules), _turns(record)
     found: list[Json] = []
     deadline = time.monotonic() + _SECONDS
     while at < len(turns) and not (found and time.monotonic() > deadline):
@@ -70,37 +67,37 @@ def verdicts(roster: Roster, kept: KeptGame, asked: Json) -> Json:
     return {"verdicts": found, "at": at, "caveat": analyst.caveat}
 
 
-def opinion(roster: Roster, kept: KeptGame, asked: Json) -> Json:
+def opinion(offer: Offer, kept: KeptGame, asked: Json) -> Json:
     """The figures after `at` moves, search's choice first, beside an agent's probabilities."""
     record, game = kept.record, _game_at(kept.record, asked)
     at = asked["at"]
-    with roster.agent(asked.get("agent"), record.rules) as (agent, caveat):
+    with offer.agent(asked.get("agent"), record.rules) as (agent, caveat):
         for number, earlier in zip(range(at + 1), record.replay(), strict=False):
             if number == at or (agent.remembers and earlier.mover == game.mover):
                 chances = dict(zip(ACTION_NAMES, agent.assess(earlier.turn())[0], strict=True))
     likely = [move for move in game.legal_moves if chances[move] >= _LIKELY]
     moves = [*record.moves[at : at + 1], *likely]
-    options = roster.analyst(record.rules).options(game.observe(), moves, candidates=True)
+    options = offer.analyst(record.rules).options(game.observe(), moves, candidates=True)
     rows = [{**vars(option), "probability": float(chances[option.move])} for option in options]
     return {"options": rows, "caveat": caveat}
 
 
-def attempt(roster: Roster, kept: KeptGame, asked: Json) -> Json:
+def attempt(offer: Offer, kept: KeptGame, asked: Json) -> Json:
     """The verdict on another `move` than the one that followed `at` moves."""
     game, move = _game_at(kept.record, asked), asked.get("move")
     if move not in game.legal_moves:
         raise KozyriError(f"not allowed: {game.why_not(str(move)) or 'name the move exactly'}")
-    options = roster.analyst(game.rules).options(game.observe(), [move])
+    options = offer.analyst(game.rules).options(game.observe(), [move])
     return dataclasses.asdict(verdict(asked["at"] + 1, game.mover or 0, options[0], options[-1]))
 
 
-def branch(roster: Roster, kept: KeptGame, asked: Json) -> tuple[Series, tuple[str, ...]]:
+def branch(offer: Offer, kept: KeptGame, asked: Json) -> tuple[Series, tuple[str, ...]]:
     """A new series with these `seats` from the position after `at` moves, and who made those."""
     game, seats = _game_at(kept.record, asked), asked.get("seats")
     if not isinstance(seats, list) or len(seats) != game.rules.players:
         raise KozyriError("playing on needs a list of seats")
     inherited = tuple(move["name"] for move in kept.moves()[: asked["at"]])
-    return seated(roster, game, seats), inherited
+    return seated(offer, game, seats), inherited
 
 
 @functools.lru_cache(maxsize=4)

@@ -14,8 +14,8 @@ from kozyri.agents.loading import network_agent
 from kozyri.play.series import Series
 from kozyri.play.web import playing, shelf
 from kozyri.play.web.entry import Entry, KeptGame
-from kozyri.play.web.roster import Roster
-from kozyri.play.web.routes import Api, StaleError, build_app
+from kozyri.play.web.offer import Offer
+from kozyri.play.web.server import Api, StaleError, build_app
 from kozyri.play.web.shelf import NoSuchGameError, Shelf
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*other house rules")
@@ -47,7 +47,7 @@ class Page:
     """Asks as the page does. Another one in the same folder is the server after a restart."""
 
     def __init__(self, *specs, name=None):
-        self.api, self.name = Api(Roster(specs, False), Shelf(Path("games"), False)), name
+        self.api, self.name = Api(Offer(specs, False), Shelf(Path("games"), False)), name
 
     def deal(self, *specs, game=None):
         game = game or kozyri.Game("svoi", len(specs), seed=0, **SHORT)
@@ -78,19 +78,19 @@ class Page:
 
 @pytest.fixture(autouse=True)
 def small_budget(monkeypatch):
-    monkeypatch.setattr("kozyri.play.web.roster.DEFAULT_BUDGET", 50)
+    monkeypatch.setattr("kozyri.play.web.offer.DEFAULT_BUDGET", 50)
 
 
 @pytest.mark.parametrize("table", [("kryt", 2), ("kryt", 6), ("svoi", 4)])
 def test_no_response_in_play_holds_a_hidden_card(table):
-    rosters, rng, changed = (Roster([], False), Roster([], False)), random.Random(0), 0
+    rosters, rng, changed = (Offer([], False), Offer([], False)), random.Random(0), 0
     for game in positions(*table, seed=2, max_moves=40):
         if game.over:
             break
         shown, kept = [], KeptGame(kozyri.Record.of(game))
-        for twin, roster in zip((game, redealt(game, 0, rng)), rosters, strict=True):
+        for twin, offer in zip((game, redealt(game, 0, rng)), rosters, strict=True):
             entry = Entry("0", [kept], Series(twin, [None] + ["greedy"] * (table[1] - 1)))
-            hint = playing.hint(roster, twin) if game.mover == 0 else None
+            hint = playing.hint(offer, twin) if game.mover == 0 else None
             shown.append(json.dumps([playing.view(entry), hint]))
             changed += twin.hands != game.hands
         assert shown[0] == shown[1]
@@ -221,7 +221,7 @@ def test_warning_about_an_agent_is_a_caveat_on_the_page(recwarn):
 
 def test_caveat_about_the_analyst_comes_with_hints_and_verdicts(monkeypatch):
     monkeypatch.setattr(
-        "kozyri.play.web.roster.network_agent", lambda _, *how: network_agent("champion:1", *how)
+        "kozyri.play.web.offer.network_agent", lambda _, *how: network_agent("champion:1", *how)
     )
     page = Page().deal(None, "greedy")
     assert "other house rules" in page.do("hint")["caveat"]
@@ -234,7 +234,7 @@ def test_checkpoint_is_offered_at_the_tables_that_it_plays():
         str(ROOT / "agents" / "champions" / f"{name}.safetensors")
         for name in ("1/svoi-4", "3/svoi")
     )
-    tables = {each["name"]: each["tables"] for each in Roster([own, general], False).offer()}
+    tables = {each["name"]: each["tables"] for each in Offer([own, general], False).offer()}
     assert (tables[own], tables[general]) == ([("svoi", 4)], [("svoi", n) for n in (2, 3, 4)])
 
 
@@ -255,6 +255,6 @@ def test_page_gets_its_media_types_whatever_the_registry_says(monkeypatch):
     for suffix in suffixes:
         monkeypatch.setitem(mimetypes.types_map, suffix, "wrong/type")
     assert mimetypes.guess_type("main.js")[0] == "wrong/type"
-    build_app(Roster([], False), Shelf(Path("games"), False))
+    build_app(Offer([], False), Shelf(Path("games"), False))
     assert "wrong/type" not in {mimetypes.guess_type(f"a{suffix}")[0] for suffix in suffixes}
     assert mimetypes.guess_type("main.js")[0] == "text/javascript"

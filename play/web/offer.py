@@ -22,14 +22,15 @@ from ...study.verdicts import Appraisal, Option
 from ...support.errors import KozyriError, brief
 from .entry import Json
 
-_REMEMBERED = 8192  # positions, which is more than the longest game has
-
+_REMEMBERED = 8192  # The longest game has fewer positions than this.
 _BUILT_IN = ("champion", "search", "ismcts", "counter", "greedy", "random")
 _Built = TypeVar("_Built")
 _CATCHING = threading.Lock()  # Python catches warnings for all threads at once
 
 
 class Analyst:
+    """The one source of figures for hints, reviews and exercises at a table."""
+
     def __init__(self, agent: SearchAgent, caveat: str) -> None:
         self.caveat = caveat
         self._agent, self._lock = agent, threading.Lock()
@@ -48,7 +49,9 @@ class Analyst:
         return Appraisal(self._agent, *(array.copy() for array in seen))
 
 
-class Roster:
+class Offer:
+    """The built-in agents, and those that were named when the server was started."""
+
     def __init__(self, specs: Sequence[str], trust_code: bool) -> None:
         self.trust_code = trust_code
         offered = (*specs, *LEVELS, *_BUILT_IN)
@@ -56,7 +59,7 @@ class Roster:
         self._agent = functools.lru_cache(maxsize=16)(self._new_agent)
         self.analyst = functools.lru_cache(maxsize=8)(self._new_analyst)
 
-    def offer(self) -> list[Json]:
+    def listing(self) -> list[Json]:
         return [{"name": name, "tables": tables} for name, tables in self._tables.items()]
 
     def checked(self, name: object) -> str:
