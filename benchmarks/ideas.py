@@ -22,8 +22,6 @@ VARIANTS: list[dict[str, Any]] = [
     {"encoding": "cards"},
     {"encoding": "rotated"},
     {"learn_from": 1},
-    {"choose_by": "advantage"},
-    {"critic_optimizer": "adam"},
     {"critic_sees_cards": False},
     {"move_cost": 0},
     {"hidden": [128] * 4},

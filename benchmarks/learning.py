@@ -21,6 +21,7 @@ from kozyri.report.plots import svg
 
 IMAGES = Path(__file__).parent.parent / "docs" / "images"
 EXAMPLES = IMAGES.with_name("examples")
+FIRST_KRYT = str(Path(__file__).parent / "recipes" / "1" / "kryt.yaml")
 RUNS, SEEDS = Path("runs").absolute(), 3
 
 
@@ -100,7 +101,7 @@ def learners() -> None:
 
 def exact() -> None:
     """Whether the bundled settings gain against a true best response too, at a tiny table."""
-    ways = {"kryt": ("kryt", {}), "whole": ("kryt", {"learn_from": 1}), "kryt-1": ("kryt:1", {})}
+    ways = {"kryt": ("kryt", {}), "whole": ("kryt", {"learn_from": 1}), "kryt-1": (FIRST_KRYT, {})}
     for name, (config, ppo) in ways.items():
         runs = trained(config, f"tiny-{name}", 1, total_moves=1e6, rules=TINY, ppo=ppo)
         gains = map(exploitability, runs)

@@ -17,13 +17,19 @@ _ROOT = Path(__file__).parent.parent
 # Each script defines `work`, which returns the moves that it has made.
 TRAINING = """
 import torch
-from kozyri.train import learners
-from kozyri.train.config import load_config
+from kozyri.train.config.resolve import load_config
 
 torch.set_num_threads(1)
 config = load_config(sys.argv[1], {"device": "cpu"})
-build = getattr(learners, "Trainer", None) or learners.build_learner
-trainer = build(config, learners.Team(), {})
+try:
+    from kozyri.train import learners
+except ImportError:
+    from kozyri.train.trainer import Trainer
+
+    trainer = Trainer(config)
+else:
+    build = getattr(learners, "Trainer", None) or learners.build_learner
+    trainer = build(config, learners.Team(), {})
 trainer.deal()
 
 def work():

@@ -108,21 +108,14 @@ def move(rounds: int) -> None:
 
 
 def cores(rounds: int) -> None:
-    ways = {
-        "one run": (1, 1),
-        "two runs": (1, 2),
-        "two ranks": (2, 1),
-        "one run with overlap": (1, 1, "ppo.overlap=7"),
-    }
+    ways = {"one run": (1, 1), "two runs": (1, 2), "two ranks": (2, 1)}
     rates: dict[str, list[float]] = {name: [] for name in ways}
     for _ in range(rounds):
-        for name, (ranks, copies, *options) in ways.items():
-            arguments = ranks, copies, "kryt", *options
-            speed, memory = isolated("trainers.command_rate", *arguments, cores=2)
+        for name, (ranks, copies) in ways.items():
+            speed, memory = isolated("trainers.command_rate", ranks, copies, "kryt", cores=2)
             print(f"{name}: {speed:,.0f} moves/s, {memory:,.0f} MB", flush=True)
             rates[name].append(speed)
     ratio("two ranks / two runs", rates["two ranks"], rates["two runs"], 0.9)
-    ratio("overlap / one run", rates["one run with overlap"], rates["one run"], 1)
 
 
 def datasets(_: int) -> None:

@@ -9,7 +9,7 @@ import time
 import torch
 
 from kozyri.train.config.resolve import load_for_training
-from kozyri.train.distributed import Team
+from kozyri.train.distributed import Distributed
 from kozyri.train.fit import prepare
 
 GENERAL = {"ppo.encoding": "general"}
@@ -34,6 +34,8 @@ def speed(trainer) -> float:
 if __name__ == "__main__":
     torch.set_num_threads(1)
     for name, pair in PAIRS.items():
-        many, one = (prepare(load_for_training("kryt", o), Team(), None, False) for o in pair)
+        many, one = (
+            prepare(load_for_training("kryt", o), Distributed(), None, False) for o in pair
+        )
         ratios = [speed(many) / speed(one) for _ in range(9)][1:]
         print(f"{name}: {statistics.median(ratios):.2f} of one table's moves a second; target 0.7")

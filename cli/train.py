@@ -1,13 +1,24 @@
+"""`kozyri train` and `kozyri sweep`."""
+
+import statistics
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Option
 
-from ..support.errors import KozyriError
+from ..support.arguments import as_count
+from ..support.errors import KozyriError, printable
 from ..support.outputs import Kind, check_outputs
+from ..support.signals import Stopped
 from .output import finish
 from .parameters import ConfigSource, JsonFile, Overrides, TrustCode, Workers, count
+
+if TYPE_CHECKING:
+    from ..train.config.schema import Config
+    from ..train.run import Run
+
+_DEALS = 2000  # of the ranking that ends a training of several seeds
 
 
 def train(
@@ -16,7 +27,7 @@ def train(
     out: Annotated[Path | None, Option(help="The run folder. Default: a new one in runs/.")] = None,
     resume: Annotated[bool, Option("--resume", help="Go on with the run in --out.")] = False,
     dry_run: Annotated[bool, Option("--dry-run", help="Print the resolved config.")] = False,
-    seeds: Annotated[int, count("Train this many seeds; report their spread.")] = 1,
+    seeds: Annotated[int, count("Train up to 1,000 seeds into seed-N; report their spread.")] = 1,
     seed: Annotated[int | None, count("The same as the override seed=N.")] = None,
     trust_code: TrustCode = False,
 ) -> None:
@@ -32,9 +43,63 @@ def train(
         print(dump_config(resolved), end="")
         return
 
-    from .training import train_and_report
+    from ..train import fit
+    from ..train.distributed import join_ranks
 
-    train_and_report(config, resolved, out, resume, seeds, trust_code)
+    with fit.run_path(config, resolved, out, resume) as path:
+        leads = join_ranks().leads
+        try:
+            if as_count("--seeds", seeds, 1) > 1:
+                runs = _train_seeds(resolved, path, seeds, resume, trust_code)
+            else:
+                runs = [fit.train(resolved, path, resume, progress=True, trust_code=trust_code)]
+        except Stopped as stop:
+            raise Stopped(f"{stop}; go on with --resume --out {path}" if leads else "") from None
+    if leads:
+        _report(resolved, runs)
+        print(f"Saved in {printable(str(path))}")
+
+
+def _train_seeds(
+    config: "Config", out: Path, seeds: int, resume: bool, trust_code: bool
+) -> list["Run"]:
+    """Train a sweep with nothing varied. It stops at a failure, since ranks must stay in step."""
+    from ..study.sweep import MAX_RUNS, train_runs, with_seed
+    from ..train.distributed import join_ranks
+    from ..train.run import RUN_FILE, Run
+
+    ranks, seeds = join_ranks(), as_count("--seeds", seeds, 1, MAX_RUNS)
+    runs = [with_seed(out, config, {}, offset) for offset in range(seeds)]
+    with ranks.together():
+        if ranks.leads and (out / RUN_FILE).exists():
+            raise KozyriError(f"{out} is a single run; choose another --out for several seeds")
+        if ranks.leads and not resume and (used := [r.path for r in runs if r.path.exists()]):
+            raise KozyriError(
+                f"{used[0]} already exists; continue with --resume or choose another --out"
+            )
+    _, interrupted = train_runs(runs, out, 1, ranks.leads, trust_code, keep_going=False)
+    if interrupted:
+        raise Stopped(f"stopped, and saved in {out}")
+    return [Run(run.path) for run in runs]
+
+
+def _report(config: "Config", runs: list["Run"]) -> None:
+    from ..arena.rank import rank
+
+    if len(runs) > 1:
+        table = config.table.to_dict()
+        print(report := rank(runs, **table, vs="greedy", deals=_DEALS, trust_code=True))
+        rates = [row.loss_rate for row in report.ranking]
+        print(
+            f"\nOver {len(runs)} seeds: mean loss rate {statistics.mean(rates):.1%}, "
+            f"standard deviation {statistics.stdev(rates):.1%}"
+        )
+    elif (rate := runs[0].loss_rate) is not None:
+        many = f"{config.game} at {number} tables" if (number := len(config.mixture)) > 1 else None
+        print(
+            f"Trained {many or config.table} for {runs[0].moves:,} moves. "
+            f"Latest loss rate against greedy: {rate:.1%}"
+        )
 
 
 def sweep(

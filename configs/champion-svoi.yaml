@@ -30,12 +30,10 @@ ppo:
   steps: 64
   minibatch: 4096
   learn_from: 0.25
-  choose_by: gradient
   learning_rate: [1.5e-3, 0]
   entropy: [0.025, 0.003]
   gae_lambda: 0.93
   value_weight: 1
-  critic_optimizer: muon
   move_cost: 0.001
   temperature: 0.3
   teacher_weight: [0.5, 0.005]

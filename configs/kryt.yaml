@@ -16,12 +16,10 @@ ppo:
   games: 512                 # played side by side
   steps: 32                  # decisions in each game, for one batch
   minibatch: 2048
-  learn_from: 0.5            # of each batch,
-  choose_by: gradient        # drawn by how much a decision has to teach
+  learn_from: 0.5            # of each batch, drawn by how much a decision has to teach
   learning_rate: [6e-3, 0]   # from the first value to the second, over the run
   entropy: [0.07, 0.003]
   gae_lambda: 0.8
   value_weight: 2
-  critic_optimizer: muon
   move_cost: 0.003           # charged in training alone, so that stalling does not pay
   ranks_meet: batch          # under torchrun

@@ -7,12 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from ..support.errors import IllegalActionError, KozyriError, brief
-from ..support.files import PathLike, check_format, read_text
+from ..support.files import PathLike, read_text
+from ..support.migrations import latest, migrate
 from ..support.outputs import Kind, write_output
 from .game import Game
 from .rules import Rules
 
-FORMAT, FORMAT_VERSION = "kozyri-record", 1
+FORMAT, FORMAT_VERSION = "kozyri-record", latest("game record")
 MAX_BYTES = 16 * 2**20
 
 
@@ -89,7 +90,7 @@ class Record:
             raise KozyriError(f"{path} is not a game record: bad JSON: {error}") from None
         if not isinstance(data, dict) or data.get("format") != FORMAT:
             raise KozyriError(f'{path} is not a game record: it lacks "format": "{FORMAT}"')
-        check_format(path, "game record", data.get("version"), FORMAT_VERSION)
+        migrate("game record", data.get("version"), data, str(path))
         try:
             game = cls._parse({"rules": {}, "names": [], **data})
             return cls.of(game, [str(name) for name in data.get("names", ())])

@@ -15,12 +15,13 @@ from ..engine.state import Array
 from ..support.errors import KozyriError
 from ..support.files import write_atomically
 from ..support.imports import CODE_SPEC
+from ..support.migrations import latest, migrate
 from ..support.tensors import Tensors, open_tensors, pack_tensors, read_tensors
 from .architecture import COLDEST, Architecture, Fingerprint, Playable
 from .compiled import CompiledNetwork
 from .encodings import Encoding
 
-FORMAT, FORMAT_VERSION = "checkpoint", 4
+FORMAT = "checkpoint"
 
 
 def save_checkpoint(
@@ -36,7 +37,7 @@ def pack_checkpoint(
     about = {"other_tables": [t.to_dict() for t in others], "fingerprint": network.fingerprint()}
     return pack_tensors(
         FORMAT,
-        FORMAT_VERSION,
+        latest(FORMAT),
         network.weights(),
         **rules.to_dict() | {key: value for key, value in about.items() if value},
         observation_version=observation.VERSION,
@@ -60,14 +61,14 @@ class Checkpoint:
 
     @classmethod
     def load(cls, path: Path) -> "Checkpoint":
-        with open_tensors(path, FORMAT, FORMAT_VERSION, "np") as (file, header):
+        with open_tensors(path, FORMAT, "np") as (file, header):
             names = file.keys()
             plain = (name for name in names if file.get_slice(name).get_dtype() == "F32")
             arrays = {name: file.get_tensor(name).copy() for name in plain}
+        migrate(FORMAT, header.get("version"), header, path)
         try:
             observation.check_version(header["observation_version"])
-            fields = header["architecture"]
-            shape = _from_version_1(**fields) if header["version"] == 1 else Architecture(**fields)
+            shape = Architecture(**header["architecture"])
             if shape.encoding not in typing.get_args(Encoding):
                 raise ValueError(f"unknown encoding {shape.encoding!r}")
             if not COLDEST <= shape.temperature <= 1:
@@ -96,7 +97,7 @@ class Checkpoint:
     @functools.cached_property
     def weights(self) -> Tensors:
         """All of them, for torch."""
-        return read_tensors(self.path, FORMAT, FORMAT_VERSION)[0]
+        return read_tensors(self.path, FORMAT)[0]
 
     def compiled(self) -> CompiledNetwork | None:
         """None for a network that needs torch."""
@@ -108,10 +109,3 @@ def _fingerprint(header: dict[str, Any]) -> Fingerprint | None:
     if (found := header.get("fingerprint")) is None:
         return None
     return {name: np.array(found[name], float).tolist() for name in ("logits", "values")}
-
-
-def _from_version_1(
-    encoding: Any, hidden: Any, activation: Any = "relu", critic: Any = True
-) -> Architecture:
-    args = {"hidden": hidden, "activation": activation, "traits": encoding == "cards"}
-    return Architecture(encoding, "mlp", args, critic)

@@ -10,11 +10,10 @@ from typing import NamedTuple
 from ..agents.calls import Reply, Usage
 from ..engine.rules import Rules
 from ..support.errors import KozyriError
-from ..support.files import check_format
+from ..support.migrations import latest, migrate
 from ..support.outputs import Kind
 
 JOURNAL = Kind("journal", rb"\ASQLite format 3")
-VERSION = 1
 _APPLICATION = int.from_bytes(b"KZRJ")
 _TABLES = (
     "agents (id INTEGER PRIMARY KEY, identity TEXT NOT NULL, rules TEXT NOT NULL, "
@@ -54,13 +53,13 @@ class Journal:
         if not db.execute("SELECT 1 FROM sqlite_master").fetchone():
             db.execute("BEGIN")
             db.execute(f"PRAGMA application_id = {_APPLICATION}")
-            db.execute(f"PRAGMA user_version = {VERSION}")
+            db.execute(f"PRAGMA user_version = {latest('journal')}")
             for table in _TABLES:
                 db.execute(f"CREATE TABLE {table}")
             db.execute("COMMIT")
         if db.execute("PRAGMA application_id").fetchone() != (_APPLICATION,):
             raise KozyriError(f"{self.path} is a database, but not a journal; choose another name")
-        check_format(self.path, "journal", db.execute("PRAGMA user_version").fetchone()[0], VERSION)
+        migrate("journal", db.execute("PRAGMA user_version").fetchone()[0], db, self.path)
         # An answer then outlives a kill without a wait for the disk, which would hold up all calls.
         db.execute("PRAGMA journal_mode = WAL")
         db.execute("PRAGMA synchronous = NORMAL")

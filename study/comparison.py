@@ -19,8 +19,7 @@ from ..report.result import PDF, SVG, Block, Illustration, Report
 from ..report.tables import Table
 from ..support.arguments import one_of
 from ..support.outputs import Kind
-from ..train.metrics import read_metrics
-from ..train.run import CPU_SECONDS, LOSS_RATE, Run
+from ..train.run import CPU_SECONDS, LOSS_RATE, Run, read_metrics
 
 if TYPE_CHECKING:
     import pandas
@@ -69,13 +68,11 @@ def gap_interval(a: Mean, b: Mean, pairs: int) -> tuple[float, float]:
 def curve_of(run: Run) -> dict[str, Array]:
     """The moves, the CPU time and the loss rate at each evaluation."""
     rows = read_metrics(run.path)
-    moves, clock, rates = (
+    moves, cpu, rates = (
         np.array([row.get(key, np.nan) for row in rows], float)
         for key in ("moves", CPU_SECONDS, LOSS_RATE)
     )
-    # The first release logged the process's clock, which starts again when a run is resumed.
-    steps = np.diff(clock, prepend=0)
-    cpu, measured = np.where(steps < 0, clock, steps).cumsum(), ~np.isnan(rates)
+    measured = ~np.isnan(rates)
     return {"moves": moves[measured], "cpu": cpu[measured], "rate": rates[measured]}
 
 

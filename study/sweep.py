@@ -1,66 +1,105 @@
-"""Training every combination of some settings, on several seeds."""
+"""Sweeps: planning a run for each setting and seed, and training those that are missing."""
 
 import contextlib
 import functools
+import hashlib
+import itertools
+import json
+import math
 import os
+import re
 import sys
 import threading
 import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 from ..report.result import Block, Result
 from ..report.tables import Table
 from ..support.arguments import as_count
-from ..support.errors import KozyriError
+from ..support.errors import KozyriError, brief
 from ..support.files import PathLike
 from ..support.imports import handed_in
+from ..support.outputs import check_writable
+from ..support.plain import as_plain
 from ..support.progress import progress_bar
 from ..support.randomness import torch_threads
 from ..support.signals import Deferral, deferred_signals
 from ..support.workers import WorkerError, in_workers
-from ..train.config.options import BUILT_IN
-from ..train.config.resolve import Source
-from ..train.distributed import Team
+from ..train.config.algorithms import BUILT_IN
+from ..train.config.resolve import CONFIG_FILE, Source, load_config, load_for_training
+from ..train.config.schema import Config
+from ..train.distributed import Distributed
 from ..train.fit import prepare, train
-from ..train.metrics import METRICS_FILE, read_metrics
-from ..train.run import Run
-from .grid import Planned, label, plan_runs
+from ..train.folder import check_compatible
+from ..train.run import METRICS_FILE, RUN_FILE, Run, read_metrics
+from ..train.setting import Setting, keys_of
 
+MAX_RUNS = 1000
+_LONGEST_NAME = 100  # bytes
 _POLL_SECONDS = 0.5
+
+
+class PlannedRun(NamedTuple):
+    """A run of a sweep, before it trains."""
+
+    path: Path
+    config: Config
+    values: dict[str, Any]  # of the varied keys
+
+    @property
+    def finished(self) -> bool:
+        return Run(self.path).moves >= self.config.total_moves
 
 
 @dataclass(frozen=True)
 class Trial:
-    """One run of a sweep."""
+    """What became of one run of a sweep.
+
+    Attributes:
+        path: The run folder.
+        setting: The values of the varied keys, in words.
+        seed: The run's seed.
+        status: `finished`, `failed` or `unfinished`.
+        loss_rate: Against `greedy`, at the run's latest evaluation.
+        error: Why it failed.
+    """
 
     path: str
     setting: str
     seed: int
-    status: str  # finished, failed or unfinished
-    loss_rate: float | None  # against greedy, at the run's latest evaluation
+    status: str
+    loss_rate: float | None
     error: str | None
 
 
 @dataclass(frozen=True, repr=False)
 class Sweep(Result):
-    """It serves as the path of its folder, as for `compare`."""
+    """The result of `sweep`. It serves as the path of its folder, as for `compare`.
+
+    Attributes:
+        path: The folder of the runs.
+        trials: Every run of the sweep.
+        trained: How many runs this call finished.
+        interrupted: Whether a signal stopped it.
+    """
 
     kind: ClassVar[str] = "sweep"
     path: Path
     trials: tuple[Trial, ...]
-    trained: int  # runs that this call finished
+    trained: int
     interrupted: bool
 
     @property
     def runs(self) -> list[Run]:
-        """Those that are finished."""
+        """The runs that are finished."""
         return [Run(trial.path) for trial in self.trials if trial.status == "finished"]
 
     @property
     def failed(self) -> list[Trial]:
+        """The runs that failed, each with its cause as `error`."""
         return [trial for trial in self.trials if trial.status == "failed"]
 
     def __fspath__(self) -> str:
@@ -102,12 +141,28 @@ def sweep(
 ) -> Sweep:
     """Train each combination of the varied keys on several seeds, into `out/SETTING/seed-N`.
 
-    config, overrides: as for `fit`.
-    vary: the values of each dotted key, as in `{"ppo.hidden": [[64], [128, 128]]}`.
-    workers: runs that train at once. The results do not depend on it.
+    Each run is an ordinary run folder. Every config is checked, and your own algorithm is tried,
+    before any run starts. The limit is 1,000 runs.
 
-    Only what is missing in `out` is trained. A run that fails is listed in the result's `failed`.
-    Ctrl-C saves the runs under way, and returns with `interrupted` set.
+    Call it again, with more seeds, values or keys if you like, and it trains only what is missing.
+    It refuses to go on with runs of another setting, so if you change `total_moves` or edit your
+    network, give it a new folder.
+
+    A run that fails does not stop the rest, even if its process dies, and is listed in the result's
+    `failed`. Ctrl-C saves the runs under way, and returns with `interrupted` set.
+
+    Args:
+        config: As for `fit`.
+        out: The folder for the runs.
+        vary: The values of each dotted key, as a list, or from NumPy or OmegaConf. Each item is one
+            value, so `{"ppo.learning_rate": [1e-3, 3e-3]}` is two constant rates, and
+            `[[1e-3, 0], [3e-3, 0]]` is two schedules.
+        seeds: How many consecutive seeds each combination gets, from the config's `seed`.
+        workers: How many runs train at once. The results do not depend on it. Workers come from
+            joblib, so they may be those of a Dask cluster. A sweep does not run under `torchrun`.
+        progress: Show a progress bar.
+        trust_code: As for `fit`.
+        **overrides: As for `fit`.
     """
     vary = {} if vary is None else vary
     return run_sweep(config, out, vary, overrides, seeds, workers, progress, trust_code)
@@ -123,35 +178,175 @@ def run_sweep(
     progress: bool,
     trust_code: bool,
 ) -> Sweep:
+    """As `sweep`, with the overrides in a dict, so that they cannot clash with its arguments."""
     path, workers = Path(out).expanduser(), as_count("workers", workers, 1, 1024)
     if os.environ.get("WORLD_SIZE", "1") != "1":
         raise KozyriError("a sweep starts its own processes: use --workers in place of torchrun")
-    runs = plan_runs(config, path, vary, seeds, overrides, trust_code)
+    runs = _plan_runs(config, path, vary, seeds, overrides, trust_code)
     missing = [run for run in runs if not run.finished]
     if progress:
         print(f"{len(runs)} runs, of which {len(missing)} to train", file=sys.stderr)
     _try_algorithms(missing, trust_code)
-
-    errors: dict[Path, str | None] = {}
-    stop = path / f".stop-{uuid.uuid4().hex}"  # a file, since workers may be on other machines
-    work = functools.partial(_train, stop, dict(handed_in), trust_code)
-    with deferred_signals() as signals, _watching(missing, errors, signals, stop, progress):
-        with contextlib.suppress(KeyboardInterrupt):  # the workers were too slow to stop
-            _train_all(work, missing, errors, workers, signals)
-        interrupted = stop.exists() or bool(signals.received)
+    errors, interrupted = train_runs(missing, path, workers, progress, trust_code, keep_going=True)
     trials = tuple(_trial(run, errors.get(run.path)) for run in runs)
     trained = sum(run.finished for run in missing)
     return Sweep(path, trials, trained, interrupted)
 
 
-def _try_algorithms(runs: list[Planned], trust_code: bool) -> None:
+def train_runs(
+    runs: list[PlannedRun],
+    out: Path,
+    workers: int,
+    progress: bool,
+    trust_code: bool,
+    keep_going: bool,
+) -> tuple[dict[Path, str | None], bool]:
+    """Train or resume these runs. A failure is raised, unless `keep_going`.
+
+    Returns the cause of failure, or None, for each run that ended, and whether a signal came.
+    """
+    errors: dict[Path, str | None] = {}
+    # The request to stop is a file, since workers may be on other machines.
+    stop = out / f".stop-{uuid.uuid4().hex}"
+    work = functools.partial(_train, stop, dict(handed_in), trust_code, keep_going)
+    with deferred_signals() as signals, _watching(runs, errors, signals, stop, progress):
+        with contextlib.suppress(KeyboardInterrupt):  # The workers were too slow to stop.
+            _train_all(work, runs, errors, workers, signals)
+        return errors, stop.exists() or bool(signals.received)
+
+
+def _plan_runs(
+    source: Source,
+    out: Path,
+    vary: Mapping[str, Any],
+    seeds: object,
+    fixed: Mapping[str, Any],
+    trust_code: bool,
+) -> list[PlannedRun]:
+    """Every run, seed by seed, so that a sweep that is cut short has tried every setting."""
+    vary, fixed = as_plain(vary), as_plain(fixed)
+    _check_keys(vary, fixed)
+    seeds = as_count("seeds", seeds, 1)
+    if (size := seeds * math.prod(map(len, vary.values()))) > MAX_RUNS:
+        raise KozyriError(f"this sweep has {brief(size)} runs, and the limit is {MAX_RUNS:,}")
+    check_writable(out, folder=True)
+    if (out / RUN_FILE).exists():
+        raise KozyriError(f"{out} is a single run; choose another --out for a sweep")
+
+    settings = [
+        dict(zip(vary, values, strict=True)) for values in itertools.product(*vary.values())
+    ]
+    configs = [_checked(source, fixed, values, out) for values in settings]
+    seen: dict[str, dict[str, Any]] = {}
+    for values, config in zip(settings, configs, strict=True):
+        if (twin := seen.setdefault(_text_of(config), values)) is not values:
+            raise KozyriError(f"{_label(twin)} and {_label(values)} are the same config")
+
+    folders = list(_folders(out, settings, configs))
+    planned = list(zip(folders, configs, settings, strict=True))
+    runs = [with_seed(*setting, offset) for offset in range(seeds) for setting in planned]
+    for first in range(len(planned)):
+        _check_earlier(runs[first :: len(planned)], trust_code)
+    return runs
+
+
+def with_seed(folder: Path, config: Config, values: dict[str, Any], offset: int) -> PlannedRun:
+    """The run of a setting whose seed is `offset` after the config's own."""
+    seed = config.seed + offset
+    return PlannedRun(folder / f"seed-{seed}", load_config(config, {"seed": seed}), values)
+
+
+def _label(values: Mapping[str, Any]) -> str:
+    texts = {k: v.__name__ if isinstance(v, type) else v for k, v in values.items()}
+    return ", ".join(f"{key}={value}" for key, value in texts.items()) or "base"
+
+
+def _check_keys(vary: Mapping[str, Any], fixed: Mapping[str, Any]) -> None:
+    if not isinstance(vary, Mapping):
+        raise KozyriError(f"vary is a dict of a list of values for each key, not {brief(vary)}")
+    for key, values in vary.items():
+        if str(key).lower() == "seed":
+            raise KozyriError("give the number of seeds with --seeds, and the first with seed=N")
+        if not isinstance(values, Sequence) or isinstance(values, str) or not values:
+            raise KozyriError(
+                f"{key} needs a list of values, as in '{key}=[A, B]', not {brief(values)}"
+            )
+        if str(key).lower() in map(str.lower, fixed):
+            raise KozyriError(f"{key} is both varied and set; give one of them")
+
+
+def _checked(source: Source, fixed: Mapping[str, Any], values: dict[str, Any], out: Path) -> Config:
+    try:
+        return load_for_training(source, {**fixed, **values}, out)
+    except KozyriError as error:
+        raise KozyriError(f"with {_label(values)}: {error}" if values else str(error)) from None
+
+
+def _check_earlier(seeds: list[PlannedRun], trust_code: bool) -> None:
+    """Refuse to go on with runs that are not of this setting, though they are in its folder."""
+    begun = [run for run in seeds if (run.path / CONFIG_FILE).exists()]
+    earlier = [Setting.of_run(Run(run.path)) for run in begun]
+    now = Setting(keys_of(seeds[0].config), {})
+    if any(setting.sources for setting in earlier):
+        now = Setting.of_config(seeds[0].config, trust_code)
+    for run, then in zip(begun, earlier, strict=True):
+        # One that failed before it saved anything may try again with mended code.
+        then = then if Run(run.path).moves else then._replace(sources={})
+        changes = [
+            f"{key} changed"
+            if key in now.sources
+            else f"{key} was {then.keys.get(key)} and is now {now.keys.get(key)}"
+            for key in then.differences(now)
+            if key != "algorithm"  # Its class may have moved.
+        ]
+        if changes:
+            raise KozyriError(
+                f"{run.path} is a run of another setting: {'; '.join(changes)}. Choose another "
+                "--out, or move the earlier runs away"
+            )
+        check_compatible(run.path, Run(run.path).config, run.config)
+
+
+def _text_of(config: Config) -> str:
+    return json.dumps(keys_of(config), sort_keys=True)
+
+
+def _folders(out: Path, settings: list[dict[str, Any]], configs: list[Config]) -> Iterator[Path]:
+    """For each setting, the folder that holds it already, or else a new one."""
+    earlier = sorted(out.glob(f"*/seed-*/{CONFIG_FILE}"))
+    one_each = {file.parent.parent: file.parent for file in earlier}
+    known = {_text_of(Run(run).config): folder for folder, run in one_each.items()}
+    taken = {known[key].name.lower() for key in map(_text_of, configs) if key in known}
+    for values, config in zip(settings, configs, strict=True):
+        if _text_of(config) in known:
+            yield known[_text_of(config)]
+            continue
+        stem = _folder_name(values)
+        names = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
+        name = next(name for name in names if name.lower() not in taken)
+        taken.add(name.lower())
+        yield out / name
+
+
+def _folder_name(values: Mapping[str, Any]) -> str:
+    parts = (
+        re.sub(r"[^\w.=+-]+", "_", _label({key: value})).replace("=_", "=").strip("_")
+        for key, value in values.items()
+    )
+    name = ",".join(parts).rstrip(".").encode()  # Windows drops a final dot.
+    if len(name) > _LONGEST_NAME:
+        name = name[: _LONGEST_NAME - 9] + b"-" + hashlib.sha256(name).hexdigest()[:8].encode()
+    return name.decode(errors="ignore") or "base"
+
+
+def _try_algorithms(runs: list[PlannedRun], trust_code: bool) -> None:
     """Refuse a user's class that fails in all its settings, before any run is begun."""
     failures: dict[str, KozyriError | None] = dict.fromkeys(BUILT_IN)
     for run in {run.path.parent: run for run in runs}.values():
         if failures.get(algorithm := run.config.algorithm, True):
             try:
                 with torch_threads(run.config.threads):
-                    prepare(run.config, Team(), run.path, trust_code)
+                    prepare(run.config, Distributed(), run.path, trust_code)
                 failures[algorithm] = None
             except KozyriError as error:
                 failures.setdefault(algorithm, error)
@@ -160,13 +355,16 @@ def _try_algorithms(runs: list[Planned], trust_code: bool) -> None:
 
 
 def _train_all(
-    work: Callable[[Planned], str | None],
-    runs: list[Planned],
+    work: Callable[[PlannedRun], str | None],
+    runs: list[PlannedRun],
     errors: dict[Path, str | None],
     workers: int,
     signals: Deferral,
 ) -> None:
-    """A worker that dies takes the others with it, so the next run is then tried by itself."""
+    """Note in `errors` how each run ends.
+
+    A worker that dies takes the others with it, so the next run is then tried by itself.
+    """
     alone = False
     while left := [run for run in runs if run.path not in errors][: 1 if alone else None]:
         results = in_workers(work, left, workers) if workers > 1 else (work(run) for run in left)
@@ -182,28 +380,35 @@ def _train_all(
             alone = False
 
 
-def _train(stop: Path, classes: dict[str, Any], trust_code: bool, run: Planned) -> str | None:
-    """Returns the cause, if the run fails."""
+def _train(
+    stop: Path, classes: dict[str, Any], trust_code: bool, keep_going: bool, run: PlannedRun
+) -> str | None:
+    """Train one run, perhaps in a worker. Returns the cause if it fails."""
     handed_in.update(classes)
     try:
         if not stop.exists():
             train(run.config, run.path, True, False, lambda _: not stop.exists(), trust_code)
-    except KeyboardInterrupt:  # the run took the signal, and has saved itself
+    except KeyboardInterrupt:  # The run took the signal, and has saved itself.
         stop.parent.mkdir(parents=True, exist_ok=True)
         stop.touch()
     except Exception as error:
+        if not keep_going:
+            raise
         return str(error) if isinstance(error, KozyriError) else repr(error)
     return None
 
 
 @contextlib.contextmanager
 def _watching(
-    runs: list[Planned], ended: Mapping[Path, object], signals: Deferral, stop: Path, progress: bool
+    runs: list[PlannedRun],
+    ended: Mapping[Path, object],
+    signals: Deferral,
+    stop: Path,
+    progress: bool,
 ) -> Iterator[None]:
     """A thread that follows the runs' logs for the bar, and passes a signal on to the workers."""
     over, total = threading.Event(), sum(run.config.total_moves for run in runs)
-
-    logs = [_Log(run.path) for run in runs]
+    logs = [_MovesSoFar(run.path) for run in runs]
 
     def moves() -> int:
         pairs = zip(runs, logs, strict=True)
@@ -229,7 +434,7 @@ def _watching(
             stop.unlink(missing_ok=True)
 
 
-class _Log:
+class _MovesSoFar:
     """How far a run has come. Its log is opened only after the run has written to it.
 
     A run begins by replacing that file, which Windows refuses while anyone has it open.
@@ -249,7 +454,7 @@ class _Log:
         return file.stat().st_mtime_ns if file.exists() else None
 
 
-def _trial(run: Planned, error: str | None) -> Trial:
+def _trial(run: PlannedRun, error: str | None) -> Trial:
     status = "finished" if run.finished else "failed" if error else "unfinished"
     rate = Run(run.path).loss_rate
-    return Trial(str(run.path), label(run.values), run.config.seed, status, rate, error)
+    return Trial(str(run.path), _label(run.values), run.config.seed, status, rate, error)

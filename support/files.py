@@ -12,8 +12,7 @@ from typing import BinaryIO, TypeAlias
 
 import charset_normalizer
 
-from .arguments import as_integer
-from .errors import KozyriError, brief
+from .errors import KozyriError
 
 PathLike: TypeAlias = str | os.PathLike[str]
 PARTIAL = ".partial"
@@ -106,19 +105,3 @@ def _once_closed(change: Callable[[], object]) -> None:
 def is_clutter(name: str) -> bool:
     """Whether this is a file that a desktop, or a killed writer, leaves in a folder."""
     return name.lower() in _CLUTTER or name.startswith("._") or name.endswith(PARTIAL)
-
-
-def check_format(path: object, kind: str, version: object, latest: int) -> None:
-    """Refuse a format version that this release cannot read. It reads all up to `latest`."""
-    number = as_integer(version)
-    if number is None or number < 1:
-        found = "missing" if version is None else brief(version)
-        raise KozyriError(
-            f'{path}: the "version" of a {kind} is a number such as {latest}, with no quotes, '
-            f"and here it is {found}"
-        )
-    if number > latest:
-        raise KozyriError(
-            f"{path} is a {kind} of format version {brief(version)}, and this release reads up to "
-            f"version {latest}; a later release of kozyri may read it"
-        )

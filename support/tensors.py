@@ -12,7 +12,6 @@ import safetensors
 
 from . import __version__
 from .errors import KozyriError
-from .files import check_format
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -31,16 +30,13 @@ def pack_tensors(kind: str, version: int, tensors: Mapping[str, Any], **about: A
 
 
 @contextlib.contextmanager
-def open_tensors(
-    path: Path, kind: str, version: int, library: str
-) -> Iterator[tuple[Any, dict[str, Any]]]:
-    """A file from `pack_tensors`, of any version up to this one, and its header."""
+def open_tensors(path: Path, kind: str, library: str) -> Iterator[tuple[Any, dict[str, Any]]]:
+    """A file from `pack_tensors` and its header, which the caller must migrate."""
     try:
         with safetensors.safe_open(path, library) as file:
             header = json.loads((file.metadata() or {}).get("kozyri", "{}"))
             if not isinstance(header, dict) or header.get("format") != kind:
                 raise KozyriError(f"{path} is a safetensors file, but not a kozyri {kind}")
-            check_format(path, kind, header.get("version"), version)
             yield file, header
     except KozyriError:
         raise
@@ -50,8 +46,8 @@ def open_tensors(
         raise KozyriError(f"cannot read {path}: {error}") from None
 
 
-def read_tensors(path: Path, kind: str, version: int) -> tuple[Tensors, dict[str, Any]]:
-    with open_tensors(path, kind, version, "pt") as (file, header):
+def read_tensors(path: Path, kind: str) -> tuple[Tensors, dict[str, Any]]:
+    with open_tensors(path, kind, "pt") as (file, header):
         return {name: file.get_tensor(name).clone() for name in file.keys()}, header  # noqa: SIM118
 
 

@@ -11,7 +11,7 @@ from kozyri.cli.app import app
 from kozyri.engine.observation import layout
 from kozyri.engine.rules import GAMES, Rules
 from kozyri.support.yaml_text import parse_yaml
-from kozyri.train.config.options import BUILT_IN
+from kozyri.train.config.algorithms import BUILT_IN
 from kozyri.train.config.resolve import load_config
 from kozyri.train.config.schema import Config
 

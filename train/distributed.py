@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 import torch
-import torch.distributed as distributed
+import torch.distributed as dist
 from torch import Tensor
 
 from ..support.arguments import as_count
@@ -18,14 +18,15 @@ from ..support.errors import KozyriError
 _PATIENCE = datetime.timedelta(minutes=10)  # for a rank that neither answers nor dies
 
 
-class Team:
-    """Only tensors cross between ranks, never pickles. Gloo carries them, on any device."""
+class Distributed:
+    """This process's rank among the others. Only tensors cross between them, through Gloo."""
 
     def __init__(self, rank: int = 0, size: int = 1) -> None:
         self.rank, self.size = rank, size
 
     @property
     def leads(self) -> bool:
+        """Whether this is rank 0, which alone reads and writes the run folder."""
         return self.rank == 0
 
     def total(self, *numbers: int) -> list[int]:
@@ -33,12 +34,12 @@ class Team:
         sums = torch.tensor(numbers)
         if self.size > 1:
             with _contact():
-                distributed.all_reduce(sums)
+                dist.all_reduce(sums)
         return sums.tolist()
 
     def agree(self, *numbers: int) -> list[bool]:
-        """Whether all ranks have the same number, for each: their variance is 0. One round trip."""
-        small = [number % 1_000_003 for number in numbers]  # so that the squares cannot overflow
+        """For each number, whether it is the same on all ranks, that is, has no variance."""
+        small = [number % 1_000_003 for number in numbers]  # Squares must not overflow.
         sums = self.total(*small, *(number**2 for number in small))
         return [s**2 == self.size * q for s, q in zip(sums, sums[len(small) :], strict=False)]
 
@@ -53,16 +54,16 @@ class Team:
                 tensor.copy_(part.view_as(tensor))
 
     def _add_up(self, values: Tensor) -> None:
-        """Gloo's ring takes many round trips, so of two ranks, the leader does the sum."""
+        """Sum in place. With two ranks the leader adds, which is quicker than Gloo's ring."""
         if self.size > 2 or values.device.type != "cpu":
-            distributed.all_reduce(values)
+            dist.all_reduce(values)
         elif self.leads:
             theirs = torch.empty_like(values)
-            distributed.recv(theirs, 1)
-            distributed.send(values.add_(theirs), 1)
+            dist.recv(theirs, 1)
+            dist.send(values.add_(theirs), 1)
         else:
-            distributed.send(values, 0)
-            distributed.recv(values, 0)
+            dist.send(values, 0)
+            dist.recv(values, 0)
 
     def share(self, data: bytes, sender: int = 0) -> bytes:
         """The sender's bytes, on every rank."""
@@ -72,12 +73,12 @@ class Team:
         buffer = np.frombuffer(data if self.rank == sender else bytes(length), np.uint8).copy()
         if length:
             with _contact():
-                distributed.broadcast(torch.from_numpy(buffer), sender)
+                dist.broadcast(torch.from_numpy(buffer), sender)
         return buffer.tobytes()
 
     @contextlib.contextmanager
     def together(self) -> Iterator[None]:
-        """If the leader meets a user's mistake in this block, every rank raises it."""
+        """If the leader raises a `KozyriError` in this block, every rank raises it."""
         try:
             yield
         except KozyriError as error:
@@ -87,11 +88,11 @@ class Team:
             raise KozyriError(message.decode())
 
 
-def join_team() -> Team:
-    """The team that the environment describes. It stays formed until the process ends."""
+def join_ranks() -> Distributed:
+    """Join the ranks that the environment describes, until the process ends."""
     if "RANK" not in os.environ or os.environ.get("WORLD_SIZE", "1") == "1":
-        return Team()
-    if not distributed.is_initialized():
+        return Distributed()
+    if not dist.is_initialized():
         if missing := [name for name in ("MASTER_ADDR", "MASTER_PORT") if not os.environ.get(name)]:
             raise KozyriError(
                 f"RANK and WORLD_SIZE ask for several processes, but {' and '.join(missing)} must "
@@ -103,11 +104,9 @@ def join_team() -> Team:
         # alive past its destruction, and the group's threads can abort a process as it exits.
         importlib.import_module("torch.distributed.nn.functional")
         with _contact():
-            distributed.init_process_group("gloo", timeout=_PATIENCE)
-        atexit.register(
-            lambda: distributed.is_initialized() and distributed.destroy_process_group()
-        )
-    return Team(distributed.get_rank(), distributed.get_world_size())
+            dist.init_process_group("gloo", timeout=_PATIENCE)
+        atexit.register(lambda: dist.is_initialized() and dist.destroy_process_group())
+    return Distributed(dist.get_rank(), dist.get_world_size())
 
 
 @contextlib.contextmanager

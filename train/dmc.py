@@ -12,17 +12,18 @@ import torch
 from torch import Tensor
 
 from ..support.errors import KozyriError
-from . import losses
-from .config.options import DmcOptions
+from .config.algorithms import DmcOptions
 from .learner import Learner
-from .rollout import Batch
+from .rollout import Batch, squared_error
 
 _KEPT = "inputs", "traits", "legal", "actions", "seats", "players", "action", "game", "earlier"
 
 
 class Dmc(Learner):
+    """Each batch plays its games to the end, and fits the values to a sample of the decisions."""
+
     Options = DmcOptions
-    unsaved = ("reservoir",)  # each batch fills it anew
+    unsaved = ("reservoir",)  # Each batch fills it anew.
 
     def setup(self) -> None:
         if self.network.memory_size:
@@ -34,41 +35,41 @@ class Dmc(Learner):
         self.optimizers = self.new_optimizers(self.network.parameters(), matrices, decay)
 
     def learn(self) -> None:
-        o = self.options
-        sample = self.play_out(epsilon := self.scheduled(o.epsilon))
-        number = -(-o.games * o.steps // o.minibatch)  # the same on every rank
+        options = self.options
+        sample = self.play_out(epsilon := self.scheduled(options.epsilon))
+        # Every rank must take the same number of steps, however long its games were.
+        number = -(-options.games * options.steps // options.minibatch)
         self.network.train()
-        for _ in range(o.epochs):
+        for _ in range(options.epochs):
             order = self.random.permutation(max(len(sample), number)) % len(sample)
             for rows in np.array_split(order, number):
                 self.update(self.loss(sample[rows]), self.optimizers, together=True)
         self.network.eval()
-        self.log("learning_rate", self.scheduled(o.learning_rate))
+        self.log("learning_rate", self.scheduled(options.learning_rate))
         self.log("epsilon", epsilon)
 
     def loss(self, batch: Batch) -> Tensor:
-        """Of the values of the moves that were made, and of every seat's value of the position."""
+        """The squared errors of the values of the moves made, and of each seat's position."""
         (logs, values, *_), temperature = self.network(batch), self.options.temperature
         mean = (logs.detach().softmax(dim=1) * logs).sum(dim=1, keepdim=True)
         of_moves = values[:, :1].detach() + temperature * (
             logs.gather(1, batch.slots[:, None]) - mean
         )
-        self.log("loss", error := losses.squared_error(of_moves, batch.returns[:, :1]).mean())
-        of_position = losses.squared_error(values, batch.returns, batch.players).mean()
-        return error / temperature + of_position  # type: ignore[no-any-return]
+        self.log("loss", error := (of_moves - batch.returns[:, :1]).square().mean())
+        return error / temperature + squared_error(values, batch).mean()  # type: ignore[no-any-return]
 
     @torch.no_grad()
     def play_out(self, epsilon: float) -> Batch:
         """Play each game to its end, and keep a uniform sample of all the learner's decisions."""
-        o, running = self.options, torch.arange(len(self.games), device=self.device)
+        options, running = self.options, torch.arange(len(self.games), device=self.device)
         rewards, made = torch.zeros(2, len(running), self.network.players, device=self.device)
-        room, count = o.games * o.steps, 0
+        room, count = options.games * options.steps, 0
         while len(running):
             seen = self.games.observe(running)
             seen.action, mover = self._choose(seen, epsilon), (running, seen.seats[:, 0])
             seen.game, seen.earlier = running, made[mover]
             made[mover] = seen.earlier + 1
-            if self.reservoir is None:  # its last row takes what is not kept
+            if self.reservoir is None:  # Its spare last row takes what is not kept.
                 self.reservoir = seen.only(*_KEPT)[running.new_zeros(room + 1)]
             self.reservoir[self._places(count, len(seen), room)] = seen
             count += len(seen)
@@ -80,11 +81,11 @@ class Dmc(Learner):
         kept: Batch = self.reservoir[: min(count, room)]
         kept.slots = (kept.actions == kept.action[:, None]).byte().argmax(dim=1)
         kept.returns = rewards[kept.game].gather(1, kept.seats)
-        kept.returns[:, 0] -= o.move_cost * (made[kept.game, kept.seats[:, 0]] - kept.earlier)
+        kept.returns[:, 0] -= options.move_cost * (made[kept.game, kept.seats[:, 0]] - kept.earlier)
         return kept.only("inputs", "traits", "legal", "players", "slots", "returns")
 
     def _places(self, earlier: int, new: int, room: int) -> np.ndarray[Any, Any]:
-        """Reservoir sampling. Of two rows that draw one place, the later has it."""
+        """(new,): each row's place in the reservoir. Of two that draw one, the later has it."""
         counts = earlier + np.arange(new)
         drawn = np.where(counts < room, counts, self.random.integers(counts + 1))
         latest = {place: row for row, place in enumerate(drawn.tolist()) if place < room}
@@ -93,6 +94,7 @@ class Dmc(Learner):
         return places
 
     def _choose(self, seen: Batch, epsilon: float) -> Tensor:
+        """(rows,): actions that are drawn from the policy, or with chance `epsilon` uniformly."""
         logs = self.network(seen).log_probabilities
         for row in np.flatnonzero(self.random.random(len(logs)) < epsilon).tolist():
             logs[row, seen.legal[row]] = -seen.legal[row].sum().log()

@@ -1,19 +1,22 @@
-"""Starting a training run, or picking one up again.
-
-`start_from`: the weights that a new run begins with.
-"""
+"""A training run from start to end: preparing or resuming it, and the loop over its batches."""
 
 import contextlib
 import itertools
 import os
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import psutil
 import safetensors.torch
 
 from ..agents.loading import build_agent
 from ..agents.locate import checkpoint_path
+from ..agents.neural import NetworkAgent
+from ..arena.rank import rank
+from ..engine.state import DRAW, UNFINISHED, derive_seed
 from ..nn.building import load_network, warn_if_changed
 from ..nn.checkpoint import Checkpoint
 from ..nn.growth import grown
@@ -21,22 +24,29 @@ from ..nn.network import Network
 from ..support.errors import KozyriError
 from ..support.files import PathLike
 from ..support.imports import keeping_classes
+from ..support.jit import working_seconds
+from ..support.progress import progress_bar
 from ..support.randomness import torch_threads
-from ..support.signals import Stopped, deferred_signals
+from ..support.signals import Deferral, Stopped, deferred_signals
 from ..support.tensors import Tensors, within
 from . import folder
-from .checks import check_changed
-from .config.options import BUILT_IN
+from .config.algorithms import BUILT_IN
 from .config.parents import find_parent, is_same_shape
 from .config.resolve import Source, load_for_training
 from .config.schema import PAST, SELF, Config
-from .distributed import Team, join_team
-from .loop import Callback, Loop
-from .resume import STATE_FILE
-from .run import RUN_FILE, Run
-from .saving import rehearse, restore
-from .setting import record_sources
-from .trainer import Trainer
+from .distributed import Distributed, join_ranks
+from .learner import check_changed
+from .resume_state import STATE_FILE, capture, rehearse, restore, save_state
+from .run import CPU_SECONDS, LOSS_RATE, RUN_FILE, Metrics, Run, read_about, read_metrics
+from .setting import sources_to_record
+from .trainer import EVALUATION_STREAM, Trainer
+
+Callback = Callable[[Metrics], object]
+_LOG_POINTS = 500
+_HOLD_SECONDS = 2.0  # between copies of the state, at least
+_HOLD_SHARE = 1 / 30  # of the time that may go into those copies, as for a large replay buffer
+_FEWEST_DEALS = 10  # at one of many tables
+_TICK = time.get_clock_info("monotonic").resolution  # 16 ms on Windows
 
 
 def fit(
@@ -50,17 +60,37 @@ def fit(
     trust_code: bool = False,
     **overrides: Any,
 ) -> Run:
-    """Train an agent, and return its run folder.
+    """Train an agent by self-play, and return its run folder.
 
-    config: a bundled name, a YAML file, a run folder or a dict. Keywords override its keys, and
-        a dict is merged into a section: `fit("kryt", seed=1, ppo={"network": MyModule})`.
-        `algorithm` may be your own subclass of `Ppo` or `Learner`.
-    out: the run folder, by default a new one under `runs`. It is never overwritten.
-    resume: go on from the state saved in `out`. A larger `total_moves` extends a finished run.
-    callback: gets each logged point as a dict. If it returns False, the run saves and stops.
-    trust_code: run the classes that checkpoints in `pool.opponents` name.
+    A run saves every `checkpoint_every` moves, at its end, and on Ctrl-C or SIGTERM. A batch that
+    is not done five seconds after the signal is dropped. A full disk, or a loss that is not finite,
+    stops the run with a message and leaves the last good checkpoint.
 
-    Ctrl-C, SIGTERM and SIGHUP save the run, and then raise KeyboardInterrupt.
+    On one machine and with `threads: 1`, a seed gives exactly the same weights, even if the run is
+    killed and resumed. The global generators of Python, NumPy and torch are seeded for your code
+    too. Threads share those, so runs in several threads take turns batch by batch if they have a
+    network, algorithm or opponent of yours, or use `sb3`.
+
+    Args:
+        config: A bundled name, a YAML file, a run folder or a dict. A bundled name comes before a
+            path, so write `./kryt` for a folder of that name.
+        out: The run folder, by default a new one under `runs`. It is never overwritten, and a
+            second process on it is refused.
+        resume: Go on from the state that is saved in `out`, or in the run folder that is given as
+            `config`. That restores the weights, the optimisers, the pool, the games in progress and
+            the random state, and drops the logs past the saved point. Only `total_moves`,
+            `checkpoint_every`, `keep_checkpoints`, `threads`, `device` and `evaluation` may change.
+            A larger `total_moves` extends a finished run, and the schedules follow the new total.
+        progress: Show a progress bar.
+        callback: Gets each logged point, up to 500 in a run, as a dict with `moves` and the columns
+            of `Run.metrics`. If it returns False or raises, the run saves and stops.
+        trust_code: Run the classes that checkpoints in `pool.opponents` name.
+        **overrides: Keys of the config, which may be dotted. A dict is merged into its section, as
+            in `fit("kryt", seed=1, ppo={"network": MyModule})`. Values may be NumPy's or
+            OmegaConf's, and `algorithm` may be your own subclass of `Ppo` or `Learner`.
+
+    Raises:
+        KeyboardInterrupt: After Ctrl-C, SIGTERM or SIGHUP, once the run is saved.
     """
     if callback is not None and not callable(callback):
         raise KozyriError("callback must be a function that takes a dict of metrics")
@@ -72,15 +102,16 @@ def fit(
 
 @contextlib.contextmanager
 def run_path(source: Source, config: Config, out: PathLike | None, resume: bool) -> Iterator[Path]:
+    """The folder to train in: `out`, or else a new one, or the run that is being resumed."""
     if out is not None:
         yield Path(out).expanduser()
     elif not resume:
         with contextlib.ExitStack() as held:
-            team, name = join_team(), b""
-            with team.together():
-                if team.leads:
+            ranks, name = join_ranks(), b""
+            with ranks.together():
+                if ranks.leads:
                     name = bytes(held.enter_context(folder.new_folder(config.game)))
-            yield Path(os.fsdecode(team.share(name)))
+            yield Path(os.fsdecode(ranks.share(name)))
     elif isinstance(source, str | os.PathLike) and Path(source, RUN_FILE).exists():
         yield Path(source)
     else:
@@ -95,57 +126,72 @@ def train(
     callback: Callback | None = None,
     trust_code: bool = False,
 ) -> Run:
-    team = join_team()
+    """Train a resolved config in a folder. Under `torchrun`, every rank calls this."""
+    ranks = join_ranks()
     with torch_threads(config.threads), contextlib.ExitStack() as held:
-        trainer = prepare(config, team, path if resume else None, trust_code)
+        trainer = prepare(config, ranks, path if resume else None, trust_code)
         state: Tensors = {}
-        with team.together():
-            if team.leads:
+        log = None
+        with ranks.together():
+            if ranks.leads:
                 held.enter_context(folder.claim(path, resume))
                 state = _resume(trainer, path)
                 if trainer.moves < config.total_moves:
-                    folder.save_config(path, config)
-                    record_sources(path, config, bool(state), trust_code)
+                    log = _open_folder(trainer, path, bool(state), trust_code)
         signals = held.enter_context(deferred_signals())
-        if (state := _from_leader(team, state)) and not team.leads:
+        if (state := _from_leader(ranks, state)) and not ranks.leads:
             restore(trainer, state)
         before, moves = trainer.policy().frozen(), trainer.moves
-        Loop(trainer, path, signals, callback).run(progress and team.leads)
-    if signals.received:  # during the last batch or the last save
+        if moves < config.total_moves:
+            _TrainingLoop(trainer, path, log, signals, callback).run(progress and ranks.leads)
+    if signals.received:  # It came during the last batch or the last save.
         raise Stopped(f"stopped after {trainer.moves:,} moves, and saved in {path}")
     if config.algorithm not in BUILT_IN and not moves and trainer.moves >= config.total_moves:
         check_changed(before, trainer.policy(), config.algorithm)
     return Run(path)
 
 
-def prepare(config: Config, team: Team, resumed: Path | None, trust_code: bool) -> Trainer:
-    """A trainer with its games dealt. Any mistake that can be found by now has been."""
+def prepare(config: Config, ranks: Distributed, resumed: Path | None, trust_code: bool) -> Trainer:
+    """A trainer with its games dealt. Most mistakes in a config or a class show here."""
 
     def start(network: Network) -> None:
-        with team.together():
-            if team.leads and config.start_from:
+        with ranks.together():
+            if ranks.leads and config.start_from:
                 if not (saved := resumed and folder.saved_state(resumed, config)):
-                    start_from(network, config)
+                    _start_from(network, config)
                 elif first := within("start", saved.tensors):
                     network.take(first)
-        if team.size > 1:
-            network.take(_from_leader(team, network.weights()))
+        if ranks.size > 1:
+            network.take(_from_leader(ranks, network.weights()))
 
     specs = (s for s, share in config.pool.opponents.items() if share and s not in (SELF, PAST))
     seats = itertools.product(specs, config.mixture)
     opponents = {(spec, table): build_agent(spec, table, None, trust_code) for spec, table in seats}
-    trainer = Trainer(config, team, opponents, start)
+    trainer = Trainer(config, ranks, opponents, start)
     trainer.deal()
     if config.algorithm not in BUILT_IN:
         rehearse(trainer)
     return trainer
 
 
-def _from_leader(team: Team, tensors: Tensors) -> Tensors:
-    if team.size == 1:
+def _from_leader(ranks: Distributed, tensors: Tensors) -> Tensors:
+    if ranks.size == 1:
         return tensors
     copies = {name: tensor.cpu().contiguous().clone() for name, tensor in tensors.items()}
-    return safetensors.torch.load(team.share(safetensors.torch.save(copies)))
+    return safetensors.torch.load(ranks.share(safetensors.torch.save(copies)))
+
+
+def _open_folder(trainer: Trainer, path: Path, resumed: bool, trust_code: bool) -> folder.MetricLog:
+    """Write the files that describe the run, and return its log.
+
+    `run.json` has the version of the metrics, so it is written after them. Its migration reads the
+    config, so it is written before that.
+    """
+    log, about = folder.MetricLog(path, trainer.moves), read_about(path)
+    sources = sources_to_record(path, trainer.config, resumed, trust_code)
+    folder.save_about(path, {**about, "sources": sources})
+    folder.save_config(path, trainer.config)
+    return log
 
 
 def _resume(trainer: Trainer, path: Path) -> Tensors:
@@ -158,14 +204,14 @@ def _resume(trainer: Trainer, path: Path) -> Tensors:
         cause = error if isinstance(error, KozyriError) else f"it is damaged: {error!r}"
         raise KozyriError(f"cannot resume from {path / STATE_FILE}: {cause}") from None
     if (file := checkpoint_path(path, trainer.moves)).exists():
-        with contextlib.suppress(KozyriError):  # a resume does not need it
+        with contextlib.suppress(KozyriError):  # A resume does not need the checkpoint.
             warn_if_changed(trainer.policy(), Checkpoint.load(file))
     # A kill may have come between the state and its checkpoint.
     folder.save_checkpoint(path, trainer.policy(), trainer.config, trainer.moves)
     return saved.tensors
 
 
-def start_from(ours: Network, config: Config) -> None:
+def _start_from(ours: Network, config: Config) -> None:
     """Take over a network of the same shape, or grow a smaller one into ours."""
     parent = find_parent(config, ours.architecture)
     if is_same_shape(parent, ours.architecture, config):
@@ -173,3 +219,159 @@ def start_from(ours: Network, config: Config) -> None:
         warn_if_changed(ours, parent)
     else:
         ours.take(grown(load_network(parent), ours))
+
+
+class _TrainingLoop:
+    """Trains batch after batch, and logs, evaluates and saves when each is due.
+
+    A batch that is still running some seconds after a signal is abandoned, and an earlier state is
+    saved. So a copy of the state is held in memory, and renewed between batches every few seconds.
+    """
+
+    def __init__(
+        self,
+        trainer: Trainer,
+        path: Path,
+        log: folder.MetricLog | None,
+        signals: Deferral,
+        callback: Callback | None,
+    ) -> None:
+        self.trainer, self.path, self.signals, self.callback = trainer, path, signals, callback
+        self._log = log  # Only the leader has one.
+        used = [row.get(CPU_SECONDS, 0) for row in read_metrics(path)] if log else []
+        self._meter, self._note = _Meter(trainer, used[-1] if used else 0), ""
+        self._failure: Exception | None = None  # of the callback, to be raised once all is saved
+        self._held: tuple[Tensors, Network]
+        self._held_until = 0.0
+        self._metrics: Metrics = {}  # the latest of each, since the last logged point
+
+    def run(self, progress: bool) -> None:
+        trainer, total = self.trainer, self.trainer.config.total_moves
+        self._hold()
+        try:
+            with progress_bar("moves", total, trainer.moves, progress) as show:
+                while self._batch():
+                    show(trainer.moves, self._note)
+        except (KeyboardInterrupt, KozyriError) as error:
+            if isinstance(error, KozyriError) and not self.signals.received:
+                raise  # After a signal, it only means that another rank has stopped first.
+            self._save()
+            moves = int(self._held[0]["moves"])
+            raise Stopped(f"stopped after {moves:,} moves, and saved in {self.path}") from None
+        if self._failure is not None:
+            raise self._failure
+
+    def _batch(self) -> bool:
+        """Train on one batch, and do what is due after it. Returns whether to go on."""
+        trainer, ranks, config = self.trainer, self.trainer.distributed, self.trainer.config
+        before, total = trainer.moves, config.total_moves
+
+        def due(every: float) -> bool:
+            return trainer.moves >= total or trainer.moves // every > before // every
+
+        with self.signals.abandonable():
+            self._metrics |= trainer.train_batch(before / total)
+            stale = time.monotonic() > self._held_until
+            signalled, stale_ranks = ranks.total(len(self.signals.received), stale)
+            evaluating, declined = due(total / config.evaluation.points) and not signalled, 0
+            if signalled or evaluating or due(total / _LOG_POINTS):
+                (declined,) = ranks.total(int(self._report(evaluating)))
+
+        saving = declined or due(config.checkpoint_every)
+        if saving or signalled or stale_ranks:
+            self._hold()
+        if signalled and trainer.moves < total:
+            raise KeyboardInterrupt
+        if saving:
+            self._save()
+        return trainer.moves < total and not declined
+
+    def _report(self, evaluating: bool) -> bool:
+        """Log a point. Returns whether the callback wants the run to stop."""
+        if self._log is None:
+            return False
+        metrics, self._metrics = self._metrics | self._meter.read(), {}
+        if evaluating:
+            with self.trainer.seeded(EVALUATION_STREAM):
+                metrics |= _evaluate(self.trainer)
+            self._note = f"loses {metrics[LOSS_RATE]:.1%} against greedy"
+        row = self._log.write(self.trainer.moves, metrics)
+        try:
+            answer = None if self.callback is None else self.callback(row)
+        except Exception as error:
+            self._failure, answer = error, False
+        return answer is False or answer is np.False_
+
+    def _hold(self) -> None:
+        began = time.monotonic()
+        self._held = capture(self.trainer), self.trainer.policy().frozen()
+        self._held_until = began + max(_HOLD_SECONDS, (time.monotonic() - began) / _HOLD_SHARE)
+
+    def _save(self) -> None:
+        if self.trainer.distributed.leads:
+            (state, policy), config = self._held, self.trainer.config
+            save_state(self.path, state, config)
+            folder.save_checkpoint(self.path, policy, config, int(state["moves"]))
+
+
+class _Meter:
+    """Reports on this process and on the games that it has ended since the last reading."""
+
+    def __init__(self, trainer: Trainer, cpu_seconds: float) -> None:
+        """`cpu_seconds` is what the run had used when it was saved."""
+        self._trainer, self._cpu = (
+            trainer,
+            cpu_seconds - time.process_time() * trainer.distributed.size,
+        )
+        self._last = self._counters()
+
+    def _counters(self) -> dict[str, float]:
+        seating = self._trainer.practice.seating
+        outcomes = np.sum(seating["outcomes"], axis=0)
+        return {
+            "time": working_seconds(),
+            "moves": self._trainer.moves,
+            "games": int(outcomes.sum()),
+            "games/draw_rate": int(outcomes[DRAW]),
+            "games/unfinished_rate": int(outcomes[UNFINISHED]),
+            "games/length": int(seating["lengths"].sum()),
+        }
+
+    def read(self) -> dict[str, float]:
+        now = self._counters()
+        new = {name: count - self._last[name] for name, count in now.items()}
+        self._last = now
+        return {
+            **{key: new[key] / new["games"] for key in new if "/" in key and new["games"]},
+            "process/moves_per_second": new["moves"] / max(new["time"], _TICK),
+            CPU_SECONDS: self._cpu + time.process_time() * self._trainer.distributed.size,
+            "process/memory_mb": psutil.Process().memory_info().rss / 1e6,
+        }
+
+
+def _evaluate(trainer: Trainer) -> dict[str, float]:
+    """Play against `greedy`. Self-play's mean reward is always 0, and shows no progress.
+
+    Many tables share the deals, and count in the means, by their weights.
+    """
+    network, deals = trainer.policy().frozen().for_play(), trainer.config.evaluation.deals
+    keys = LOSS_RATE, "evaluation/draw_rate", "evaluation/unfinished_rate"
+    means, by_table = np.zeros(len(keys)), {}
+    for rules, share in trainer.tables.items():
+        report = rank(
+            [NetworkAgent(network, rules)],
+            rules.game,
+            rules.players,
+            rules=rules.house,
+            vs="greedy",
+            deals=max(round(deals * share), min(deals, _FEWEST_DEALS)),
+            seed=derive_seed(trainer.config.seed, EVALUATION_STREAM),
+        )
+        if report.interrupted:
+            raise KeyboardInterrupt
+        (result,) = report.ranking
+        means += share * np.array([result.loss_rate, result.draw_rate, result.unfinished_rate])
+        by_table[f"loss_rate_vs_greedy/{rules}"] = result.loss_rate
+    return dict(zip(keys, means.tolist(), strict=True)) | (
+        by_table if trainer.config.tables else {}
+    )

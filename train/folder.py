@@ -1,18 +1,24 @@
-"""A run folder, for writing: claiming it, saving into it, and picking it up again."""
+"""Writing a run folder: claiming it, saving and logging into it, and checking a resume."""
 
 import contextlib
+import io
 import itertools
 import json
+import math
 import os
 import sys
+import time
 from collections.abc import Iterator
 from pathlib import Path, PureWindowsPath
+from typing import Any
 
 import filelock
 import torch
+from tensorboard.compat.proto.event_pb2 import Event, SessionLog
+from tensorboard.summary.writer.record_writer import RecordWriter
 
 from ..agents.locate import checkpoint_path, checkpoints_in
-from ..nn import checkpoint as networks
+from ..nn import checkpoint
 from ..nn.architecture import Playable
 from ..support import __version__
 from ..support.errors import KozyriError
@@ -20,11 +26,20 @@ from ..support.files import PARTIAL, is_clutter, remove, write_atomically
 from ..support.outputs import check_writable
 from .config.resolve import CONFIG_FILE, dump_config
 from .config.schema import Config
-from .resume import STATE_FILE, Saved, load_state
-from .run import FORMAT, FORMAT_VERSION, RUN_FILE, Run
+from .resume_state import STATE_FILE, ResumeState, load_state
+from .run import (
+    FORMAT,
+    FORMAT_VERSION,
+    METRICS_FILE,
+    RUN_FILE,
+    Metrics,
+    Run,
+    read_about,
+    read_metrics,
+)
 
 _LOCK_FILE, _RUNS = ".lock", Path("runs")
-MAY_CHANGE = (
+_MAY_CHANGE = (
     "total_moves",
     "checkpoint_every",
     "keep_checkpoints",
@@ -36,8 +51,9 @@ MAY_CHANGE = (
 
 @contextlib.contextmanager
 def new_folder(name: str) -> Iterator[Path]:
-    """`runs/NAME`, or else `runs/NAME-2` and so on. It is made at once, so that no other run can
-    choose it, and is removed if it stays empty.
+    """`runs/NAME`, or else `runs/NAME-2` and so on.
+
+    It is made at once, so that no other run can choose it, and is removed if it stays empty.
     """
     check_writable(_RUNS, folder=True)
     made = [] if _RUNS.exists() else [_RUNS]
@@ -62,7 +78,7 @@ def claim(path: Path, resume: bool) -> Iterator[None]:
     """Hold the folder against other processes. The lock dies with this one, however it ends."""
     check_writable(path, folder=True)
     if not (path / RUN_FILE).exists():
-        _check_unused(path)  # before a lock file is left in a folder that is not ours
+        _check_unused(path)  # A folder that is not ours must not get a lock file.
     lock = filelock.FileLock(path / _LOCK_FILE)
     try:
         path.mkdir(parents=True, exist_ok=True)
@@ -74,8 +90,7 @@ def claim(path: Path, resume: bool) -> Iterator[None]:
     try:
         if not (path / RUN_FILE).exists():
             about = {"format": FORMAT, "version": FORMAT_VERSION, "kozyri_version": __version__}
-            about |= {"torch_version": torch.__version__, "command": sys.argv}
-            write_atomically(path / RUN_FILE, json.dumps(about, indent=1) + "\n")
+            save_about(path, {**about, "torch_version": torch.__version__, "command": sys.argv})
         elif not resume:
             raise KozyriError(
                 f"{path} already exists, and a run is never overwritten; "
@@ -88,38 +103,39 @@ def claim(path: Path, resume: bool) -> Iterator[None]:
         lock.release()
 
 
+def save_about(path: Path, about: dict[str, Any]) -> None:
+    write_atomically(path / RUN_FILE, json.dumps(about, indent=1) + "\n")
+
+
 def save_config(path: Path, config: Config) -> None:
     write_atomically(path / CONFIG_FILE, dump_config(config))
 
 
 def save_checkpoint(path: Path, network: Playable, config: Config, moves: int) -> None:
-    """Call it after `save_state`, from which a checkpoint lost to a kill can be made again."""
+    """Save a checkpoint and prune others. Save the state first: it can replace a lost one."""
     if not (file := checkpoint_path(path, moves)).exists():
         first, *others = config.mixture
-        networks.save_checkpoint(file, network, first, moves, others)
+        checkpoint.save_checkpoint(file, network, first, moves, others)
     saved = {int(file.stem): file for file in checkpoints_in(path)}
     for number in surplus(sorted(saved), config.keep_checkpoints):
         remove(saved[number])
 
 
 def surplus(moves: list[int], keep: int) -> list[int]:
-    """The checkpoints to prune. Each is the one that leaves the smallest gap; never the newest."""
+    """The checkpoints to prune: each time the one that leaves the smallest gap, never the last."""
     kept = [0, *moves]
     while len(kept) > keep + 1:
         del kept[min(range(1, len(kept) - 1), key=lambda i: kept[i + 1] - kept[i - 1])]
     return [number for number in moves if number not in kept[1:]]
 
 
-def has_state(path: Path) -> bool:
-    return (path / STATE_FILE).exists()
-
-
-def saved_state(path: Path, config: Config) -> Saved | None:
+def saved_state(path: Path, config: Config) -> ResumeState | None:
     """What the run saved last, if `config` may go on from it. None if it saved nothing yet."""
-    saved = load_state(path) if has_state(path) else None
-    if saved is not None and saved.config is not None:  # config.yaml may have been edited since
-        Run(path).check()
-        check_compatible(path, saved.config, config)
+    saved = None
+    if (path / STATE_FILE).exists():
+        read_about(path)
+        saved = load_state(path)
+        check_compatible(path, saved.config, config)  # config.yaml may have been edited since.
     elif (path / CONFIG_FILE).exists():
         check_compatible(path, Run(path).config, config)
     if saved is None and checkpoints_in(path):
@@ -137,8 +153,9 @@ def _check_unused(path: Path) -> None:
 
 
 def check_compatible(path: Path, saved: Config, config: Config) -> None:
+    """Refuse to resume under a config that differs in a key which must not change."""
     before, now = (
-        {k: v for k, v in each.flat().items() if k.partition(".")[0] not in MAY_CHANGE}
+        {k: v for k, v in each.flat().items() if k.partition(".")[0] not in _MAY_CHANGE}
         for each in (saved, config)
     )
     for key in ("algorithm", f"{config.section}.network"):
@@ -152,12 +169,63 @@ def check_compatible(path: Path, saved: Config, config: Config) -> None:
     if changes:
         raise KozyriError(
             f"cannot resume {path} with this config: {'; '.join(changes)}. "
-            f"Only {', '.join(MAY_CHANGE)} may change"
+            f"Only {', '.join(_MAY_CHANGE)} may change"
         )
 
 
 def _same_class(saved: str, spec: str) -> bool:
-    """A class may be named by its module or by its file, which may have moved to any system."""
+    """Whether two specs name one class, by its module or by a file that may have moved."""
     (was, old), (where, new) = (each.rpartition(":")[::2] for each in (saved, spec))
     files = {PureWindowsPath(each).name.removesuffix(".py") for each in (was, where)}
     return old == new and (was == "__main__" or len(files) == 1)
+
+
+class MetricLog:
+    """Logs a run's metrics, as JSON lines and as TensorBoard events.
+
+    It writes without a background thread, so that a full disk is an error and not a hang.
+    """
+
+    def __init__(self, run: Path, moves: int) -> None:
+        """Drop whatever was logged after `moves`, so that a resumed curve never overlaps."""
+        rows = [row for row in read_metrics(run) if row["moves"] <= moves]
+        self._lines = run / METRICS_FILE
+        folder = run / "tensorboard"
+        earlier = any(folder.glob("events.out.tfevents.*"))
+        self._events = folder / f"events.out.tfevents.{time.time_ns()}.kozyri"
+        write_atomically(self._lines, "".join(json.dumps(row) + "\n" for row in rows))
+        write_atomically(self._events, b"")
+        # A running TensorBoard freezes if a file goes away, so old ones stay. A START event makes
+        # it drop the points from that step on. It ignores the first that it meets, so two go out.
+        start = Event(wall_time=time.time(), step=moves + 1, session_log=SessionLog(status="START"))
+        version = Event(wall_time=time.time(), file_version="brain.Event:2")
+        self._add_events([version, *([start, start] if earlier else map(_event, rows))])
+
+    def write(self, moves: int, metrics: Metrics) -> Metrics:
+        finite = {name: value for name, value in metrics.items() if math.isfinite(value)}
+        row = {"moves": moves, "time": time.time(), **finite}
+        _append(self._lines, (json.dumps(row) + "\n").encode())
+        self._add_events([_event(row)])
+        return row
+
+    def _add_events(self, events: list[Event]) -> None:
+        stream = io.BytesIO()
+        for event in events:
+            RecordWriter(stream).write(event.SerializeToString())
+        _append(self._events, stream.getvalue())
+
+
+def _event(row: Metrics) -> Event:
+    event = Event(wall_time=row["time"], step=int(row["moves"]))
+    for name, value in row.items():
+        if "/" in name:
+            event.summary.value.add(tag=name, simple_value=value)
+    return event
+
+
+def _append(path: Path, data: bytes) -> None:
+    try:
+        with path.open("ab") as file:
+            file.write(data)
+    except OSError as error:
+        raise KozyriError(f"cannot write {path}: {error.strerror}") from error

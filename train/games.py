@@ -20,10 +20,10 @@ from ..runner.practice import Practice
 from ..support.arguments import whole
 from ..support.errors import KozyriError
 from ..support.jit import jit
-from .rollout import Batch, Played
+from .rollout import Batch, Rollout
 
 Actor = Callable[[Batch], Outputs]
-Critic = Callable[[Batch, Outputs], Tensor]
+ValueFunction = Callable[[Batch, Outputs], Tensor]
 Columns = dict[str, Array]
 _NEXT_DRAWS = 6
 _CRITIC_ROWS = 2048  # at a time
@@ -31,9 +31,11 @@ _RESULTS = "log_probabilities", "values", "features", "slots", "rewards", "done"
 
 
 class Games:
-    """Each game waits for a decision of the learner, and is dealt again when it ends.
+    """A learner's games. Each waits for its next decision, and is dealt again when it ends.
 
-    The pool's opponents move by themselves, and so do forced moves under `skip_forced`.
+    The pool's opponents move by themselves, and so do forced moves under `skip_forced`. The games
+    are first dealt after the learner's `setup`. `play` makes a whole batch, and `observe`, `sample`
+    and `step` serve a loop of your own.
     """
 
     def __init__(
@@ -45,7 +47,7 @@ class Games:
         random: np.random.Generator,
     ) -> None:
         self._practice, self._device, self._random = practice, device, random
-        self._tables = tables  # the number of each game's
+        self._tables = tables  # (games,): the number of each game's table
         self._architecture, self._players = network.architecture, network.players
         self._feature_size = network.feature_size
         self._memory = np.zeros((len(self), self._players, network.memory_size), np.float32)
@@ -56,21 +58,32 @@ class Games:
         return len(self._practice.rows)
 
     def observe(self, games: Any = None) -> Batch:
-        """A row for each of these games, by number, or for all."""
+        """What the movers see: the columns of a batch down to `sequences`.
+
+        It does not advance a recurrent network's memory.
+
+        Args:
+            games: The numbers of some games, by default all.
+        """
         rows = self._rows(games)
         self._look(rows, columns := self._blank(len(rows)))
         return self._batch(columns)
 
     def sample(self, log_probabilities: Tensor) -> Tensor:
-        """A column of each row, drawn by these (rows, 37) log-probabilities."""
+        """(rows,): a slot for each row, drawn by its (rows, 37) log-probabilities."""
         logs = _checked(log_probabilities, len(log_probabilities), ACTIONS)
         slots = sample_slots(logs, logs > ILLEGAL / 2, self._random.random(len(logs)))
         return torch.from_numpy(slots).to(self._device)
 
     def step(self, actions: Tensor, games: Any = None) -> tuple[Tensor, Tensor]:
-        """Play an action, by its number and not its slot, in each of these games or in all.
+        """Play one action in each of some games.
 
-        Returns their rewards (games, players) by seat number, and which of them have ended.
+        Args:
+            actions: (games,), by action number and not by slot: `batch.actions[row, slot]`.
+            games: The numbers of those games, by default all.
+
+        Returns:
+            Their (games, players) rewards by seat number, and (games,) whether each has ended.
         """
         practice, rows = self._practice, self._rows(games)
         self._play(torch.as_tensor(actions).cpu().numpy(), rows)
@@ -78,23 +91,22 @@ class Games:
         return rewards.to(self._device), done.to(self._device)
 
     @torch.no_grad()
-    def play(
-        self,
-        actor: Actor,
-        steps: int,
-        critic: Critic | None = None,
-        random: np.random.Generator | None = None,
-    ) -> Played:
-        """Make `steps` decisions in every game. They carry on from one call to the next.
+    def play(self, actor: Actor, steps: int, critic: ValueFunction | None = None) -> Rollout:
+        """Make `steps` decisions in every game. The games carry on from one call to the next.
 
-        actor: a network, or any function that answers as one does.
-        critic: gives the batch's values, in place of the actor's own.
-        random: a stream apart, for playing in another thread.
+        Args:
+            actor: A network, or a function that takes a batch and returns a network's outputs.
+                To explore, for example, return `outputs._replace(log_probabilities=mine)`.
+            steps: The decisions in each game.
+            critic: `critic(batch, outputs)` gives the batch's values, in place of the actor's.
+
+        Returns:
+            A batch of `steps` times `len(games)` rows.
         """
-        practice, rows, random = self._practice, self._rows(None), random or self._random
+        practice, rows, random = self._practice, self._rows(None), self._random
         size, ask = len(self), self._asking(actor)
         columns = self._workspace((whole("steps", steps, 1) + 1) * size)
-        for step in range(steps + 1):  # the extra step is where the batch stops
+        for step in range(steps + 1):  # The extra step only values where the batch stops.
             now = {
                 name: column[step * size : (step + 1) * size] for name, column in columns.items()
             }
@@ -116,10 +128,10 @@ class Games:
         beyond = np.empty_like(now["values"])
         beyond[rows[:, None], now["seats"]] = now["values"]
         kept = {name: column[:-size] for name, column in columns.items() if name != "features"}
-        return Played(**self._tensors(kept), beyond=beyond)
+        return Rollout(**self._tensors(kept), beyond=beyond)
 
     def _play(self, actions: Array, rows: Array) -> None:
-        """Checked even in `play`, since an actor may have written into what it was shown."""
+        """Check the actions even in `play`, since an actor may write into what it is shown."""
         practice = self._practice
         states = practice.states if rows is practice.rows else practice.states[rows]
         practice.step(checked_actions(states, legal_sets(states), actions), rows)
@@ -147,8 +159,8 @@ class Games:
 
         return compiled if isinstance(quick, CompiledNetwork) else through_torch
 
-    def _revalue(self, critic: Critic, columns: Columns) -> None:
-        """After the last step, since torch is slow to take up many small pieces of work."""
+    def _revalue(self, critic: ValueFunction, columns: Columns) -> None:
+        """Replace the values by the critic's, in large pieces, on which torch is quicker."""
         for first in range(0, len(columns["values"]), _CRITIC_ROWS):
             part = {name: column[first : first + _CRITIC_ROWS] for name, column in columns.items()}
             outputs = Outputs(**self._tensors({name: part[name] for name in Outputs._fields}))
@@ -159,10 +171,11 @@ class Games:
         return Batch(**self._tensors({n: c for n, c in columns.items() if n not in _RESULTS}))
 
     def _carried(self) -> Columns:
-        """What lasts from one batch to the next. A resume writes into these."""
+        """The arrays that last from one batch to the next. A resume writes into them."""
         return {"memory": self._memory, "memory_deals": self._deals}
 
     def _look(self, rows: Array, out: Columns) -> None:
+        """Write what the movers of these games see into `out`."""
         practice, view = self._practice, Encoded(*(out[name] for name in Encoded._fields))
         blanks = None
         if self._tables[-1]:
@@ -189,10 +202,10 @@ class Games:
         }
 
     def _workspace(self, rows: int) -> Columns:
-        """Fresh memory is slow to touch, so a batch's is used again once nobody holds any of it."""
+        """Columns for a batch. Fresh memory is slow, so they are reused once nobody holds any."""
         fits = self._spare and len(self._spare[-1]["slots"]) == rows
         columns, spare = self._spare.pop() if fits else self._blank_batch(rows), self._spare
-        # Every slice of these keeps them alive, which a slice of a plain view would not.
+        # Each wraps a buffer, so it is the base of its slices, and lives as long as they do.
         lent, held = (
             {name: np.asarray(column.data) for name, column in columns.items()},
             set(columns),
@@ -251,9 +264,9 @@ def _describe(
     hand_sizes: Array,
     sequences: Array,
 ) -> None:
-    """Count `seats` from seat 0 in place of the mover, and write what the encoding does not hold.
+    """Write the columns that the encoding lacks, for the games in `rows`. `Batch` has the shapes.
 
-    The secrets are the next cards of the stock, as 1 / depth, and then each rival's hand.
+    `seats` arrives counted from the mover, and is turned into seat numbers.
     """
     for at, row in enumerate(rows):
         state, slots, planes = states[row], actions[at], secrets[at]

@@ -13,19 +13,19 @@ from ..nn.checkpoint import Checkpoint
 from ..nn.growth import grown
 from ..nn.network import Network, Outputs
 from ..support.errors import KozyriError
-from .config.options import PpoOptions
+from .config.algorithms import PpoOptions
 from .ppo import Ppo
 from .rollout import Batch
 
 _GENERATION = "2"
-_MOST_PLAYERS = 4  # that generation is weak at larger tables
+_MOST_PLAYERS = 4  # That generation is weak at larger tables.
 
 
 class Kickstart(Ppo):
     """The teachers are the second champions, at the tables that they were trained for."""
 
     class Options(PpoOptions):
-        # Of the KL divergence, which falls by a constant factor from the first to the second.
+        # The weight of the KL divergence falls geometrically from the first value to the second.
         teacher_weight: tuple[float, float] = (1.0, 0.02)
 
     def setup(self) -> None:
@@ -49,7 +49,7 @@ class Kickstart(Ppo):
         return super().loss(batch, outputs) + weight * kl
 
     def _teacher(self, table: Rules) -> Network:
-        """Grown to the student's encoding, so that both read the same inputs."""
+        """The table's champion, grown to the student's encoding so that both read one input."""
         champion = load_network(Checkpoint.load(find_champion(table, _GENERATION)))
         teacher = Network(replace(champion.architecture, encoding="general"), table.players)
         teacher.take(grown(champion, teacher))

@@ -1,5 +1,8 @@
-"""`Learner`: all that an algorithm can use, whether it is built in or a user's."""
+"""`Learner`: all that an algorithm can use, and the checks on a user's subclass."""
 
+import difflib
+import inspect
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, ClassVar
 
@@ -12,102 +15,125 @@ from ..engine.rules import Rules
 from ..nn.building import architecture_of
 from ..nn.network import Network
 from ..nn.trial import try_out
-from ..support.errors import KozyriError
-from .attributes import Attributes
-from .checks import check_class, checked_network
-from .config.options import LearnerOptions
-from .context import Context
-from .devices import precision_of
+from ..support.errors import KozyriError, brief
+from .config.algorithms import LearnerOptions
 from .games import Games
-from .minibatches import packed, shuffled
+from .learner_state import LearnerState
 from .optimizers import SCHEDULED, muon_and_adam
-from .rollout import Batch
+from .rollout import Batch, packed, shuffled
+from .trainer import Trainer, precision_of
+
+_HOOKS = "setup", "learn", "after_batch", "loss", "rewards", "new_network", "Options"
 
 
 class Learner:
     """A whole algorithm. Write `learn`, and `setup` if there is more to make than `self.network`.
 
-    Its attributes are saved and resumed with the run, and `self.network` is what checkpoints hold.
+    Run folders, Ctrl-C, exact resume, `start_from`, opponents, `torchrun` and TensorBoard need no
+    code of yours. Before a run begins, the class trains on one batch, which is then taken back, so
+    a mistake stops it there with the line in your file.
+
+    **What is saved.** The attributes are saved with the run, and nothing is pickled. A resume calls
+    `setup`, and then puts their saved state back. That works for:
+
+    - modules, optimisers, schedulers and random generators;
+    - tensors, arrays, batches, numbers and text;
+    - lists, dicts, deques and named tuples of those, and plain objects whose class is in your
+      algorithm's file.
+
+    Make modules and optimisers in `setup`. Later you may replace one with another of the same
+    shape, and you may copy `self.network` at any time. Of a module, the `state_dict` and the plain
+    numbers are saved. Globals and class attributes are not. An attribute that holds anything else,
+    such as an open file, is named in a warning at the start.
+
+    **Several processes.** Under `torchrun`, each rank has its own games and attributes. After each
+    `learn`, the ranks average their modules and optimisers.
+
+    Attributes:
+        network: The agent that is evaluated and saved. A checkpoint holds it alone, so it plays
+            without your file, at `network.temperature`. It is in `eval` mode until you call its
+            `train()`. Size a head by `network.players`, which is 11 under the encoding `general`.
+        Options: A pydantic model, whose fields are the keys of the config's section `learner`.
+            Subclass it to add a key, or to give one another default. Each field needs a type, its
+            values must be plain data, and a value in the config comes before your default.
+        unsaved: The names of attributes that are not saved, because `setup` can make them again.
     """
 
     Options: ClassVar[Any] = LearnerOptions
-    unsaved: ClassVar[Iterable[str]] = ()  # attributes that a resume may make anew, in `setup`
+    unsaved: ClassVar[Iterable[str]] = ()
 
     def __init_subclass__(cls) -> None:
         if not cls.__module__.startswith("kozyri."):
-            check_class(cls, [base for base in cls.__bases__ if issubclass(base, Learner)])
+            _check_class(cls, [base for base in cls.__bases__ if issubclass(base, Learner)])
 
-    def __init__(self, context: Context) -> None:
-        self._context = context
+    def __init__(self, trainer: Trainer) -> None:
+        self._trainer = trainer
         self.network = self.new_network()
-        context.begin(self.network)
-        with context.setting_up():
-            self.setup()
-            checked_network(self.network)
+        trainer.set_up(self)
 
     def setup(self) -> None:
-        """Called once. The network has the weights of `start_from` by now."""
+        """Make attributes here. It is called once, when the network has its first weights.
+
+        There is no need to call `super()`. The games have not been dealt yet.
+        """
 
     def learn(self) -> None:
-        """Play a batch, and learn from it."""
+        """Play one batch in `self.games`, and learn from it."""
         raise KozyriError("a subclass of Learner needs a method learn(self)")
 
     def after_batch(self) -> None:
-        """Called after each `learn`, once all ranks have the same weights again."""
+        """Update a slow copy, adapt a weight or log. It follows `learn` and the ranks' average."""
 
     @property
     def options(self) -> Any:
-        """An instance of `Options`."""
-        return self._context.options
+        """The run's instance of `Options`."""
+        return self._trainer.options
 
     @property
     def rules(self) -> Rules:
         """The table, or the first of `tables`."""
-        return self._context.rules
+        return self._trainer.rules
 
     @property
     def tables(self) -> list[Rules]:
-        """All that the run plays at. A batch's column `table` counts in this list."""
-        return [*self._context.tables]
+        """All the tables of the run. Row `i` of a batch is from `tables[batch.table[i]]`."""
+        return [*self._trainer.tables]
 
     @property
     def games(self) -> Games:
-        return self._context.games
+        """The games that this rank plays."""
+        return self._trainer.games
 
     @property
     def device(self) -> torch.device:
-        return self._context.device
+        """Where the run computes."""
+        return self._trainer.device
 
     @property
     def random(self) -> np.random.Generator:
-        """This rank's own stream. The global generators are seeded too."""
-        return self._context.random
-
-    @property
-    def may_draw(self) -> bool:
-        """Whether a user's code might draw from the global generators, which threads share."""
-        return self._context.may_draw
+        """This rank's own generator. The global ones of torch, NumPy and Python are seeded too."""
+        return self._trainer.random
 
     @property
     def moves(self) -> int:
-        """Of all ranks, before this batch."""
-        return self._context.moves
+        """The moves that all ranks have made in earlier batches."""
+        return self._trainer.moves
 
     def scheduled(self, schedule: float | Sequence[float]) -> float:
         """The value now, on a line from a start to an end over the run. One number is constant."""
         start, end = schedule if isinstance(schedule, Sequence) else (schedule, schedule)
-        return start + (end - start) * self._context.progress
+        return start + (end - start) * self._trainer.progress
 
     def log(self, name: str, value: float | Tensor) -> None:
-        """Add to the run's metrics, as `SECTION/name`. Values within a batch are averaged."""
-        self._context.log(name, value)
+        """Add a metric, as `ppo/NAME` or `learner/NAME`. A batch's values of it are averaged."""
+        self._trainer.log(name, value)
 
     def new_network(self) -> Network:
-        """An untrained network, as the options describe it."""
-        o = self.options
-        shape = architecture_of(o.network, o.network_args, o.encoding, o.hidden)
+        """Another untrained network, as the options describe it."""
+        given = self.options
+        shape = architecture_of(given.network, given.network_args, given.encoding, given.hidden)
         network = Network(shape, self.rules.players)
-        network.precision = precision_of(o, self.device)
+        network.precision = precision_of(given, self.device)
         try_out(network, self.device)
         return network.to(self.device)
 
@@ -117,12 +143,18 @@ class Learner:
         matrices: Iterable[Tensor] = (),
         weight_decay: float = 0.05,
     ) -> list[Optimizer]:
-        """Muon for `matrices`, such as `network.hidden_matrices()`, and Adam for the rest."""
+        """A list of optimisers, which `update` steps at the scheduled `learning_rate`.
+
+        Args:
+            parameters: All the weights to train. Adam gets those that are not among `matrices`.
+            matrices: The weights for Muon, such as `network.hidden_matrices()`.
+            weight_decay: Muon's.
+        """
         return muon_and_adam(parameters, matrices, weight_decay, self.network.precision)
 
     def spare_parameters(self) -> list[Tensor]:
-        """The trainable parameters among the attributes that no optimiser among them trains."""
-        found = Attributes(self).holders()
+        """The trainable parameters among the attributes that no optimiser trains yet."""
+        found = LearnerState(self).holders()
         groups = (g for each in found if isinstance(each, Optimizer) for g in each.param_groups)
         taken = {weight for group in groups for weight in group["params"]}
         return [
@@ -130,18 +162,21 @@ class Learner:
         ]
 
     def minibatches(self, batch: Batch, rows: Tensor | None = None) -> Iterator[Batch]:
-        """`epochs` shuffled passes over a batch, or over some of its rows.
+        """The minibatches of `epochs` shuffled passes over a batch.
 
-        A recurrent network gets whole sequences, so it learns from all rows.
+        Args:
+            batch: The decisions to learn from.
+            rows: The numbers of the rows to use, by default all. A recurrent network gets whole
+                sequences, so it always learns from all.
         """
-        o = self.options
-        for _ in range(o.epochs):
-            if self.network.memory_size:  # every rank must have the same number
-                number = min(-(-len(batch) // o.minibatch), o.games)
+        options = self.options
+        for _ in range(options.epochs):
+            if self.network.memory_size:  # Every rank must take the same number of steps.
+                number = min(-(-len(batch) // options.minibatch), options.games)
                 parts = packed(batch.sequences.cpu().numpy(), number, self.random)
             else:
                 chosen = np.arange(len(batch)) if rows is None else rows.cpu().numpy()
-                parts = shuffled(chosen, o.minibatch, self.random)
+                parts = shuffled(chosen, options.minibatch, self.random)
             for part, widths in parts:
                 minibatch = batch[part]
                 minibatch.widths = widths
@@ -154,10 +189,17 @@ class Learner:
         max_grad_norm: float = float("inf"),
         together: bool = False,
     ) -> Tensor:
-        """One step down the gradient of `loss`. Returns its norm.
+        """Take one step down the gradient of a loss.
 
-        optimizers: those from `new_optimizers` step at the scheduled `learning_rate`.
-        together: all ranks take this step, and average their gradients.
+        Args:
+            loss: A scalar.
+            optimizers: Those from `new_optimizers` follow the `learning_rate` schedule, and others
+                keep their own rate.
+            max_grad_norm: The norm at which the gradient is clipped.
+            together: Average the gradient over the ranks. Every rank must then take this step.
+
+        Returns:
+            The norm of the gradient, before clipping.
         """
         optimizers = [optimizers] if isinstance(optimizers, Optimizer) else optimizers
         groups = [group for optimizer in optimizers for group in optimizer.param_groups]
@@ -165,14 +207,59 @@ class Learner:
         for weight in weights:
             weight.grad = None
         loss.backward()
-        if together and (team := self._context.team).size > 1:
-            for weight in weights:  # a head may have been used on some ranks alone
+        if together and (ranks := self._trainer.distributed).size > 1:
+            for weight in weights:  # A head may have been used on some ranks alone.
                 if weight.requires_grad and weight.grad is None:
                     weight.grad = torch.zeros_like(weight)
-            team.average([weight.grad for weight in weights if weight.grad is not None])
+            ranks.average([weight.grad for weight in weights if weight.grad is not None])
         norm = nn.utils.clip_grad_norm_(weights, max_grad_norm, foreach=True)
         for group in (group for group in groups if SCHEDULED in group):
             group["lr"] = self.scheduled(self.options.learning_rate)
         for optimizer in optimizers:
             optimizer.step()
         return norm
+
+
+def _check_class(cls: Any, bases: list[Any]) -> None:
+    """Refuse the wrong kind of `Options`, and warn of a method that would never be called."""
+    own, name = vars(cls), cls.__name__
+    for base in bases:
+        if not (isinstance(cls.Options, type) and issubclass(cls.Options, base.Options)):
+            raise KozyriError(f"{name}.Options must be a subclass of {base.__name__}.Options")
+    if "__init__" in own:
+        _warn(f"{name} has an __init__; make attributes in setup(self), or they may go untrained")
+
+    used = {word for f in own.values() if inspect.isfunction(f) for word in f.__code__.co_names}
+    missing = {hook.lower(): hook for hook in _HOOKS if hasattr(cls, hook) and hook not in own}
+    for unused in (word for word in own if word[0] != "_" and word not in {*used, *_HOOKS}):
+        close = difflib.get_close_matches(unused.lower(), missing, 1, 0.85)
+        for meant in close or [hook for hook in missing if unused.lower().endswith(hook)]:
+            _warn(f"{name}.{unused} is not used in training; did you mean {missing[meant]}?")
+
+
+def check_heads(network: Network, parameters: list[Tensor]) -> None:
+    """Warn of a user's head that reads features which the network does not offer."""
+    heads = {p for p in parameters if p.shape[1:] == (network.feature_size,)}
+    if heads - set(network.parameters()) and not getattr(network.module, "critic_features", 0):
+        _warn(
+            f"network {network.name} sets no critic_features, so outputs.features are its inputs, "
+            "and a head that reads them teaches it nothing"
+        )
+
+
+def checked_loss(loss: object) -> Tensor:
+    if isinstance(loss, Tensor) and loss.numel() != 1:
+        raise KozyriError(f"loss must return a scalar, and it gave the shape {tuple(loss.shape)}")
+    if not (isinstance(loss, Tensor) and loss.requires_grad):
+        raise KozyriError(f"loss must return a scalar tensor with a gradient, not {brief(loss)}")
+    return loss
+
+
+def check_changed(before: Network, after: Network, spec: str) -> None:
+    """Warn if a whole run has left the network as it was."""
+    if all(map(torch.equal, before.parameters(), after.frozen().parameters())):
+        _warn(f"{spec} never changed self.network, which is what its checkpoints hold")
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, stacklevel=4)

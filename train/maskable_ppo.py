@@ -19,7 +19,7 @@ from ..nn.maskable import lift_policy
 from ..nn.network import Network
 from ..support.errors import KozyriError
 from ..support.randomness import seeded_globals
-from .config.options import Sb3Options
+from .config.algorithms import Sb3Options
 from .learner import Learner
 
 _METRICS = {
@@ -36,7 +36,7 @@ class Maskable(Learner):
     unsaved = "algorithm", "env"
 
     def new_network(self) -> Network:
-        """It shares the weights of SB3's policy. That has a critic too, which stays behind."""
+        """A network that shares the weights of SB3's actor. SB3's critic is in no checkpoint."""
         boxes = observation_box(self.rules.players), spaces.Discrete(ACTIONS)
         layers: dict[str, Any] = {
             "net_arch": list(self.options.hidden),
@@ -46,37 +46,39 @@ class Maskable(Learner):
         return lift_policy(self.policy.state_dict(), "relu", self.rules.players)
 
     def setup(self) -> None:
-        if self._context.team.size > 1:
+        if self._trainer.distributed.size > 1:
             raise KozyriError("algorithm sb3 runs in one process; use ppo under torchrun")
-        o, self.env = self.options, Sb3Env(Solo(self._context.practice), seed=None)
-        self.env.solo.started = True  # the trainer deals, in place of `reset`
+        options, self.env = self.options, Sb3Env(Solo(self._trainer.practice), seed=None)
+        self.env.solo.started = True  # The trainer deals, in place of `reset`.
         self.algorithm = MaskablePPO(
             "MlpPolicy",
             self.env,
-            n_steps=o.steps,
-            batch_size=o.minibatch,
-            n_epochs=o.epochs,
+            n_steps=options.steps,
+            batch_size=options.minibatch,
+            n_epochs=options.epochs,
             gamma=1.0,
-            gae_lambda=o.gae_lambda,
-            clip_range=o.clip,
-            vf_coef=o.value_weight,
-            max_grad_norm=o.max_grad_norm,
+            gae_lambda=options.gae_lambda,
+            clip_range=options.clip,
+            vf_coef=options.value_weight,
+            max_grad_norm=options.max_grad_norm,
             device=self.device,
         )
         self.algorithm.policy, self.optimizers = self.policy, [self.policy.optimizer]
         self.algorithm.set_logger(Logger(None, []))
 
     def learn(self) -> None:
-        algorithm, o = self.algorithm, self.options
-        learning_rate, entropy_weight = map(self.scheduled, (o.learning_rate, o.entropy))
+        algorithm, options = self.algorithm, self.options
+        learning_rate, entropy_weight = map(
+            self.scheduled, (options.learning_rate, options.entropy)
+        )
         algorithm.lr_schedule = lambda _: learning_rate
         algorithm.ent_coef = entropy_weight
         algorithm._last_obs = self.env.solo.observe()[0]
         algorithm._last_episode_starts = self.env.solo.games.done.copy()
-        try:  # SB3 draws from the global generators; seeding each batch makes a resume exact
+        try:  # SB3 draws from the global generators, so an exact resume needs them seeded.
             with seeded_globals(int(self.random.integers(2**63))):
-                algorithm.learn(o.games * o.steps, reset_num_timesteps=False)
-        except ValueError:  # torch makes no distribution of NaN, and the trainer says what to do
+                algorithm.learn(options.games * options.steps, reset_num_timesteps=False)
+        except ValueError:  # Torch refuses NaN logits. The trainer reports those better.
             if all(weight.isfinite().all() for weight in self.network.parameters()):
                 raise
             return

@@ -24,6 +24,7 @@ def muon_and_adam(
     weight_decay: float,
     dtype: torch.dtype,
 ) -> list[Optimizer]:
+    """Adam for the parameters that are not among `matrices`, and then Muon for those that are."""
     hidden = dict.fromkeys(matrices)
     rest = [weight for weight in parameters if weight not in hidden]
     adam: list[Optimizer] = [torch.optim.Adam(rest, eps=1e-5, fused=True)] if rest else []

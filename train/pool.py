@@ -19,7 +19,7 @@ _GOLDEN = (5**0.5 - 1) / 2
 class Pool:
     """Shares the games out by weight. Against any opponent but `self` the learner has one seat.
 
-    A learner that can hold only one seat asks for `mirror`, and `self` is then a frozen copy.
+    With `mirror`, for a learner that can hold only one seat, `self` is a frozen copy too.
     """
 
     def __init__(
@@ -44,12 +44,12 @@ class Pool:
         self.agents = [ready.get(key) or opponents[key] for key in keys]
 
     def seat(self, games: int) -> tuple[Array, Array]:
-        """For each game, the number of its table, and its line-up for `Practice`."""
+        """The (games,) number of each game's table, and the (games, seats) line-ups."""
         lineups, shares = np.full((games, self._seats), LEARNER), [*self._tables.values()]
-        spare = games - len(shares)  # each table gets one game first
+        spare = games - len(shares)  # Each table gets one game first.
         starts = _edges(shares, spare) + np.arange(len(shares) + 1)
         for number, table in enumerate(self._tables):
-            # Each table rounds another way, so that those of few games are fair together.
+            # Each table rounds differently, so that small tables together keep the weights.
             shift = (number * _GOLDEN + 0.5) % 1 - 0.5
             own = lineups[starts[number] : starts[number + 1]]
             edges = _edges([*self.weights.values()], len(own), shift)
@@ -61,7 +61,7 @@ class Pool:
         self.snapshots = [first.frozen()] if PAST in self.weights else []
 
     def begin_batch(self, current: Network, random: np.random.Generator) -> None:
-        """Pick the snapshot for this batch. Reseeding leaves the agents nothing to save."""
+        """Draw this batch's snapshot, and reseed the agents so that they need no saving."""
         if self._copies[SELF]:
             self._play_as(SELF, current)
         if self.snapshots:

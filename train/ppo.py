@@ -1,128 +1,192 @@
 """Self-play PPO. All seats share one masked policy, and each is credited with its own reward."""
 
-import copy
-from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+import math
 from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from ..nn.network import Outputs
-from . import losses
-from .checks import check_heads, checked_loss
-from .config.options import PpoOptions
-from .critic import Critic
-from .learner import Learner
-from .minibatches import largest, priority_sample
-from .rollout import Batch, Played
+from ..engine.cards import CARDS
+from ..engine.state import Array
+from ..nn.layers import Linear, computing_in
+from ..nn.network import Network, Outputs
+from .config.algorithms import PpoOptions
+from .learner import Learner, check_heads, checked_loss
+from .rollout import Batch, squared_error
 
 _OWN_VALUES = 0.25  # the weight of the network's own values, which users see, beside the critic's
+_CRITIC_WIDTH = 128
+_ADVANTAGE_FLOOR = 0.2  # of the mean advantage
+_CHOICE_FLOOR = 0.15
 
 
 class Ppo(Learner):
-    """A subclass may write `setup`, `loss`, `rewards` and `after_batch`.
+    """Proximal policy optimisation. Subclass it to change a part.
 
-    The modules that `setup` makes are trained along with the network, unless they are frozen or
-    have an optimiser of their own.
+    A subclass may write `setup`, `rewards`, `loss` and `after_batch`, and add fields to `Options`,
+    which is the config's section `ppo`. One that changes nothing gives the same weights as `ppo`.
+
+    A module or parameter that `setup` makes is trained along with the network. To keep it out,
+    freeze it with `requires_grad_(False)`, or give it an optimiser of its own.
+
+    Attributes:
+        critic: Gives each seat's value from the network's features and the hidden cards, or is
+            None without `critic_sees_cards`. It is made after `setup`, unless that has set it.
+        optimizers: Adam and Muon. They too are made after `setup`, unless that has set them.
     """
 
     Options = PpoOptions
 
     def __init__(self, *arguments: Any) -> None:
-        """This part follows `setup`, so a subclass need not call ours, and may set these itself."""
-        super().__init__(*arguments)
-        o, network = self.options, self.network
-        network.temperature = o.temperature
+        super().__init__(*arguments)  # This calls `setup`.
+        options, network = self.options, self.network
+        network.temperature = options.temperature
         check_heads(network, self.spare_parameters())
-        matrices = network.hidden_matrices() if o.optimizer == "muon" else []
+        matrices = network.hidden_matrices()
         if not hasattr(self, "critic"):
-            self.critic = Critic(network).to(self.device) if o.critic_sees_cards else None
-            if self.critic and o.critic_optimizer == "muon":
-                matrices += self.critic.hidden_matrices()
+            self.critic = Critic(network).to(self.device) if options.critic_sees_cards else None
+            matrices += self.critic.hidden_matrices() if self.critic else []
         if not hasattr(self, "optimizers"):
             weights = dict.fromkeys([*network.parameters(), *self.spare_parameters()])
-            self.optimizers = self.new_optimizers(weights, matrices, o.weight_decay)
+            for_muon = matrices if options.optimizer == "muon" else []
+            self.optimizers = self.new_optimizers(weights, for_muon, options.weight_decay)
+
+    def learn(self) -> None:
+        """Play one batch, estimate its advantages, and take a step on each minibatch."""
+        options = self.options
+
+        # Play `steps` decisions in every game.
+        batch = self.games.play(self.network, options.steps, self.critic)
+
+        # Estimate each seat's return, and the mover's advantage. Seat 0 is the mover.
+        batch.rewards = self.rewards(batch)
+        batch.returns = batch.lambda_returns(options.gae_lambda)
+        errors = batch.returns[:, 0] - batch.values[:, 0]
+        advantages = errors - errors.mean()
+        batch.advantages = advantages / (errors.std() + 1e-8)
+
+        # Draw the share `learn_from` of the decisions, by how much each has to teach.
+        rows, batch.weights = None, torch.ones_like(errors)
+        if options.learn_from < 1 and not self.network.memory_size:
+            minibatches = math.ceil(options.learn_from * len(batch) / options.minibatch)
+            chances = batch.log_probabilities.gather(1, batch.slots[:, None])[:, 0].exp()
+            arrays = advantages.cpu().numpy(), chances.cpu().numpy()
+            drawn = priority_sample(*arrays, minibatches * options.minibatch, self.random)
+            rows, batch.weights = (torch.from_numpy(array).to(self.device) for array in drawn)
+
+        # Take one step down the loss of each minibatch.
+        together = options.ranks_meet == "minibatch"
+        self.network.train()
+        for minibatch in self.minibatches(batch, rows):
+            loss = checked_loss(self.loss(minibatch, self.network(minibatch)))
+            norm = self.update(loss, self.optimizers, options.max_grad_norm, together)
+            self.log("gradient_norm", norm)
+        self.network.eval()
+
+        self.log("explained_variance", 1 - errors.var() / (batch.returns[:, 0].var() + 1e-8))
+        self.log("learning_rate", self.scheduled(options.learning_rate))
+        self.log("entropy_weight", self.scheduled(options.entropy))
 
     def rewards(self, batch: Batch) -> Tensor:
-        """(rows, players): what each seat is paid after each decision, the mover first."""
+        """The game's rewards, less `move_cost`. It is called on each batch, before the returns.
+
+        Args:
+            batch: All the decisions that were just played.
+
+        Returns:
+            (rows, players): what each seat is paid after each decision, the mover first.
+        """
         rewards: Tensor = batch.rewards.clone()
         rewards[:, 0] -= self.options.move_cost
         return rewards
 
     def loss(self, batch: Batch, outputs: Outputs) -> Tensor:
-        """Of one minibatch, given the network's outputs for it."""
-        o, taken = self.options, batch.slots[:, None]
+        """The clipped surrogate, plus `value_weight` times the value error, less the entropy bonus.
+
+        Average your own terms with `batch.mean(terms)`. The bundled configs learn from a weighted
+        sample of each batch, and a plain mean would ignore the weights.
+
+        Args:
+            batch: One minibatch, with its `returns`, `advantages` and `weights`.
+            outputs: `self.network(batch)`.
+
+        Returns:
+            A scalar.
+        """
+        options, played = self.options, batch.slots[:, None]
         now, then = outputs.log_probabilities, batch.log_probabilities
-        log_ratio = (now.gather(1, taken) - then.gather(1, taken))[:, 0]
-        policy = batch.mean(losses.clipped_surrogate(log_ratio, batch.advantages, o.clip))
-        entropy = batch.mean(losses.entropy(now))
-        value = batch.mean(losses.squared_error(outputs.values, batch.returns, batch.players))
+
+        log_ratio = (now.gather(1, played) - then.gather(1, played))[:, 0]
+        ratio, advantages = log_ratio.exp(), batch.advantages.view_as(log_ratio)
+        clipped = ratio.clamp(1 - options.clip, 1 + options.clip)
+        policy_loss = batch.mean(-torch.min(ratio * advantages, clipped * advantages))
+
+        # `softmax` equals `exp` here, and is quicker on the illegal slots.
+        entropy = batch.mean(-(now.softmax(dim=1) * now).sum(dim=1))
+
+        value_loss = batch.mean(squared_error(outputs.values, batch))
         if self.critic is not None:
-            errors = losses.squared_error(self.critic(batch, outputs), batch.returns, batch.players)
-            value = batch.mean(errors) + _OWN_VALUES * value
+            critic_errors = squared_error(self.critic(batch, outputs), batch)
+            value_loss = batch.mean(critic_errors) + _OWN_VALUES * value_loss
 
         change = log_ratio.detach().expm1()
-        self.log("policy_loss", policy)
-        self.log("value_loss", value)
+        self.log("policy_loss", policy_loss)
+        self.log("value_loss", value_loss)
         self.log("entropy", entropy)
         self.log("approx_kl", batch.mean(change - log_ratio.detach()))
-        self.log("clip_fraction", batch.mean(change.abs() > o.clip))
-        return policy + o.value_weight * value - self.scheduled(o.entropy) * entropy  # type: ignore[no-any-return]
+        self.log("clip_fraction", batch.mean(change.abs() > options.clip))
+        value_weight: float = options.value_weight
+        return policy_loss + value_weight * value_loss - self.scheduled(options.entropy) * entropy
 
-    def learn(self) -> None:
-        o, together = self.options, self.options.ranks_meet == "minibatch"
-        for batch in self._batches():
-            batch.rewards = self.rewards(batch)
-            batch.returns = batch.lambda_returns(o.gae_lambda)
-            rows = self._weigh(batch)
-            self.network.train()
-            for minibatch in self.minibatches(batch, rows):
-                loss = checked_loss(self.loss(minibatch, self.network(minibatch)))
-                norm = self.update(loss, self.optimizers, o.max_grad_norm, together)
-                self.log("gradient_norm", norm)
-            self.network.eval()
-        self.log("learning_rate", self.scheduled(o.learning_rate))
-        self.log("entropy_weight", self.scheduled(o.entropy))
 
-    def _batches(self) -> Iterator[Played]:
-        """With `overlap`, a second thread plays each further batch while one is learned from.
+class Critic(nn.Module):
+    """The network's values, plus a correction that also sees the hidden cards.
 
-        If both might draw from the global generators, the playing goes first.
-        """
-        play, steps = self.games.play, self.options.steps
-        batch = play(self.network, steps, self.critic)
-        threads = torch.get_num_threads()
-        with ThreadPoolExecutor(
-            1, initializer=torch.set_num_threads, initargs=(threads,)
-        ) as second:
-            for _ in range(self.options.overlap):
-                network, critic = copy.deepcopy((self.network, self.critic))
-                random = np.random.default_rng(self.random.integers(2**63))
-                if self.may_draw:
-                    upcoming: Future[Played] = Future()
-                    upcoming.set_result(play(network, steps, critic, random))
-                else:
-                    upcoming = second.submit(play, network, steps, critic, random)
-                yield batch
-                batch = upcoming.result()
-        yield batch
+    It serves training alone, and is in no checkpoint.
+    """
 
-    def _weigh(self, batch: Batch) -> Tensor | None:
-        """Set the `advantages` and the sample `weights`. Returns the rows to use, if not all."""
-        o, errors = self.options, batch.returns[:, 0] - batch.values[:, 0]
-        self.log("explained_variance", 1 - errors.var() / (batch.returns[:, 0].var() + 1e-8))
-        advantages, rows = errors - errors.mean(), None
-        batch.weights = torch.ones_like(errors)
-        if o.learn_from < 1 and not self.network.memory_size:
-            sizes, share = advantages.abs().cpu().numpy(), (o.learn_from, o.minibatch)
-            if o.choose_by == "advantage":
-                rows = torch.from_numpy(largest(sizes, *share)).to(self.device)
-                errors = errors[rows]  # or leaving some out would lower the weight of entropy
-            else:
-                chances = batch.log_probabilities.gather(1, batch.slots[:, None])[:, 0].exp()
-                drawn = priority_sample(sizes, chances.cpu().numpy(), *share, self.random)
-                rows, batch.weights = (torch.from_numpy(a).to(self.device) for a in drawn)
-        batch.advantages = advantages / (errors.std() + 1e-8)
-        return rows
+    def __init__(self, network: Network) -> None:
+        super().__init__()
+        self.precision: torch.dtype = network.precision
+        self.from_features = Linear(network.feature_size, _CRITIC_WIDTH)
+        self.from_secrets = Linear(network.players * CARDS, _CRITIC_WIDTH, bias=False)
+        self.correction = Linear(_CRITIC_WIDTH, network.players, gain=0.01)
+
+    def hidden_matrices(self) -> list[Tensor]:
+        return [self.from_features.weight, self.from_secrets.weight]
+
+    def forward(self, batch: Batch, outputs: Outputs) -> Tensor:
+        """(rows, players): what each seat can expect, the mover first."""
+        with computing_in(self.precision, outputs.values.device):
+            seen = self.from_features(outputs.features)
+            mixed = self.from_secrets(batch.secrets, relu=True, plus=seen)
+            return outputs.values + self.correction(mixed)  # type: ignore[no-any-return]
+
+
+def priority_sample(
+    advantages: Array, chances: Array, number: int, random: np.random.Generator
+) -> tuple[Array, Array]:
+    """Draw rows of a batch without replacement, in proportion to the size of their gradients.
+
+    A move that was sure to be made teaches the policy nothing, whatever its advantage. Both factors
+    have a floor, since the entropy and the values have gradients there too.
+
+    Args:
+        advantages: (rows,), centred.
+        chances: (rows,), the probability of each move that was made.
+        number: How many rows to draw.
+        random: The generator to draw from.
+
+    Returns:
+        The (number,) rows that were drawn, in order, and (rows,) sample weights. A weighted mean
+        over those rows estimates the mean over the batch without bias.
+    """
+    sizes = np.abs(advantages)
+    sizes = (sizes + _ADVANTAGE_FLOOR * sizes.mean() + 1e-12) * (1 - chances + _CHOICE_FLOOR)
+    priorities = sizes / (1 - random.random(len(sizes)))
+    rows = np.arange(len(sizes))
+    if number < len(sizes):
+        rows = np.sort(np.argpartition(-priorities, number)[:number])
+    threshold = np.delete(priorities, rows).max(initial=0)
+    return rows, (np.maximum(1, threshold / sizes) * len(rows) / len(sizes)).astype(np.float32)

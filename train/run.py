@@ -1,45 +1,48 @@
-"""A run folder, for reading."""
+"""Reading a run folder. This needs no torch."""
 
+import contextlib
 import json
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ..agents.locate import checkpoints_in
 from ..support.errors import KozyriError
-from ..support.files import PathLike, check_format, read_text
+from ..support.files import PathLike, read_text
+from ..support.migrations import latest, migrate
 from .config.resolve import CONFIG_FILE, load_config
 from .config.schema import Config
-from .metrics import read_metrics
 
 if TYPE_CHECKING:
     import pandas
 
-RUN_FILE = "run.json"
-FORMAT, FORMAT_VERSION = "kozyri-run", 1
+RUN_FILE, METRICS_FILE = "run.json", "metrics.jsonl"
+FORMAT, FORMAT_VERSION = "kozyri-run", latest("run folder")
 LOSS_RATE = "evaluation/loss_rate_vs_greedy"
 CPU_SECONDS = "process/cpu_seconds"
+Metrics = dict[str, float]  # one logged point
 
 
 @dataclass(frozen=True, init=False)
 class Run:
-    """A training run on disk. It serves as an agent spec, for its newest checkpoint."""
+    """A training run on disk. It serves as a path, and as the spec of its newest checkpoint.
+
+    Reading a run imports none of the code that its config names.
+
+    Args:
+        path: The run folder.
+
+    Attributes:
+        path: The run folder. It holds `run.json`, `config.yaml`, `metrics.jsonl`, `tensorboard/`,
+            `checkpoints/` and `resume.state`.
+    """
 
     path: Path
 
     def __init__(self, path: PathLike) -> None:
         object.__setattr__(self, "path", Path(path))
-
-    def check(self) -> None:
-        """Refuse a folder that is no run, or is from a later release."""
-        file = self.path / RUN_FILE
-        if not file.is_file():
-            raise KozyriError(f"{self.path} is not a run folder: it has no {RUN_FILE}")
-        try:
-            version = json.loads(read_text(file, 2**20))["version"]
-        except (ValueError, KeyError, TypeError) as error:
-            raise KozyriError(f"{file} is damaged: {error}") from None
-        check_format(file, "run folder", version, FORMAT_VERSION)
 
     def __fspath__(self) -> str:
         return str(self.path)
@@ -49,30 +52,76 @@ class Run:
 
     @property
     def config(self) -> Config:
-        self.check()
+        """The resolved config, with its keys as attributes, as in `run.config.ppo.hidden`."""
+        read_about(self.path)
         return load_config(self.path / CONFIG_FILE)
 
     @property
     def checkpoints(self) -> list[Path]:
-        """Oldest first. Rank them to see whether training still helps."""
-        self.check()
+        """Its checkpoints, oldest first. Rank them to see whether training still helps."""
+        read_about(self.path)
         return checkpoints_in(self.path)
 
     @property
     def moves(self) -> int:
-        """Of its newest checkpoint, or 0."""
+        """The moves of training behind its newest checkpoint, or 0 if it has none."""
         return max((int(path.stem) for path in checkpoints_in(self.path)), default=0)
 
     @property
     def loss_rate(self) -> float | None:
-        """Against `greedy`, at the latest evaluation."""
+        """Its loss rate against `greedy` at the latest evaluation, or None before the first."""
         rates = [row[LOSS_RATE] for row in read_metrics(self.path) if LOSS_RATE in row]
         return rates[-1] if rates else None
 
     def metrics(self) -> "pandas.DataFrame":
-        """What TensorBoard shows, indexed by moves."""
+        """What TensorBoard shows: up to 500 logged points, indexed by moves.
+
+        The mean reward of self-play is always 0, so watch `evaluation/loss_rate_vs_greedy`. With
+        many tables that is their mean by weight, and each has a column under
+        `loss_rate_vs_greedy/`. The columns under `games/` have the draw and unfinished rates and
+        the length of the training games, those under `process/` the speed, CPU time and memory,
+        and those under the algorithm's section its diagnostics.
+        """
         import pandas
 
-        self.check()
+        read_about(self.path)
         rows = read_metrics(self.path)
         return pandas.DataFrame(rows, columns=None if rows else ["moves"]).set_index("moves")
+
+
+def read_about(run: Path, metrics: Sequence[Metrics] = ()) -> dict[str, Any]:
+    """The content of `run.json`. A folder that is no run, or is from a later release, is refused.
+
+    That file's version is the folder's, so any `metrics` from the folder are migrated with it.
+    """
+    file = run / RUN_FILE
+    if not file.is_file():
+        raise KozyriError(f"{run} is not a run folder: it has no {RUN_FILE}")
+    try:
+        about = json.loads(read_text(file, 2**20))
+        version = about["version"]
+    except (ValueError, KeyError, TypeError) as error:
+        raise KozyriError(f"{file} is damaged: {error}") from None
+    migrate("run folder", version, {"about": about, "metrics": metrics}, file)
+    return {**about, "version": FORMAT_VERSION}
+
+
+def read_metrics(run: Path) -> list[Metrics]:
+    """The logged points. A line that is none is skipped, since a kill can leave half a line."""
+    path, rows = run / METRICS_FILE, []
+    for line in path.read_bytes().splitlines() if path.exists() else []:
+        with contextlib.suppress(ValueError, RecursionError, OverflowError):
+            if _is_row(row := json.loads(line)):
+                rows.append(row)
+    if rows:
+        read_about(run, rows)
+    return rows
+
+
+def _is_row(row: object) -> bool:
+    return (
+        isinstance(row, dict)
+        and all(isinstance(value, int | float) and math.isfinite(value) for value in row.values())
+        and 0 <= row.get("moves", -1) < 2**63
+        and "time" in row
+    )

@@ -1,8 +1,7 @@
-"""What a run is, but for its seed. Sweeps and comparisons take equal runs for one setting."""
+"""A run's setting is all that decides it but its seed. Sweeps and comparisons go by it."""
 
 import contextlib
 import hashlib
-import json
 import sys
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -15,16 +14,15 @@ from ..agents.specs import champion_path
 from ..agents.user import UserAgent
 from ..nn.architecture import BUILT_IN_NETWORKS
 from ..support.errors import KozyriError
-from ..support.files import read_text, write_atomically
 from ..support.imports import import_object
-from .config.options import BUILT_IN
+from .config.algorithms import BUILT_IN
 from .config.schema import PAST, SELF, Config
-from .run import RUN_FILE, Run
+from .run import Run, read_about
 
-_MACHINE = "threads", "device"  # they change the rounding, and not what is learned
+_MACHINE = "threads", "device"  # They change the rounding, and not what is learned.
 _WATCHING = "checkpoint_every", "keep_checkpoints", "evaluation"
 _START = "the weights of start_from"
-_PYTHON = "Python {}.{}".format(*sys.version_info)  # whose digests of code compare with no other's
+_PYTHON = "Python {}.{}".format(*sys.version_info)  # Digests of code differ between versions.
 
 
 class Setting(NamedTuple):
@@ -33,12 +31,12 @@ class Setting(NamedTuple):
 
     @classmethod
     def of_run(cls, run: Run) -> Self:
-        """As it was when the run trained. This runs no code."""
+        """The setting that the run recorded when it trained. This runs no code."""
         return cls(keys_of(run.config), _recorded(run.path))
 
     @classmethod
     def of_config(cls, config: Config, trust_code: bool) -> Self:
-        """As it would be if a run trained now. This imports the classes that it names."""
+        """The setting of a run that would train now. This imports the classes that it names."""
         return cls(keys_of(config), _sources(config, trust_code))
 
     def differences(self, other: "Setting") -> list[str]:
@@ -51,30 +49,25 @@ class Setting(NamedTuple):
 
 
 def keys_of(config: Config) -> dict[str, Any]:
-    """Without the seed, and how a run is watched."""
+    """The config's dotted keys, without the seed and those for checkpoints and evaluation."""
     other = "seed", *_WATCHING
     return {key: v for key, v in config.flat().items() if key.partition(".")[0] not in other}
 
 
-def record_sources(path: Path, config: Config, resumed: bool, trust_code: bool) -> None:
-    """Note them in the run's file. A run that goes on with other code is a mixture of both."""
+def sources_to_record(
+    path: Path, config: Config, resumed: bool, trust_code: bool
+) -> dict[str, str]:
+    """The sources of a run that trains now. One that goes on with other code records both."""
     before, now = _recorded(path), _sources(config, trust_code)
-    if resumed:
-        known = before.keys() & now.keys() - {_START}
-        changed = (name for name in known if not before[name].endswith(now[name]))
-        now = before | {name: f"{before[name]}, then {now[name]}" for name in changed}
-    if now != before:
-        about = {**_about(path), "sources": now}
-        write_atomically(path / RUN_FILE, json.dumps(about, indent=1) + "\n")
-
-
-def _about(path: Path) -> dict[str, Any]:
-    Run(path).check()
-    return dict(json.loads(read_text(path / RUN_FILE, 2**20)))
+    if not resumed:
+        return now
+    known = before.keys() & now.keys() - {_START}
+    changed = (name for name in known if not before[name].endswith(now[name]))
+    return before | {name: f"{before[name]}, then {now[name]}" for name in changed}
 
 
 def _recorded(path: Path) -> dict[str, str]:
-    found = _about(path).get("sources")
+    found = read_about(path).get("sources")
     return {name: str(v) for name, v in found.items()} if isinstance(found, dict) else {}
 
 
@@ -100,7 +93,7 @@ def _sources(config: Config, trust_code: bool) -> dict[str, str]:
 
 
 def _opponent(spec: str, config: Config, trust_code: bool) -> dict[str, str]:
-    """It is not asked for a move: that is for the training."""
+    """What tells an opponent apart without asking it for a move, which might cost money."""
     agent = build_agent(spec, config.table, 0, trust_code)
     if declared_identity(agent) or hasattr(agent, "network"):
         return {f"the opponent {spec}": identity_of(agent)}

@@ -1,47 +1,107 @@
-"""Running a learner batch by batch: seeding it, keeping its ranks alike, and checking on it."""
+"""The trainer runs an algorithm batch by batch, and keeps all that is not the algorithm's own."""
 
 import contextlib
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
+from ..agents.base import Agent
+from ..agents.user import UserAgent
+from ..engine.state import derive_seed
+from ..nn.architecture import BUILT_IN_NETWORKS
 from ..nn.network import Network
+from ..runner.practice import Practice
 from ..support.errors import KozyriError
-from .attributes import Attributes
-from .checks import checked_network
-from .config.options import BUILT_IN
+from ..support.imports import blaming
+from ..support.randomness import seeded_globals
+from ..support.tensors import Tensors
+from .config.algorithms import BUILT_IN, LearnerOptions, algorithm_class, checked_options
 from .config.schema import Config
-from .context import BATCH_STREAM, WEIGHTS_STREAM, Context, Start
-from .devices import keep_freed_memory, without_subnormals
-from .distributed import Team
-from .learner import Learner
-from .pool import Opponents
+from .distributed import Distributed
+from .games import Games
+from .learner_state import LearnerState
+from .pool import Opponents, Pool
+
+_WEIGHTS_STREAM, _PLAY_STREAM, EVALUATION_STREAM, _BATCH_STREAM, _SETUP_STREAM = range(5)
 
 
-class Trainer(Context):
+class Trainer:
+    """Holds a learner's games, opponents, seeds and ranks, so that its attributes are all its own.
+
+    `start` gives the new network its first weights. Call `deal` once, and then `train_batch`.
+    """
+
+    # The learner makes these through `set_up`, as soon as it has a network.
+    pool: Pool
+    practice: Practice
+    games: Games
+
     def __init__(
         self,
         config: Config,
-        team: Team | None = None,
+        distributed: Distributed | None = None,
         opponents: Opponents | None = None,
-        start: Start | None = None,
+        start: Callable[[Network], None] | None = None,
     ) -> None:
-        super().__init__(config, team or Team(), opponents or {}, start)
-        keep_freed_memory()
-        blamed = self.blaming("could not be set up", "__init__", "setup", passing=KozyriError)
-        with self.seeded(WEIGHTS_STREAM), blamed:
-            self.learner: Learner = self.kind(self)
-            self.attributes = Attributes(self.learner)
-        for holder in self.attributes.holders():
+        self.config, self.rules, self.tables = config, config.table, config.mixture
+        self.distributed = distributed or Distributed()
+        self.algorithm = algorithm_class(config.algorithm)
+        given = dict(config.learner)
+        self.options = checked_options(config.algorithm, self.algorithm.Options, given)
+        self.device = _choose_device(config.device)
+        seed = derive_seed(config.seed, _PLAY_STREAM, self.distributed.rank)
+        self.random = np.random.default_rng(seed)
+        self.moves, self.progress = 0, 0.0
+        self.first_weights: Tensors = {}  # of `start_from`, which `setup` must see on a resume too
+        self._opponents, self._start = opponents or {}, start
+        self._logged: dict[str, list[Tensor]] = {}
+        self._needs_globals = True  # First weights are drawn from the global generators.
+
+        _keep_freed_memory()
+        errors = self.naming_errors("could not be set up", "__init__", "setup", passing=KozyriError)
+        with self.seeded(_WEIGHTS_STREAM), errors:
+            self.learner = self.algorithm(self)
+            self.learner_state = LearnerState(self.learner)
+        for holder in self.learner_state.holders():
             if isinstance(holder, nn.Module):
                 holder.to(self.device)
             elif isinstance(holder, nn.Parameter):
                 holder.data = holder.data.to(self.device)
 
+    def set_up(self, learner: Any) -> None:
+        """Give a new learner's network its first weights and its games, and call its `setup`."""
+        config, network = self.config, learner.network
+        if self._start is not None:
+            self._start(network)
+        if config.start_from and config.algorithm not in BUILT_IN:
+            self.first_weights = network.frozen().weights()
+
+        one_seat = config.section == "sb3"
+        self.pool = Pool(config.pool, self.tables, network, self._opponents, one_seat)
+        numbers, lineups = self.pool.seat(self.options.games)
+        tables, skip = [*self.tables], self.options.skip_forced
+        largest, of_games = max(tables, key=lambda t: t.players), [tables[n] for n in numbers]
+        self.practice = Practice(
+            largest, self.pool.agents, lineups, skip_forced=skip, tables=of_games
+        )
+        self.games = Games(self.practice, numbers, network, self.device, self.random)
+        ours = config.algorithm in ("ppo", "dmc") and network.architecture.built_in
+        self._needs_globals = not ours or any(map(_runs_users_code, self.pool.agents))
+
+        # `setup` has a stream of its own, so that a user's head leaves our first weights unchanged.
+        with self.seeded(_SETUP_STREAM), self.naming_errors("could not be set up", "setup"):
+            learner.setup()
+            _checked_network(learner.network)
+
     def policy(self) -> Network:
-        return checked_network(self.learner.network)
+        """The network that is evaluated and saved."""
+        return _checked_network(self.learner.network)
 
     def deal(self) -> None:
         self.pool.start(self.policy())
@@ -50,16 +110,16 @@ class Trainer(Context):
             self.practice.reset(int(self.random.integers(2**63)))
 
     def train_batch(self, progress: float) -> dict[str, float]:
-        """One round of playing and learning, when `progress` of the run is done."""
+        """Play and learn from one batch, at `progress` from 0 to 1. Returns what was logged."""
         self.progress, before = progress, self.practice.seating["moves"].sum()
         self.pool.begin_batch(self.policy(), self.random)
-        with self._seeded_batch(), without_subnormals():
-            with self.blaming("failed", "learn", "loss", "rewards"):
+        with self._seeded_batch(), _without_subnormals():
+            with self.naming_errors("failed", "learn", "loss", "rewards"):
                 self.learner.learn()
                 if not (played := int(self.practice.seating["moves"].sum() - before)):
                     raise KozyriError("learn made no move in self.games, so the run cannot end")
-            self._meet()
-            with self.blaming("failed", "after_batch"):
+            self._average_ranks()
+            with self.naming_errors("failed", "after_batch"):
                 self.learner.after_batch()
         if not all(weight.isfinite().all() for weight in self.policy().parameters()):
             spec = self.config.algorithm
@@ -68,21 +128,21 @@ class Trainer(Context):
                 f"the loss is not finite after {self.moves:,} moves, so training stopped and saved "
                 f"nothing more; {advice}try a lower learning_rate"
             )
-        (played,) = self.team.total(played)
+        (played,) = self.distributed.total(played)
         self.pool.end_batch(self.policy(), self.moves, self.moves + played)
         self.moves += played
-        return self.metrics()
+        return self._take_metrics()
 
-    def _meet(self) -> None:
+    def _average_ranks(self) -> None:
         """Average what the ranks have each changed alone, so that all go on from one state."""
-        if self.team.size == 1:
+        if self.distributed.size == 1:
             return
         weights: dict[Tensor, None] = {}
         moments = []
-        for holder in self.attributes.holders():
+        for holder in self.learner_state.holders():
             if isinstance(holder, Optimizer):
                 for weight in (w for group in holder.param_groups for w in group["params"]):
-                    # By name: a resume leaves the moments in another order on each rank.
+                    # They are sorted, since a resume may leave each rank's in another order.
                     moments += [m for _, m in sorted(holder.state.get(weight, {}).items())]
             else:
                 weights |= dict.fromkeys(
@@ -90,13 +150,113 @@ class Trainer(Context):
                 )
         policy = dict.fromkeys([*self.policy().parameters(), *self.policy().buffers()])
         groups = [_floats(g) for g in (policy, (w for w in weights if w not in policy), moments)]
-        # One rank may make a module, or use an optimiser, before another. Those must wait.
-        alike = self.team.agree(*(sum(tensor.numel() for tensor in group) for group in groups))
-        self.team.average([t for g, same in zip(groups, alike, strict=True) if same for t in g])
+        # One rank may make a module or use an optimiser before another. That group then waits.
+        alike = self.distributed.agree(
+            *(sum(tensor.numel() for tensor in group) for group in groups)
+        )
+        self.distributed.average(
+            [t for g, same in zip(groups, alike, strict=True) if same for t in g]
+        )
 
     def _seeded_batch(self) -> contextlib.AbstractContextManager[None]:
-        return self.seeded(BATCH_STREAM, self.team.rank, self.moves)
+        return self.seeded(_BATCH_STREAM, self.distributed.rank, self.moves)
+
+    def seeded(self, *keys: int) -> contextlib.AbstractContextManager[None]:
+        """A block in which the global generators are seeded, so that they need no saving.
+
+        Dropout, SB3 and users' code draw from them. Such runs in several threads take turns.
+        """
+        return seeded_globals(derive_seed(self.config.seed, *keys), alone=self._needs_globals)
+
+    def naming_errors(
+        self, what: str, *methods: str, passing: type[Exception] | tuple[()] = ()
+    ) -> contextlib.AbstractContextManager[None]:
+        """A block whose errors name the line in a user's algorithm that caused them.
+
+        An error that came through none of its lines names the first of `methods` that it defines.
+        """
+        if (spec := self.config.algorithm) in BUILT_IN:
+            return contextlib.nullcontext()
+        suspects = [getattr(self.algorithm, name, None) for name in methods]
+        return blaming(f"algorithm {spec} {what}", suspects=suspects, passing=passing)
+
+    def log(self, name: str, value: float | Tensor) -> None:
+        key = name if "/" in name else f"{self.config.section}/{name}"
+        number = (
+            value.detach()
+            if isinstance(value, Tensor)
+            else torch.tensor(value, dtype=torch.float64)
+        )
+        self._logged.setdefault(key, []).append(number)
+
+    def _take_metrics(self) -> dict[str, float]:
+        """The means of what was logged since the last call."""
+        logged, self._logged = self._logged, {}
+        return {
+            key: torch.cat([value.flatten().cpu().double() for value in values]).mean().item()
+            for key, values in logged.items()
+        }
 
 
-def _floats(values: Any) -> list[Tensor]:
-    return [v.detach() for v in values if isinstance(v, torch.Tensor) and v.is_floating_point()]
+def _runs_users_code(agent: Agent) -> bool:
+    network = getattr(agent, "network", None)
+    return isinstance(agent, UserAgent) or not (network is None or network.architecture.built_in)
+
+
+def _floats(values: Iterable[Any]) -> list[Tensor]:
+    return [v.detach() for v in values if isinstance(v, Tensor) and v.is_floating_point()]
+
+
+def _checked_network(network: object) -> Network:
+    if not isinstance(network, Network):
+        raise KozyriError(
+            "self.network must come from self.new_network(); name a module of your own in the "
+            "option network"
+        )
+    return network
+
+
+def _choose_device(name: str) -> torch.device:
+    if name == "cpu" or (name == "auto" and not torch.cuda.is_available()):
+        return torch.device("cpu")
+    present = torch.cuda.device_count()
+    index = int(name.partition(":")[2] or int(os.environ.get("LOCAL_RANK", "0")) % max(present, 1))
+    if index >= present:
+        raise KozyriError(f"device is {name}, but torch finds {present} CUDA devices; use cpu")
+    return torch.device("cuda", index)
+
+
+def precision_of(options: LearnerOptions, device: torch.device) -> torch.dtype:
+    """The type in which a network multiplies.
+
+    bfloat16 is several times faster where the hardware has it, and slower elsewhere. A user's
+    module may not be written for it, so `auto` never chooses it there.
+    """
+    if options.precision != "auto" or options.network not in BUILT_IN_NETWORKS:
+        native = options.precision == "bfloat16"
+    elif device.type == "cuda":
+        with torch.cuda.device(device):
+            native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        native = torch.cpu._is_avx512_bf16_supported()
+    return torch.bfloat16 if native else torch.float32
+
+
+def _keep_freed_memory() -> None:
+    """Allocate and free one large block.
+
+    After that, glibc keeps smaller blocks when they are freed, so a minibatch's tensors do not
+    start with a page fault for every 4 KB.
+    """
+    np.empty(30 * 2**20, np.uint8)
+
+
+@contextlib.contextmanager
+def _without_subnormals() -> Iterator[None]:
+    """Flush subnormal numbers to 0. Idle units' moments decay to them, and halve the speed."""
+    before = sys.float_info.min / 2 == 0
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(before)

@@ -15,11 +15,10 @@ import numpy as np
 from ...engine.rules import Rules
 from ...engine.state import LOSS, UNFINISHED, Array
 from ...support.errors import KozyriError, printable
-from ...support.files import check_format
+from ...support.migrations import latest, migrate
 from ...support.outputs import check_writable
 
 FILE = "league.sqlite"
-VERSION = 1
 _APPLICATION = int.from_bytes(b"KZRL")
 _TABLES = (
     "league (rules TEXT NOT NULL, deals INTEGER NOT NULL, anchor INTEGER NOT NULL)",
@@ -28,9 +27,6 @@ _TABLES = (
     "games (host INTEGER, deal INTEGER, rotation INTEGER, lineup TEXT NOT NULL, "
     "blamed INTEGER NOT NULL, outcome INTEGER NOT NULL, PRIMARY KEY (host, deal, rotation)) "
     "WITHOUT ROWID",
-)
-# A league from release 0.3 gets these when it is first changed. That release ignores them.
-_LATER_TABLES = (
     "notes (id INTEGER PRIMARY KEY, identity TEXT, failed INTEGER NOT NULL, "
     "illegal_moves INTEGER NOT NULL)",
     "round (host INTEGER, deal INTEGER, deals INTEGER NOT NULL, lineup TEXT NOT NULL)",
@@ -42,7 +38,7 @@ class Member(NamedTuple):
     content: str  # a digest
     spec: str | None  # that builds it again; for a network, the search on top of it, if any
     checkpoint: bytes | None
-    identity: str | None = None  # None if release 0.3 entered it, and it has not played since
+    identity: str | None = None  # None while it is unknown
     failed: bool = False  # when it last played
     illegal_moves: int = 0  # that were replaced by random ones
 
@@ -74,13 +70,16 @@ class Store:
         if not self.is_new:
             if application != _APPLICATION:
                 raise KozyriError(f"{path} is a database, but not a league")
-            check_format(path, "league", version, VERSION)
+            if read_only and version != latest("league"):  # A copy is migrated in its place.
+                self._db = sqlite3.connect(":memory:")
+                connection.backup(self._db)
+            migrate("league", version, self._db, path)
 
     def found(self, rules: Rules, deals: int) -> None:
         """Make the tables. They last from the next `enrol`."""
         self._db.execute("BEGIN")
         self._db.execute(f"PRAGMA application_id = {_APPLICATION}")
-        self._db.execute(f"PRAGMA user_version = {VERSION}")
+        self._db.execute(f"PRAGMA user_version = {latest('league')}")
         for table in _TABLES:
             self._db.execute(f"CREATE TABLE {table}")
         self._db.execute(
@@ -97,7 +96,7 @@ class Store:
 
     def members(self) -> list[Member]:
         """A member's place here is its id."""
-        notes = {number: rest for number, *rest in self._later_rows("notes")}
+        notes = {number: rest for number, *rest in self._rows("notes")}
         rows = self._db.execute(
             "SELECT id, name, content, spec, checkpoint FROM agents ORDER BY id"
         )
@@ -117,7 +116,6 @@ class Store:
                 unique = content if contents.count(content) == 1 else f"{content} {name}"
                 row = number, name, unique, spec, checkpoint
                 self._db.execute("INSERT INTO agents VALUES (?, ?, ?, ?, ?)", row)
-                self._add_later_tables()
                 self._db.execute("REPLACE INTO notes VALUES (?, ?, ?, ?)", (number, *notes))
             self._db.execute("UPDATE league SET deals = ? WHERE deals < ?", (deals, deals))
             self._db.execute("UPDATE league SET anchor = ? WHERE anchor != ?", (anchor, anchor))
@@ -134,7 +132,6 @@ class Store:
             ]
         self._db.execute("DELETE FROM games")
         self._db.executemany("INSERT INTO games VALUES (?, ?, ?, ?, ?, ?)", games)
-        self._add_later_tables()
         self._db.execute("DELETE FROM round")
         for table in ("agents", "notes"):
             self._db.executemany(f"DELETE FROM {table} WHERE id = ?", zip(gone))
@@ -149,7 +146,6 @@ class Store:
         """They were drawn from the results so far, and could not be drawn again after a kill."""
         rows = ((own[0], deals.start, len(deals), json.dumps(own)) for own, deals in fixtures)
         with self._db:
-            self._add_later_tables()
             self._db.execute("DELETE FROM round")
             self._db.executemany("INSERT INTO round VALUES (?, ?, ?, ?)", rows)
 
@@ -158,7 +154,7 @@ class Store:
         with self._reading():
             fixtures = [
                 Fixture([*map(int, json.loads(lineup))], range(deal, deal + deals))
-                for _, deal, deals, lineup in self._later_rows("round")
+                for _, deal, deals, lineup in self._rows("round")
             ]
             for lineup, deals in fixtures:
                 seated = len(lineup) == rules.players and set(lineup) <= set(range(members))
@@ -204,13 +200,7 @@ class Store:
         with self._db:
             self._db.execute("UPDATE notes SET failed = 1 WHERE id = ?", (number,))
 
-    def _add_later_tables(self) -> None:
-        for table in _LATER_TABLES:
-            self._db.execute(f"CREATE TABLE IF NOT EXISTS {table}")
-
-    def _later_rows(self, table: str) -> list[Any]:
-        if not self._db.execute("SELECT 1 FROM sqlite_master WHERE name = ?", (table,)).fetchone():
-            return []
+    def _rows(self, table: str) -> list[Any]:
         return self._db.execute(f"SELECT * FROM {table} ORDER BY rowid").fetchall()
 
     @contextlib.contextmanager

@@ -13,11 +13,11 @@ from ...engine.record import Record
 from ...engine.story import tell
 from ...support.arguments import whole
 from ...support.errors import KozyriError
-from ...support.files import check_format
+from ...support.migrations import latest, migrate
 from ..series import YOU, GameResult, Series, result_of
 
 Json = dict[str, Any]
-_FORMAT, _VERSION = "kozyri-series", 2
+_FORMAT, _VERSION = "kozyri-series", latest("web series")
 
 
 @dataclass(frozen=True)
@@ -99,7 +99,7 @@ class Entry:
 
     @property
     def forgotten(self) -> list[GameResult]:
-        """The results of the first games, if version 1 of the format dropped their moves."""
+        """The results of the first games, where the file does not have their moves."""
         if self.series is None:
             return []
         return self.series.results[: len(self.series.results) - len(self.series.records)]
@@ -134,10 +134,7 @@ class Entry:
     def load(cls, path: Path, trust_code: bool) -> "Entry":
         try:
             data = json.loads(path.read_bytes())
-            check_format(path, "saved game", data["version"], _VERSION)
-            if data["version"] == 1:
-                data["games"] = [{"record": data["record"], "date": path.stat().st_mtime}]
-                data["forgotten"] = data["results"]
+            migrate("web series", data["version"], data, path)
             *earlier, last = games = [KeptGame.from_dict(game) for game in data["games"]]
             entry = cls(path.stem, games, None, int(data["revision"]))
             if (specs := data["specs"]) is not None:

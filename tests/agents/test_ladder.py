@@ -71,7 +71,8 @@ def test_counter_does_not_stall(opponent):
 def test_each_champion_is_small_fits_its_config_and_beats_counter(table, generation):
     path = find_champion(Rules.of(*table), generation)
     assert path.stat().st_size < 3_000_000
-    checkpoint, config = Checkpoint.load(path), load_config(f"champion-{path.stem}")
+    recipes = ROOT / {"2": "benchmarks/recipes/2", "3": "configs"}[generation]
+    checkpoint, config = Checkpoint.load(path), load_config(recipes / f"champion-{path.stem}.yaml")
     assert checkpoint.architecture.args["hidden"] == list(config.ppo.hidden)
     assert checkpoint.architecture.encoding == config.ppo.encoding
     assert checkpoint.architecture.temperature == config.ppo.temperature

@@ -227,7 +227,7 @@ def test_sample_of_version_1_opens_and_goes_on():
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ("PRAGMA user_version = 2", "format version 2"),
+        ("PRAGMA user_version = 99", "format version 99"),
         ("PRAGMA application_id = 0", "not a league"),
         ("UPDATE games SET lineup = '[0, 1, 99]'", "damaged"),
         ("DELETE FROM league", "damaged"),

@@ -110,11 +110,11 @@ def test_module_that_is_edited_in_the_same_process_enters_as_the_new_code(mine, 
 def test_users_agent_from_release_0_3_keeps_its_entry(mine):
     before = kozyri.league("l", {"mine": "mine.py:Mine", "bot": Bot(-1), "g": "greedy"}, **SHORT)
     assert sql("SELECT content FROM agents WHERE name = 'mine'")[0][0].startswith("2dd2c0344bdf")
-    sql("DROP TABLE notes"), sql("DROP TABLE round")
+    sql("DROP TABLE notes"), sql("DROP TABLE round"), sql("PRAGMA user_version = 1")
     board = kozyri.league("l", {"mine": "mine.py:Mine", "bot": Bot(-1), "g": "greedy"})
     assert (board.ranking, board.games_played) == (before.ranking, 0)
     assert ["an earlier release entered it" in warning for warning in board.warnings] == [True] * 2
-    sql("DROP TABLE notes")
+    sql("DROP TABLE notes"), sql("PRAGMA user_version = 1")
     assert "taker" in names(kozyri.league("l", {"taker": Bot(0)}))  # of the same content as bot
 
 

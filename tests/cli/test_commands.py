@@ -48,7 +48,7 @@ def test_train_then_rank_with_the_table_from_the_checkpoint(cli):
 
 
 def test_several_seeds_report_their_spread(cli, monkeypatch):
-    monkeypatch.setattr("kozyri.cli.training._DEALS", 10)
+    monkeypatch.setattr("kozyri.cli.train._DEALS", 10)
     Path("tiny.yaml").write_text(json.dumps(TINY))
     assert "standard deviation" in cli("train", "tiny.yaml", "--seeds", 2, "--out", "many").out
     assert [kozyri.Run(f"many/seed-{seed}").config.seed for seed in (0, 1)] == [0, 1]

@@ -16,7 +16,7 @@ from kozyri.study.comparison import Mean, gap_interval
 def swept(tmp_path_factory):
     folder, vary = tmp_path_factory.mktemp("sweep"), {"ppo.learning_rate": [0, 0.02]}
     return kozyri.sweep(
-        TINY, folder, vary=vary, total_moves=12_000, rules={"ranks": 4}, evaluation={"points": 3}
+        TINY, folder, vary=vary, total_moves=30_000, rules={"ranks": 4}, evaluation={"points": 3}
     )
 
 

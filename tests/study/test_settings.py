@@ -12,7 +12,7 @@ import pytest
 
 import kozyri
 from kozyri.study import sweep as sweeps
-from kozyri.study.grid import plan_runs
+from kozyri.study.sweep import _plan_runs
 
 SMALLEST = {
     "game": "kryt",
@@ -138,7 +138,9 @@ def test_values_may_come_from_other_libraries_and_be_long():
         "ppo.hidden": collections.UserList([collections.UserList([np.int64(4)])]),
         "ppo.network_args.n": ["牌" * 90 + end for end in "ab"],
     }
-    runs = plan_runs(SMALLEST, Path("s"), vary, np.int64(1), {"rules.take": np.arange(1, 4)}, False)
+    runs = _plan_runs(
+        SMALLEST, Path("s"), vary, np.int64(1), {"rules.take": np.arange(1, 4)}, False
+    )
     assert [run.config.ppo.learning_rate[0] for run in runs] == pytest.approx(
         [1e-4] * 2 + [1e-3] * 2
     )
@@ -175,7 +177,7 @@ def test_signal_during_the_last_save_of_a_run_stops_the_sweep(monkeypatch):
 def test_bar_leaves_a_log_alone_until_its_run_has_replaced_it(swept, monkeypatch):
     run, opened = kozyri.Run(shutil.copytree(swept.runs[0], "run")), []
     monkeypatch.setattr(sweeps, "read_metrics", lambda path: opened.append(path) or [{"moves": 99}])
-    log = sweeps._Log(run.path)
+    log = sweeps._MovesSoFar(run.path)
     assert (log.moves(), opened) == (run.moves, [])
     os.utime("run/metrics.jsonl", (1, 1))
     assert (log.moves(), log.moves(), len(opened)) == (99, 99, 1)

@@ -119,12 +119,3 @@ def test_dask_cluster_gives_the_same_results():
             spread = study("there", 2)
         assert len(client.get_task_stream()) > 5
     assert spread == study("here", 1)
-
-
-def test_a_sweep_of_release_0_3_goes_on_without_its_parents_temperature():
-    parent = kozyri.fit(TINY, out="parent", total_moves=1, ppo={"temperature": 0.5})
-    options = {"vary": {"ppo.clip": [0.1]}, "seeds": 1, "start_from": parent, "total_moves": 1}
-    kozyri.sweep(TINY, "old", **options, **{"ppo.temperature": 1})  # as that release left it
-    (about,) = Path("old").glob("*/*/run.json")
-    about.write_text(about.read_text().replace(kozyri.__version__, "0.3.0"))
-    assert kozyri.sweep(TINY, "old", **options).trained == 0

@@ -4,12 +4,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import DATA
+from helpers import DATA, ROOT
 
 from kozyri import Game, KozyriError, Record
 from kozyri.configs import bundled
 from kozyri.train.config.resolve import dump_config, load_config, load_for_training
-from kozyri.train.config.schema import Config
+from kozyri.train.config.schema import Config, TableEntry
 
 CLEAN = "game: kryt\ntotal_moves: 200000\nrules:\n  max_moves: 500\nppo:\n  learning_rate: 0.0003\n"
 BOMB = "a0: &a0 [x, x, x, x]\n" + "".join(
@@ -143,16 +143,66 @@ def test_the_bounds_are_those_of_the_fields():
     assert {*expected.items(), ("evaluation.deals", 10**6 + 1)} <= set(bounds())
 
 
+@pytest.mark.filterwarnings("ignore:.*out of bounds")
 def test_config_that_was_saved_out_of_bounds_still_opens():
     saved = (DATA / "format-1/run/config.yaml").read_text()
     saved = saved.replace("epochs: 1", "epochs: 200").replace("checkpoints: 10", "checkpoints: 1")
     with pytest.warns(UserWarning, match="out of bounds"):
-        config = load(dump_config(load(saved)))
-        assert (config.ppo.epochs, config.keep_checkpoints) == (200, 1)
+        config = load(saved)
+    assert (config.ppo.epochs, config.keep_checkpoints) == (100, 2)
     with pytest.raises(KozyriError, match=r"ppo\.epochs"):
         load_config("my.yaml", {"ppo.epochs": 300})
     with pytest.raises(KozyriError, match=r"ppo\.epochs"):
         load(saved.replace("version: 1", "version: 2"))
+
+
+@pytest.mark.parametrize(
+    ("key", "kept", "other"),
+    [
+        ("overlap", 0, 7),
+        ("choose_by", "Gradient", "advantage"),
+        ("critic_optimizer", "muon", "adam"),
+    ],
+)
+@pytest.mark.filterwarnings("error")
+def test_removed_key_opens_in_a_file_and_is_refused_elsewhere(key, kept, other):
+    assert load(f"{CLEAN}  {key}: {kept}") == load(CLEAN)
+    with pytest.warns(UserWarning, match=f"my.yaml: ppo.{key} is no longer a key"):
+        assert load(f"{CLEAN}  {key}: {other}") == load(CLEAN)
+    assert load_config({"game": "kryt", "version": 3, "ppo": {key: kept}})
+    for refused in (
+        lambda: load(f"{CLEAN}  {key}: {kept}\nversion: 4"),
+        lambda: load_config("kryt", {f"ppo.{key}": kept}),
+        lambda: load_config({"game": "kryt", "ppo": {key: kept}}),
+    ):
+        with pytest.raises(KozyriError, match=f"ppo.{key}'; it is gone; remove the key"):
+            refused()
+
+
+@pytest.mark.parametrize("name", ["kryt:1", "champion-svoi-4:1", "champion-kryt-11"])
+def test_name_of_an_earlier_recipe_is_refused_with_its_file(name):
+    with pytest.raises(KozyriError, match="benchmarks/recipes") as refusal:
+        load_config(name)
+    assert (ROOT / re.search(r"benchmarks\S+", str(refusal.value))[0]).is_file()
+
+
+@pytest.mark.filterwarnings("error")
+def test_recipes_of_the_earlier_generations_are_sound():
+    recipes = [*ROOT.glob("benchmarks/recipes/*/*.yaml")]
+    assert len([load_for_training(recipe) for recipe in recipes]) == 21
+
+
+def test_bundled_name_comes_before_a_path():
+    Path("svoi").write_text(CLEAN)
+    games = [load_config(source).game for source in ("svoi", "./svoi", Path("svoi"))]
+    assert games == ["svoi", "kryt", "kryt"]
+
+
+def test_every_key_has_a_description():
+    sections = {type(field.default) for field in Config.model_fields.values()}
+    for section in (Config, TableEntry, *sections):
+        for name, field in getattr(section, "model_fields", {}).items():
+            assert field.description.endswith("."), name
 
 
 @pytest.mark.parametrize(

@@ -8,8 +8,8 @@ from fake_cuda import fake_cuda
 from helpers import ROOT, TINY
 
 import kozyri
-from kozyri.train.config.options import BUILT_IN, PpoOptions
-from kozyri.train.devices import precision_of
+from kozyri.train.config.algorithms import BUILT_IN, PpoOptions
+from kozyri.train.trainer import precision_of
 
 EXAMPLES = ROOT / "docs" / "examples"
 SMALL = {"hidden": [8], "games": 8, "steps": 8, "minibatch": 32}

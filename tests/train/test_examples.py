@@ -20,7 +20,7 @@ NFSP["learner"] = {"hidden": [64], "games": 256, "steps": 8, "minibatch": 256, "
 
 @pytest.mark.parametrize(
     "file",
-    [*EXAMPLES.glob("*.py"), ROOT / "train/learners/ppo.py", ROOT / "train/learners/dmc.py"],
+    [*EXAMPLES.glob("*.py"), ROOT / "train/ppo.py", ROOT / "train/dmc.py"],
     ids=lambda path: path.stem,
 )
 def test_nothing_private_is_used(file):

@@ -5,10 +5,10 @@ from helpers import TINY, agreement_with_solver
 
 import kozyri
 from kozyri.runner.practice import LEARNER
-from kozyri.train import rollout as credit
+from kozyri.train import rollout
 from kozyri.train.config.resolve import load_config
 from kozyri.train.optimizers import Muon
-from kozyri.train.rollout import Played, seat_returns
+from kozyri.train.rollout import Rollout, seat_returns
 from kozyri.train.trainer import Trainer
 
 A, B, C = range(3)
@@ -22,7 +22,7 @@ def one_game(movers, values, ends_with=None, beyond=(9, 9, 9)):
         rewards[step], done[step] = torch.tensor(reward), True
     values, beyond = torch.tensor(values)[:, None].expand(-1, 3), np.array([beyond], np.float32)
     columns = {"seats": seats, "values": values, "rewards": rewards.gather(1, seats), "done": done}
-    return Played(**columns, beyond=beyond)
+    return Rollout(**columns, beyond=beyond)
 
 
 def advantages(*arguments, **options):
@@ -156,7 +156,7 @@ def test_self_play_learns_the_solvers_moves_unless_credit_goes_astray(
         return seat_returns(seats, values, np.roll(rewards, 1, axis=2), *rest)
 
     if wrong_seat:
-        monkeypatch.setattr(credit, "seat_returns", misdirected)
+        monkeypatch.setattr(rollout, "seat_returns", misdirected)
     ppo = {"hidden": [64, 64], "games": 256, "steps": 16, "minibatch": 1024}
     run = kozyri.fit(
         config,

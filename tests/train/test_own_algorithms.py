@@ -24,9 +24,7 @@ def files():
     Path("tiny.yaml").write_text(json.dumps({**TINY, "total_moves": 1500}))
 
 
-@pytest.mark.parametrize(
-    "ppo", [{}, {"learn_from": 0.5, "choose_by": "gradient"}, {"network": "gru"}]
-)
+@pytest.mark.parametrize("ppo", [{}, {"learn_from": 0.5}, {"network": "gru"}])
 def test_subclass_that_changes_nothing_gives_the_weights_of_ppo(ppo):
     class Same(kozyri.Ppo):
         def setup(self):

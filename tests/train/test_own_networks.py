@@ -11,7 +11,7 @@ from helpers import TINY, weights_of
 import kozyri
 from kozyri.support.imports import handed_in, import_object
 from kozyri.train.config.resolve import load_config
-from kozyri.train.minibatches import packed
+from kozyri.train.rollout import packed
 from kozyri.train.trainer import Trainer
 
 SOURCE = """

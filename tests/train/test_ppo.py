@@ -6,37 +6,56 @@ import torch
 from helpers import TINY, weights_of
 
 import kozyri
-from kozyri.train import losses
+from kozyri.nn.network import Outputs
 from kozyri.train.config.resolve import load_config
-from kozyri.train.distributed import Team
-from kozyri.train.minibatches import largest, priority_sample
+from kozyri.train.distributed import Distributed
+from kozyri.train.ppo import priority_sample
+from kozyri.train.rollout import Batch
 from kozyri.train.trainer import Trainer
 
 
 @pytest.mark.parametrize("threads", [1, 2])
-@pytest.mark.parametrize("name", ["clipped_surrogate", "squared_error", "entropy"])
-def test_loss_that_is_read_is_the_one_that_runs(name, threads, monkeypatch):
+def test_loss_that_is_read_is_the_one_that_runs(threads, monkeypatch):
     options = {"total_moves": 1, "threads": threads, "ppo.games": 16, "evaluation.deals": 1}
-    before, real = weights_of(kozyri.fit("kryt", **options)), getattr(losses, name)
-    monkeypatch.setattr(losses, name, lambda *arguments: -real(*arguments))
+    before, real = weights_of(kozyri.fit("kryt", **options)), kozyri.Ppo.loss
+    monkeypatch.setattr(kozyri.Ppo, "loss", lambda *arguments: -real(*arguments))
     assert np.abs(weights_of(kozyri.fit("kryt", **options)) - before).max() > 1e-3
 
 
-def test_losses_have_the_right_values():
-    ratios, advantages = torch.tensor([1.5, 1.5, 0.5, 0.5]), torch.tensor([2.0, -2, 2, -2])
-    found = losses.clipped_surrogate(ratios.log(), advantages, 0.2)
-    assert found.tolist() == pytest.approx([-2.4, 3, -1, 1.6])
-    assert losses.entropy(torch.tensor([[0.5, 0.5, 0]]).log().clamp(-1e9)) == pytest.approx(
-        np.log(2)
+def test_loss_has_the_right_value():
+    options = {"critic_sees_cards": False, "value_weight": 2, "entropy": 0.1, "clip": 0.2}
+    learner = Trainer(load_config(TINY, {"ppo": options})).learner
+    now = torch.tensor([[0.3, 0.7, 0]]).log().clamp(-1e9).expand(4, 3)
+    batch = Batch(
+        log_probabilities=now - torch.tensor([[1.5], [1.5], [0.5], [0.5]]).log(),
+        slots=torch.zeros(4, dtype=torch.int64),
+        advantages=torch.tensor([2.0, -2, 2, -2]),
+        returns=torch.tensor([[1.0, -3]]).expand(4, 2),
+        players=torch.full((4,), 2),
+        weights=torch.tensor([1.0, 1, 2, 1]),
     )
-    with pytest.raises(ValueError, match="must be the same"):
-        losses.squared_error(torch.zeros(3, 1), torch.zeros(3, 2))
+    outputs = Outputs(now, torch.zeros(4, 2), None, None)
+    policy, entropy = -2.4 + 3 - 2 * 1 + 1.6, -0.3 * np.log(0.3) - 0.7 * np.log(0.7)
+    expected = (policy + 5 * (2 * (1 + 9) / 2 - 0.1 * entropy)) / 4
+    assert learner.loss(batch, outputs).item() == pytest.approx(expected)
+    with pytest.raises(ValueError, match="one shape"):
+        learner.loss(batch, outputs._replace(values=torch.zeros(4, 1)))
 
 
-def test_largest_advantages_are_kept_in_whole_minibatches():
-    advantages = np.array([0.1, -5, 0.2, 3, -0.3, 2, 0, -1])
-    assert largest(np.abs(advantages), 0.3, 2).tolist() == [1, 3, 5, 7]
-    assert largest(np.abs(advantages), 1, 3).tolist() == list(range(8))
+@pytest.mark.parametrize(("optimizer", "for_muon"), [("muon", 3), ("adam", 0)])
+def test_optimizer_also_chooses_what_trains_the_critic(optimizer, for_muon):
+    learner = Trainer(load_config(TINY, {"ppo.optimizer": optimizer})).learner
+    assert sum(len(muon.param_groups[0]["params"]) for muon in learner.optimizers[1:]) == for_muon
+
+
+@pytest.mark.parametrize(("share", "steps"), [(0.3, 2), (0.5, 2), (0.51, 3), (0.99, 4)])
+def test_share_of_a_batch_is_learned_from_in_whole_minibatches(share, steps):
+    trainer = Trainer(load_config(TINY, {"ppo": {"learn_from": share, "minibatch": 128}}))
+    trainer.deal()
+    trainer.train_batch(0)
+    assert {state["step"].item() for state in trainer.learner.optimizers[0].state.values()} == {
+        steps
+    }
 
 
 def test_rows_drawn_by_their_gradients_favour_open_choices_and_have_no_bias():
@@ -44,7 +63,7 @@ def test_rows_drawn_by_their_gradients_favour_open_choices_and_have_no_bias():
     advantages, chances = random.exponential(size=64) - 1, np.tile([0.999, 0.4], 32)
     shares, drawn = np.zeros((2, 64))
     for _ in range(5000):
-        rows, weights = priority_sample(np.abs(advantages), chances, 0.25, 8, random)
+        rows, weights = priority_sample(advantages, chances, 16, random)
         shares[rows] += weights[rows] / len(rows) / 5000
         drawn[rows] += 1
     assert drawn.sum() == 16 * 5000
@@ -56,8 +75,8 @@ def test_rows_drawn_by_their_gradients_favour_open_choices_and_have_no_bias():
 @pytest.mark.parametrize(
     "changes",
     [
-        {"ppo.overlap": 2, "ppo.learn_from": 0.5, "ppo.choose_by": "gradient"},
-        {"ppo.overlap": 1, "ppo.network": "gru"},
+        {"ppo.learn_from": 0.5},
+        {"ppo.network": "gru"},
         {"algorithm": "dmc", "players": 3, "pool.opponents": {"self": 1, "past": 1, "greedy": 1}},
     ],
 )
@@ -72,7 +91,7 @@ def test_resume_is_exact(changes):
 
 @pytest.mark.parametrize(("meet", "exchanges"), [("minibatch", 3), ("batch", 1)])
 def test_ranks_exchange_weights_and_may_exchange_gradients(meet, exchanges):
-    class Noting(Team):
+    class Noting(Distributed):
         def total(self, *numbers):
             return [2 * number for number in numbers]
 
@@ -92,7 +111,7 @@ def test_moments_of_idle_weights_never_stay_subnormal():
     trainer = Trainer(load_config(TINY))
     trainer.deal()
     trainer.train_batch(0)
-    (muon,) = trainer.learner.optimizers[1].state.values()
+    muon, *_ = trainer.learner.optimizers[1].state.values()
     unused = muon["momentum_buffer"][:, -1].fill_(1e-39)  # the inputs end in padding
     if torch.set_flush_denormal(False):
         trainer.train_batch(0)

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import safetensors.numpy
 from helpers import KILL, KILLED, TINY, WINDOWS, weights_of
-from warm import Process
+from warm import MAIN, Process
 
 import kozyri
 
@@ -21,7 +21,7 @@ SCRIPT = """
 import atexit, glob, os, signal, sys
 import safetensors.torch
 from kozyri.cli.app import main
-from kozyri.train.learners import Trainer
+from kozyri.train.trainer import Trainer
 
 where, call, number, rank = os.environ["MISHAP"].split()
 owner = {"fsync": os, "train_batch": Trainer}[where]
@@ -77,9 +77,9 @@ def test_run_that_is_killed_again_and_again_ends_with_the_same_weights():
     def kill(where, call, number=KILL):
         return Process(SCRIPT, *TRAIN, MISHAP=f"{where} {call} {number:d} 0").finish()
 
-    assert kill("fsync", 2).status == KILLED  # while the config is written
+    assert kill("fsync", 5).status == KILLED  # while the config is written
     assert not kozyri.Run("run").checkpoints
-    assert kill("fsync", 6).status == KILLED  # while the second resume state is written
+    assert kill("fsync", 7).status == KILLED  # while the second resume state is written
     assert list(Path("run").glob(".*.partial"))
     for number in (signal.SIGTERM, signal.SIGINT):
         before = Path("run/resume.state").read_bytes()
@@ -116,12 +116,12 @@ def test_killed_rank_ends_the_run_and_torchrun_resumes_it():
 
 AVERAGE = """
 import torch
-from kozyri.train.learners.team import join_team
+from kozyri.train.distributed import join_ranks
 
-team = join_team()
-values = torch.tensor([6.0 * team.rank, 1.0])
-team.average([values])
-print([*values.tolist(), *map(int, team.agree(7, team.rank))])
+ranks = join_ranks()
+values = torch.tensor([6.0 * ranks.rank, 1.0])
+ranks.average([values])
+print([*values.tolist(), *map(int, ranks.agree(7, ranks.rank))])
 """
 
 
@@ -167,3 +167,14 @@ def test_users_algorithm_stays_alike_on_all_ranks_and_resumes_exactly():
     first, second = (safetensors.numpy.load_file(f"rank-{rank}") for rank in "01")
     assert all(np.array_equal(first[name], second[name]) for name in first)
     assert np.array_equal(weights_of("parts"), weights_of("whole"))
+
+
+def test_several_seeds_train_on_all_ranks_and_a_mistake_stops_them_all():
+    code = "import kozyri.cli.train; kozyri.cli.train._DEALS = 2; " + MAIN
+    command = "train", "config.yaml", "total_moves=1", "--seeds", 2, "--out", "many"
+    leader, other = on_ranks(2, code, *command)
+    assert (leader.status, other.status, other.out) == (0, 0, "")
+    assert "Over 2 seeds" in leader.out
+    assert "rank/1/random" in safetensors.numpy.load_file("many/seed-1/resume.state")
+    for rank in on_ranks(2, code, *command, "ppo.clip=0.1", "--resume"):
+        assert (rank.status, "ppo.clip was 0.2" in rank.err) == (2, True)

@@ -12,12 +12,12 @@ from helpers import DATA, TINY
 
 import kozyri
 from kozyri.engine.state import is_playable
+from kozyri.support.migrations import _ROWS
 from kozyri.support.plain import from_plain, to_plain
-from kozyri.train import resume
-from kozyri.train.released import _ROWS
+from kozyri.train.resume_state import load_state
 
 
-@pytest.fixture(params=[1, 2, 3])
+@pytest.fixture(params=[1, 2, 3, 4])
 def run(request):
     shutil.copytree(DATA / f"format-{request.param}" / "run", "run")
     return Path("run")
@@ -57,7 +57,7 @@ def test_any_changed_byte_is_noticed():
         if not release <= place < release + 30:
             path.write_bytes(content[:place] + bytes([content[place] ^ 1]) + content[place + 1 :])
             with pytest.raises(kozyri.KozyriError, match=r"resume\.state"):
-                resume.load_state(path.parent)
+                load_state(path.parent)
 
 
 @pytest.mark.parametrize(

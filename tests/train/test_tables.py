@@ -11,7 +11,7 @@ import kozyri
 from kozyri.engine.rules import Rules
 from kozyri.nn.encodings.fields import LARGEST_INPUT
 from kozyri.train.config.resolve import load_config
-from kozyri.train.distributed import Team
+from kozyri.train.distributed import Distributed
 from kozyri.train.fit import prepare
 
 TABLES = [
@@ -96,7 +96,7 @@ def test_a_bad_list_is_refused_before_anything_starts(change, message, tmp_path)
 
 def test_each_game_is_played_and_encoded_under_its_own_table():
     config = load_config(MIXED, {"ppo.games": 15}, run_code=True)
-    trainer = prepare(config, Team(), None, False)
+    trainer = prepare(config, Distributed(), None, False)
     batch = trainer.games.play(trainer.policy(), 60)
     assert batch.table[:15].bincount().tolist() == [9, 3, 3]
 
@@ -149,7 +149,7 @@ def test_other_algorithms_train_on_a_mixture(algorithm):
 def test_dmcs_value_loss_is_a_mean_over_the_seats_at_the_table():
     options = {"encoding": "general", "games": 4, "steps": 4, "hidden": [4]}
     config = load_config({"game": "kryt", "algorithm": "dmc", "dmc": options, "tables": TABLES[:1]})
-    learner = prepare(config, Team(), None, False).learner
+    learner = prepare(config, Distributed(), None, False).learner
     batch = learner.play_out(0)
     batch.returns = learner.network(batch).values.detach()
     before = learner.loss(batch)
@@ -188,7 +188,7 @@ def test_a_champion_starts_a_general_run_and_plays_as_it_did(game, players):
     config = {"game": game, "tables": [{"players": players}, {"players": 3}]}
     config |= {"start_from": "champion:2", "ppo": {"encoding": "general", "hidden": [256] * 3}}
     changes = {"ppo.games": 16, "ppo.precision": "float32"}  # that of the champion's own play
-    trainer = prepare(load_config(config, changes, run_code=True), Team(), None, False)
+    trainer = prepare(load_config(config, changes, run_code=True), Distributed(), None, False)
     trainer.games.play(trainer.policy(), 9)
     seen, champion = (
         trainer.games.observe(rows := np.arange(8)),

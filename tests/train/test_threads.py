@@ -61,10 +61,6 @@ def test_each_thread_trains_its_own_class_of_one_name(monkeypatch):
         assert [*pool.map(objective, (2, 3))] == [2, 3]
 
 
-def test_overlap_repeats_with_a_network_that_draws():
-    assert np.array_equal(*(weights_of(trained(network=Dropping, overlap=3)) for _ in range(2)))
-
-
 def test_thread_that_the_holder_waits_for_goes_on_and_says_so(monkeypatch):
     monkeypatch.setattr(randomness, "_PATIENCE", 0.01)
     monkeypatch.setattr(randomness, "_given_up", threading.Event())

@@ -6,8 +6,8 @@ from pydantic import BaseModel
 
 from ...engine.rules import Rules
 from ...support.errors import brief, suggest
-from .options import SECTIONS
-from .schema import VERSION, Config
+from .algorithms import SECTIONS
+from .schema import Config
 
 # Names from SB3, RL Zoo and CleanRL. A `*` stands for the algorithm's section.
 _ELSEWHERE = {
@@ -32,6 +32,7 @@ _ELSEWHERE = {
     "*.hidden": "net_arch policy_kwargs hidden_sizes",
     "ppo.network": "policy",
 }
+# Keys that have no counterpart here, under what to do instead.
 _ABSENT = {
     "there is no discount here, since it would pay a losing player to stall; remove the key, or "
     "see ppo.move_cost": "gamma discount",
@@ -42,11 +43,14 @@ _ABSENT = {
         "target_kl clip_range_vf clip_vloss use_sde sde_sample_freq torch_deterministic"
     ),
     "a run is named and logged by its folder, which --out gives": "exp_name tensorboard_log",
+    "it is gone; remove the key, and use torchrun to train on several cores": "overlap",
+    "it is gone; remove the key, since ppo.learn_from always samples by gradient": "choose_by",
+    "it is gone; remove the key, since ppo.optimizer trains the critic too": "critic_optimizer",
 }
 
 
 def explain(fault: Any, section: str, options: type[BaseModel]) -> str:
-    """`section` is that of the algorithm, and `options` its class."""
+    """One of pydantic's errors in plain words. `section` and `options` are the algorithm's."""
     if fault["loc"][:1] == ("tables",):
         return _about_tables(fault)
     place = [str(part) for part in fault["loc"] if isinstance(part, str)]
@@ -57,8 +61,6 @@ def explain(fault: Any, section: str, options: type[BaseModel]) -> str:
         return (
             f"{key} needs a start and an end" if len(place) > 1 else f"the key {key!r} is missing"
         )
-    if key == "version" and fault["type"] == "less_than_equal":
-        return f"version {fault['input']} is from a later release; this one reads up to {VERSION}"
     if fault["type"] == "value_error":
         return f"{key}: {fault['ctx']['error']}"
     if fault["type"] == "model_type":

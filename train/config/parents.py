@@ -22,7 +22,7 @@ _FEWEST_FIRST = ("hidden",), ("encoding",), ("hidden", "encoding"), SHAPE_KEYS
 
 
 def find_parent(config: Config, ours: Architecture) -> Checkpoint:
-    """One whose weights fit `ours`, or can grow into it."""
+    """The checkpoint that `start_from` names. It must fit `ours`, or be able to grow into it."""
     parents = [*_candidates(config)]
     parent = next((each for each in parents if _fits(each, ours, config)), parents[0])
     _check_table(parent, config)
@@ -40,8 +40,10 @@ def is_same_shape(parent: Checkpoint, ours: Architecture, config: Config) -> boo
 
 
 def inherited(config: Config, free: set[str]) -> dict[str, Any]:
-    """Values from the parent for `free` options: its temperature, and as little of its shape as it
-    needs to fit. A user's class is never taken, since that would run code that a file names.
+    """The values that the `free` options take from the parent.
+
+    They are its temperature, and as little of its shape as it needs to fit. A user's class is never
+    taken, since that would run code that a file names.
     """
     own, parents = dict(config.learner), [*_candidates(config)]
     parent, changes = parents[0], {}
@@ -75,7 +77,7 @@ def _fits(parent: Checkpoint, ours: Architecture, config: Config) -> bool:
 
 
 def _candidates(config: Config) -> Iterator[Checkpoint]:
-    """Behind a plain `champion` stand the other generations, so that a config outlives one."""
+    """What `start_from` names and, for a plain `champion`, every generation, newest first."""
     spec, table = str(config.start_from), config.table
     if config.start_players not in (None, table.players):
         try:
@@ -113,14 +115,14 @@ def _reseated(home: Rules, table: Rules) -> Rules:
 
 
 def _options_of(shape: Architecture) -> dict[str, Any]:
-    """Those that build it."""
+    """The options that build this network."""
     options: dict[str, Any] = {"encoding": shape.encoding, "network": shape.network}
     if not shape.built_in:
         return options | {"network_args": shape.args}
     hidden = shape.args.get("hidden", [])
     usual = built_in_architecture("mlp", {}, shape.encoding, hidden).args
     args = {key: value for key, value in shape.args.items() if usual.get(key) != value}
-    if not hidden:  # the option `hidden` needs a layer
+    if not hidden:  # The option `hidden` needs a layer.
         return options | {"network_args": args | {"hidden": []}}
     return options | {"hidden": hidden, "network_args": args}
 
@@ -145,4 +147,5 @@ def _advice(parent: Checkpoint, config: Config) -> str:
 
 
 def _written(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value or None)  # {} would merge
+    """As the value of an override. An empty dict is `null` there, since `{}` would merge."""
+    return value if isinstance(value, str) else json.dumps(value or None)

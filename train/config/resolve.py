@@ -1,12 +1,9 @@
-"""From a file or a bundled name, and overrides, to a checked config.
-
-How much memory a config needs.
-"""
+"""From a file or a bundled name, and overrides, to a checked config. This needs no torch."""
 
 import contextlib
-import copy
 import itertools
 import os
+import re
 import warnings
 from collections.abc import Mapping
 from pathlib import Path
@@ -15,20 +12,21 @@ from typing import Any, TypeAlias
 from pydantic import ValidationError
 
 from ...agents.specs import check_spec
-from ...configs import bundled, earlier
+from ...configs import bundled
 from ...engine.cards import ACTIONS
 from ...engine.rules import Rules, game_name
 from ...nn.architecture import BUILT_IN_NETWORKS
 from ...nn.encodings import sizes
 from ...nn.encodings.fields import seat_slots
+from ...support.arguments import read_count
 from ...support.errors import KozyriError, brief, suggest
 from ...support.files import PathLike, read_text
 from ...support.imports import blaming
 from ...support.machine import check_fits
+from ...support.migrations import migrate
 from ...support.plain import as_plain
 from ...support.yaml_text import MAX_BYTES, dump_yaml, parse_yaml
-from .hints import explain
-from .options import (
+from .algorithms import (
     BUILT_IN,
     SECTIONS,
     BatchOptions,
@@ -38,11 +36,13 @@ from .options import (
     checked_options,
     section_of,
 )
+from .hints import explain
 from .parents import SHAPE_KEYS, built_in_shape, inherited
-from .released import begun_before, excused, with_value
 from .schema import PAST, SELF, VERSION, Config, PoolConfig
 
 CONFIG_FILE = "config.yaml"  # in a run folder
+_UNVERSIONED_FILE = 3  # A file without a version may have the keys of any release up to this one.
+_RECIPE = re.compile(r"(?P<first>.+):1|champion-(kryt|svoi)-\d+")
 Source: TypeAlias = PathLike | Mapping[str, Any] | Config
 
 _LIBRARIES = 600 * 2**20
@@ -55,11 +55,8 @@ def load_config(
 
     The options of a user's algorithm are checked and filled in only with `run_code`.
     """
-    (name, written), overrides = _read(source), as_plain(overrides or {})
-    data: dict[str, Any] = {}
-    for key, value in _lowered(written, name).items():
-        data[key] = _lowered(value, name) if isinstance(value, Mapping) else value
-    before = copy.deepcopy(data)
+    (name, data), overrides = _read(source), as_plain(overrides or {})
+    stray = bool(data.get("learner"))
     if any(key.lower() == "tables" and value for key, value in overrides.items()):
         data = {key: value for key, value in data.items() if key not in ("players", "rules")}
     for key, value in overrides.items():
@@ -69,7 +66,10 @@ def load_config(
     if overrides:
         name += " with its overrides"
 
-    config = _with_options(name, data, before, run_code)
+    config = _with_options(name, data, run_code)
+    if stray and config.section != "learner":
+        cause = f"the section of {config.algorithm} is {config.section}"
+        warnings.warn(f"{name}: learner has no effect, since {cause}", stacklevel=2)
     for key in overrides:
         if key.partition(".")[0].lower() in SECTIONS.keys() - {config.section}:
             raise KozyriError(
@@ -98,19 +98,19 @@ def load_config(
 def load_for_training(
     source: Source, overrides: Mapping[str, Any] | None = None, resumed: PathLike | None = None
 ) -> Config:
-    """`load_config`, with what concerns this machine, the algorithm's class and `start_from`.
+    """`load_config`, and all that needs this machine, the algorithm's class or `start_from`.
 
-    resumed: the folder of a run, or of its seeds, that this config is to go on with.
+    `resumed` is the folder of the run, or of its seeds, that this config is to go on with.
     """
-    source, overrides = as_begun(source, resumed), as_plain(overrides or {})
+    overrides = as_plain(overrides or {})
     config = load_config(source, overrides, run_code=True)
     key = config.section
     if config.start_from:
-        with contextlib.suppress(KozyriError):  # the run says so, unless it no longer needs it
+        with contextlib.suppress(KozyriError):  # The run reports it, if it still needs the parent.
             taken = _from_parent(config, _free_options(source, overrides, key), resumed)
             config = load_config(config, {key: taken}, run_code=True) if taken else config
     try:
-        check_memory(config)
+        _check_memory(config)
         key = "pool.opponents"
         for spec in config.pool.opponents.keys() - {SELF, PAST}:
             check_spec(spec)
@@ -119,12 +119,15 @@ def load_for_training(
     return config
 
 
-def as_begun(source: Source, out: PathLike | None) -> Source:
-    """A bundled name as it stood when the runs in `out` began, so that their command goes on."""
-    if out is None or not isinstance(source, str) or not begun_before(Path(out).expanduser(), 3):
-        return source
-    path = _locate(source)
-    return earlier().get(f"{path.stem}:1", source) if path in bundled().values() else source
+def migrated(written: Mapping[Any, Any], name: str, default_version: int) -> dict[str, Any]:
+    """A config's data in today's format, with the keys of its two top levels in lower case."""
+    data = {
+        key: _lowered(value, name) if isinstance(value, Mapping) else value
+        for key, value in _lowered(written, name).items()
+    }
+    version = data.pop("version", None)
+    migrate("config", default_version if version is None else read_count(version), data, name)
+    return data
 
 
 def dump_config(config: Config) -> str:
@@ -132,16 +135,14 @@ def dump_config(config: Config) -> str:
 
 
 def _free_options(source: Source, overrides: Mapping[str, Any], section: str) -> set[str]:
-    """Those that a parent may set: any that are left out, and a bundled config's shape."""
-    name, written = _read(source)
-    data: dict[str, Any] = {}
-    for key, value in written.items():
-        _override(data, [key], value)
-    if Path(name) in (bundled() | earlier()).values():
+    """The options that a parent may set: any that are left out, and a bundled config's shape."""
+    name, data = _read(source)
+    if Path(name) in bundled().values():
         data[section] = {k: v for k, v in data.get(section, {}).items() if k not in SHAPE_KEYS}
     for key, value in overrides.items():
         _override(data, key.split("."), value)
-    return {key for key in (*SHAPE_KEYS, "temperature") if _at(data, (section, key)) is None}
+    written = data.get(section) or {}
+    return {key for key in (*SHAPE_KEYS, "temperature") if written.get(key) is None}
 
 
 def _from_parent(config: Config, free: set[str], resumed: PathLike | None) -> dict[str, Any]:
@@ -150,8 +151,6 @@ def _from_parent(config: Config, free: set[str], resumed: PathLike | None) -> di
         for file in Path(resumed or "").expanduser().glob(pattern):
             begun, own = dict(load_config(file).learner), dict(config.learner)
             return {key: begun[key] for key in free & begun.keys() & own.keys()}
-    if resumed is not None and begun_before(Path(resumed).expanduser(), 4):
-        return {}  # a sweep of a release that took nothing
     return inherited(config, free)
 
 
@@ -172,10 +171,8 @@ def _check_tables(config: Config) -> None:
         raise KozyriError(f"each of the {len(tables)} tables needs a game; raise {section}.games")
 
 
-def _with_options(
-    name: str, data: dict[str, Any], written: dict[str, Any], run_code: bool
-) -> Config:
-    """`written` is the data without its overrides."""
+def _with_options(name: str, data: dict[str, Any], run_code: bool) -> Config:
+    """Validate the data, with the options of its algorithm as `learner`."""
     try:
         spec = algorithm_spec("ppo" if data.get("algorithm") is None else data["algorithm"])
     except KozyriError as error:
@@ -184,17 +181,14 @@ def _with_options(
         kind, section = SECTIONS[spec], spec
     elif run_code:
         section = section_of(kind := algorithm_class(spec).Options)
-    else:  # a run's own config has just one
+    else:  # A run's own config has just one section of options.
         kind, section = BatchOptions, next((s for s in reversed(SECTIONS) if s in data), "learner")
-    if section != "learner" and written.get("learner"):
-        message = f"{name}: learner has no effect, since the section of {spec} is {section}"
-        warnings.warn(message, stacklevel=3)
     if spec in BUILT_IN:
-        config = _validated(name, data, written, section, kind)
+        config = _validated(name, data, section, kind)
         return config.model_copy(update={"learner": getattr(config, section)})
 
     options = data.pop(section, None) or {}
-    config = _validated(name, data, written, section, kind)
+    config = _validated(name, data, section, kind)
     if not isinstance(options, Mapping):
         raise KozyriError(
             f"{name}: {section} is a section of `key: value` lines, not {brief(options)}"
@@ -208,7 +202,7 @@ def _with_options(
 def _resolved_options(
     name: str, spec: str, kind: type[BatchOptions], data: Mapping[str, Any]
 ) -> dict[str, Any]:
-    """As plain data, so that the config can be read and sent anywhere without the class."""
+    """A user's options as plain data, so that the config can be used without the class."""
     try:
         options = checked_options(spec, kind, data)
     except ValidationError as error:
@@ -226,30 +220,11 @@ def _refusal(name: str, faults: list[Any], section: str, kind: Any) -> KozyriErr
     return KozyriError("\n".join(f"{name}: {line}" for line in lines))
 
 
-def _validated(
-    name: str, data: dict[str, Any], written: dict[str, Any], section: str, kind: Any
-) -> Config:
-    kept: dict[tuple[Any, ...], int] = {}
+def _validated(name: str, data: dict[str, Any], section: str, kind: Any) -> Config:
     try:
-        config = Config.model_validate(data)
+        return Config.model_validate(data)
     except ValidationError as error:
-        faults = error.errors()
-        kept = {p: v for p, v in excused(written, faults) if _at(written, p) == v}
-        if unexcused := [fault for fault in faults if fault["loc"] not in kept]:
-            raise _refusal(name, unexcused, section, kind) from None
-        for fault in faults:
-            (bound,) = fault["ctx"].values()
-            _override(data, [*map(str, fault["loc"])], bound)
-        config = _validated(name, data, {}, section, kind)
-    for place, value in kept.items():
-        message = f"{name}: {'.'.join(place)}={value} is out of bounds, and is kept only because "
-        warnings.warn(message + "an earlier release saved it", stacklevel=3)
-        config = with_value(config, place, value)
-    return config.model_copy(update={"version": 1 if kept else VERSION})
-
-
-def _at(data: Any, place: tuple[str, ...]) -> Any:
-    return _at((data or {}).get(place[0]), place[1:]) if place else data
+        raise _refusal(name, error.errors(), section, kind) from None
 
 
 def _lowered(section: Mapping[Any, Any], name: str) -> dict[Any, Any]:
@@ -260,37 +235,42 @@ def _lowered(section: Mapping[Any, Any], name: str) -> dict[Any, Any]:
 
 
 def _read(source: Source) -> tuple[str, dict[str, Any]]:
+    """What to call the source in messages, and its data in today's format."""
     if isinstance(source, Config):
         return "config", source.as_data(others=True)
     if isinstance(source, Mapping):
-        return "config", as_plain(source)
-    path = _locate(os.fspath(source))
+        return "config", migrated(as_plain(source), "config", VERSION)
+    path = _locate(source)
     data = parse_yaml(read_text(path, MAX_BYTES), str(path))
     if data is not None and not isinstance(data, dict):
         raise KozyriError(f"{path}: a config has lines of `key: value`, not {brief(data)}")
-    return str(path), data or {}
+    return str(path), migrated(data or {}, str(path), _UNVERSIONED_FILE)
 
 
-def _locate(name: str) -> Path:
-    path, known = Path(name), bundled() | earlier()
+def _locate(source: PathLike) -> Path:
+    """A bundled name comes before a path, so a folder called `kryt` is written `./kryt`."""
+    path, known, name = Path(source), bundled(), os.fspath(source).lower()
+    with contextlib.suppress(KozyriError):
+        name = game_name(name)
+    if source == path.name and name in known:  # It is text, and has no folder in it.
+        return known[name]
     if (path / CONFIG_FILE).is_file():
         return path / CONFIG_FILE
     if path.exists() and not path.is_dir():
         return path
-    with contextlib.suppress(KozyriError):
-        name = game_name(name)
-    if name.lower() not in known:
-        raise KozyriError(
-            f"there is no config file or bundled config {name!r}; {suggest(name, known)}"
-        )
-    return known[name.lower()]
+    advice = suggest(name, known)
+    if recipe := _RECIPE.fullmatch(name):
+        file = f"1/{recipe['first']}" if recipe["first"] else f"2/{name}"
+        advice = f"give the file benchmarks/recipes/{file}.yaml from kozyri's repository"
+    raise KozyriError(f"there is no config file or bundled config {os.fspath(source)!r}; {advice}")
 
 
 def _override(data: dict[str, Any], keys: list[str], value: Any, depth: int = 0) -> None:
+    """Set the value at a dotted key. A dict is merged into its section, but for `opponents`."""
     key, *rest = keys
-    key = str(key).lower() if depth < 2 else key  # deeper keys are paths and users' own names
+    key = str(key).lower() if depth < 2 else key  # Deeper keys are users' own names.
     if key == "opponents" and rest:
-        rest = [".".join(rest)]  # an agent's path may have dots in it
+        rest = [".".join(rest)]  # An agent's path may have dots in it.
         data[key] = data.get(key) or PoolConfig().opponents
     merges = isinstance(value, Mapping) and key != "opponents"
     if not rest and not merges:
@@ -304,7 +284,8 @@ def _override(data: dict[str, Any], keys: list[str], value: Any, depth: int = 0)
             _override(data[key], [inner], item, depth + 1)
 
 
-def estimate_bytes(config: Config) -> int:
+def _estimate_bytes(config: Config) -> int:
+    """Roughly the peak memory of a run: its batch, one minibatch's activations, and its weights."""
     learner, encoding = config.learner, getattr(config.learner, "encoding", "raw")
     players = seat_slots(encoding, config.table.players)
     inputs, traits = sizes(encoding, players)
@@ -316,17 +297,14 @@ def estimate_bytes(config: Config) -> int:
     snapshots = config.pool.snapshots if config.pool.opponents.get(PAST) else 0
     batch = learner.games * learner.steps
     in_flight = max(learner.games, min(learner.minibatch, batch))
-    copies = 2 if getattr(learner, "overlap", 0) else 1
-    networks = 2 if config.algorithm == "sb3" else 1  # it has a separate critic, and copies more
+    networks = 2 if config.algorithm == "sb3" else 1  # SB3 has a separate critic.
     needed: int = networks * (
-        copies * batch * decision
-        + in_flight * (2 * decision + 12 * sum(widths))
-        + weights * (8 + snapshots)
+        batch * decision + in_flight * (2 * decision + 12 * sum(widths)) + weights * (8 + snapshots)
     )
     return _LIBRARIES + needed
 
 
-def check_memory(config: Config) -> None:
+def _check_memory(config: Config) -> None:
     sizing = "network_args" if getattr(config.learner, "network_args", None) else "hidden"
     keys = ", ".join(f"{config.section}.{key}" for key in ("games", "steps", sizing))
-    check_fits("training", estimate_bytes(config), f"lower one of {keys}")
+    check_fits("training", _estimate_bytes(config), f"lower one of {keys}")

@@ -1,7 +1,4 @@
-"""A config's `tables`: entries that each stand for one table or for a range of them.
-
-The schema of a training config.
-"""
+"""The keys of a training config, but for the algorithms' options, and the tables that it lists."""
 
 import itertools
 import math
@@ -9,12 +6,13 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import BeforeValidator, field_validator, model_validator
 
 from ...engine.rules import Rules, game_name
 from ...support.arguments import read_count
 from ...support.errors import KozyriError
-from .options import (
+from ...support.migrations import latest
+from .algorithms import (
     BUILT_IN,
     SECTIONS,
     AnyCase,
@@ -26,22 +24,26 @@ from .options import (
     Weight,
     algorithm_spec,
     count,
+    key,
 )
 
+VERSION = latest("config")
+SELF, PAST = "self", "past"  # the opponents that are not agent specs
 MOST_TABLES = 4096
 _RANGE = re.compile(r"\s*(\d{1,9})\s*(?:\.\.|-|\u2013)\s*(\d{1,9})\s*")
 _LISTS = "take", "trumps"  # rules whose one value is a list
 
-VERSION = 3
-SELF, PAST = "self", "past"  # the opponents that are not agent specs
-
 
 class TableEntry(Section):
-    """`players` and each rule may be a list of choices, or a range such as `2..6`."""
+    """An entry of `tables`. It stands for every combination of the choices that it lists."""
 
-    players: Any = None
-    rules: dict[str, Any] = {}  # noqa: RUF012
-    weight: Weight = 1.0  # of all its tables together
+    players: Any = key(None, "A table size, a list of sizes, or a range such as `3..5`.")
+    rules: dict[str, Any] = key(
+        {},
+        "House rules, each a value, a list of choices or a range. `take` and `trumps` are lists "
+        "already, so their choices are lists of lists.",
+    )
+    weight: Weight = key(1.0, "The entry's share of the games, which its tables divide equally.")
 
     @model_validator(mode="before")
     @classmethod
@@ -49,57 +51,17 @@ class TableEntry(Section):
         return {str(k).lower(): v for k, v in data.items()} if isinstance(data, Mapping) else data
 
 
-def mixture(game: str, entries: Sequence[TableEntry]) -> dict[Rules, float]:
-    """Each table, in the order of the list, with its share of the games."""
-    weights: dict[Rules, float] = {}
-    room = MOST_TABLES
-    for place, entry in enumerate(entries, 1):
-        try:
-            tables = _tables_of(game, entry, room)
-        except KozyriError as error:
-            raise KozyriError(f"tables: entry {place} of {len(entries)}: {error}") from None
-        room -= len(tables)
-        for table in tables if entry.weight else ():
-            weights[table] = weights.get(table, 0) + entry.weight / len(tables)
-    if not (total := sum(weights.values())):
-        raise KozyriError("tables: needs an entry with a weight above 0")
-    return {table: weight / total for table, weight in weights.items()}
-
-
-def _tables_of(game: str, entry: TableEntry, room: int) -> list[Rules]:
-    house = {key: _choices(key, value) for key, value in entry.rules.items() if value is not None}
-    sizes: list[Any] = [*map(read_count, _choices("players", entry.players))]
-    choices = [sizes, *house.values()]
-    if math.prod(map(len, choices)) > room:
-        raise KozyriError(f"a run has at most {MOST_TABLES:,} tables")
-    return [
-        Rules.of(game, players, **dict(zip(house, values, strict=True)))
-        for players, *values in itertools.product(*choices)
-    ]
-
-
-def _choices(key: str, value: Any) -> list[Any]:
-    many = _is_list(value) and (key.lower() not in _LISTS or all(map(_is_list, value)))
-    choices: list[Any] = []
-    for item in value if many else [value]:
-        ends = _RANGE.fullmatch(item) if isinstance(item, str) else None
-        found = range(int(ends[1]), int(ends[2]) + 1) if ends else [item]
-        if not found:
-            raise KozyriError(f"{key}: {item} has no value in it")
-        choices += found[: max(MOST_TABLES + 1 - len(choices), 0)]  # one too many is refused
-    if not choices:
-        raise KozyriError(f"{key}: {value} has no value in it")
-    return choices
-
-
-def _is_list(value: Any) -> bool:
-    return isinstance(value, list | tuple | range)
-
-
 class PoolConfig(Section):
-    opponents: dict[str, Weight] = {SELF: 1.0}  # noqa: RUF012
-    snapshot_every: Count = count(2_000_000)
-    snapshots: Count = count(8, high=1000)
+    """The section `pool`: whom the learner plays."""
+
+    opponents: dict[str, Weight] = key(
+        {SELF: 1.0},
+        "Each opponent with its share of the games: `self`, `past` or any agent spec. Against "
+        "`self` the learner plays every seat, and against the others one. `past` is an earlier "
+        "copy of the learner, which is drawn anew for each batch.",
+    )
+    snapshot_every: Count = count(2_000_000, "The moves between the copies that `past` plays.")
+    snapshots: Count = count(8, "How many of the latest copies are kept.", high=1000)
 
     @field_validator("opponents")
     @classmethod
@@ -111,37 +73,67 @@ class PoolConfig(Section):
 
 
 class EvaluationConfig(Section):
-    points: Count = count(20, high=10_000)
-    deals: Count = count(250, high=10**6)
+    """The section `evaluation`: how the run is measured against `greedy`."""
+
+    points: Count = count(20, "How many times the run is measured against `greedy`.", high=10_000)
+    deals: Count = count(
+        250,
+        "The deals of a measurement, which are the same each time. Many tables share them by "
+        "weight, with at least 10 each.",
+        high=10**6,
+    )
 
 
 class Config(Section):
-    """Everything that decides a run. `docs/training.md` explains each key."""
+    """Everything that decides a run."""
 
-    version: Count = count(VERSION, high=VERSION)
-    game: Annotated[str, BeforeValidator(game_name)]
-    players: Count | None = None
-    rules: dict[str, Any] = {}  # noqa: RUF012
-    tables: list[TableEntry] = []  # noqa: RUF012
-    algorithm: Annotated[str, BeforeValidator(algorithm_spec)] = "ppo"
-    seed: Count = count(0, low=0, high=2**63 - 1)
-    total_moves: Count = count(10_000_000)
-    checkpoint_every: Count = count(5_000_000)
-    keep_checkpoints: Count = count(10, low=2)
-    start_from: str | None = None
-    start_players: Count | None = None
-    threads: Count = count(1, high=1024)
-    device: Annotated[str, AnyCase] = Field(default="auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
-    ppo: PpoOptions = PpoOptions()
-    sb3: Sb3Options = Sb3Options()
-    dmc: DmcOptions = DmcOptions()
-    learner: Any = None  # once it is resolved: the options of the algorithm, whatever their section
-    pool: PoolConfig = PoolConfig()
-    evaluation: EvaluationConfig = EvaluationConfig()
+    version: Count = count(VERSION, "The version of the config format.", VERSION, VERSION)
+    game: Annotated[str, BeforeValidator(game_name)] = key(
+        ..., "`kryt` or `svoi`, in any case or in full."
+    )
+    players: Count | None = key(None, "The size of the table, by default the game's usual one.")
+    rules: dict[str, Any] = key({}, "House rules, such as `{max_moves: 500}`.")
+    tables: list[TableEntry] = key(
+        [],
+        f"Up to {MOST_TABLES:,} tables to train at, in place of `players` and `rules`. Each needs "
+        "one of the `games`, and tables of different sizes need the encoding `general`.",
+    )
+    algorithm: Annotated[str, BeforeValidator(algorithm_spec)] = key(
+        "ppo", "`ppo`, `dmc`, `sb3`, or your own class, as `file.py:Name` or `module:Name`."
+    )
+    seed: Count = count(
+        0, "On one machine and one thread, a seed gives exactly the same weights.", 0, 2**63 - 1
+    )
+    total_moves: Count = count(
+        10_000_000, "The moves of all seats, forced ones included. The last batch may go past it."
+    )
+    checkpoint_every: Count = count(5_000_000, "The moves between saves. The end is always saved.")
+    keep_checkpoints: Count = count(
+        10, "How many to keep, at least 2: the newest, and others spread over the run.", low=2
+    )
+    start_from: str | None = key(
+        None, "A run folder, a checkpoint or `champion`, whose network the run begins with."
+    )
+    start_players: Count | None = key(None, "The table size of that network, if it is another.")
+    threads: Count = count(
+        1, "Torch's threads. For a small network, several processes are faster.", high=1024
+    )
+    device: Annotated[str, AnyCase] = key(
+        "auto",
+        "`cpu`, `cuda` or `cuda:N`. `auto` takes CUDA if there is one.",
+        pattern=r"^(auto|cpu|cuda(:\d+)?)$",
+    )
+    ppo: PpoOptions = key(PpoOptions(), "The options of `ppo`, or of your subclass of `Ppo`.")
+    sb3: Sb3Options = key(Sb3Options(), "The options of `sb3`.")
+    dmc: DmcOptions = key(DmcOptions(), "The options of `dmc`.")
+    # In a loaded config, this holds the algorithm's options, whichever section they came from.
+    learner: Any = key(None, "The options of your subclass of `Learner`.")
+    pool: PoolConfig = key(PoolConfig(), "Whom the learner plays.")
+    evaluation: EvaluationConfig = key(EvaluationConfig(), "How the run is measured.")
 
     @property
     def section(self) -> str:
-        """The one that holds the algorithm's options."""
+        """The name of the section that holds the algorithm's options."""
         return next(name for name in SECTIONS if getattr(self, name) is self.learner)
 
     @property
@@ -162,16 +154,65 @@ class Config(Section):
         data = self.model_dump(mode="json", exclude={*SECTIONS, *unused})
         for name in BUILT_IN if others and self.algorithm in BUILT_IN else [self.section]:
             data[name] = getattr(self, name).model_dump(mode="json")
-        return {key: data[key] for key in type(self).model_fields if key in data}
+        return {name: data[name] for name in type(self).model_fields if name in data}
 
     def flat(self) -> dict[str, Any]:
         """`as_data` under dotted keys, without the version."""
-        return _flatten({key: v for key, v in self.as_data().items() if key != "version"})
+        return _flatten({name: v for name, v in self.as_data().items() if name != "version"})
 
 
 def _flatten(data: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     flat: dict[str, Any] = {}
-    for key, value in data.items():
-        name = prefix + key
+    for part, value in data.items():
+        name = prefix + part
         flat |= _flatten(value, f"{name}.") if isinstance(value, dict) else {name: value}
     return flat
+
+
+def mixture(game: str, entries: Sequence[TableEntry]) -> dict[Rules, float]:
+    """Each table, in the order of the list, with its share of the games."""
+    weights: dict[Rules, float] = {}
+    room = MOST_TABLES
+    for place, entry in enumerate(entries, 1):
+        try:
+            tables = _tables_of(game, entry, room)
+        except KozyriError as error:
+            raise KozyriError(f"tables: entry {place} of {len(entries)}: {error}") from None
+        room -= len(tables)
+        for table in tables if entry.weight else ():
+            weights[table] = weights.get(table, 0) + entry.weight / len(tables)
+    if not (total := sum(weights.values())):
+        raise KozyriError("tables: needs an entry with a weight above 0")
+    return {table: weight / total for table, weight in weights.items()}
+
+
+def _tables_of(game: str, entry: TableEntry, room: int) -> list[Rules]:
+    house = {
+        rule: _choices(rule, value) for rule, value in entry.rules.items() if value is not None
+    }
+    sizes: list[Any] = [*map(read_count, _choices("players", entry.players))]
+    choices = [sizes, *house.values()]
+    if math.prod(map(len, choices)) > room:
+        raise KozyriError(f"a run has at most {MOST_TABLES:,} tables")
+    return [
+        Rules.of(game, players, **dict(zip(house, values, strict=True)))
+        for players, *values in itertools.product(*choices)
+    ]
+
+
+def _choices(rule: str, value: Any) -> list[Any]:
+    many = _is_list(value) and (rule.lower() not in _LISTS or all(map(_is_list, value)))
+    choices: list[Any] = []
+    for item in value if many else [value]:
+        ends = _RANGE.fullmatch(item) if isinstance(item, str) else None
+        found = range(int(ends[1]), int(ends[2]) + 1) if ends else [item]
+        if not found:
+            raise KozyriError(f"{rule}: {item} has no value in it")
+        choices += found[: max(MOST_TABLES + 1 - len(choices), 0)]  # one too many is refused
+    if not choices:
+        raise KozyriError(f"{rule}: {value} has no value in it")
+    return choices
+
+
+def _is_list(value: Any) -> bool:
+    return isinstance(value, list | tuple | range)

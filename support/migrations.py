@@ -1,0 +1,378 @@
+"""Old data. Only this module knows what earlier releases stored.
+
+A loader calls `migrate` once on what it has read, and from then on sees today's format. To change
+a format, add a step to `MIGRATIONS` at the end of this file, and a sample to `tests/data`. A step
+changes its data in place. It spells out the names that it needs and imports none, because today's
+names may change while old files do not.
+"""
+
+import json
+import re
+import sqlite3
+import warnings
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .arguments import as_integer
+from .errors import KozyriError, brief
+from .files import read_text
+
+Json = dict[str, Any]
+Node = list[Any]  # a value in a learner's saved state, as `train/learner_state.py` describes it
+
+
+def latest(kind: str) -> int:
+    """The version in which this release writes a format."""
+    return len(MIGRATIONS[kind]) + 1
+
+
+def migrate(kind: str, version: object, data: Any, path: Path | str) -> None:
+    """Bring `data` from `version` to the latest, in place, or refuse a version that is unknown."""
+    number = as_integer(version)
+    if number is None or number < 1:
+        found = "missing" if version is None else brief(version)
+        raise KozyriError(
+            f'{path}: the "version" of a {kind} is a number such as {latest(kind)}, with no '
+            f"quotes, and here it is {found}"
+        )
+    if number > latest(kind):
+        raise KozyriError(
+            f"{path} is a {kind} of format version {brief(version)}, and this release reads up to "
+            f"version {latest(kind)}; a later release of kozyri may read it"
+        )
+    try:
+        for old in range(number, latest(kind)):
+            MIGRATIONS[kind][old](data, Path(path))
+    except KozyriError:
+        raise
+    except (LookupError, TypeError, ValueError, AttributeError, RecursionError) as error:
+        raise KozyriError(f"{path} is damaged: {type(error).__name__}: {error}") from None
+
+
+def _only_added_fields(data: Any, path: Path) -> None:
+    """The next version has more fields, and each is optional."""
+
+
+# Configs. The data is the parsed YAML, with its keys in lower case.
+
+_ALWAYS_SAVED = {"game", "players", "rules", "algorithm", "seed", "start_from", "pool", "device"}
+_BOUNDS = {
+    "keep_checkpoints": (2, 10**15),
+    "threads": (1, 1024),
+    "epochs": (1, 100),
+    "minibatch": (2, 10**15),
+    "snapshots": (1, 1000),
+    "points": (1, 10_000),
+    "deals": (1, 10**6),
+}
+_REMOVED_KEYS = "overlap", "choose_by", "critic_optimizer"
+_OLD_CLASS = re.compile(r"kozyri\.train\.learners(?:\.\w+)?:(\w+)")
+_NEW_MODULES = {"Ppo": "ppo", "Dmc": "dmc", "Kickstart": "kickstart", "Maskable": "maskable_ppo"}
+
+
+def _clamp_counts(config: Json, path: Path) -> None:
+    """The first release did not enforce these bounds, so its runs may have saved any count."""
+    if not config.keys() >= _ALWAYS_SAVED:
+        return
+    for section in (config, *(value for value in config.values() if isinstance(value, dict))):
+        for key in _BOUNDS.keys() & section.keys():
+            value, (low, high) = section[key], _BOUNDS[key]
+            if type(value) is int and value > 0 and not low <= value <= high:
+                section[key] = min(max(value, low), high)
+                _tell(path, f"{key}={value} is out of bounds, and is read as {section[key]}")
+
+
+def _keep_one_method(config: Json, path: Path) -> None:
+    """Drop the keys that chose between methods, and follow the algorithms to their new modules."""
+    if isinstance(ppo := config.get("ppo"), dict):
+        kept = 0, "gradient", ppo.get("optimizer") or "muon"
+        for key, method in zip(_REMOVED_KEYS, kept, strict=True):
+            value = ppo.pop(key, None)
+            if value is not None and str(value).lower() != str(method).lower():
+                _tell(path, f"ppo.{key} is no longer a key; it trains as {method} did, not {value}")
+    old = _OLD_CLASS.fullmatch(str(config.get("algorithm")))
+    if old and old[1] in _NEW_MODULES:
+        config["algorithm"] = f"kozyri.train.{_NEW_MODULES[old[1]]}:{old[1]}"
+
+
+def _tell(path: Path, message: str) -> None:
+    """Warn of a file that its author can mend. A run folder is read too often for that."""
+    if not (path.parent / "run.json").exists():
+        warnings.warn(f"{path}: {message}", stacklevel=2)
+
+
+def _saved_config(run: Path) -> Json:
+    from .yaml_text import MAX_BYTES, parse_yaml  # Most commands never need it.
+
+    file = run / "config.yaml"
+    return dict(parse_yaml(read_text(file, MAX_BYTES), str(file)) or {})
+
+
+# Run folders. The data has the content of run.json as `about`, and the logged rows as `metrics`.
+
+
+def _note_methods_and_add_up_time(run: Json, path: Path) -> None:
+    """Runs that differ only in a removed key stay different settings, by their `sources`.
+
+    The first release also logged the clock of the process, which began again at each resume.
+    """
+    if path.with_name("config.yaml").exists():
+        ppo = _saved_config(path.parent).get("ppo") or {}
+        methods = {f"ppo.{key}": str(ppo[key]) for key in _REMOVED_KEYS if key in ppo}
+        run["about"]["sources"] = {**run["about"].get("sources", {}), **methods}
+    earlier = previous = 0.0
+    for row in run["metrics"]:
+        if (clock := row.get("process/cpu_seconds")) is not None:
+            earlier += previous if clock < previous else 0
+            row["process/cpu_seconds"], previous = earlier + clock, clock
+
+
+# Checkpoints, web series and leagues. The data is the header, the JSON and the open database.
+
+
+def _name_the_network(header: Json, path: Path) -> None:
+    """The first release had one kind of network."""
+    old = {"activation": "relu", "critic": True, **header["architecture"]}
+    encoding, critic = old.pop("encoding"), old.pop("critic")
+    args = {**old, "traits": encoding == "cards"}
+    header["architecture"] = {
+        "encoding": encoding,
+        "network": "mlp",
+        "args": args,
+        "critic": critic,
+    }
+
+
+def _list_the_games(series: Json, path: Path) -> None:
+    """Version 1 kept the last game, and only the results of those before it."""
+    series["games"] = [{"record": series.pop("record"), "date": path.stat().st_mtime}]
+    series["forgotten"] = series.pop("results")
+
+
+def _add_notes_and_round(league: sqlite3.Connection, path: Path) -> None:
+    """Release 0.3 lacked these tables. Its members' identities are unknown until they next play."""
+    league.executescript("""
+        BEGIN;
+        CREATE TABLE IF NOT EXISTS notes (
+            id INTEGER PRIMARY KEY, identity TEXT, failed INTEGER NOT NULL,
+            illegal_moves INTEGER NOT NULL
+        );
+        CREATE TABLE IF NOT EXISTS round (
+            host INTEGER, deal INTEGER, deals INTEGER NOT NULL, lineup TEXT NOT NULL
+        );
+        INSERT OR IGNORE INTO notes SELECT id, NULL, 0, 0 FROM agents;
+        PRAGMA user_version = 2;
+        COMMIT;
+    """)
+
+
+# Resume states. The data is the header, with the `tensors` and whether they are `intact`.
+
+
+def _row_type(fields: str) -> np.dtype[np.void]:
+    return np.dtype([tuple(field.split(":")) for field in fields.split()], align=True)
+
+
+_ROWS = {
+    "games": _row_type(
+        "random:u8 deck:i8 hands:11i8 known:i8 removed:i8 moves:i4 max_moves:i4 holding:i2 "
+        "blamed:i2 players:i1 hand_size:i1 remove_old_pile:? take:3i1 trumps:11i1 dealer:i1 "
+        "mover:i1 phase:i1 outcome:i1 turned:i1 pile_size:i1 stock_size:i1 pile:36i1 stock:36i1"
+    ),
+    "seating": _row_type(
+        "learners:i8 seat:i8 fixed_seat:i8 decisions:i8 empty_deals:i8 moves:i8 outcomes:4i8 "
+        "lengths:i8 last_seat:i8 last_decisions:i8 done:?"
+    ),
+}
+# The layers of PPO's model and then of SB3's, in the order in which their optimisers held them.
+_LAYERS = (
+    *("network.layers", "network.head", "from_features", "from_secrets", "correction"),
+    *("mlp_extractor.policy_net", "mlp_extractor.value_net", "action_net", "value_net"),
+)
+_CRITIC_MATRICES = {"from_features.weight": 0, "from_secrets.weight": 2}  # among its parameters
+_NEW_CLASSES = {"Played": "Rollout", "Played'": "Played", "Rollout": "Rollout'"}  # users' get a '
+
+
+def _name_fields_and_moments(state: Json, path: Path) -> None:
+    """Version 1 stored games as raw rows and moments by position, with no checksum or config."""
+    tensors = state["tensors"]
+    finite = all(tensor.isfinite().all() for tensor in tensors.values())
+    state["intact"] = "checksum" not in state and "moves" in tensors and finite
+    for rank in _ranks(tensors):
+        tensors[f"{rank}/memories"] = _as_tensor({})
+        for part, row_type in _ROWS.items():
+            rows = tensors.pop(f"{rank}/{part}").numpy().view(row_type)
+            for field in rows.dtype.names:
+                values = rows[field].astype(np.int64)
+                tensors[f"{rank}/{part}/{field}"] = tensors["moves"].new_tensor(values)
+
+    def place(name: str) -> tuple[int, list[int], bool]:
+        layer = [*map(name.startswith, _LAYERS)].index(True)
+        return layer, [*map(int, re.findall(r"\d+", name))], name.endswith("bias")
+
+    model, moments = _take("model", tensors), _take("optimizer", tensors)
+    names = sorted(model, key=place)
+    hidden = [n for n in names if re.fullmatch(r".*(layers|policy_net)\.\d+\.weight", n)]
+    muon = hidden if any(key.startswith("1/") for key in moments) else []
+    new = {name: name.replace("network.", "network.module.") for name in names}
+    tensors |= {f"model/{new[name]}": weight for name, weight in model.items()}
+    for number, held in enumerate([[name for name in names if name not in muon], muon]):
+        for at, name in enumerate(held):
+            found = _take(f"{number}/{at}", moments)
+            tensors |= {f"optimizer/{new[name]}/{key}": value for key, value in found.items()}
+
+    # The folder's config may have been edited, so the tensors say what they can.
+    state["config"] = config = _saved_config(path.parent)
+    options = {"hidden": [len(model[name]) for name in hidden]}
+    if "action_net.bias" in model:
+        config["sb3"] = config.get("sb3", {}) | options
+    else:
+        ppo = {
+            "optimizer": "muon" if muon else "adam",
+            "critic_sees_cards": "correction.bias" in model,
+        }
+        config["ppo"] = config.get("ppo", {}) | options | ppo
+
+
+def _split_the_model(state: Json, path: Path) -> None:
+    """Version 2 held one model for all ranks. Its parts become attributes of each rank's learner.
+
+    It does not record the order of a network's weights, so the moments stay by name.
+    """
+    tensors, moments = state["tensors"], _take("optimizer", state["tensors"])
+    model, ranks, pairs = _take("model", tensors), _ranks(tensors), dict[str, list[Node]]()
+    for old, weight in model.items():
+        if old.startswith(("network.", "module.")):
+            attribute, name = "network", old.removeprefix("network.")
+        else:
+            attribute, name = "policy" if "action_net.bias" in model else "critic", old
+        place = f"{attribute}/{name}"
+        pairs.setdefault(attribute, []).append([name, ["tensor", place, None, True, False]])
+        tensors |= {f"{rank}/learner/{place}": weight for rank in ranks}
+        for key, moment in _take(old, moments).items():
+            if moment.shape != (() if key == "step" else weight.shape):
+                raise ValueError(f"the {key} of {old} has another shape than the weight")
+            tensors[f"moments/{place}/{key}"] = moment
+    nodes = {
+        n: ["state", n, n, True, _mapping(f"{n}/state", own), None] for n, own in pairs.items()
+    }
+    layout = {"nodes": nodes, "faults": {}, "alive": [*nodes], "bindings": {}}
+    tensors |= {f"{rank}/layout": _as_tensor(layout) for rank in ranks}
+
+
+def _rename_and_move_the_critic(state: Json, path: Path) -> None:
+    """`Played` becomes `Rollout`, and the critic's matrices follow the option `optimizer`.
+
+    Adam's first moment is the same running mean as Muon's momentum, so Muon goes on from it.
+    Adam also needs a second moment, so it starts afresh on a matrix that Muon trained.
+    """
+    tensors, to_muon = state["tensors"], state["config"].get("ppo", {}).get("optimizer") != "adam"
+    for rank in _ranks(tensors):
+        layout = json.loads(tensors[f"{rank}/layout"].numpy().tobytes())
+        for node in _walk(layout["nodes"].values()):
+            if node[0] in ("object", "sequence", "member"):
+                node[3] = _NEW_CLASSES.get(node[3], node[3])
+        _move_critic(layout, to_muon)
+        tensors[f"{rank}/layout"] = _as_tensor(layout)
+    for name in _CRITIC_MATRICES:
+        moments = _take(prefix := f"moments/critic/{name}", tensors)
+        if to_muon and moments:
+            mean = moments.get("exp_avg", moments.get("momentum_buffer"))
+            tensors[f"{prefix}/momentum_buffer"] = mean
+        elif "exp_avg" in moments:
+            tensors |= {f"{prefix}/{key}": moment for key, moment in moments.items()}
+
+
+def _move_critic(layout: Json, to_muon: bool) -> None:
+    """Between PPO's own two optimisers, which hold their weights' moments by position."""
+    nodes, bindings = layout["nodes"], layout["bindings"]
+    misplaced = ["critic", 0] in bindings.get("optimizers/0" if to_muon else "optimizers/1", ())
+    if not misplaced or not _CRITIC_MATRICES.keys() <= _fields(nodes["critic"][4]).keys():
+        return  # It is in place already, or the critic or the optimisers are a user's.
+
+    optimizers = nodes["optimizers"][4]
+    if len(optimizers) == 1:
+        group = [["lr", 1e-3], ["scheduled", True], ["params", _list("muon/params", [])]]
+        groups = _list("muon/groups", [_mapping("muon/group", group)])
+        saved = _mapping("muon", [["state", _mapping("muon/state", [])], ["param_groups", groups]])
+        optimizers.append(["state", "optimizers/1", "optimizers/1", True, saved, None])
+    adam, muon = held = [
+        [
+            (place, _fields(_fields(node[4])["state"]).get(at))
+            for at, place in enumerate(bindings.pop(node[1], []))
+        ]
+        for node in optimizers
+    ]
+    for number in _CRITIC_MATRICES.values():
+        place, source = ["critic", number], adam if to_muon else muon
+        _, moments = source.pop([each for each, _ in source].index(place))
+        if not to_muon:
+            adam.insert([each for each, _ in adam].index(["critic", number + 1]), (place, None))
+        elif moments:
+            mean = _fields(moments)["exp_avg"]
+            muon.append((place, _mapping(moments[1], [["momentum_buffer", mean]])))
+        else:
+            muon.append((place, None))
+
+    del optimizers[2 if muon else 1 :]
+    for node, weights in zip(optimizers, held, strict=False):
+        fields, bindings[node[1]] = _fields(node[4]), [place for place, _ in weights]
+        fields["state"][4] = [[at, moments] for at, (_, moments) in enumerate(weights) if moments]
+        _fields(fields["param_groups"][4][0])["params"][4] = [*range(len(weights))]
+
+
+def _walk(values: Any) -> Iterator[Node]:
+    for node in (value for value in values if isinstance(value, list)):
+        yield node
+        if node[0] in ("mapping", "object"):
+            yield from _walk(part for pair in node[4] for part in pair)
+        elif node[0] in ("sequence", "state"):
+            yield from _walk(node[4] if node[0] == "sequence" else [node[4]])
+
+
+def _mapping(path: str, pairs: list[Any]) -> Node:
+    return ["mapping", path, None, "dict", pairs, None]
+
+
+def _list(path: str, items: list[Any]) -> Node:
+    return ["sequence", path, None, "list", items, None]
+
+
+def _fields(mapping: Node) -> dict[Any, Any]:
+    return dict(mapping[4])
+
+
+def _ranks(tensors: Json) -> set[str]:
+    return {found[0] for name in tensors if (found := re.match(r"rank/\d+", name))}
+
+
+def _take(prefix: str, tensors: Json) -> Json:
+    """Remove the tensors under a prefix, and return them without it."""
+    names = [name for name in tensors if name.startswith(f"{prefix}/")]
+    return {name.removeprefix(f"{prefix}/"): tensors.pop(name) for name in names}
+
+
+def _as_tensor(data: Any) -> Any:
+    import torch  # Loading a checkpoint or a record must not wait for it.
+
+    return torch.frombuffer(bytearray(json.dumps(data).encode()), dtype=torch.uint8)
+
+
+# For each format, the step that leads from each old version to the next.
+MIGRATIONS: dict[str, dict[int, Callable[[Any, Path], None]]] = {
+    "config": {1: _clamp_counts, 2: _only_added_fields, 3: _keep_one_method},
+    "run folder": {1: _note_methods_and_add_up_time},
+    "checkpoint": {1: _name_the_network, 2: _only_added_fields, 3: _only_added_fields},
+    "resume state": {
+        1: _name_fields_and_moments,
+        2: _split_the_model,
+        3: _rename_and_move_the_critic,
+    },
+    "web series": {1: _list_the_games},
+    "league": {1: _add_notes_and_round},
+    "journal": {},
+    "game record": {},
+}
