@@ -165,7 +165,9 @@ class Card(Report):
             agent: [table.reference.get(agent, [np.nan])[0] for table in self.tables]
             for agent in self._others()
         }
-        return plots.intervals(own, "rating in levels", self.agent, others=others)
+        return plots.intervals(
+            own, "rating in levels, with 95% interval", self.agent, others=others
+        )
 
     def _others(self) -> list[str]:
         return list(dict.fromkeys(agent for table in self.tables for agent in table.reference))
@@ -195,7 +197,7 @@ class Card(Report):
         return [
             [f"{self.agent} on suite {self.suite}"],
             *self._tables(),
-            Illustration("Ratings, with their 95% intervals", self.plot),
+            Illustration("Its ratings, among those of the bundled agents", self.plot),
             *usage_tables({self.agent: self.usage}),
             [f"It cannot play: {'; '.join(self.left_out)}."] if self.left_out else [],
             [f"Identity: {self.identity}", versions_line(), f"To repeat it: {self.command}"],

@@ -234,7 +234,7 @@ def test_checkpoint_is_offered_at_the_tables_that_it_plays():
         str(ROOT / "agents" / "champions" / f"{name}.safetensors")
         for name in ("1/svoi-4", "3/svoi")
     )
-    tables = {each["name"]: each["tables"] for each in Offer([own, general], False).offer()}
+    tables = {each["name"]: each["tables"] for each in Offer([own, general], False).listing()}
     assert (tables[own], tables[general]) == ([("svoi", 4)], [("svoi", n) for n in (2, 3, 4)])
 
 
