@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 import gymnasium
 import pettingzoo
 
-from .engine import display as _display
 from .engine.cards import ACTION_NAMES
 from .engine.rules import GAMES as _GAMES
 from .support import __version__
@@ -123,10 +122,6 @@ if not TYPE_CHECKING:
 def __dir__() -> list[str]:
     return __all__
 
-
-_display.to_png = lambda position: importlib.import_module(f"{__name__}.report.picture").png(
-    position
-)
 
 for _game in _GAMES:
     pettingzoo.register("aec", f"kozyri/{_game}-v0", "kozyri.envs.aec:env", kwargs={"game": _game})

@@ -9,13 +9,11 @@ import numpy as np
 from ..engine.bits import count, lowest, read_mask
 from ..engine.cards import ACTIONS
 from ..engine.rules import Rules
-from ..engine.state import Array, Seed, blank_state
+from ..engine.state import Array, Seed
 from ..engine.turn import Turn, Turns
-from ..linalg.matrices import matmul
 from ..nn.architecture import Playable
-from ..nn.compiled import CompiledNetwork, log_policy, sample_slots, thaw
+from ..nn.compiled import log_policy, sample_slots, thaw
 from ..nn.encodings import Encoded, encode_batch
-from ..nn.encodings.cards import encode_cards
 from ..support.errors import AgentError
 from ..support.jit import jit
 from .base import Agent
@@ -35,26 +33,22 @@ class NetworkAgent(Agent):
     ) -> None:
         super().__init__(rules, seed)
         self.network, self.needs_turns = network.for_play(), network.memory_size > 0
-        self._key, self._blank = f"{name} state", blank_state(rules)
+        self._key = f"{name} state"
 
     def plays(self, rules: Rules) -> bool:
-        """Whether it is as much at home at that table as at its own."""
+        """Whether the network was made for this table: its own, or any under `general`."""
         general = self.network.architecture.encoding == "general"
         return rules == self.rules or (general and rules.game == self.rules.game)
 
     def at(self, rules: Rules) -> Self:
         """The same network and random stream, at another table."""
         twin = copy.copy(self)
-        twin.rules, twin._blank = rules, blank_state(rules)
+        twin.rules = rules
         return twin
 
     def move(self, turn: Turn) -> int:
         agent = self._at_table_of(turn)
-        turns = agent._batch_of(turn)
-        return agent._sample_one(turns.observations, turns.masks, turns)
-
-    def act(self, observation: dict[str, Any]) -> int:
-        return self._sample_one(*self._one(observation), None)
+        return int(agent._answer(agent._batch_of(turn))[0])
 
     def _at_table_of(self, turn: object) -> Self:
         moved = isinstance(turn, Turn) and turn.rules is not self.rules and turn.rules != self.rules
@@ -84,41 +78,34 @@ class NetworkAgent(Agent):
     def judge(
         self, observations: Array, masks: Array, tempered: bool = True, turns: Turns | None = None
     ) -> tuple[Array, Array]:
-        """From sound arrays, log-probabilities by action, and values clockwise from the mover."""
+        """The network's outputs for checked observations (rows, size) and masks (rows, 37).
+
+        Args:
+            tempered: Whether to apply the temperature that the network plays at.
+            turns: The same rows as turns, which hold a recurrent network's memories.
+
+        Returns:
+            Log-probabilities by action (rows, 37), and values (rows, players), with the seats
+            clockwise from the mover.
+        """
         logs = np.empty(masks.shape, np.float32)
         values = np.zeros((len(masks), self.network.players), np.float32)
-        for rows in _chunks(np.arange(len(masks))):
+        for first in range(0, len(masks), _CHUNK):
+            rows = np.arange(first, min(first + _CHUNK, len(masks)))
             view, found, estimates = self._think(observations, masks, rows, turns, tempered)
             _unslot(found, view.actions, rows, logs)
             _unslot(estimates, view.seats, rows, values)
         return logs, values[:, : self.rules.players]
 
     def _sample(self, observations: Array, masks: Array, turns: Turns | None) -> Array:
-        actions, choosing = _only_moves(masks)
+        """Draw an action for each row. The network is not asked about a forced move."""
+        actions, choosing = _first_legal(masks)
         draws = self.random.random(len(choosing))
-        for part in _chunks(np.arange(len(choosing))):
-            view, logs, _ = self._think(observations, masks, choosing[part], turns)
-            slots = sample_slots(logs, view.legal, draws[part])
-            actions[choosing[part]] = view.actions[np.arange(len(part)), slots]
+        for first in range(0, len(choosing), _CHUNK):
+            rows = choosing[first : first + _CHUNK]
+            view, logs, _ = self._think(observations, masks, rows, turns)
+            _draw(logs, view.legal, view.actions, draws[first:], rows, actions)
         return actions
-
-    def _sample_one(self, observations: Array, masks: Array, turns: Turns | None) -> int:
-        network = self.network
-        if not (isinstance(network, CompiledNetwork) and network.fused):
-            return int(self._sample(observations, masks, turns)[0])
-        actions, choosing = _only_moves(masks)
-        if not len(choosing):
-            return int(actions[0])
-        draws = self.random.random(1)
-        action = _choose_at_once(self._blank, observations, masks, draws, *network.fused)
-        self._check(action >= 0)
-        return action
-
-    def _check(self, finite: bool) -> None:
-        if not finite:
-            raise AgentError(
-                f"network {self.network.architecture.network} gave logits that are not finite"
-            )
 
     def _think(
         self,
@@ -128,7 +115,7 @@ class NetworkAgent(Agent):
         turns: Turns | None,
         tempered: bool = True,
     ) -> tuple[Encoded, Array, Array]:
-        """For these rows: the encoding, and log-probabilities and values in its slots."""
+        """For these rows: the encoding, and log-probabilities and values by slot."""
         network, shape = self.network, self.network.architecture
         if len(rows) < len(masks):
             observations, masks = observations[rows], masks[rows]
@@ -141,7 +128,8 @@ class NetworkAgent(Agent):
         if tempered and shape.thaws:
             thaw(logits := logits.copy(), width, observations, self.rules.max_moves, temperature)
         logs = log_policy(logits, view.traits, view.legal, width, float(temperature))
-        self._check(not np.isnan(logs[:, 0]).any())
+        if _has_nan(logs):
+            raise AgentError(f"network {shape.network} gave logits that are not finite")
         return view, logs, values
 
     def _with_memory(self, view: Encoded, rows: Array, turns: Turns | None) -> tuple[Array, Array]:
@@ -153,24 +141,20 @@ class NetworkAgent(Agent):
                 stacklevel=6,
             )
             return self.network.evaluate(view.inputs, np.tile(blank, (len(rows), 1)))[:2]
-        # The memory before a turn is kept too, so that to assess it and then move is one step.
+        # The memory from before a turn is kept too, so that asking twice does not step it twice.
         moves = [len(turns.seat_and_log(row)[1]) for row in rows]
         kept = [turns.memory(row).get(self._key, (-1, blank, blank)) for row in rows]
         before = [k[1] if k[0] == move else k[2] for k, move in zip(kept, moves, strict=True)]
-        memory = np.array(before, np.float32).reshape(len(rows), len(blank))  # or it is another's
+        memory = np.array(before, np.float32).reshape(len(rows), len(blank))
         logits, values, after, _ = self.network.evaluate(view.inputs, memory)
-        for at in np.flatnonzero(view.legal.sum(axis=1) > 1):  # an only move leaves it as it was
+        for at in np.flatnonzero(view.legal.sum(axis=1) > 1):  # A forced move changes nothing.
             turns.memory(rows[at])[self._key] = moves[at], before[at], after[at].copy()
         return logits, values
 
 
-def _chunks(rows: Array) -> list[Array]:
-    return [rows[first : first + _CHUNK] for first in range(0, len(rows), _CHUNK)]
-
-
 @jit
-def _only_moves(masks: Array) -> tuple[Array, Array]:
-    """The first legal action of each row, and the rows that have more."""
+def _first_legal(masks: Array) -> tuple[Array, Array]:
+    """The first legal action of each row, and the numbers of the rows that have a choice."""
     actions, rows, found = np.empty(len(masks), np.int64), np.empty(len(masks), np.int64), 0
     for row in range(len(masks)):
         legal = read_mask(masks[row])
@@ -180,37 +164,24 @@ def _only_moves(masks: Array) -> tuple[Array, Array]:
 
 
 @jit
-def _choose_at_once(
-    blank: Array,
-    observations: Array,
-    masks: Array,
-    draws: Array,
-    sizes: tuple[int, ...],
-    layers: tuple[tuple[Array, Array], ...],
-    temperature: float,
-    thaws: bool,
-) -> int:
-    """The action for a batch of one, or -1 if the logits are not finite.
+def _has_nan(logs: Array) -> bool:
+    """`log_policy` marks a whole row. For one move, NumPy's test would cost as much as a layer."""
+    found = False
+    for row in range(len(logs)):
+        found |= logs[row, 0] != logs[row, 0]
+    return found
 
-    These are the steps of `_think` and the draw, since on a single move each call costs as much as
-    its work. A larger batch does without, which saves it the time to compile this.
-    """
-    size, trait_count, players, width = sizes[:4]
-    inputs, traits = np.empty((1, size), np.float32), np.empty((1, ACTIONS, trait_count), np.int8)
-    actions, legal = np.empty((1, ACTIONS), np.int64), np.empty((1, ACTIONS), np.bool_)
-    seats = np.empty((1, players), np.int64)
-    encode_cards(blank, observations, masks, sizes[4:], inputs, traits, actions, seats, legal)
-    logits = inputs
-    for depth, (panels, bias) in enumerate(layers, 1):
-        logits = matmul(logits, panels, bias, depth < len(layers))
-    if thaws:
-        thaw(logits, width, observations, blank[0].max_moves, temperature)
-    logs = log_policy(logits, traits, legal, width, temperature)
-    return -1 if np.isnan(logs[0, 0]) else int(actions[0, sample_slots(logs, legal, draws)[0]])
+
+@jit
+def _draw(logs: Array, legal: Array, by_slot: Array, draws: Array, rows: Array, out: Array) -> None:
+    """Sample a slot in each row of `logs`, and write the actions to `rows` of `out`."""
+    for at, slot in enumerate(sample_slots(logs, legal, draws)):
+        out[rows[at]] = by_slot[at, slot]
 
 
 @jit
 def _unslot(by_slot: Array, places: Array, rows: Array, out: Array) -> None:
+    """Put values that are in slots into the order of actions or of seats, in `rows` of `out`."""
     for at, row in enumerate(rows):
         for slot in range(by_slot.shape[1]):
             out[row, places[at, slot]] = by_slot[at, slot]

@@ -5,6 +5,7 @@ Full games that fit an observation.
 
 import copy
 import functools
+import importlib
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,6 @@ import numpy as np
 from ..support.arguments import as_integer, whole
 from ..support.errors import KozyriError
 from ..support.jit import jit
-from . import display
 from .cards import ACTIONS, SUIT_NAMES, as_action, members, names
 from .deal import deal_exact, deal_shuffled, parse_deck
 from .legality import is_legal, refusal, why_illegal
@@ -226,7 +226,6 @@ class Game:
         return whole("seat", seat, 0, self.rules.players - 1)
 
     def __setstate__(self, fields: dict[str, Any]) -> None:
-        self._series_memories = {}  # a game that was pickled by an earlier release has none
         # Numba recognises the one STATE object much faster than an equal copy of it.
         self.__dict__.update(fields, _states=fields["_states"].astype(STATE))
 
@@ -238,7 +237,9 @@ class Game:
         return describe(self.position())
 
     def _repr_png_(self) -> bytes:
-        return display.to_png(self.position())
+        # Only a notebook calls this. The engine itself depends on no later folder.
+        png: bytes = importlib.import_module("kozyri.report.picture").png(self.position())
+        return png
 
 
 @jit

@@ -4,7 +4,7 @@ The mover leads any card, or responds to the top of the pile: by beating it and 
 card, or by taking. The last seat that holds cards loses. Nothing here checks its arguments.
 """
 
-from ..support.jit import jit
+from ..support.jit import inlined, jit
 from .bits import count, has, lowest, whole_suit
 from .cards import ACE, NO_CARD, RANKS, TAKE
 from .deal import draw
@@ -112,7 +112,7 @@ def _take(state: State) -> None:
     state.known |= cards
 
 
-@jit
+@inlined
 def _end_turn(state: State, next_phase: int) -> None:
     seat = state.mover
     while state.stock_size and count(state.hands[seat]) < state.hand_size:

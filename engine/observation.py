@@ -13,7 +13,7 @@ import numpy as np
 
 from ..support.arguments import as_integer
 from ..support.errors import KozyriError, brief
-from ..support.jit import jit
+from ..support.jit import inlined, jit
 from .bits import count, has, write_plane
 from .cards import ACTIONS, CARDS, SUITS, TAKE
 from .moves import legal_actions, top_card
@@ -129,6 +129,7 @@ HAND, TOP, PILE, TURNED, REMOVED, PHASE, STOCK_SIZE, MOVES, KNOWN = (
     field.start for field in list(layout(0).fields.values())[:9]
 )
 _TRUMPS, _HAND_SIZES, _MOVER = (field.start - KNOWN for field in [*layout(1).fields.values()][9:])
+_RUN = 8  # cards of the pile that are written at a time
 _DEPTHS = (1 / np.arange(1, CARDS + 1)).astype(np.float32)
 
 
@@ -138,15 +139,19 @@ def seat_field_starts(players: int) -> tuple[int, int, int]:
     return KNOWN + players * _TRUMPS, KNOWN + players * _HAND_SIZES, KNOWN + players * _MOVER
 
 
-@jit
+@inlined
 def observe(state: State, observer: int, out: Array) -> None:
     """Write what `observer` knows."""
     for index in range(len(out)):
         out[index] = 0
     write_plane(out, HAND, state.hands[observer])
     write_plane(out, REMOVED, state.removed)
-    for depth in range(state.pile_size):
-        out[PILE + state.pile[state.pile_size - 1 - depth]] = _DEPTHS[depth]
+    top = state.pile_size - 1
+    # Whole runs make the loop's end easy to predict, and unsigned indices need no check of sign.
+    for first in range(0, top + 1, _RUN):
+        for step in range(_RUN):
+            depth = min(first + step, top)
+            out[PILE + np.uint8(state.pile[np.uint8(top - depth)])] = _DEPTHS[np.uint8(depth)]
     if state.pile_size:
         out[TOP + top_card(state)] = 1
     if state.hand_size:

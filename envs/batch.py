@@ -14,6 +14,7 @@ from ..engine.moves import play, reward
 from ..engine.observation import check_version, new_buffers, observe, write_mask
 from ..engine.rules import Rules
 from ..engine.state import OVER, Array, new_states
+from ..linalg.rows import clear
 from ..nn.encodings import Encoded, Encoding, as_encoding, blank_encoded, encode_batch
 from ..support.arguments import as_count
 from ..support.errors import KozyriError
@@ -157,13 +158,15 @@ def _advance_rows(
     rewards: Array,
     done: Array,
 ) -> None:
+    clear(rewards[start:stop])
     for row in range(start, stop):
         state = states[row]
         if not reset:
             play(state, actions[row])
         done[row] = not reset and state.phase == OVER
-        for seat in range(state.players):
-            rewards[row, seat] = reward(state, seat) if done[row] else 0
+        if done[row]:
+            for seat in range(state.players):
+                rewards[row, seat] = reward(state, seat)
         if reset or done[row]:
             redeal(state)
         seats[row] = state.mover

@@ -45,7 +45,8 @@ def padded(matrix: Array, panels: Array) -> Array:
     width = len(panels) * panels.shape[2]
     if matrix.shape[1] == width:
         return matrix
-    out = np.zeros((1, len(matrix), width), np.float32)
+    out = np.empty((1, len(matrix), width), np.float32)
+    clear(out)
     _fill(out, matrix)
     return out[0]  # type: ignore[no-any-return]
 
@@ -63,7 +64,8 @@ def matmul(x: Array, panels: Array, plus: Array, relu: bool) -> Array:
 def transposed_matmul(x: Array, y: Array, dtype: Any) -> Array:
     """`x.T @ y`."""
     panels = _blank_panels(_ROWS, y.shape[1], dtype)
-    sums = np.zeros((x.shape[1], len(panels) * panels.shape[2]), np.float32)
+    sums = np.empty((x.shape[1], len(panels) * panels.shape[2]), np.float32)
+    clear(sums)
     columns = np.empty((x.shape[1], _ROWS + LANES), np.float32)  # 256 would share cache sets
     nonzeros = _nonzero_sets(len(columns), _ROWS)
     for first in range(0, len(x), _ROWS):

@@ -16,11 +16,11 @@ from ..engine.cards import ACTIONS
 from ..engine.observation import MOVES
 from ..engine.state import Array
 from ..linalg.matrices import FLOAT32, matmul, pack_transposed, padded
-from ..linalg.rows import add_scaled, dot
+from ..linalg.rows import add_scaled, clear, dot
 from ..support.jit import jit
 from .architecture import Architecture, Evaluation, weighed
 from .encodings import sizes
-from .encodings.fields import CARD_ENCODINGS, TRAIT_UNIT, TRAITS, part_edges, seat_slots
+from .encodings.fields import TRAIT_UNIT, TRAITS, seat_slots
 
 _ARGS = {"hidden", "activation", "traits", "memory_size"}
 
@@ -43,16 +43,6 @@ class CompiledNetwork:
         self._hidden = tuple(self._layer(f"layers.{number}") for number in range(depth))
         self._gates = [self._layer("cell", end) for end in ("_ih", "_hh") if self.memory_size]
         self._head = self._layer("head")
-        self.fused: tuple[Any, ...] = ()  # what an agent needs to choose in one compiled call
-        if (encoding := architecture.encoding) in CARD_ENCODINGS and depth and not self.memory_size:
-            widths = *sizes(encoding, players), players, ACTIONS + self.weighs_traits
-            layers, temperature = (*self._hidden, self._head), float(architecture.temperature)
-            self.fused = (
-                (*widths, *part_edges(encoding, players)),
-                layers,
-                temperature,
-                architecture.thaws,
-            )
 
     @classmethod
     def of(
@@ -142,8 +132,25 @@ def log_policy(logits: Array, traits: Array, legal: Array, width: int, temperatu
 
     A slot's score is its logit, plus its traits times the logits from 37 to `width`.
     """
-    out = np.full(legal.shape, ILLEGAL, np.float32)
-    _write_policy(logits, traits, legal, width, np.float32(1 / temperature), out)
+    out, sharpness = np.empty(legal.shape, np.float32), np.float32(1 / temperature)
+    for row in range(len(legal)):
+        scores, weights, slots = out[row], logits[row][ACTIONS:width], read_mask(legal[row])
+        for slot in range(ACTIONS):
+            scores[slot] = ILLEGAL
+        top, left = np.float32(-np.inf), slots
+        while left:
+            slot = lowest(left)
+            left &= left - 1
+            of_traits = dot(weights, traits[row, slot]) / np.float32(TRAIT_UNIT)
+            scores[slot] = (logits[row, slot] + of_traits) * sharpness
+            top = max(top, scores[slot])
+        total, left = np.float32(0), slots
+        while left:
+            total += np.exp(scores[lowest(left)] - top)
+            left &= left - 1
+        shift = np.log(total)
+        for slot in range(ACTIONS):
+            scores[slot] = scores[slot] - top - shift
     return out
 
 
@@ -166,50 +173,8 @@ def log_policy_gradient(
     gradient: Array, results: Array, traits: Array, legal: Array, width: int
 ) -> Array:
     """From the gradient of the `results` of `log_policy` at temperature 1, that of its logits."""
-    out = np.zeros((len(legal), width), np.float32)
-    _write_gradient(gradient, results, traits, legal, out)
-    return out
-
-
-@jit
-def sample_slots(log_probabilities: Array, legal: Array, draws: Array) -> Array:
-    """A legal slot for each row, by its probability. `draws` are uniform on [0, 1)."""
-    chosen = np.zeros(len(legal), np.int64)
-    for row in range(len(legal)):
-        slots, left = read_mask(legal[row]), draws[row]
-        while slots and left >= 0:
-            chosen[row] = lowest(slots)
-            left -= np.exp(log_probabilities[row, lowest(slots)])
-            slots &= slots - 1
-    return chosen
-
-
-@jit
-def _write_policy(
-    logits: Array, traits: Array, legal: Array, width: int, sharpness: np.float32, out: Array
-) -> None:
-    for row in range(len(legal)):
-        scores, weights, slots = out[row], logits[row][ACTIONS:width], read_mask(legal[row])
-        top, left = np.float32(-np.inf), slots
-        while left:
-            slot = lowest(left)
-            left &= left - 1
-            of_traits = dot(weights, traits[row, slot]) / np.float32(TRAIT_UNIT)
-            scores[slot] = (logits[row, slot] + of_traits) * sharpness
-            top = max(top, scores[slot])
-        total, left = np.float32(0), slots
-        while left:
-            total += np.exp(scores[lowest(left)] - top)
-            left &= left - 1
-        shift = np.log(total)
-        for slot in range(ACTIONS):
-            scores[slot] = scores[slot] - top - shift
-
-
-@jit
-def _write_gradient(
-    gradient: Array, results: Array, traits: Array, legal: Array, out: Array
-) -> None:
+    out = np.empty((len(legal), width), np.float32)
+    clear(out)
     for row in range(len(legal)):
         total, left = np.float32(0), read_mask(legal[row])
         for slot in range(ACTIONS):
@@ -219,3 +184,17 @@ def _write_gradient(
             left &= left - 1
             out[row, slot] = gradient[row, slot] - total * np.exp(results[row, slot])
             add_scaled(out[row][ACTIONS:], traits[row, slot], out[row, slot] / TRAIT_UNIT)
+    return out
+
+
+@jit
+def sample_slots(log_probabilities: Array, legal: Array, draws: Array) -> Array:
+    """A legal slot for each row, by its probability. `draws` are uniform on [0, 1)."""
+    chosen = np.empty(len(legal), np.int64)
+    for row in range(len(legal)):
+        slots, left, chosen[row] = read_mask(legal[row]), draws[row], 0
+        while slots and left >= 0:
+            chosen[row] = lowest(slots)
+            left -= np.exp(log_probabilities[row, lowest(slots)])
+            slots &= slots - 1
+    return chosen

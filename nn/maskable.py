@@ -1,11 +1,7 @@
-"""Lifting the policy out of a MaskablePPO model, without SB3's `load`, which unpickles.
+"""Playing a MaskablePPO model without SB3's `load`, which would run the pickles in the file.
 
-The statistics of SB3's `VecNormalize`, read from its pickle without running it.
-
-The tensors in a file from `torch.save`, found without unpickling.
-
-The file is a zip of raw values, with a pickle for an index. `pickletools` lists the pickle's
-strings and numbers without running it, and each tensor shows as a run of them in a fixed order.
+The policy's weights go into our `mlp`. The statistics of `VecNormalize` are in a pickle of their
+own, whose values `pickletools` lists without running it.
 """
 
 import base64
@@ -13,9 +9,9 @@ import contextlib
 import io
 import itertools
 import json
+import pickle
 import pickletools
 import re
-import sys
 import warnings
 import zipfile
 from collections.abc import Iterator, Mapping
@@ -41,21 +37,14 @@ _STANDARD = re.compile(
 
 _MAX_STATISTICS_BYTES, _MAX_FILES = 2**24, 200
 _MATCH = 0.005  # the mean error at which statistics count as those of the model
-
 _MAX_BYTES = 2**29
-_TENSOR, _DICT = "torch._utils _rebuild_tensor_v2", "collections OrderedDict"
-_DTYPES = {
-    "torch FloatStorage": torch.float32,
-    "torch DoubleStorage": torch.float64,
-    "torch HalfStorage": torch.float16,
-    "torch BFloat16Storage": torch.bfloat16,
-}
 
 
 def load_zip(path: Path, players: int) -> Network:
     """The policy in a `.zip` from `MaskablePPO.save`."""
     try:
-        with open_zip(path) as archive:
+        _check_zip(path)
+        with zipfile.ZipFile(path) as archive:
             data = json.loads(archive.read("data"))
             weights = read_state_dict(archive.read("policy.pth"))
         network = lift_policy(weights, _activation(data), players)
@@ -120,6 +109,8 @@ def _unsupported(reason: str) -> KozyriError:
 
 
 class _Statistics(NamedTuple):
+    """The mean and deviation of each input, (inputs,), by which `VecNormalize` scaled it."""
+
     mean: Tensor
     deviation: Tensor
     clip: float
@@ -162,6 +153,7 @@ def normalise_as_trained(network: Network, path: Path, data: dict[str, Any]) -> 
 
 
 def _nearby(path: Path, size: int) -> Iterator[_Statistics]:
+    """The statistics in each pickle that lies in the model's folder, or in one below it."""
     files = itertools.chain(*(sorted(path.parent.glob(p)) for p in ("*.pkl", "*/*.pkl")))
     for file in itertools.islice(files, _MAX_FILES):
         with contextlib.suppress(OSError, ValueError, TypeError, IndexError):  # some other pickle
@@ -181,6 +173,7 @@ def _read(values: list[Any], size: int) -> _Statistics:
 
 
 def _arguments(pickled: bytes) -> list[Any]:
+    """The strings, numbers and bytes of a pickle, in order."""
     codes = pickletools.genops(pickled)
     return [value for code, value, _ in codes if not code.name.endswith(("PUT", "GET", "FRAME"))]
 
@@ -189,47 +182,20 @@ def _array(data: bytes | bytearray, dtype: type) -> Array:
     return np.frombuffer(bytearray(data), dtype)
 
 
-@contextlib.contextmanager
-def open_zip(file: Path | io.BytesIO) -> Iterator[zipfile.ZipFile]:
-    with zipfile.ZipFile(file) as archive:
-        _check_size(sum(entry.file_size for entry in archive.infolist()))
-        yield archive
-
-
 def read_state_dict(data: bytes) -> dict[str, Tensor]:
-    """The floating-point tensors of a saved state dict, by name."""
-    with open_zip(io.BytesIO(data)) as archive:
-        files = {
-            entry.filename.partition("/")[2]: archive.read(entry) for entry in archive.filelist
-        }
-    if files.get("byteorder", b"little").decode() != sys.byteorder:
-        raise KozyriError("it was saved on a machine with another byte order")
-    tensors, unpacked = {}, 0
-    literals = _literals(files["data.pkl"])
-    for name, marker in itertools.pairwise(literals):
-        if marker == _TENSOR:  # its fields follow, up to an empty dict of hooks
-            fields = itertools.takewhile(lambda literal: literal != _DICT, literals)
-            _tag, kind, key, _device, _length, offset, *sizes = fields
-            shape, strides = sizes[: len(sizes) // 2], sizes[len(sizes) // 2 :]
-            values = torch.frombuffer(bytearray(files[f"data/{key}"]), dtype=_DTYPES[kind])
-            tensors[name] = values.as_strided(shape, strides, offset)
-            # Tensors may share or repeat values, and so be far larger than the file.
-            unpacked += max(values.nbytes, tensors[name].nbytes)
-            _check_size(unpacked)
+    """The tensors in a file from `torch.save`. Torch refuses a file that would run other code."""
+    _check_zip(io.BytesIO(data))
+    try:
+        tensors: dict[str, Tensor] = torch.load(io.BytesIO(data), "cpu", weights_only=True)
+    except pickle.UnpicklingError:
+        raise KozyriError("its weights are damaged, or hold more than tensors") from None
+    _check_size(sum(tensor.nbytes for tensor in tensors.values()))  # A view can repeat its values.
     return tensors
 
 
-def _literals(pickled: bytes) -> Iterator[Any]:
-    """Each string, number and class name in order, with references to earlier ones filled in."""
-    remembered: dict[Any, Any] = {}
-    latest = None
-    for opcode, argument, _ in pickletools.genops(pickled):
-        if opcode.name == "GLOBAL" and argument not in (_TENSOR, _DICT, *_DTYPES):
-            raise KozyriError(f"it holds more than tensors of floats: {argument!r:.80}")
-        if opcode.name.endswith("PUT"):
-            remembered[argument] = latest
-        elif (latest := remembered[argument] if "GET" in opcode.name else argument) is not None:
-            yield latest
+def _check_zip(file: Path | io.BytesIO) -> None:
+    with zipfile.ZipFile(file) as archive:
+        _check_size(sum(entry.file_size for entry in archive.infolist()))
 
 
 def _check_size(size: int) -> None:

@@ -1,8 +1,8 @@
 """Reading the text files that people write, and writing files that are never left half done."""
 
 import contextlib
+import math
 import os
-import re
 import secrets
 import sys
 import time
@@ -18,11 +18,7 @@ PathLike: TypeAlias = str | os.PathLike[str]
 PARTIAL = ".partial"
 _OPEN_SECONDS = 5.0
 _CLUTTER = {".ds_store", "thumbs.db", "desktop.ini", ".directory"}
-
-# The library's ranking misreads a short name in a long file, so these come first, in this order.
-_LIKELIEST = ["utf_8", "cp1251", "cp1252"]
-_ENCODINGS = [*_LIKELIEST, "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
-_MIXED_WORD = re.compile(r"(?<!\\)[a-z][\u0430-\u045f]", re.IGNORECASE)  # José, read as cp1251
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1251", "cp1252"]
 
 
 def read_text(path: Path, limit: int) -> str:
@@ -38,17 +34,22 @@ def read_text(path: Path, limit: int) -> str:
 
 
 def as_text(data: bytes, source: object) -> str:
-    readings = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=1)
-    if not readings:
+    """Decode by the byte order mark, or else as UTF-8, or else in a Windows code page.
+
+    The library is shown a sample of one byte, so that it takes the first encoding that fits. On a
+    longer sample it can judge sound UTF-8, such as `10♥`, to look better as Windows-1251.
+    """
+    best = charset_normalizer.from_bytes(
+        data,
+        steps=1,
+        chunk_size=1,
+        threshold=math.inf,
+        cp_isolation=_ENCODINGS,
+        preemptive_behaviour=False,
+    ).best()
+    if best is None or "\0" in str(best):
         raise KozyriError(f"{source} is not text that can be read; save it as UTF-8")
-    return str(min(readings, key=_doubt)).strip("\ufeff\x1a")
-
-
-def _doubt(reading: charset_normalizer.CharsetMatch) -> int:
-    text, encoding = str(reading), reading.encoding
-    if "\0" in text or (encoding == "cp1251" and _MIXED_WORD.search(text)):
-        return len(_LIKELIEST) + 1
-    return _LIKELIEST.index(encoding) if encoding in _LIKELIEST else len(_LIKELIEST)
+    return str(best).strip("\ufeff\x1a")
 
 
 def write_atomically(path: Path, content: bytes | str) -> None:

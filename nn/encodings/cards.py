@@ -53,25 +53,11 @@ def encode_cards(
 
     blanks: a `blank_state` for each row, or one for all. edges: the `part_edges`.
     """
-    numbers = np.zeros((3, max(SUITS, seats.shape[1])), np.int64)
-    views, values = blanks.copy(), np.zeros(2 * TRAITS, np.float32)
-    scratch = views, numbers[0], numbers[1], numbers[2], values
-    _encode_rows(observations, masks, edges, inputs, traits, actions, seats, legal, scratch)
-
-
-@jit
-def _encode_rows(
-    observations: Array,
-    masks: Array,
-    edges: tuple[int, ...],
-    inputs: Array,
-    traits: Array,
-    actions: Array,
-    seats: Array,
-    legal: Array,
-    scratch: tuple[Array, ...],
-) -> None:
-    views, sizes, suits, places, values = scratch
+    numbers = np.empty((3, max(SUITS, seats.shape[1])), np.int64)
+    sizes, suits, places = numbers[0], numbers[1], numbers[2]
+    views, values = blanks.copy(), np.empty(2 * TRAITS, np.float32)
+    clear(numbers)
+    clear(values)
     piles, progress, players, matchups, far_seats, rules, end = edges
     for row in range(len(observations)):
         view, flat = views[min(row, len(views) - 1)], inputs[row]

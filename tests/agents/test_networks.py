@@ -105,7 +105,6 @@ def test_maskable_zip_plays_as_sb3_does(policy, monkeypatch):
     model = saved_model(**policy)
     monkeypatch.setattr(pickle, "loads", None)
     monkeypatch.setattr("cloudpickle.loads", None)
-    monkeypatch.setattr(torch, "load", None)
     agent = kozyri.load_agent("model.zip", "kryt", 2)
     for game in itertools.islice(positions("kryt", 2, 0), 20):
         seen = game.observe()

@@ -22,16 +22,6 @@ def rewritten(data, ending, change):
     return stream.getvalue()
 
 
-@pytest.mark.parametrize("dtype", [torch.float32, torch.float64, torch.float16, torch.bfloat16])
-def test_tensors_come_back_as_they_were_saved(dtype):
-    grid = torch.randn(300, 300, generator=torch.Generator().manual_seed(0)).to(dtype)
-    tensors = {"turned": grid.T, "part": grid[250:, 3::2], "one": grid[1, 2]}
-    tensors |= {f"row {row}": grid[row].clone() for row in range(100)}  # over 256 references
-    found = read_state_dict(saved(tensors))
-    assert list(found) == list(tensors)
-    torch.testing.assert_close(found, tensors, rtol=0, atol=0)
-
-
 def test_tensors_saved_from_a_gpu_load_on_the_cpu():
     def move(index):
         assert b"\3\0\0\0cpu" in index
@@ -46,9 +36,9 @@ def test_small_file_that_stands_for_a_huge_tensor_is_refused():
         read_state_dict(saved({"weight": torch.ones(1).expand(10**6, 10**6)}))
 
 
-def test_values_that_are_cut_short_or_in_another_byte_order_are_refused():
-    data = saved({"weight": torch.ones(4)})
-    with pytest.raises(RuntimeError, match=r"out of bounds|not resizable"):
-        read_state_dict(rewritten(data, "data/0", lambda values: values[:8]))
-    with pytest.raises(KozyriError, match="another byte order"):
-        read_state_dict(rewritten(data, "byteorder", lambda _: b"big"))
+def test_archive_that_unpacks_to_too_much_is_refused_before_torch_reads_it(monkeypatch):
+    data = saved({"weight": torch.ones(1000)})
+    monkeypatch.setattr("kozyri.nn.maskable._MAX_BYTES", 1000)
+    monkeypatch.setattr(torch, "load", None)
+    with pytest.raises(KozyriError, match="unpacks to more than"):
+        read_state_dict(data)

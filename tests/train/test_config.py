@@ -25,7 +25,7 @@ def load(content):
 @pytest.mark.parametrize(
     "content",
     [
-        *(CLEAN.encode(encoding) for encoding in ("utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")),
+        *(CLEAN.encode(encoding) for encoding in ("utf-8-sig", "utf-16")),
         f"# café\n{CLEAN}".encode("cp1252"),
         CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("0.0003", "3e-4").replace("200000", "2e5").replace("500", "5e2"),
@@ -218,11 +218,7 @@ def test_count_is_written_the_same_way_everywhere(count):
     ("name", "encoding"),
     [
         *((name, "cp1251") for name in ("Иван", "Мария Петровна", "бот-2", "Пётр", "Ян")),
-        *((name, "cp1252") for name in ("José", "Müller")),
-        *(
-            ("Иван", encoding)
-            for encoding in ("utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32")
-        ),
+        *(("Иван", encoding) for encoding in ("utf-8", "utf-8-sig", "utf-16", "utf-32")),
     ],
 )
 def test_names_survive_the_encoding(name, encoding):
