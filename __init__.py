@@ -27,9 +27,9 @@ if TYPE_CHECKING:
     from .engine.record import Record
     from .engine.story import rules_text
     from .engine.turn import Ending, Turn
+    from .envs import openspiel_game
     from .envs.aec import env
     from .envs.batch import batch_env
-    from .envs.extras import openspiel_game
     from .envs.sb3 import sb3_env
     from .nn.building import save_network
     from .nn.encodings import encode
@@ -100,7 +100,7 @@ _MODULES = {
     "fit": "train.fit",
     "league": "arena.league",
     "load_agent": "agents.loading",
-    "openspiel_game": "envs.extras",
+    "openspiel_game": "envs",
     "rank": "arena.rank",
     "review": "study.review",
     "rules_text": "engine.story",
@@ -128,7 +128,7 @@ for _game in _GAMES:
     gymnasium.register(
         f"kozyri/{_game.title()}-v0",
         entry_point="kozyri.envs.gym:SoloEnv",
-        vector_entry_point="kozyri.envs.vector:SoloVectorEnv",
+        vector_entry_point="kozyri.envs.gym:SoloVectorEnv",
         # With no wrapper around it, `action_masks` can be called. It checks the order itself.
         order_enforce=False,
         disable_env_checker=True,

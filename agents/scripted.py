@@ -1,10 +1,4 @@
-"""The two yardsticks: `random` and `greedy`.
-
-`counter`: a scripted player that uses what is publicly known.
-
-It scores each legal action and plays the best. Scores are in ranks: giving up a card costs its
-worth. The weights were fitted against `greedy` on both games, and rounded.
-"""
+"""The scripted agents: `random`, `greedy` and `counter`."""
 
 import numpy as np
 
@@ -19,6 +13,7 @@ from .base import Agent
 
 _SIXES = sum(1 << RANKS * suit for suit in range(SUITS))
 
+# The weights of `counter`.
 TRUMP_WORTH = 16  # on top of its rank, so that trumps are spent last
 SPARE_BONUS = 3  # for playing a card while a higher one still guards its suit
 STOPPER_BONUS = 6  # for loading a card that the next player cannot beat
@@ -32,7 +27,7 @@ PATIENCE = 200  # moves, after which it takes only when it must, so that games e
 
 
 class RandomAgent(Agent):
-    """Uniform over the legal actions."""
+    """Plays each legal action with the same probability."""
 
     def _choose(self, observations: Array, masks: Array) -> Array:
         return _uniform(masks, self.random.random(len(masks)))
@@ -50,7 +45,7 @@ class GreedyAgent(Agent):
 
 @jit
 def cheapest(legal: int, trump: int) -> int:
-    """Non-trumps before trumps, then the lowest rank, then the lowest card; `take` comes last."""
+    """The cheapest of a set of actions: plain before trump, then by rank, and `take` last."""
     plain = legal & ~whole_suit(trump) & ~(1 << TAKE)
     if not plain:
         return lowest(legal)
@@ -78,6 +73,12 @@ def _greedy(observations: Array, masks: Array, players: int) -> Array:
 
 
 class CounterAgent(Agent):
+    """Scores each legal action by what is publicly known, and plays the best.
+
+    Scores are in ranks, and giving up a card costs its worth. The weights were fitted against
+    `greedy` on both games, and rounded.
+    """
+
     def _choose(self, observations: Array, masks: Array) -> Array:
         return _choose(blank_state(self.rules), observations, masks)
 

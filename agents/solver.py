@@ -1,7 +1,6 @@
 """Exact play for two-player `svoi` with a small deck, where each hand can be deduced.
 
-Retrograde analysis of two-player `svoi`: every reachable position, valued from the ends back.
-
+Retrograde analysis lists every reachable position, and values them from the ends of games back.
 A position is known by a key in which the mover is seat 0, the mover's trump is suit 0 and the
 rival's is suit 1, so one table serves either seat and any choice of trumps.
 """
@@ -26,7 +25,6 @@ from ..support.jit import jit
 from .base import Agent
 
 _SLOTS = {2: 2**20, 3: 2**25}  # by ranks; the table is kept at most 3/4 full
-
 MAX_RANKS = 3  # a key has four bits for each card
 _HELD, _RIVALS = 14, 15  # in place of a card's position in the pile
 _PHASE_SHIFT = 4 * SUITS * MAX_RANKS
@@ -36,6 +34,8 @@ _LOST, _DRAWN, _WON = -1, -2, -3
 
 
 class Solution(NamedTuple):
+    """A hash table of positions, as `find_slot` reads it, with the results of `solve`."""
+
     slots: Array
     keys: Array
     values: Array
@@ -43,7 +43,11 @@ class Solution(NamedTuple):
 
 
 class SolverAgent(Agent):
-    """Wins as fast as it can, and loses as slowly. Values ignore the move limit."""
+    """Plays perfectly: it gets out as fast as it can, and loses as slowly.
+
+    Its values ignore the move limit, and endless play is worth 0. Up to symmetry, `ranks=2` has
+    5,749 positions. `ranks=3` has 15,914,720, which take about 650 MB in each process.
+    """
 
     def __init__(self, rules: Rules, seed: Seed = None) -> None:
         if (rules.game, rules.players) != ("svoi", 2):
@@ -63,7 +67,7 @@ class SolverAgent(Agent):
         return float(np.nanmax(self.action_values(observation)))
 
     def action_values(self, observation: dict[str, Any] | Turn) -> Array:
-        """The mover's reward after each action under best play; NaN for an illegal action."""
+        """The mover's reward after each action under best play, (37,), or NaN if illegal."""
         return self._look_ahead(self._one(observation)[0])[0][0]  # type: ignore[no-any-return]
 
     def _choose(self, observations: Array, masks: Array) -> Array:
@@ -155,6 +159,7 @@ def position_key(state: State) -> int:
 
 @jit
 def _restore(state: State, key: int) -> None:
+    """Put a state into the position that a key stands for."""
     state.hands[0] = state.hands[1] = state.pile_size = state.moves = state.mover = 0
     state.trumps[0], state.trumps[1] = 0, 1
     state.holding, state.outcome, state.phase = 3, RUNNING, key >> _PHASE_SHIFT
@@ -171,7 +176,10 @@ def _restore(state: State, key: int) -> None:
 
 @jit
 def explore(deals: Array, slots: Array, keys: Array, starts: Array, edges: Array) -> int:
-    """List the positions that follow from `deals`, and their edges. -1 if there is no room."""
+    """List the positions that follow from `deals`. Returns their number, or -1 if room runs out.
+
+    The edges of position i, one for each legal action, are `edges[starts[i] : starts[i + 1]]`.
+    """
     size = 0
     for row in range(len(deals)):
         size = _note(slots, keys, position_key(deals[row]), size)[1]
@@ -200,6 +208,7 @@ def explore(deals: Array, slots: Array, keys: Array, starts: Array, edges: Array
 
 @jit
 def _note(slots: Array, keys: Array, key: int, size: int) -> tuple[int, int]:
+    """Add a key to the table if it is new. Returns its index, and the table's size."""
     slot = find_slot(slots, keys, key)
     if slots[slot] < 0:
         slots[slot], keys[size] = size, key

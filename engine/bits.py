@@ -1,9 +1,10 @@
 """Sets of cards, actions or seats as the bits of an int64, for compiled code.
 
-Between a set of cards and a *plane*: 36 neighbouring values of an array, one for each card.
+In an array, a set of cards is a *plane*: 36 neighbouring values, one for each card. Such an array
+must be contiguous, and hold float32, int8 or bool. A plane is read or written by a few vector
+instructions, since the CPU would mispredict the end of a loop over the cards.
 
-Each way is a few vector instructions, where a loop over a set's cards would mispredict its end.
-The array must be contiguous, and hold float32, int8 or bool.
+The functions that are written in LLVM's instructions are called without their first argument.
 """
 
 from collections.abc import Callable
@@ -16,14 +17,11 @@ from numba.extending import intrinsic
 from ..support.jit import jit
 from .cards import RANKS, TAKE
 
-# Each of these compiles to one instruction. Callers leave out the first argument.
-_instruction: Callable[[Any], Callable[[int], int]] = intrinsic
-
-# First card and width. A vector of 36 makes LLVM abort on an x86 CPU without AVX-512.
-_PIECES = (0, 32), (32, 4)
+# A plane is split into two vectors, since one of 36 makes LLVM abort on x86 without AVX-512.
+_PIECES = (0, 32), (32, 4)  # the first card and the width of each
 _SET = ir.IntType(64)
 
-# Callers leave out the first argument.
+_instruction: Callable[[Any], Callable[[int], int]] = intrinsic
 _reader: Callable[[Any], Callable[[Any, int], int]] = intrinsic
 _writer: Callable[[Any], Callable[[Any, int, int], None]] = intrinsic
 

@@ -32,7 +32,7 @@ _ONE_WORD = re.compile(r"[\W_]*+([^\W_]++)[\W_]*+")
 
 
 def find_action(name: str) -> int | None:
-    """The action as people type it (`Th`, `10♥`, `take`), amid any punctuation; or else None."""
+    """The action as people type it (`Th`, `10♥`, `take`), ignoring punctuation, or None."""
     if (number := _NUMBERS.get(name.lower())) is not None:
         return number
     text = "".join(unicodedata.normalize("NFKC", name).lower().translate(_PLAIN).split())

@@ -1,4 +1,4 @@
-"""The deal."""
+"""Shuffling and dealing, from a game's own random stream or from an exact deck."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -52,6 +52,7 @@ def deal(state: State) -> None:
 
 @jit
 def _turn_trump(state: State) -> None:
+    """Turn the stock's top card, which names the trump and goes to the bottom."""
     state.turned = state.stock[state.stock_size - 1]
     for position in range(state.stock_size - 1, 0, -1):
         state.stock[position] = state.stock[position - 1]
@@ -61,6 +62,7 @@ def _turn_trump(state: State) -> None:
 
 @jit
 def _pass_sixes(state: State) -> None:
+    """Hand each seat the lowest card of its trump suit, as `svoi` does before play."""
     for owner in range(state.players):
         six = 1 << (RANKS * state.trumps[owner] + lowest(state.deck))
         for seat in range(state.players):
@@ -77,7 +79,7 @@ def redeal(state: State) -> None:
 
 @jit
 def deal_shuffled(states: Array, decks: Array) -> None:
-    """Deal every game from its own stream, and note its deck, top card first."""
+    """Deal each game from its own stream. `decks` (games, cards) gets each, top card first."""
     for row in range(len(states)):
         state = states[row]
         shuffle(state, state.deck)
@@ -88,7 +90,7 @@ def deal_shuffled(states: Array, decks: Array) -> None:
 
 @jit
 def deal_exact(states: Array, decks: Array) -> None:
-    """Deal every game from its row of `decks`, top card first."""
+    """Deal each game from its row of `decks` (games, cards), top card first."""
     for row in range(len(states)):
         state = states[row]
         state.stock_size = decks.shape[1]

@@ -1,10 +1,6 @@
-"""One game, for people: named cards and moves over the compiled engine.
-
-Full games that fit an observation.
-"""
+"""One game with named cards and moves, over the compiled engine, and sampling such a game."""
 
 import copy
-import functools
 import importlib
 from typing import Any
 
@@ -12,7 +8,7 @@ import numpy as np
 
 from ..support.arguments import as_integer, whole
 from ..support.errors import KozyriError
-from ..support.jit import jit
+from ..support.jit import holding_gil, jit
 from .cards import ACTIONS, SUIT_NAMES, as_action, members, names
 from .deal import deal_exact, deal_shuffled, parse_deck
 from .legality import is_legal, refusal, why_illegal
@@ -25,21 +21,30 @@ from .turn import ACTION, FACED, LOG_WIDTH, SEAT, Ending, Memory, Turn, copied
 from .view import deal_unseen, is_consistent, read_view, seat_view
 
 GAME_OVER = _REFUSED = -1
-_FLOAT, _BYTE = np.dtype(np.float32), np.dtype(np.int8)  # NumPy would look a type up at each move
-
-
-@functools.cache
-def _as_bytes(move: int) -> bytes:
-    return move.to_bytes(LOG_WIDTH, "little")
+_FLOAT, _BYTE = np.dtype(np.float32), np.dtype(np.int8)  # This spares a look-up at each move.
 
 
 class Game:
-    """A deal of `kryt` or `svoi`, from a seed or from an exact deck (top card first).
+    """One deal of `kryt` or `svoi`, played by the names of the cards.
 
-    House rules are keywords. The last seat deals unless `dealer` says otherwise.
+    A card's name is its rank and then its suit, as in `Td`. `10d`, `td` and `10♦` mean the same.
+    A game shows itself as a picture in a notebook, and as text in `print`. It can be pickled.
 
-    >>> game = Game("kryt", seed=7)
-    >>> game.play(game.legal_moves[0])
+    ```python
+    game = kozyri.Game("kryt", seed=7)
+    game.play(game.legal_moves[0])
+    ```
+
+    Args:
+        game: `kryt` or `svoi`.
+        players: 2 to 11 in `kryt`, where the default is 2. 2 to 4 in `svoi`, where it is 4.
+        seed: Fixes the shuffle, and those of the series that follows.
+        deck: An exact deck in place of a shuffle, top card first, with each card in use once.
+        dealer: The seat that deals, by default the last. The next seat leads.
+        **rules: House rules.
+
+    Attributes:
+        rules: The table: `game`, `players`, and the house rules as the dict `house`.
     """
 
     def __init__(
@@ -89,7 +94,11 @@ class Game:
         self._size = layout(rules.players).size
 
     def play(self, move: str | int) -> None:
-        """Make a move, by name (`"Td"`, `"take"`) or by action number."""
+        """Make a move, by name (`"Td"`, `"take"`) or by action number.
+
+        Raises:
+            IllegalActionError: The rules forbid the move. The game is left as it was.
+        """
         action = as_action(move)
         self._step(move if action is None else action)
 
@@ -106,12 +115,16 @@ class Game:
         if number is not None and 0 <= number < ACTIONS:
             entry = _try_move(self._states, number)
             if entry != _REFUSED:
-                self._log += _as_bytes(entry >> 8)
+                self._log += (entry >> 8).to_bytes(LOG_WIDTH, "little")
                 return (entry & 255) + GAME_OVER
         raise refusal(self._states[0], action)
 
     def observe(self, seat: int | None = None) -> dict[str, Array]:
-        """The observation and action mask of a seat, by default the mover, in fresh arrays."""
+        """What a seat knows, by default the mover, as PettingZoo's dict of two new arrays.
+
+        `observation` is (size,) float32, and `action_mask` is (37,) int8. The mask is all zeros
+        unless the seat is to move.
+        """
         return self._observe(int(self._states["mover"][0]) if seat is None else self._seat(seat))
 
     def _observe(self, seat: int) -> dict[str, Array]:
@@ -138,7 +151,7 @@ class Game:
         return bytes(self._log), *memories
 
     def position(self, seat: int | None = None) -> Position:
-        """Everything on the table as `seat` knows it, or with all hands open."""
+        """The table by name, as `seat` knows it, or with all hands open if no seat is given."""
         return Position.of(self.rules, self._states[0], None if seat is None else self._seat(seat))
 
     def copy(self) -> "Game":
@@ -150,27 +163,32 @@ class Game:
         return twin
 
     def next_game(self) -> "Game":
-        """The next deal of a series: the loser deals, or the same seat if nobody lost."""
+        """The next deal of a series, which keeps each seat's `series_memory`.
+
+        The loser deals. After a draw or an unfinished game, the same seat deals again.
+        """
         game = self._dealt(self.rules, self._states.copy(), None, next_dealer(self._states[0]))
         game._series_memories = self._series_memories
         return game
 
     @property
     def legal_moves(self) -> tuple[str, ...]:
+        """The names of the mover's legal moves. There are none once the game is over."""
         return self.position().legal
 
     @property
     def hands(self) -> tuple[tuple[str, ...], ...]:
+        """The cards of each seat, hidden ones included."""
         return self.position().hands
 
     @property
     def pile(self) -> tuple[str, ...]:
-        """Bottom card first."""
+        """The cards of the pile, bottom card first."""
         return self.position().pile
 
     @property
     def stock(self) -> tuple[str, ...]:
-        """In the order in which it will be drawn."""
+        """The cards of the stock, in the order in which they will be drawn."""
         return names(self._states["stock"][0, : self._states["stock_size"][0]][::-1])
 
     @property
@@ -185,36 +203,39 @@ class Game:
 
     @property
     def over(self) -> bool:
+        """Whether the game has ended."""
         return bool(self._states["phase"][0] == OVER)
 
     @property
     def outcome(self) -> str | None:
-        """`loss`, `draw` or `unfinished`; None while the game runs."""
+        """`loss`, `draw` or `unfinished`, or None while the game runs."""
         return self.position().outcome
 
     @property
     def loser(self) -> int | None:
+        """The seat that lost, or None unless the outcome is a loss."""
         return self.position().blamed[0] if self._states["outcome"][0] == LOSS else None
 
     @property
     def rewards(self) -> tuple[float, ...]:
-        """By seat; all 0 until the game is over."""
+        """The reward of each seat. They sum to 0, and are all 0 until the game is over."""
         return tuple(_rewards(self._states).tolist())
 
     @property
     def dealer(self) -> int:
+        """The seat that dealt."""
         return int(self._states["dealer"][0])
 
     @property
     def deck(self) -> tuple[str, ...]:
-        """The deck as it was dealt, top card first."""
+        """The deck as it was dealt, top card first. A game from `sample_game` has none."""
         if self._deck is None:
             raise KozyriError("this game was sampled in the middle of play, so it has no deck")
         return names(self._deck)
 
     @property
     def history(self) -> tuple[str, ...]:
-        """The moves made so far."""
+        """The names of the moves made so far."""
         return names(self._log[ACTION::LOG_WIDTH])
 
     @property
@@ -242,9 +263,13 @@ class Game:
         return png
 
 
-@jit
+@holding_gil
 def _try_move(states: Array, action: int) -> int:
-    """The next mover plus 1, and above that the move's bytes for the log. A tuple would be slow."""
+    """Play an action if it is legal, and else return `_REFUSED`.
+
+    The result's lowest byte is the next mover plus 1, or 0 at the end of the game. The bytes above
+    it are the move's entry in the log. Returning a tuple would be slower.
+    """
     state = states[0]
     if not is_legal(state, action):
         return _REFUSED
@@ -253,7 +278,7 @@ def _try_move(states: Array, action: int) -> int:
     return int(entry << 8 | (0 if state.phase == OVER else state.mover + 1))
 
 
-@jit
+@holding_gil
 def _observe(states: Array, seat: int, observation: Array, mask: Array) -> None:
     observe(states[0], seat, observation)
     write_mask(states[0], seat, mask)
@@ -277,10 +302,21 @@ def sample_game(
     seed: int | None = None,
     **rules: Any,
 ) -> Game:
-    """A game in which `seat` has exactly this observation, with the unseen cards dealt at random.
+    """A game that fits an observation, with the unseen cards dealt uniformly at random.
 
-    An observation does not name its seat. In `svoi` the observer's trump gives it away; in
-    `kryt` it makes no difference to play, and is 0 unless given.
+    The game has no `deck` and no `history`, since an observation does not hold them.
+
+    Args:
+        observation: One observation (size,), or PettingZoo's dict, of a game that is not over.
+        game: `kryt` or `svoi`.
+        players: By default, the table size that the observation has.
+        seat: The observer's seat, which an observation does not name. By default it is found
+            from the observer's trump in `svoi`, and is 0 in `kryt`, where it makes no difference.
+        seed: Fixes the deal of the unseen cards.
+        **rules: House rules.
+
+    Raises:
+        KozyriError: The observation cannot arise for that seat at that table.
     """
     table = Rules.of(game, players_of(observation) if players is None else players, **rules)
     flat = np.ascontiguousarray(flat_part(observation), np.float32)

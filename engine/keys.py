@@ -9,7 +9,7 @@ from .state import Array, State
 
 @jit
 def mix(key: int, value: int) -> int:
-    """A key with one more number in it, by SplitMix64's finaliser."""
+    """Fold one more number into a key, by SplitMix64's finaliser."""
     mixed = np.uint64(key) + np.uint64(value) * np.uint64(0x9E3779B97F4A7C15) + np.uint64(1)
     mixed = (mixed ^ (mixed >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     mixed = (mixed ^ (mixed >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
@@ -18,7 +18,7 @@ def mix(key: int, value: int) -> int:
 
 @jit
 def view_key(state: State, observer: int) -> int:
-    """Of what a seat knows, but for the move count."""
+    """The key of what a seat knows, without the move count."""
     key = mix(mix(state.hands[observer], state.removed), state.phase + 4 * state.mover)
     key = mix(key, state.stock_size + 64 * (state.turned + 1))
     for seat in range(state.players):
@@ -31,7 +31,11 @@ def view_key(state: State, observer: int) -> int:
 
 @jit
 def find_slot(slots: Array, keys: Array, key: int) -> int:
-    """The slot of a hash table that holds the key's index in `keys`, or the free one for it."""
+    """Look a key up in a hash table with linear probing, whose size is a power of two.
+
+    `slots` holds indices into `keys`, and -1 where it is free. Returns the key's slot, or else the
+    free slot in which it belongs.
+    """
     slot = (key * 0x2545F4914F6CDD1D >> 24) & len(slots) - 1
     while slots[slot] >= 0 and keys[slots[slot]] != key:
         slot = slot + 1 & len(slots) - 1
@@ -40,6 +44,7 @@ def find_slot(slots: Array, keys: Array, key: int) -> int:
 
 @jit
 def view_keys(states: Array, observer: int) -> Array:
+    """The `view_key` of each game, (games,)."""
     keys = np.empty(len(states), np.int64)
     for row in range(len(states)):
         keys[row] = view_key(states[row], observer)
@@ -48,7 +53,7 @@ def view_keys(states: Array, observer: int) -> Array:
 
 @jit
 def state_keys(states: Array) -> Array:
-    """Of whole positions, hidden cards included, but for the move count."""
+    """The key of each whole position, (games,), with hidden cards and without the move count."""
     keys = view_keys(states, 0)
     for row in range(len(states)):
         state = states[row]

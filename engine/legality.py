@@ -1,4 +1,4 @@
-"""Refusing an action, with the rule that forbids it."""
+"""Checking the actions that come from a user, and naming the rule that forbids one."""
 
 from typing import Any
 
@@ -66,14 +66,17 @@ def as_actions(actions: Any, games: int, by_name: bool = False) -> Array:
 
 
 def from_slots(slots: Any, orders: Array) -> Array:
-    """The action in each game's slot, by (games, 37) `orders`. What is no slot stays illegal."""
+    """The action in each game's slot, by `orders` (games, 37). A bad slot stays illegal."""
     given = as_actions(slots, len(orders))
     inside = given.clip(0, TAKE)
     return np.where(given == inside, orders[np.arange(len(orders)), inside], given)
 
 
 def checked_actions(states: Array, legal: Array, actions: Any) -> Array:
-    """`actions` as int64, refused as a whole if any one is outside its game's set in `legal`."""
+    """`actions` as int64 (games,). They are all refused if any one is illegal.
+
+    `legal` (games,) holds each game's set of legal actions.
+    """
     numbers = as_actions(actions, len(states))
     row = _first_illegal(legal, numbers)
     if row >= 0:
@@ -93,6 +96,7 @@ def is_legal(state: State, action: int) -> bool:
 
 @jit
 def legal_sets(states: Array) -> Array:
+    """The set of legal actions in each game, (games,)."""
     return np.array([legal_actions(state) for state in states], np.int64)
 
 

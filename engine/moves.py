@@ -98,6 +98,7 @@ def play_to_choice(state: State, action: int) -> None:
 
 @jit
 def _lift(state: State, size: int) -> int:
+    """Remove this many cards from the top of the pile, and return them as a set."""
     cards = 0
     for _ in range(size):
         cards |= 1 << top_card(state)
@@ -159,6 +160,7 @@ def blame_for(value: float, players: int) -> float:
 
 @jit
 def blame(state: State, seat: int) -> float:
+    """A seat's share of the game's one unit of blame."""
     return 1 / count(state.blamed) if has(state.blamed, seat) else 0.0
 
 

@@ -79,7 +79,7 @@ def layout(players: int) -> Layout:
 
 
 def flat_part(observation: Any) -> Any:
-    """The Box of an observation that is given bare or in PettingZoo's dict."""
+    """The array of an observation, whether it is given bare or in PettingZoo's dict."""
     return observation["observation"] if isinstance(observation, dict) else observation
 
 
@@ -93,7 +93,30 @@ def players_of(observation: Any) -> int:
 
 
 def decode(observation: Any) -> dict[str, Array]:
-    """The named fields of an observation, or of a batch of them, as views of the array."""
+    """Split an observation, or a batch of them, into its named fields.
+
+    Args:
+        observation: An array (..., size), or PettingZoo's dict. Its size tells the table size.
+
+    Returns:
+        Views of the array, by name, with these shapes after the batch's own. Cards are indexed by
+        their numbers. Seats are counted clockwise from the observer, who is row 0.
+
+        | Field | Shape | Content |
+        |---|---|---|
+        | `hand` | (36,) | 1 for each card in the observer's hand |
+        | `top` | (36,) | 1 for the top card of the pile |
+        | `pile` | (36,) | 1 / depth for each card in the pile: 1 on top, 1/2 below it, and so on |
+        | `turned` | (36,) | 1 for the card that was turned for trumps, drawn or not |
+        | `removed` | (36,) | 1 for each card that has left the game |
+        | `phase` | (3,) | 1 for lead, respond or load; all 0 once the game is over |
+        | `stock_size` | (1,) | cards in the stock, the turned one included, divided by 36 |
+        | `moves` | (1,) | moves made, divided by `max_moves` |
+        | `known` | (players, 36) | 1 for each card that everyone knows to be in the seat's hand |
+        | `trumps` | (players, 4) | 1 for the seat's trump suit |
+        | `hand_sizes` | (players,) | cards in the seat's hand, divided by 36 |
+        | `mover` | (players,) | 1 for the seat to move; all 0 once the game is over |
+    """
     return layout(players_of(observation)).decode(observation)
 
 
@@ -103,7 +126,7 @@ def check_version(version: object) -> None:
 
 
 def checked_batch(rules: Rules, observations: Any, masks: Any) -> tuple[Array, Array]:
-    """A user's observations and masks, as arrays that compiled code may read."""
+    """A user's observations (games, size) and masks (games, 37), fit for compiled code."""
     try:
         observations = np.ascontiguousarray(observations, np.float32)
         masks = np.ascontiguousarray(masks, np.int8)
@@ -119,7 +142,7 @@ def checked_batch(rules: Rules, observations: Any, masks: Any) -> tuple[Array, A
 
 
 def new_buffers(rules: Rules, size: int) -> tuple[Array, Array]:
-    """Empty observations and masks for `size` games."""
+    """Blank observations (size, observation size) float32, and masks (size, 37) int8."""
     observations = np.zeros((size, layout(rules.players).size), np.float32)
     return observations, np.zeros((size, ACTIONS), np.int8)
 
@@ -141,7 +164,7 @@ def seat_field_starts(players: int) -> tuple[int, int, int]:
 
 @inlined
 def observe(state: State, observer: int, out: Array) -> None:
-    """Write what `observer` knows."""
+    """Write what `observer` knows into `out` (size,)."""
     for index in range(len(out)):
         out[index] = 0
     write_plane(out, HAND, state.hands[observer])
@@ -171,9 +194,9 @@ def observe(state: State, observer: int, out: Array) -> None:
         seat = seat + 1 if seat + 1 < state.players else 0
 
 
-@jit
+@inlined
 def write_mask(state: State, observer: int, out: Array) -> None:
-    """Write the observer's legal actions: none unless it is the mover."""
+    """Write the observer's legal actions into `out` (37,). Only the mover has any."""
     legal = legal_actions(state) if observer == state.mover else 0
     write_plane(out, 0, legal)
     out[TAKE] = has(legal, TAKE)
@@ -181,7 +204,10 @@ def write_mask(state: State, observer: int, out: Array) -> None:
 
 @jit
 def observe_movers(states: Array, rows: Array, observations: Array, masks: Array) -> None:
-    """Write the mover's observation and mask for the games in `rows`, packed in that order."""
+    """Write the mover's observation and mask for the games in `rows`, packed in that order.
+
+    `observations` is (at least len(rows), size), and `masks` is (at least len(rows), 37).
+    """
     for index, row in enumerate(rows):
         state = states[row]
         observe(state, state.mover, observations[index])

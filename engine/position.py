@@ -1,7 +1,4 @@
-"""A position in words, with the hidden cards already left out.
-
-A position as text.
-"""
+"""A position with named cards, as one seat knows it, and the same as text."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -15,21 +12,40 @@ from .state import OUTCOMES, PHASES, State
 
 @dataclass(frozen=True)
 class Position:
-    """What `viewer` knows, or every hand if `viewer` is None. Renderers are given only this."""
+    """The table as one seat knows it. Cards are given by name, and hidden ones are left out.
+
+    Attributes:
+        rules: The game, the table size and the house rules.
+        viewer: The seat whose knowledge this is, or None if all hands are open.
+        hands: For each seat, the cards that the viewer knows it to hold.
+        hand_sizes: For each seat, how many cards it holds.
+        trumps: For each seat, its trump suit: `c`, `d`, `h` or `s`.
+        pile: The pile, bottom card first.
+        take_size: How many cards the mover would pick up by taking.
+        removed: The cards that have left the game.
+        stock_size: How many cards are in the stock, the turned card included.
+        turned: The card that was turned for trumps, drawn or not. It is None in `svoi`.
+        mover: The seat to move, or None once the game is over.
+        phase: `lead`, `respond`, `load` or `over`.
+        legal: The mover's legal moves. It is empty if the viewer is another seat.
+        moves: How many moves have been made.
+        outcome: `loss`, `draw` or `unfinished`, or None while the game runs.
+        blamed: The seats that share the blame, once the game is over.
+    """
 
     rules: Rules
     viewer: int | None
-    hands: tuple[tuple[str, ...], ...]  # the cards that the viewer can name
+    hands: tuple[tuple[str, ...], ...]
     hand_sizes: tuple[int, ...]
     trumps: tuple[str, ...]
-    pile: tuple[str, ...]  # bottom first
-    take_size: int  # cards that the mover would pick up
+    pile: tuple[str, ...]
+    take_size: int
     removed: tuple[str, ...]
     stock_size: int
     turned: str | None
     mover: int | None
     phase: str
-    legal: tuple[str, ...]  # empty unless the viewer may know
+    legal: tuple[str, ...]
     moves: int
     outcome: str | None
     blamed: tuple[int, ...]
@@ -62,6 +78,7 @@ class Position:
 
     @property
     def would_take(self) -> tuple[str, ...]:
+        """The cards that the mover would pick up by taking."""
         return self.pile[len(self.pile) - self.take_size :]
 
 
@@ -91,7 +108,7 @@ def status(position: Position, names: Sequence[str] = ()) -> str:
 def describe(
     position: Position, names: Sequence[str] = (), face: Callable[[str], str] = str
 ) -> str:
-    """The table, a line for each thing on it. `face` writes one card."""
+    """The table as lines of text. `face` turns a card's name into the way it is shown."""
 
     def cards(group: Iterable[str]) -> str:
         return " ".join(map(face, group))

@@ -19,7 +19,15 @@ MAX_BYTES = 16 * 2**20
 
 @dataclass(frozen=True)
 class Record:
-    """A deal and its moves. `names` says who sat where; it is text, and is never run."""
+    """A deal and its moves, from which a game replays exactly. It is saved as a small JSON file.
+
+    Attributes:
+        rules: The game, the table size and the house rules.
+        deck: The deck as it was dealt, top card first.
+        dealer: The seat that dealt.
+        moves: The names of the moves. They may stop before the end of the game.
+        names: Who sat in each seat, if that is known. This is text, and is never run.
+    """
 
     rules: Rules
     deck: tuple[str, ...]
@@ -29,7 +37,7 @@ class Record:
 
     @classmethod
     def of(cls, game: Game, names: Sequence[str] = ()) -> "Record":
-        """The record of a game so far."""
+        """The record of a game so far. `names` has one name for each seat, or none."""
         if len(names) not in (0, game.rules.players):
             raise KozyriError("'names' must have one name for each seat")
         return cls(game.rules, game.deck, game.dealer, game.history, tuple(names))
@@ -40,11 +48,11 @@ class Record:
         return last
 
     def positions(self) -> Iterator[Game]:
-        """The game before the first move and after each one."""
+        """Yield a copy of the game before the first move, and one after each move."""
         return (game.copy() for game in self._replay(self.moves))
 
     def replay(self) -> Iterator[Game]:
-        """`positions` as one game that moves on, so that its seats keep their memories."""
+        """Yield one and the same game at each position, so that its seats keep their memories."""
         return self._replay(self.moves)
 
     def _replay(self, moves: Sequence[str]) -> Iterator[Game]:
@@ -59,6 +67,7 @@ class Record:
             yield game
 
     def to_dict(self) -> dict[str, Any]:
+        """The record as plain data, with the keys of the file."""
         return {
             "format": FORMAT,
             "version": FORMAT_VERSION,
@@ -70,20 +79,29 @@ class Record:
         }
 
     def to_json(self) -> str:
+        """The text of the file."""
         lines = (f' "{key}": {json.dumps(value)}' for key, value in self.to_dict().items())
         return "{\n" + ",\n".join(lines) + "\n}\n"
 
     def save(self, path: PathLike) -> None:
+        """Write the file. It may replace an earlier record, but no other kind of file."""
         write_output(Path(path), Kind.json("record"), self.to_json())
 
     @classmethod
     def load(cls, path: PathLike) -> "Record":
-        """Read a record, and check it by playing it through."""
+        """Read a file of at most 16 MB, and check it by playing it through.
+
+        Its `rules` and `names` may be left out.
+
+        Raises:
+            IllegalActionError: A move is illegal. The message gives its number and the reason.
+            KozyriError: The file is not a record.
+        """
         return cls.from_json(read_text(Path(path), MAX_BYTES), Path(path))
 
     @classmethod
     def from_json(cls, text: str, path: object) -> "Record":
-        """`path` names the text in messages."""
+        """Read a record from its text, as `load` does. `path` names the text in messages."""
         try:
             data = json.loads(text, object_pairs_hook=_without_duplicates)
         except (ValueError, RecursionError) as error:

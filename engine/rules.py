@@ -13,7 +13,7 @@ from ..support.errors import KozyriError, brief, suggest
 from .cards import CARDS, RANKS, SUIT_NAMES, SUIT_SIGNS, SUIT_WORDS, SUITS
 
 MAX_PLAYERS = 11
-MAX_MOVES = 1_000_000  # a float32 observation holds every count up to here exactly
+MAX_MOVES = 1_000_000  # A float32 observation holds every count up to here exactly.
 
 TakeCount = int | Literal["all"]
 
@@ -41,7 +41,18 @@ GAMES = {
 
 @dataclass(frozen=True)
 class Rules:
-    """A game, a table size and every house rule. Build one with `Rules.of`, which checks them."""
+    """A table: the game, its size and every house rule. `Rules.of` checks them and builds one.
+
+    Attributes:
+        game: `kryt` or `svoi`.
+        players: The number of seats.
+        max_moves: The move limit, at which a game ends unfinished.
+        ranks: How many of the highest ranks are in the deck, from 2 to 9.
+        old_pile: Whether the pile `stays` or is `removed` when a seat goes out on a beating card.
+        take: How many cards a take picks up from a plain card, a trump and the trump ace.
+        hand_size: In `kryt`, the cards that are dealt and refilled to. It is None in `svoi`.
+        trumps: In `svoi`, each seat's trump suit. It is None in `kryt`, where a card is turned.
+    """
 
     game: str
     players: int
@@ -49,8 +60,8 @@ class Rules:
     ranks: int
     old_pile: str
     take: tuple[TakeCount, ...]
-    hand_size: int | None = None  # None: the whole deck is dealt
-    trumps: tuple[str, ...] | None = None  # None: a turned card names everyone's trump
+    hand_size: int | None = None
+    trumps: tuple[str, ...] | None = None
 
     @classmethod
     def of(cls, game: str, players: int | None = None, /, **house: Any) -> "Rules":
@@ -120,7 +131,10 @@ def game_name(name: object) -> str:
 
 
 def _unknown(key: str, game: str) -> str:
-    """Most public functions pass their spare keywords on as house rules, misspelt ones too."""
+    """The message for a keyword that is no house rule of this game.
+
+    Public functions pass their spare keywords on as house rules, so it may be a misspelt argument.
+    """
     house = list(GAMES[game].defaults)
     if owners := [name for name, other in GAMES.items() if key in other.defaults]:
         return f"{game} has no house rule {brief(key)}; it belongs to {owners[0]}"

@@ -1,6 +1,7 @@
 """A game in memory: one row of a structured array, which carries its rules and random stream.
 
-Checking games that come from a file, before compiled code, which checks no bounds, sees them.
+`states` is always an array (games,) of `STATE`. Compiled code checks no bounds, so states that
+come from a file must first pass `other_rule` and `is_playable`.
 """
 
 import functools
@@ -67,7 +68,7 @@ _RULE_FIELDS = {
 
 @functools.lru_cache(maxsize=256)
 def blank_state(rules: Rules) -> Array:
-    """A shared, read-only array of one game that has its rules but no cards yet."""
+    """A game that has its rules but no cards yet, as a shared, read-only array (1,)."""
     state = np.zeros(1, STATE)
     state["deck"] = sum(1 << card for card in rules.cards)
     state["players"] = rules.players
@@ -84,7 +85,7 @@ def blank_state(rules: Rules) -> Array:
 
 
 def new_states(rules: Rules, size: int, seed: Seed = None) -> Array:
-    """Games that are ready to deal. A row's stream depends on the seed and its number alone."""
+    """Games that are ready to deal, (size,). A row's stream depends on the seed and row alone."""
     states = np.repeat(blank_state(rules), size)
     states["random"] = seed_sequence(seed).generate_state(size, np.uint64)
     return states

@@ -7,7 +7,7 @@ from .cards import ACTION_NAMES, SUIT_NAMES, SUIT_WORDS
 from .position import Position
 from .rules import GAMES, Rules
 
-RECENT_MOVES = 24  # that a briefing is given to list
+RECENT_MOVES = 24  # how many moves a briefing lists
 
 
 def tell(before: Position, move: str, face: Callable[[str], str] = str) -> str:
@@ -91,7 +91,15 @@ def _task(position: Position, rival: int) -> str:
 
 
 def rules_text(game: str, players: int | None = None, **rules: Any) -> str:
-    """The whole rules of a table in plain words, with house rules as keywords."""
+    """The whole rules of a table in plain words, for a person or a language model.
+
+    They go with `Turn.text`, which tells a position in the same words.
+
+    Args:
+        game: `kryt` or `svoi`.
+        players: By default, 2 in `kryt` and 4 in `svoi`.
+        **rules: House rules.
+    """
     return explain(Rules.of(game, players, **rules))
 
 

@@ -35,10 +35,7 @@ _FACED_NAMES = np.array([None, *ACTION_NAMES], object)
 
 
 class _Recollection:
-    """What one seat recalls: the moves so far, and whatever it has noted.
-
-    `memory` lasts for the game, and `series_memory` for the series.
-    """
+    """What a turn and an ending share: the moves so far, and the seat's memories."""
 
     def __init__(
         self, rules: Rules, seat: int, log: bytes, memory: Memory, series_memory: Memory | None
@@ -58,7 +55,23 @@ class _Recollection:
 
 
 class Turn(_Recollection):
-    """All that the seat to move knows."""
+    """All that the seat to move knows, and no hidden card. An agent's `move` is given one.
+
+    `Game.turn()` and the PettingZoo environment's `turn()` hand one out too. The seat's own cards
+    are `turn.position.hands[turn.seat]`.
+
+    Attributes:
+        seat: The number of the seat.
+        rules: The table: `game`, `players`, and the house rules as the dict `house`.
+        observation: The seat's observation, (size,) float32.
+        action_mask: 1 for each legal action, (37,) int8.
+        history: Every move so far with its seat, forced ones included, as in
+            `((0, "Kc"), (1, "take"))`.
+        faced: For each of those moves, the card that was beaten or taken, or None for a lead or
+            a load.
+        memory: A dict for this seat, which lasts for the game.
+        series_memory: A dict for this seat, which lasts for the series.
+    """
 
     def __init__(
         self,
@@ -72,15 +85,16 @@ class Turn(_Recollection):
     ) -> None:
         super().__init__(rules, seat, log, memory, series_memory)
         self.observation, self.action_mask = observation.copy(), mask.copy()
-        self._seen = observation.tobytes(), mask.tobytes()  # an agent may change its arrays
+        self._seen = observation.tobytes(), mask.tobytes()  # An agent may change the arrays.
 
     @functools.cached_property
     def legal_moves(self) -> tuple[str, ...]:
+        """The names of the legal moves."""
         return tuple(itertools.compress(ACTION_NAMES, self._seen[1]))
 
     @functools.cached_property
     def position(self) -> Position:
-        """The table by name: hand sizes, the cards known in each hand, the pile, the trumps."""
+        """The table by name. Other seats' `hands` list only the cards that everyone knows."""
         states, sizes = blank_state(self.rules).copy(), np.zeros(self.rules.players, np.int64)
         read_view(self._batch().observations[0], states[0], sizes)
         seat_view(states, self.seat)
@@ -89,7 +103,7 @@ class Turn(_Recollection):
 
     @property
     def text(self) -> str:
-        """The position in words, for a person or a language model that has read `rules_text`."""
+        """The position, the latest moves and the question in words, to go with `rules_text`."""
         recent = self._log[-RECENT_MOVES * LOG_WIDTH :]
         return briefing(self.position, _history(recent), _faced(recent), self._exposed())
 
@@ -109,7 +123,19 @@ class Turn(_Recollection):
 
 
 class Ending(_Recollection):
-    """How a game ended for one seat. The cards that were hidden from it stay hidden."""
+    """How a game ended for one seat. An agent's `game_over` is given one.
+
+    Attributes:
+        reward: The seat's reward.
+        position: The last position, with the `outcome` and the seats that are `blamed`. The cards
+            that were hidden in a rival's hand stay hidden.
+        seat: The number of the seat.
+        rules: The table: `game`, `players`, and the house rules as the dict `house`.
+        history: Every move of the game with its seat, as in a `Turn`.
+        faced: For each of those moves, the card that was beaten or taken, or else None.
+        memory: The seat's dict for the game that has ended.
+        series_memory: The seat's dict for the series, which the next game's turns get.
+    """
 
     def __init__(
         self,
@@ -135,6 +161,7 @@ class Turns:
     rules: Rules
     observations: Array  # (games, size)
     masks: Array  # (games, 37)
+    # Each of these takes the number of a row.
     seat_and_log: Callable[[int], tuple[int, bytes]]
     memory: Callable[[int], Memory]
     series_memory: Callable[[int], Memory] = lambda _: {}
@@ -147,10 +174,10 @@ class Turns:
 
 
 def copied(memories: Mapping[int, Memory]) -> dict[int, Memory]:
-    """Each seat's memory anew. What cannot be copied, such as a socket, is shared."""
+    """A deep copy of each seat's memory. What cannot be copied, such as a socket, is shared."""
     twins = {seat: memory.copy() for seat, memory in memories.items()}
     for memory in twins.values():
-        seen: dict[int, Any] = {}  # so that two names for one list stay so
+        seen: dict[int, Any] = {}  # Two keys that share a list will share its copy.
         for key, value in memory.items():
             with contextlib.suppress(Exception):
                 memory[key] = copy.deepcopy(value, seen)

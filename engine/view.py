@@ -38,7 +38,10 @@ def _clamp(value: float, low: int, high: int) -> int:
 
 @inlined
 def read_view(observation: Array, view: State, sizes: Array) -> int:
-    """Fill in `view`, which has its rules, and `sizes`. Returns the set of unseen cards."""
+    """Fill in `view`, which has its rules, and `sizes` (players,) from an observation (size,).
+
+    Returns the set of cards that the observer has not seen.
+    """
     trumps, hand_sizes, mover = seat_field_starts(view.players)
     view.known = view.holding = 0
     for seat in range(view.players):
@@ -141,7 +144,7 @@ def is_consistent(view: State, sizes: Array, unseen: int) -> bool:
 
 
 def seat_view(states: Array, seat: int) -> None:
-    """Turn the table of one game, so that the observer moves from seat 0 to `seat`."""
+    """Rotate the seats of one game, so that the observer moves from seat 0 to `seat`."""
     players = states["players"][0]
     for field in ("hands", "trumps"):
         states[field][0, :players] = np.roll(states[field][0, :players], seat)

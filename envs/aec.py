@@ -31,16 +31,34 @@ def env(
     version: int = 0,
     **rules: Any,
 ) -> "CardEnv":
-    """A PettingZoo AEC environment for `kryt` or `svoi`, with house rules as keywords.
+    """A PettingZoo AEC environment, in which the caller plays all seats of one game.
 
-    `render_seat` shows only what that seat knows. With `series`, the loser deals the next game.
+    Its ids for `pettingzoo.make("aec", ...)` are `kozyri/kryt-v0` and `kozyri/svoi-v0`.
+
+    Args:
+        game: `kryt` or `svoi`.
+        players: 2 to 11 in `kryt`, where the default is 2. 2 to 4 in `svoi`, where it is 4.
+        render_mode: `ansi`, `rgb_array` or `human`. The last shows a window, a notebook cell, or
+            text where there is neither.
+        render_seat: A seat whose view to render. By default all hands are shown.
+        series: Whether the loser deals the next game and each `turn.series_memory` is kept, until
+            a reset with a seed. Otherwise the last seat deals, and `player_0` leads.
+        version: The version of the environment. There is only 0, which will stay the default.
+        **rules: House rules.
     """
     check_version(version)
     return CardEnv(Rules.of(game, players, **rules), render_mode, render_seat, series)
 
 
 class CardEnv(AECEnv[str, Any, Any]):
-    """It makes its own checks of order and legality, because each wrapper would cost speed."""
+    """The environment that `env` returns. Its agents are `player_0`, `player_1` and so on.
+
+    A seat can move twice in a row. One that is out is not selected again until the game ends, when
+    all seats get their rewards. The move limit is a termination, and infos are empty.
+
+    It checks order and legality itself, since each wrapper would cost speed. `copy.deepcopy` and
+    `pickle` keep the position and the random stream.
+    """
 
     def __init__(
         self, rules: Rules, render_mode: str | None, render_seat: int | None, series: bool
@@ -85,7 +103,12 @@ class CardEnv(AECEnv[str, Any, Any]):
         return self._live().turn()
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
-        """Deal a game. `options` may give an exact `deck` and a `dealer`; others are ignored."""
+        """Deal a game.
+
+        Args:
+            seed: Fixes this deal and those that follow, and starts a new series.
+            options: It may give an exact `deck`, top card first, and the seat of the `dealer`.
+        """
         options = options or {}
         dealer = self.rules.players - 1
         if seed is not None or self._game is None:
@@ -114,6 +137,11 @@ class CardEnv(AECEnv[str, Any, Any]):
             self.render()
 
     def step(self, action: int | None) -> None:
+        """Play an action from 0 to 36 for the selected seat, or None once the game is over.
+
+        Raises:
+            IllegalActionError: The rules forbid the action. The game is left as it was.
+        """
         game = self._game or self._live()
         if self._over:
             self._retire(action)
@@ -130,6 +158,7 @@ class CardEnv(AECEnv[str, Any, Any]):
             self.render()
 
     def _retire(self, action: Any) -> None:
+        """Take the step by which PettingZoo removes an agent from a game that is over."""
         if not self.agents:
             raise KozyriError("the game is over and every agent has left it; call reset()")
         if action is not None:
@@ -139,6 +168,11 @@ class CardEnv(AECEnv[str, Any, Any]):
         self._was_dead_step(action)
 
     def observe(self, agent: str) -> dict[str, Array]:
+        """What a seat knows, at any time, as a dict of two new arrays.
+
+        `observation` is (size,) float32, and `action_mask` is (37,) int8. The mask is all zeros
+        unless the seat is to move.
+        """
         try:
             seat = self._seats[agent]
         except KeyError:
@@ -146,7 +180,11 @@ class CardEnv(AECEnv[str, Any, Any]):
         return (self._game or self._live())._observe(seat)
 
     def state(self) -> Array:
-        """Each seat's hand, then the stock as 1 / depth, then `player_0`'s observation."""
+        """The whole state with its hidden cards, for a central critic.
+
+        It has 36 values for each hand, 36 for the stock (1 for its top card, 1/2 for the next, and
+        so on), and then the observation of `player_0`.
+        """
         game = self._live()
         planes = np.zeros((self.rules.players + 1, CARDS), np.float32)
         for seat, hand in enumerate(game.hands):

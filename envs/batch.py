@@ -25,13 +25,24 @@ _SHARE = 2000  # rows that a thread takes at a time, so that a slow core holds u
 
 
 class Step(NamedTuple):
-    """One row for each game. The next call overwrites these arrays: copy what you keep."""
+    """One row for each game, as its seat to move sees it.
 
-    observation: Array  # (games, size) float32, of the seat to move
-    action_mask: Array  # (games, 37) int8
-    seat: Array  # (games,) int64: the seat to move
-    rewards: Array  # (games, players) float32, of the game that just ended; otherwise 0
-    done: Array  # (games,) bool; where it is set, the first three fields show a new deal
+    The next call overwrites these arrays, so copy what you keep.
+
+    Attributes:
+        observation: (games, size) float32.
+        action_mask: (games, 37) int8.
+        seat: (games,) int64: the seat to move.
+        rewards: (games, players) float32: by seat where a game has just ended, and otherwise 0.
+        done: (games,) bool: where a game has just ended. The first three fields then show the
+            next deal.
+    """
+
+    observation: Array
+    action_mask: Array
+    seat: Array
+    rewards: Array
+    done: Array
 
 
 def batch_env(
@@ -45,11 +56,21 @@ def batch_env(
     encoding: str = "raw",
     **rules: Any,
 ) -> "BatchEnv":
-    """`num_envs` games that step together, with house rules as keywords.
+    """Many games that each make one move in a single call. The caller plays all seats.
 
-    A game's course depends on the seed, its row and its actions: not on `num_envs` or `threads`.
-    Under another `encoding`, observations are a network's inputs, and masks and actions are in
-    that encoding's order.
+    With the same seed and actions, a row plays the same games whatever `num_envs` and `threads`
+    are.
+
+    Args:
+        game: `kryt` or `svoi`.
+        players: 2 to 11 in `kryt`, where the default is 2. 2 to 4 in `svoi`, where it is 4.
+        num_envs: The number of games. A batch that would not fit in memory is refused.
+        seed: Fixes all the deals.
+        threads: How many threads share the work of a step.
+        version: The version of the environment. There is only 0, which will stay the default.
+        encoding: Under any but `raw`, observations are a network's inputs, as from `encode`, and
+            masks and actions are in the encoding's order.
+        **rules: House rules.
     """
     check_version(version)
     table, inputs = Rules.of(game, players, **rules), as_encoding(encoding)
@@ -58,6 +79,13 @@ def batch_env(
 
 
 class BatchEnv:
+    """The environment that `batch_env` returns. A finished game is dealt again at once.
+
+    Attributes:
+        rules: The table: `game`, `players`, and the house rules as the dict `house`.
+        num_envs: The number of games.
+    """
+
     def __init__(
         self,
         rules: Rules,
@@ -85,21 +113,24 @@ class BatchEnv:
 
     @property
     def encoded(self) -> Encoded | None:
-        """The latest step as `kozyri.encode` gives it, traits included; None under `raw`."""
+        """The latest step as `encode` gives it, traits included, or None under `raw`."""
         return self._view and Encoded(*(array[...] for array in self._view))
 
     def reset(self, seed: int | None = None) -> Step:
-        """Deal every game. The arrays of the result are reused by the next call."""
+        """Deal every game, from a new `seed` if one is given. The next call reuses the arrays."""
         if seed is not None:
             self._states = new_states(self.rules, self.num_envs, seed)
         self._started = True
         return self._advance(np.zeros(self.num_envs, np.int64), reset=True)
 
     def step(self, actions: Any) -> Step:
-        """Make one move in every game, and deal again where it ends the game.
+        """Play `actions` (games,), and deal again where a game ends.
 
-        The arrays of the result are reused by the next call. If any action is illegal, this
-        raises `IllegalActionError` with its row, and no game changes.
+        The next call reuses the arrays of the result.
+
+        Raises:
+            IllegalActionError: An action is illegal. The message names its row, and no game
+                changes.
         """
         if not self._started:
             raise KozyriError("there are no games yet; call reset() first")

@@ -178,7 +178,7 @@ def _hands(rules: Rules) -> list[range]:
 
 
 class _Observer:
-    """What one seat knows: with or without what all can see, and now or since the deal."""
+    """What one seat knows, now or since the deal, and with or without what all can see."""
 
     def __init__(self, rules: Rules, recall: bool, public: bool) -> None:
         self._recall, self._public = recall, public
@@ -192,7 +192,7 @@ class _Observer:
 
     @functools.cached_property
     def tensor(self) -> Array:
-        """Made on demand: it grows with `max_moves`, and an algorithm may want only strings."""
+        """It is made on demand, since it is large and an algorithm may want only strings."""
         return np.zeros(sum(map(math.prod, self._shapes.values())), np.float32)
 
     @functools.cached_property

@@ -1,7 +1,4 @@
-"""`human` rendering: a window, a notebook cell that updates, or text where there is neither.
-
-The render modes that the environments share.
-"""
+"""The render modes that the environments share: `ansi`, `rgb_array` and `human`."""
 
 import sys
 import time
@@ -18,6 +15,8 @@ FPS = 2
 
 
 class Window:
+    """The `human` mode: a window, a notebook cell that updates, or text where there is neither."""
+
     def __init__(self, pause: float) -> None:
         self._pause = pause
         self._cell: Any = None
@@ -54,7 +53,7 @@ class Window:
 
 
 class Renderer:
-    """Shows positions in one mode. The drawing libraries load when they are first needed."""
+    """Shows positions in one mode. Matplotlib is loaded only when a window is first needed."""
 
     def __init__(self, mode: str | None) -> None:
         self.mode = None if mode is None else one_of("render_mode", mode, MODES)
@@ -67,8 +66,6 @@ class Renderer:
         if self.mode == "ansi":
             return describe(position)
         if self.mode == "rgb_array":
-            from ..report.picture import pixels
-
             return pixels(position)
         if self._window is None:
             self._window = Window(1 / FPS)

@@ -31,9 +31,26 @@ def sb3_env(
     trust_code: bool = False,
     **rules: Any,
 ) -> "Sb3Env":
-    """A `VecEnv` for MaskablePPO, in which the learner has one seat against `opponents`.
+    """A Stable-Baselines3 `VecEnv` for MaskablePPO, in which the learner has one seat.
 
-    `encoding="cards"` gives it the built-in trainer's inputs and order of actions.
+    Episodes are those of the Gymnasium environment. It reports them as `Monitor` does, so
+    `MaskableEvalCallback` works on it unchanged. Train with `gamma=1`, since a discount pays a
+    losing player to stall, and with `encoding="cards"`, from which MaskablePPO learns far faster.
+
+    Args:
+        game: `kryt` or `svoi`.
+        players: 2 to 11 in `kryt`, where the default is 2. 2 to 4 in `svoi`, where it is 4.
+        num_envs: The number of games.
+        opponents: One agent spec for all other seats, or a list with one for each, clockwise from
+            the learner. Each game is a series of its own for them.
+        seat: The learner's seat. By default it is drawn for each game.
+        seed: Fixes the deals and the opponents.
+        version: The version of the environment. There is only 0, which will stay the default.
+        encoding: What the learner reads, as in `encode`. Under any but `raw`, masks and actions
+            are in the encoding's order.
+        trust_code: Whether an opponent's checkpoint may run a user's class.
+        render_mode: `ansi`, `rgb_array` or `human`.
+        **rules: House rules.
     """
     check_version(version)
     games = seated(Rules.of(game, players, **rules), num_envs, opponents, seat, trust_code)
@@ -41,7 +58,7 @@ def sb3_env(
 
 
 class Sb3Env(VecEnv):
-    """It reports episodes as `Monitor` does, so it needs no wrapper."""
+    """The environment that `sb3_env` returns."""
 
     def __init__(self, solo: Solo, seed: int | None, render_mode: str | None = None) -> None:
         self.solo, self._renderer = solo, Renderer(render_mode)
@@ -86,7 +103,7 @@ class Sb3Env(VecEnv):
         return self.solo.observe()[0], rewards, done, infos
 
     def action_masks(self) -> Array:
-        """Which actions are legal in each game, as booleans."""
+        """Which actions are legal in each game, as (games, 37) booleans."""
         return self.solo.masks()
 
     def env_method(

@@ -28,7 +28,7 @@ Options = dict[str, Any] | None
 def seated(
     rules: Rules, games: object, opponents: Any, seat: int | None, trust_code: bool
 ) -> Practice:
-    """`opponents` is one agent for all other seats, or a list, clockwise from the learner."""
+    """Seat a learner and its `opponents`: one agent, or a list clockwise from the learner."""
     specs = list(opponents) if isinstance(opponents, list | tuple) else [opponents]
     others = rules.players - 1
     if len(specs) not in (1, others):
@@ -81,9 +81,9 @@ class Solo:
         self.started = True
 
     def step(self, actions: Any, resting: Array | None = None) -> tuple[Array, Array]:
-        """The learner's reward in each game, and whether it is settled.
+        """Play `actions` (games,), except where `resting` is set, and let the opponents answer.
 
-        The actions of games where `resting` is set are ignored.
+        Returns the learner's reward in each game, and whether its episode has ended, both (games,).
         """
         games = self._live()
         legal = legal_sets(games.states)
@@ -98,6 +98,7 @@ class Solo:
         return games.rewards[games.rows, games.seating["last_seat"]], games.done.copy()
 
     def observe(self) -> tuple[Array, Array]:
+        """The learner's inputs (games, size) and masks (games, 37), in new arrays."""
         if self.encoding != "raw":
             inputs, masks, _ = self._show()
             return inputs.copy(), masks.astype(np.int8)

@@ -20,7 +20,7 @@ def observation_box(players: int) -> spaces.Box:
 
 
 def checked_size(num_envs: object, players: int, copies: int = 1) -> int:
-    """The number of games in a batch that holds so many copies of each observation."""
+    """Check `num_envs`, and that so many `copies` of each observation fit in memory."""
     games = as_count("num_envs", num_envs, 1, MAX_ENVS)
     needed = games * copies * (4 * layout(players).size + 2 * STATE.itemsize)
     check_fits(f"num_envs={games:,}", needed, "use fewer games")

@@ -18,12 +18,13 @@ Array: TypeAlias = NDArray[Any]
 
 FLOAT32, BFLOAT16 = np.dtype(np.float32), np.dtype(np.uint16)  # the latter needs `HAS_BFLOAT16`
 _LINE = 64  # bytes in a cache line
-_ROWS = 256  # that go through one part of a panel together
+_ROWS = 256  # rows of the left side that go through one part of a panel together
 _CACHED = 2**15  # bytes of such a part, so that it stays in the first cache
 
 
 @jit
 def pack(matrix: Array, dtype: Any) -> Array:
+    """The panels of a matrix (rows, columns), as `FLOAT32` or `BFLOAT16`."""
     panels = _blank_panels(matrix.shape[0], matrix.shape[1], dtype)
     _fill(panels, matrix)
     return panels
@@ -41,7 +42,7 @@ def pack_transposed(matrix: Array, dtype: Any) -> Array:
 
 @jit
 def padded(matrix: Array, panels: Array) -> Array:
-    """With zeros up to the columns of these panels."""
+    """A matrix (rows, columns), with zeros added up to the columns of these panels."""
     width = len(panels) * panels.shape[2]
     if matrix.shape[1] == width:
         return matrix
@@ -53,7 +54,10 @@ def padded(matrix: Array, panels: Array) -> Array:
 
 @jit
 def matmul(x: Array, panels: Array, plus: Array, relu: bool) -> Array:
-    """`x @ matrix + plus`, through a ReLU if asked. `plus` has one row, or one for each."""
+    """`x @ matrix + plus`, through a ReLU if asked, as (rows, padded columns).
+
+    `x` is (rows, at least the matrix's rows), and `plus` is (1 or rows, columns).
+    """
     out = np.empty((len(x), len(panels) * panels.shape[2]), np.float32)
     start = padded(plus, panels)
     _multiply(x, panels, start, out, relu, _nonzero_sets(len(x), panels.shape[1]))
@@ -62,7 +66,7 @@ def matmul(x: Array, panels: Array, plus: Array, relu: bool) -> Array:
 
 @jit
 def transposed_matmul(x: Array, y: Array, dtype: Any) -> Array:
-    """`x.T @ y`."""
+    """`x.T @ y` for `x` (rows, m) and `y` (rows, n), as (m, n padded)."""
     panels = _blank_panels(_ROWS, y.shape[1], dtype)
     sums = np.empty((x.shape[1], len(panels) * panels.shape[2]), np.float32)
     clear(sums)
@@ -86,7 +90,7 @@ def transposed(x: Array) -> Array:
 
 @jit
 def _blank_panels(rows: int, columns: int, dtype: Any) -> Array:
-    """They start on a cache line, or each load would touch two."""
+    """Panels of zeros. They start on a cache line, or each load would touch two lines."""
     width = -(-columns // STEP) * STEP
     if width > WIDEST:
         width = WIDEST if width % WIDEST == 0 else 64
@@ -100,6 +104,7 @@ def _blank_panels(rows: int, columns: int, dtype: Any) -> Array:
 
 @jit
 def _nonzero_sets(rows: int, columns: int) -> Array:
+    """Room for a bit for each value in a block of rows: (rows of a block, words)."""
     return np.empty((min(rows, _ROWS), columns // WORD + 1), np.int64)
 
 
@@ -124,6 +129,7 @@ def _multiply(
 
 @jit
 def _fill(panels: Array, matrix: Array) -> None:
+    """Copy a matrix into its panels."""
     width = panels.shape[2]
     for row in range(len(matrix)):
         for number in range(len(panels)):

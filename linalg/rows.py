@@ -1,4 +1,7 @@
-"""Short contiguous rows of bytes and of floats. Numba would take their values one by one."""
+"""Operations on short contiguous rows of floats and bytes, in LLVM's vectors.
+
+Numba would take their values one by one. Their lengths are multiples of `LANES`.
+"""
 
 from collections.abc import Callable
 from typing import Any
@@ -49,7 +52,7 @@ def store_bytes(values: NDArray[Any], scale: float, out: NDArray[Any]) -> None:
 
 @inlined
 def dot(values: NDArray[Any], small: NDArray[Any]) -> np.float32:
-    """Over the length of `values`."""
+    """The dot product of floats (n,) with the first n of some bytes."""
     total = np.float32(0)
     for at in range(0, len(values), LANES):
         total += _dot(values, small, at, np.float32(0))
@@ -58,6 +61,7 @@ def dot(values: NDArray[Any], small: NDArray[Any]) -> np.float32:
 
 @inlined
 def add_scaled(values: NDArray[Any], small: NDArray[Any], scale: float) -> None:
+    """Add `scale` times the first n of some bytes to floats (n,)."""
     for at in range(0, len(values), LANES):
         _add(values, small, at, np.float32(scale))
 

@@ -61,7 +61,7 @@ def transpose_tile(context: Any, x: Any, out: Any, row: Any, column: Any) -> Any
             load(builder, _address(context, builder, x, source, builder.add(top, _INDEX(i)), left))
             for i in range(LANES)
         ]
-        for _ in range(4):  # so many perfect shuffles swap the four bits of row and column
+        for _ in range(4):  # Four perfect shuffles swap the four bits of row and column.
             lines = [
                 _shuffled(builder, lines[i], lines[i + 8], _zipped(range(half, half + 8), LANES))
                 for i in range(8)
@@ -80,9 +80,11 @@ def transpose_tile(context: Any, x: Any, out: Any, row: Any, column: Any) -> Any
 def row_product(
     context: Any, x: Any, bits: Any, panel: Any, start: Any, out: Any, at: Any, floor: Any
 ) -> Any:
-    """`at` is a row, a column, and a range of words of that row's `bits`. From that place on,
-    `out` becomes `start` plus `x[row, i] * panel[i]` for each i in them, or at least `floor`.
-    A `start` of one row serves all.
+    """Compute one panel's columns of one row of a product, from that row's nonzero values.
+
+    `at` is the row, the panel's first column, and a range of words in the row's `bits`. Those
+    columns of `out` become `start` plus `x[row, i] * panel[i]` for each i in those words, and at
+    least `floor`. A `start` of one row serves all rows.
     """
     paired = panel.dtype == types.uint16
 

@@ -1,4 +1,4 @@
-"""What it takes to build a network again, and what it takes to play from one."""
+"""A network's architecture, as a checkpoint stores it, and the interface for playing from it."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -13,7 +13,7 @@ from .encodings.fields import CARD_ENCODINGS, TRAITS
 BUILT_IN_NETWORKS = ("mlp", "gru")
 COLDEST = 0.01  # the lowest temperature that a network may play at
 
-Fingerprint = dict[str, list[list[float]]]  # see `modules/fingerprint.py`
+Fingerprint = dict[str, list[list[float]]]  # a module's outputs on fixed inputs
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Architecture:
     network: str = "mlp"  # a built-in name, or the spec of a user's class
     args: dict[str, Any] = field(default_factory=dict)  # for its constructor
     critic: bool = True  # False for a policy that was lifted out of MaskablePPO: it has no values
-    temperature: float = field(default=1.0, compare=False)  # of its play, and not of its training
+    temperature: float = field(default=1.0, compare=False)  # used in play, and not in training
 
     @property
     def built_in(self) -> bool:
@@ -30,7 +30,7 @@ class Architecture:
 
     @property
     def thaws(self) -> bool:
-        """Whether it plays warmer in long games: see `policy.thaw`."""
+        """Whether its temperature rises in long games, as `compiled.thaw` does it."""
         return self.encoding == "general" and self.temperature < 1
 
     def is_like(self, other: "Architecture") -> bool:
@@ -59,7 +59,7 @@ class Architecture:
         return plain and self.encoding in CARD_ENCODINGS and bool(self.args.get("hidden"))
 
     def check_sizes(self) -> None:
-        """Of a built-in network, before anything is built or estimated from them."""
+        """Check a built-in network's sizes, before anything is built or estimated from them."""
         hidden, fewest = self.args.get("hidden", [1]), int(self.network == "gru")
         if not isinstance(hidden, list | tuple) or len(hidden) < fewest:
             raise KozyriError(
@@ -87,10 +87,12 @@ def built_in_architecture(
 
 
 class Evaluation(NamedTuple):
-    logits: Array  # contiguous. These and the features may have columns to spare.
-    values: Array
-    memory: Array  # after the decision
-    features: Array
+    """A network's outputs, by slot. The logits and features may have columns to spare."""
+
+    logits: Array  # (rows, at least 37 + weighed traits), contiguous
+    values: Array  # (rows, players), or (rows, 0) without a critic
+    memory: Array  # (rows, memory size), after the decision
+    features: Array  # (rows, at least the feature size)
 
 
 class Playable(Protocol):
@@ -104,13 +106,13 @@ class Playable(Protocol):
     def weights(self) -> Mapping[str, Any]: ...
 
     def fingerprint(self) -> Fingerprint | None:
-        """What shows that a user's class is still the same. Ours never change."""
+        """Outputs that show whether a user's class is still the same. Ours need none."""
 
     def hooks(self) -> list[Any]:
-        """What changes its inputs, and is not in its weights: `VecNormalize`'s statistics."""
+        """What changes its inputs without being in its weights: `VecNormalize`'s statistics."""
 
     def for_play(self) -> "Playable":
-        """The quickest way to run it as it is now."""
+        """The quickest form of this network, with its weights as they are now."""
 
     def evaluate(self, inputs: Array, memory: Array) -> Evaluation: ...
 

@@ -1,4 +1,4 @@
-"""From a class, or from a checkpoint, to a `Network` that is known to work; and back to a file."""
+"""Building a `Network` from a class or a checkpoint, and saving a user's module as one."""
 
 import copy
 import dataclasses
@@ -67,7 +67,7 @@ def load_network(checkpoint: Checkpoint, trust_code: bool = False) -> Network:
 
 
 def warn_if_changed(network: Network, checkpoint: Checkpoint) -> None:
-    """For a run that took a checkpoint's weights. Its class may have been edited on purpose."""
+    """Warn if a run goes on from a checkpoint whose class has been edited since."""
     if not fits(network, checkpoint.fingerprint):
         warnings.warn(
             f"network {network.name} gives other outputs than it did when {checkpoint.path} was "
@@ -86,10 +86,28 @@ def save_network(
     network_args: Mapping[str, Any] | None = None,
     **rules: Any,
 ) -> Path:
-    """Write a module that was trained elsewhere as a checkpoint, and return its path.
+    """Write a module that was trained elsewhere as a checkpoint, which is an agent like any other.
 
-    network_args: what its constructor needs beside `inputs` and `players`.
-    House rules are keywords. The module is built again first, and must give the same outputs.
+    The module is first built again from its weights, and is refused if the outputs differ. The
+    checkpoint keeps the class's name and not its code, so loading it needs `trust_code`. If the
+    class is in a script, the script needs an `if __name__ == "__main__"` guard.
+
+    To train on from the file, give the same `ppo.network`, `ppo.network_args` and `ppo.encoding`
+    beside `start_from`.
+
+    Args:
+        module: It is built as `Module(inputs, players, **network_args)`, and its `forward(x)`
+            returns logits (batch, 37) and values (batch, players), by slot.
+        path: The file to write. It may replace one from `save_network`, but never a run's.
+        game: `kryt` or `svoi`.
+        players: By default, 2 in `kryt` and 4 in `svoi`.
+        encoding: What the module reads, as in `encode`. Under `general`, a module is built with
+            `players=11` at every table.
+        network_args: What the constructor needs beside `inputs` and `players`, as plain data.
+        **rules: House rules.
+
+    Returns:
+        The path of the checkpoint.
     """
     table, path = Rules.of(game, players, **rules), Path(path).expanduser()
     if not isinstance(module, nn.Module):
@@ -120,7 +138,7 @@ def save_network(
 
 
 def _outside_scripts(spec: str) -> str:
-    """A script's class by its file, if importing that would not run the whole script again."""
+    """Name a script's class by its file, unless importing that would run the script again."""
     where, _, name = spec.rpartition(":")
     script = sys.modules["__main__"]
     if where != "__main__" or getattr(script, name, None) is not import_object(spec, "network"):
@@ -131,7 +149,7 @@ def _outside_scripts(spec: str) -> str:
 
 
 def _locate(spec: str, checkpoint: Path) -> str:
-    """The class's file where it was in training, else beside the checkpoint, else here."""
+    """Find a class's file where it was in training, or beside the checkpoint, or here."""
     where, _, name = spec.rpartition(":")
     if not where.endswith(".py"):
         return spec

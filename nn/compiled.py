@@ -1,8 +1,7 @@
-"""The built-in networks without torch: the one evaluator of play, search, the arena and the web.
+"""The forward pass of the built-in networks without torch, and the step from logits to a move.
 
-From logits to a move: the part of the cards' traits, the mask, and the draw.
-
-Few actions are legal, so a compiled loop over them beats dense operations on all 37.
+All play, search and self-play go through here. Few actions are legal in a position, so a compiled
+loop over them is quicker than dense operations on all 37.
 """
 
 import itertools
@@ -23,8 +22,7 @@ from .encodings import sizes
 from .encodings.fields import TRAIT_UNIT, TRAITS, seat_slots
 
 _ARGS = {"hidden", "activation", "traits", "memory_size"}
-
-ILLEGAL = -1e9  # finite, so that probability times log-probability is 0 and not NaN
+ILLEGAL = -1e9  # It is finite, so that probability times log-probability is 0 and not NaN.
 # The third champions and the levels play by these, so they never change.
 _THAW_FROM, _THAW_MOVES, _WARMEST = 300, 200, 3.0
 
@@ -52,7 +50,7 @@ class CompiledNetwork:
         weights: dict[str, Array],
         dtype: Any = FLOAT32,
     ) -> Self | None:
-        """None unless these are sound weights of one. Torch runs the rest, or says why not."""
+        """Build one, or return None unless these are sound weights of a network that it covers."""
         players = seat_slots(architecture.encoding, players)
         try:
             expected = _shapes(architecture, players, weights)
@@ -78,6 +76,7 @@ class CompiledNetwork:
         return self
 
     def evaluate(self, inputs: Array, memory: Array) -> Evaluation:
+        """The outputs for `inputs` (rows, inputs) and `memory` (rows, memory size), in float32."""
         features = inputs
         for layer in self._hidden:
             features = matmul(features, *layer, True)
@@ -100,13 +99,14 @@ class CompiledNetwork:
         return new + gates[:, size:] * (memory - new)  # type: ignore[no-any-return]
 
     def _layer(self, name: str, end: str = "") -> tuple[Array, Array]:
+        """A layer's packed weights and padded bias, as `matmul` takes them."""
         weight, bias = (self._weights[f"{name}.{part}{end}"] for part in ("weight", "bias"))
         panels = pack_transposed(np.ascontiguousarray(weight), self._dtype)
         return panels, padded(bias[None], panels)
 
 
 def _shapes(shape: Architecture, players: int, weights: Mapping[str, Array]) -> dict[str, Any]:
-    """Of each weight that the architecture has. Raises for one that is not compiled."""
+    """The shape of each weight, by name. Raises ValueError for a network that needs torch."""
     (inputs, present), args = sizes(shape.encoding, players), shape.args
     traits, widths = weighed(args["traits"]), [inputs, *args["hidden"]]
     plain = shape.built_in and args["activation"] == "relu" and args.keys() <= _ARGS
@@ -128,9 +128,15 @@ def _shapes(shape: Architecture, players: int, weights: Mapping[str, Array]) -> 
 
 @jit
 def log_policy(logits: Array, traits: Array, legal: Array, width: int, temperature: float) -> Array:
-    """The log-softmax of the legal slots' scores. A score that is not finite makes its row NaN.
+    """The log-softmax of the legal slots' scores, (rows, 37). Illegal slots get about `ILLEGAL`.
 
-    A slot's score is its logit, plus its traits times the logits from 37 to `width`.
+    A slot's score is its logit, plus its traits times the logits from 37 to `width`. A score that
+    is not finite makes its whole row NaN.
+
+    Args:
+        logits: (rows, at least `width`) float32.
+        traits: (rows, 37, at least `width` - 37) int8.
+        legal: (rows, 37) bool.
     """
     out, sharpness = np.empty(legal.shape, np.float32), np.float32(1 / temperature)
     for row in range(len(legal)):
@@ -156,9 +162,10 @@ def log_policy(logits: Array, traits: Array, legal: Array, width: int, temperatu
 
 @jit
 def thaw(logits: Array, width: int, observations: Array, limit: int, temperature: float) -> None:
-    """Scale logits so that the temperature rises in a long game, by 1 in `_THAW_MOVES` moves.
+    """Scale `logits` (rows, columns) in place, so that the temperature rises in a long game.
 
-    Cold players can lead and take the same cards for ever, where warm ones soon try another move.
+    At a low temperature, two players can lead and take the same cards for ever. A higher one soon
+    makes them try another move. It rises by 1 in every `_THAW_MOVES` moves.
     """
     for row in range(len(logits)):
         late = observations[row, MOVES] * limit - _THAW_FROM
@@ -172,7 +179,10 @@ def thaw(logits: Array, width: int, observations: Array, limit: int, temperature
 def log_policy_gradient(
     gradient: Array, results: Array, traits: Array, legal: Array, width: int
 ) -> Array:
-    """From the gradient of the `results` of `log_policy` at temperature 1, that of its logits."""
+    """The backward pass of `log_policy` at temperature 1.
+
+    From its `results` (rows, 37) and their `gradient`, it gives that of the logits, (rows, width).
+    """
     out = np.empty((len(legal), width), np.float32)
     clear(out)
     for row in range(len(legal)):
@@ -189,7 +199,10 @@ def log_policy_gradient(
 
 @jit
 def sample_slots(log_probabilities: Array, legal: Array, draws: Array) -> Array:
-    """A legal slot for each row, by its probability. `draws` are uniform on [0, 1)."""
+    """Draw a legal slot for each row, (rows,), by its probability.
+
+    `log_probabilities` and `legal` are (rows, 37), and `draws` (rows,) are uniform on [0, 1).
+    """
     chosen = np.empty(len(legal), np.int64)
     for row in range(len(legal)):
         slots, left, chosen[row] = read_mask(legal[row]), draws[row], 0

@@ -1,4 +1,4 @@
-"""The two operations that run in compiled code on a CPU. To autograd they are like any other."""
+"""A linear layer and a masked log-softmax that run in compiled code on a CPU, with autograd."""
 
 import contextlib
 from typing import Any
@@ -35,7 +35,7 @@ def computing_in(
 
 
 class Linear(nn.Linear):
-    """A layer that starts with orthogonal weights and no bias, and skips zeros on one thread."""
+    """A linear layer that starts orthogonal with a zero bias, and skips zeros on one thread."""
 
     def __init__(self, inputs: int, outputs: int, gain: float = 1.0, bias: bool = True) -> None:
         super().__init__(inputs, outputs, bias)
@@ -45,7 +45,7 @@ class Linear(nn.Linear):
             nn.init.zeros_(self.bias)
 
     def forward(self, x: Tensor, relu: bool = False, plus: Tensor | None = None) -> Tensor:
-        """`plus` takes the place of the bias, and has a row for each of `x`."""
+        """Map `x` (rows, inputs) to (rows, outputs). `plus`, of that shape, replaces the bias."""
         weight, rows, halved = self.weight, x.shape[0], torch.is_autocast_enabled("cpu")
         if not (
             torch.get_num_threads() == 1
@@ -101,7 +101,10 @@ def _outer_sum(a: Tensor, b: Tensor, dtype: Any) -> Tensor:
 
 
 def masked_log_softmax(logits: Tensor, traits: Tensor, legal: Tensor) -> Tensor:
-    """`log_policy` for autograd, on any device."""
+    """`log_policy` for autograd, on any device. The result is (rows, 37).
+
+    `logits` is (rows, 37 + weighed traits), `traits` is (rows, 37, traits), and `legal` (rows, 37).
+    """
     rows, width = logits.shape
     if (
         _is_matrix(logits, rows, width)

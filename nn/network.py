@@ -9,7 +9,8 @@ A module is built as `Module(inputs, players, **args)`, and `forward(x)` returns
     critic_features = n    the last result is (batch, n), for the critic that sees the cards
     hidden_matrices()      the weights that Muon should train
 
-A module's outputs on fixed inputs. A checkpoint keeps them, to show that it loads as it was.
+A network's *fingerprint* is its outputs on fixed inputs. A checkpoint keeps it, to show that the
+module is the same when it is loaded.
 """
 
 import contextlib
@@ -18,7 +19,7 @@ import dataclasses
 import hashlib
 import inspect
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -39,14 +40,13 @@ from .encodings.fields import TRAITS, seat_slots
 from .layers import computing_in, masked_log_softmax
 from .modules import BUILT_IN
 
-_NARROWEST_HIDDEN = 64  # wider than any head
-
-_ROWS = 4
-_TOLERANCE = 5e-3  # other CPUs round otherwise, and a module may compute in bfloat16
+_NARROWEST_HIDDEN = 64  # Every head is narrower than this.
+_FINGERPRINT_ROWS = 4
+_TOLERANCE = 5e-3  # Other CPUs round otherwise, and a module may compute in bfloat16.
 
 
 class Outputs(NamedTuple):
-    """Actions and seats are in the encoding's slots."""
+    """A network's outputs for a batch. Actions and seats are in the encoding's slots."""
 
     log_probabilities: Tensor  # (rows, 37)
     values: Tensor  # (rows, players)
@@ -61,7 +61,7 @@ class Network(nn.Module):
         super().__init__()
         players = seat_slots(architecture.encoding, players)
         self.architecture, self.players, self.name = architecture, players, architecture.network
-        self.precision = torch.float32  # of its products. It takes and gives float32 in any case.
+        self.precision = torch.float32  # Products use this. Inputs and outputs are always float32.
         self.input_size, self.trait_count = sizes(architecture.encoding, players)
         kind = BUILT_IN.get(self.name) or import_object(self.name, "network")
         values = players * architecture.critic
@@ -93,7 +93,7 @@ class Network(nn.Module):
     def around(
         cls, architecture: Architecture, players: int, weights: Mapping[str, Any]
     ) -> "Network":
-        """A network with weights from a file, which is trusted for nothing, its sizes included."""
+        """Build a network with weights from a file. Even their sizes are checked before use."""
         if not architecture.built_in:
             with seeded_globals(0, alone=True):  # so that the caller's generators are left alone
                 network = cls(architecture, players)
@@ -116,7 +116,7 @@ class Network(nn.Module):
         self.architecture = dataclasses.replace(self.architecture, temperature=float(value))
 
     def take(self, weights: Mapping[str, Any], assign: bool = False) -> None:
-        """Tensors or arrays."""
+        """Load weights, as tensors or arrays, if they fit and are finite."""
         given = {
             n: torch.from_numpy(w) if isinstance(w, np.ndarray) else w for n, w in weights.items()
         }
@@ -200,7 +200,7 @@ class Network(nn.Module):
     def _unroll(
         self, inputs: Tensor, has_choice: Tensor, memory: Tensor, widths: Sequence[int] | None
     ) -> dict[str, Tensor]:
-        """An only move leaves the memory as it was, so it makes no difference who plays it."""
+        """Run packed sequences step by step. A forced move leaves the memory as it was."""
         steps, widths = [], list(widths or [len(inputs)])
         for x, choosing in zip(inputs.split(widths), has_choice.split(widths), strict=True):
             before = memory[: len(x)]
@@ -263,31 +263,27 @@ def _shape(result: Any) -> Any:
     return tuple(result.shape) if isinstance(result, Tensor) else brief(result)
 
 
-class _Network(Protocol):
-    input_size: int
-    memory_size: int
-
-    def frozen(self) -> Playable: ...
-
-
-def fingerprint_of(network: _Network) -> Fingerprint | None:
-    """None where outputs can show nothing: they are random, or not finite."""
+def fingerprint_of(network: Network) -> Fingerprint | None:
+    """The network's fingerprint, or None if its outputs are random or not finite."""
     found = _outputs(network, seed=0)
     usable = all(np.isfinite(part).all() for part in found.values())
     return found if usable and _agree(found, _outputs(network, seed=1)) else None
 
 
-def fits(network: _Network, fingerprint: Fingerprint | None) -> bool:
+def fits(network: Network, fingerprint: Fingerprint | None) -> bool:
+    """Whether the network gives the outputs in a fingerprint. Any network fits None."""
     return fingerprint is None or _agree(fingerprint, _outputs(network, seed=0))
 
 
-def _outputs(network: _Network, seed: int) -> Fingerprint:
-    """Part of the checkpoint format, so the inputs come from no library's random generator."""
+def _outputs(network: Network, seed: int) -> Fingerprint:
+    """The inputs are part of the checkpoint format, so no library's generator makes them."""
     twin, size = network.frozen(), network.input_size  # a module may change as it is called
-    noise = np.frombuffer(hashlib.shake_128(b"kozyri").digest(2 * _ROWS * size), np.uint8)
-    memory = np.zeros((_ROWS, network.memory_size), np.float32)
+    noise = np.frombuffer(
+        hashlib.shake_128(b"kozyri").digest(2 * _FINGERPRINT_ROWS * size), np.uint8
+    )
+    memory = np.zeros((_FINGERPRINT_ROWS, network.memory_size), np.float32)
     with seeded_globals(seed, alone=True):
-        for inputs in (noise < 64).astype(np.float32).reshape(2, _ROWS, size):
+        for inputs in (noise < 64).astype(np.float32).reshape(2, _FINGERPRINT_ROWS, size):
             logits, values, memory, _ = twin.evaluate(inputs, memory)  # the second uses the memory
     return {
         name: [[float(f"{number:.5g}") for number in row] for row in part]

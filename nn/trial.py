@@ -17,7 +17,7 @@ from .network import Network, fingerprint_of, fits
 
 
 def try_out(network: Network, device: torch.device) -> None:
-    """The network is on the CPU, where a run evaluates it. It is to learn on `device`."""
+    """Play, learn, save and load a network that is on the CPU, and is to learn on `device`."""
     inputs = torch.rand(5, network.input_size).round()
     _try_playing(network, inputs)
     if not any(weight.requires_grad for weight in network.parameters()):

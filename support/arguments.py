@@ -1,4 +1,4 @@
-"""Numbers as people write them. Every count in a config, flag, spec or call is read here."""
+"""Checking what users pass: counts and numbers as people write them, and words from a list."""
 
 import numbers
 import operator
@@ -20,7 +20,7 @@ class Dotted(float):
 
 
 def read_count(value: object) -> object:
-    """`1e6`, `200_000`, `10M` or `1,000,000` as an int. What is no count is left as it is."""
+    """Read `1e6`, `200_000`, `10M` or `1,000,000` as an int. Other values are left as they are."""
     text = f"{value:.3f}" if isinstance(value, Dotted) else value
     if isinstance(text, str):
         text = text.strip().lower()
@@ -49,7 +49,7 @@ def as_count(name: str, value: object, low: int = 0, high: int | None = None) ->
 
 
 def read_number(value: object) -> object:
-    """A number in quotes as a float. What is no number is left as it is."""
+    """Read a number in quotes as a float. Other values are left as they are."""
     if not isinstance(value, str):
         return value
     if re.fullmatch(r"\s*[+-]?\d+,\d+(e[+-]?\d+)?\s*", value):

@@ -1,4 +1,4 @@
-"""The errors that a user can cause, and the checks that most entry points share."""
+"""The errors that a user can cause, and the parts that their messages share."""
 
 import difflib
 import reprlib
@@ -7,20 +7,39 @@ from typing import Any
 
 
 class KozyriError(ValueError):
-    """Bad input. The message names the cause; the command line prints it and exits with 2."""
+    """Bad input, such as an unknown name, an impossible table or a damaged file.
 
-    report: Any = None  # on what was done before it, if anything
+    It is a `ValueError`, whose message names the cause. The command line prints the message and
+    exits with 2.
+
+    Attributes:
+        report: The result of the work that was done before the error, or None.
+    """
+
+    report: Any = None
 
 
 class IllegalActionError(KozyriError):
-    """An action that the rules forbid. The game is left as it was."""
+    """An action that the rules forbid. The game is left as it was.
+
+    The message names the rule and the legal actions. In a batch it names the row, and no game
+    changes.
+    """
 
 
 class AgentError(KozyriError):
-    """A user's agent raised an exception or chose an illegal action."""
+    """An agent raised an exception or chose an illegal action.
 
-    row: int | None = None  # of the batch, if it is known
-    agent: str | None = None  # its name in the match, if it was seated in one
+    A ranking stops at it, so that a bug is never recorded as a loss. The message names the deal
+    and the position.
+
+    Attributes:
+        row: The row of the batch in which it happened, or None if that is not known.
+        agent: The agent's name in the match, or None if it was not seated in one.
+    """
+
+    row: int | None = None
+    agent: str | None = None
 
 
 def brief(value: object) -> str:

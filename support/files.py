@@ -53,7 +53,7 @@ def as_text(data: bytes, source: object) -> str:
 
 
 def write_atomically(path: Path, content: bytes | str) -> None:
-    """Of several writers at once, the last one wins."""
+    """Write a whole file or nothing. Of several writers at once, the last one wins."""
     with written_atomically(path, secrets.token_hex(4)) as file:
         file.write(
             content.encode(errors="backslashreplace") if isinstance(content, str) else content
@@ -62,9 +62,10 @@ def write_atomically(path: Path, content: bytes | str) -> None:
 
 @contextlib.contextmanager
 def written_atomically(path: Path, draft: str = "") -> Iterator[BinaryIO]:
-    """After a crash or a full disk, `path` holds either its old content or all of the new.
+    """A file to write, which replaces `path` at the end of the block, and only if all went well.
 
-    Writers at the same time each need a `draft` name. With none, a dead one's draft is reused.
+    Writers at the same time each need a `draft` name for their temporary file. Without one, the
+    name is fixed, so that what a killed writer has left is reused.
     """
     try:
         if path.exists() and not path.is_file():  # a pipe or a device must not be replaced
@@ -93,7 +94,7 @@ def remove(path: Path) -> None:
 
 
 def _once_closed(change: Callable[[], object]) -> None:
-    """Windows guards a file while anyone has it open, as a virus scanner does for a moment."""
+    """Retry a change on Windows, which refuses it while a virus scanner has the file open."""
     deadline = time.monotonic() + _OPEN_SECONDS
     while sys.platform == "win32" and time.monotonic() < deadline:
         with contextlib.suppress(PermissionError):

@@ -1,4 +1,4 @@
-"""Users' own code: importing it, naming it, and blaming it for its mistakes."""
+"""Users' own code: importing it, naming it, and reporting its errors with their lines."""
 
 import contextlib
 import contextvars
@@ -31,7 +31,7 @@ _own: contextvars.ContextVar[dict[str, Any]] = contextvars.ContextVar("handed_in
 
 @contextlib.contextmanager
 def keeping_classes() -> Iterator[None]:
-    """In this block, a spec stays this thread's class, though others hand in ones of its name."""
+    """In this block, a spec keeps its class even if another thread hands in one of that name."""
     token = _own.set({})
     try:
         yield
@@ -102,7 +102,7 @@ def _import_module(name: str) -> ModuleType:
 
 @functools.cache
 def _import_file(path: Path, source: bytes) -> ModuleType:
-    """Once for each content of the file, so that an edit shows up in a running notebook."""
+    """Run a file once for each content that it has, so that a notebook sees an edit."""
     name = _FILE_MODULE + hashlib.sha256(bytes(path) + source).hexdigest()[:16]
     module = sys.modules[name] = ModuleType(name)
     module.__file__ = str(path)
@@ -112,7 +112,10 @@ def _import_file(path: Path, source: bytes) -> ModuleType:
 
 
 def _search_in(folder: Path) -> None:
-    """For good, since the code may import its neighbours late; and last, to shadow nothing."""
+    """Add a folder to the import path.
+
+    It stays there, since the code may import its neighbours late, and comes last, to hide nothing.
+    """
     if str(folder) not in sys.path:
         sys.path.append(str(folder))
 

@@ -53,8 +53,13 @@ def inlined(function: Function) -> Function:
     return _dispatcher(function, forceinline=True)
 
 
-def _dispatcher(function: Function, **options: Any) -> Function:
-    dispatcher: Any = numba.njit(nogil=True, error_model="numpy", **options)(function)
+def holding_gil(function: Function) -> Function:
+    """`jit` for the work of a single move, which takes less time than releasing the GIL would."""
+    return _dispatcher(function, nogil=False)
+
+
+def _dispatcher(function: Function, nogil: bool = True, **options: Any) -> Function:
+    dispatcher: Any = numba.njit(nogil=nogil, error_model="numpy", **options)(function)
     if dispatcher is not function:  # Under NUMBA_DISABLE_JIT, Numba returns the function itself.
         dispatcher.compile = _Compiler(dispatcher)
     return cast(Function, dispatcher)

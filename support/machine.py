@@ -1,4 +1,4 @@
-"""What depends on the machine: the work that fits in its memory, and how its shell reads."""
+"""What depends on the machine: whether work fits in its memory, and its shell's quoting."""
 
 import shlex
 import subprocess
@@ -14,6 +14,7 @@ _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
 def check_fits(work: str, needed: int, advice: str) -> None:
+    """Refuse `work` if it needs more bytes of memory than the machine or its container has."""
     present = psutil.virtual_memory().total
     if _CONTAINER_LIMIT.is_file() and (limit := _CONTAINER_LIMIT.read_text().strip()).isdigit():
         present = min(present, int(limit))
@@ -25,5 +26,5 @@ def check_fits(work: str, needed: int, advice: str) -> None:
 
 
 def command_line(words: Sequence[str]) -> str:
-    """As this system's shell must be given them. Windows' `cmd` knows no single quotes."""
+    """Join words as this system's shell reads them. Windows' `cmd` knows no single quotes."""
     return subprocess.list2cmdline(words) if sys.platform == "win32" else shlex.join(words)

@@ -1,4 +1,4 @@
-"""Plain data: from other libraries' values, and as JSON where it must not be pickled."""
+"""Converting values to plain Python data, and to and from JSON, which is safer than a pickle."""
 
 import base64
 import collections
@@ -16,7 +16,7 @@ _MAPPINGS: dict[str, Any] = {"dict": dict, "Counter": collections.Counter}
 
 
 def as_plain(value: Any) -> Any:
-    """With Python's own values for those of NumPy, pandas, torch or OmegaConf, at any depth.
+    """Replace the values of NumPy, pandas, torch or OmegaConf by Python's own, at any depth.
 
     Anything else, such as a class, a path or an agent, stays as it is.
     """
@@ -74,6 +74,7 @@ def to_plain(value: Any) -> Any:
 
 
 def from_plain(data: Any) -> Any:
+    """The value that `to_plain` was given."""
     numbered: list[Any] = []
 
     def read(data: Any) -> Any:

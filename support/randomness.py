@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-_PATIENCE = 120.0  # seconds; the thread in the way may itself be waiting for this one
+_PATIENCE_SECONDS = 120.0  # The thread that holds the lock may itself be waiting for this one.
 _lock, _given_up = threading.RLock(), threading.Event()
 
 
@@ -32,8 +32,9 @@ def seeded_globals(seed: int, alone: bool = False) -> Iterator[None]:
 
 @contextlib.contextmanager
 def _turn() -> Iterator[None]:
+    """Hold the lock on the global generators, or warn and go on if it takes too long to get."""
     with contextlib.ExitStack() as held:
-        if _lock.acquire(timeout=0 if _given_up.is_set() else _PATIENCE):
+        if _lock.acquire(timeout=0 if _given_up.is_set() else _PATIENCE_SECONDS):
             held.callback(_lock.release)
             _given_up.clear()
         else:
@@ -47,7 +48,7 @@ def _turn() -> Iterator[None]:
 
 
 def _seed(seed: int) -> contextlib.ExitStack:
-    """Returns what undoes it."""
+    """Seed the global generators. Closing the result puts them back as they were."""
     with contextlib.ExitStack() as restore:
         restore.callback(random.setstate, random.getstate())
         restore.callback(np.random.set_state, np.random.get_state())

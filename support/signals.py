@@ -53,7 +53,7 @@ def interrupting_signals() -> contextlib.AbstractContextManager[None]:
 
 
 class Deferral:
-    """Signals that wait for the job to reach a point where it can be saved."""
+    """Holds stop signals back until the job reaches a point where it can be saved."""
 
     def __init__(self) -> None:
         self.received: list[int] = []
@@ -77,13 +77,14 @@ class Deferral:
             _latest[0] = self.received[0]
         if len(self.received) == 1:
             self._timer.start()
-        # Not the second Ctrl-C: torchrun passes on the one that the terminal has sent already.
+        # It takes a third Ctrl-C, since torchrun repeats the one that the terminal has sent.
         self.overdue |= self.received.count(signal.SIGINT) > 2
         if self.overdue and self._may_abandon:
             self._may_abandon = False
             raise KeyboardInterrupt
 
     def _insist(self) -> None:
+        """Send the signal again when the grace period is over, to interrupt a job that is stuck."""
         self.overdue = True
         if sys.platform == "win32":  # where only Ctrl-C wakes a thread that sleeps
             signal.raise_signal(signal.SIGINT)
@@ -93,6 +94,7 @@ class Deferral:
 
 @contextlib.contextmanager
 def deferred_signals() -> Iterator[Deferral]:
+    """A block in which stop signals are only noted, for the job to act on when it can."""
     deferral = Deferral()
     with _handled(deferral._receive):
         try:

@@ -1,4 +1,4 @@
-"""Standard streams whose loss, to a closed pipe or a dropped connection, stops nothing."""
+"""Letting a job go on when its output is lost, to a closed pipe or a dropped connection."""
 
 import contextlib
 import errno
@@ -12,6 +12,8 @@ _LOST = errno.EPIPE, errno.EINVAL if sys.platform == "win32" else errno.EIO
 
 
 class _Dispensable:
+    """A stream that writes to nowhere once its reader has gone."""
+
     def __init__(self, stream: Any) -> None:
         self._stream = stream
 
@@ -39,6 +41,7 @@ class _Dispensable:
 
 @contextlib.contextmanager
 def dispensable_streams() -> Iterator[None]:
+    """A block in which neither a lost stdout or stderr nor an odd character raises an error."""
     for stream in (sys.stdin, sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

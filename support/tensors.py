@@ -20,7 +20,7 @@ Tensors: TypeAlias = dict[str, "Tensor"]
 
 
 def pack_tensors(kind: str, version: int, tensors: Mapping[str, Any], **about: Any) -> bytes:
-    """Of torch's tensors, or of NumPy's arrays."""
+    """The bytes of a file of torch's tensors or NumPy's arrays, with `about` in its header."""
     header = {"format": kind, "version": version, "kozyri_version": __version__, **about}
     library = "numpy" if all(isinstance(t, np.ndarray) for t in tensors.values()) else "torch"
     if library == "torch":  # copies, because safetensors refuses tied weights
@@ -52,9 +52,11 @@ def read_tensors(path: Path, kind: str) -> tuple[Tensors, dict[str, Any]]:
 
 
 def under(prefix: str, tensors: Mapping[str, "Tensor"]) -> Tensors:
+    """The tensors with `prefix/` before each name."""
     return {f"{prefix}/{name}": tensor for name, tensor in tensors.items()}
 
 
 def within(prefix: str, tensors: Mapping[str, "Tensor"]) -> Tensors:
+    """The tensors whose names start with `prefix/`, without that start."""
     start = f"{prefix}/"
     return {name.removeprefix(start): t for name, t in tensors.items() if name.startswith(start)}

@@ -1,1 +1,1 @@
-"""Agents that look ahead."""
+"""Agents that look ahead in sampled worlds: `search` with a network, and `ismcts` without."""

@@ -11,13 +11,13 @@ from ...support.arguments import as_count
 from ...support.errors import KozyriError
 from ..base import Agent
 from ..neural import NetworkAgent
-from .playouts import Evaluator, Rollouts
+from .playouts import Evaluator, Playouts
 from .race import Analysis, Findings, Race, search
 from .worlds import Knowledge
 
 DEFAULT_BUDGET, MAX_BUDGET = 1500, 100_000
-_DEPTH = 1.5  # decisions in a rollout, over the root of the budget
-_TO_THE_END = 300  # decisions in a rollout of a network that has no values
+_DEPTH = 1.5  # decisions in a playout, over the root of the budget
+_TO_THE_END = 300  # decisions in a playout of a network that has no values
 _TOGETHER = 200_000  # the budgets of the games that are searched at once, which bounds memory
 
 
@@ -26,9 +26,15 @@ def as_budget(budget: object) -> int:
 
 
 class SearchAgent(Agent):
-    """Its move depends on its seed and on the mover's observation, and on nothing else.
+    """A network that looks ahead. Its move depends only on its seed and the mover's observation.
 
-    It takes the other seats to play as its network would, unless `rivals` says who plays them.
+    Args:
+        base: The network's agent. It cannot be recurrent. One without values, such as
+            MaskablePPO's, plays every try to the end of the game, so it needs a larger budget.
+        budget: About how many positions the network is asked about for each decision, on
+            average. The limit is 100,000.
+        seed: Fixes the sampled worlds.
+        rivals: Who plays the other seats in a playout. By default, the network does.
     """
 
     def __init__(
@@ -86,14 +92,14 @@ class SearchAgent(Agent):
         for games in self._groups(np.arange(len(masks))):
             # A cold prior would rule out the moves that search is there to find.
             log_priors = self._judge(observations[games], masks[games], tempered=False)[0]
-            rollouts = self._rollouts(games)
-            found.put(games, search(rollouts, known.select(games), log_priors, self.budget))
+            playouts = self._playouts(games)
+            found.put(games, search(playouts, known.select(games), log_priors, self.budget))
             found.priors[games] = np.exp(log_priors)
-            found.evaluations[games] = rollouts.evaluator.spent + 1
+            found.evaluations[games] = playouts.evaluator.spent + 1
         return found
 
     def measure(self, observations: Array, masks: Array, actions: Array) -> tuple[Array, Array]:
-        """The values of several actions in each game, and the error of each one's gap to the first.
+        """The value of each of `actions` (games, n), and the error of its gap to the first.
 
         The worlds are not those of `search`, so a move that it chose by luck gains nothing here.
         """
@@ -103,9 +109,9 @@ class SearchAgent(Agent):
         known.settle(self._seed + 1)
         values, errors = np.zeros((2, *actions.shape))
         for games in self._groups(np.arange(len(actions))):
-            rollouts, tried = self._rollouts(games), actions[games]
-            race = Race(rollouts, known.select(games), tried, np.ones(tried.shape, np.bool_))
-            worlds = max(self.budget // rollouts.depth, 16)
+            playouts, tried = self._playouts(games), actions[games]
+            race = Race(playouts, known.select(games), tried, np.ones(tried.shape, np.bool_))
+            worlds = max(self.budget // playouts.depth, 16)
             race.run(np.arange(len(games)), np.full(len(games), worlds))
             values[games] = race.values.means
             errors[games] = race.values.gap_errors(np.zeros_like(games))
@@ -115,10 +121,10 @@ class SearchAgent(Agent):
         size = max(_TOGETHER // self.budget, 1)
         return [games[start : start + size] for start in range(0, len(games), size)]
 
-    def _rollouts(self, games: Array) -> Rollouts:
-        """A larger budget buys both longer rollouts and more of them."""
+    def _playouts(self, games: Array) -> Playouts:
+        """A larger budget buys both longer playouts and more of them."""
         has_values = self.network.architecture.critic
         depth = max(round(_DEPTH * self.budget**0.5), 1) if has_values else _TO_THE_END
-        return Rollouts(
+        return Playouts(
             Evaluator(self.rules, self._judge, len(games)), depth, has_values, self.rivals
         )

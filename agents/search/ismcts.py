@@ -41,6 +41,8 @@ _NODE = np.dtype(
 
 
 class IsmctsAgent(Agent):
+    """Searches a new tree for each move, with up to a million `iterations`."""
+
     def __init__(self, rules: Rules, seed: Seed = None, iterations: object = 1000) -> None:
         super().__init__(rules, seed)
         self.iterations = as_count("the iterations of ismcts", iterations, 1, MAX_ITERATIONS)
@@ -76,7 +78,11 @@ class IsmctsAgent(Agent):
 
 @jit
 def _search(states: Array, sizes: Array, unseen: int, tree: Array, visits: Array) -> None:
-    """Fill `tree`, and give each action at its root a score that is led by its visits."""
+    """Fill `tree` (iterations + 1,), and write the visits of each root action to `visits` (37,).
+
+    A small part of an action's mean reward is added, to break ties. `states` (2,) holds the view
+    and room for a world.
+    """
     view, state = states[0], states[1]
     view.max_moves = min(view.max_moves, view.moves + _HORIZON)
     _add(tree, 0, -1, 0)

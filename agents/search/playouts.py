@@ -1,6 +1,6 @@
-"""The evaluator: what a policy makes of many positions. Search needs nothing else of a network.
+"""Playouts: a network plays sampled worlds on, and its values say how they went for seat 0.
 
-Rollouts: the network plays a sampled world on, and its values say how that went for seat 0.
+The `Evaluator` asks the network about positions, and is all that search needs of a network.
 """
 
 import math
@@ -22,7 +22,7 @@ from ..base import Agent
 # From observations and masks to log-probabilities by action, and values clockwise from the mover.
 Judge = Callable[[Array, Array], tuple[Array, Array]]
 _BATCH = 128  # rows at a time, so that their inputs stay in the cache
-_STAGES = 32  # of the move limit: positions that differ only in a move count within one are equal
+_STAGES = 32  # Move counts in the same 32nd of the move limit count as equal.
 
 # The searcher will play better than its network: more sharply, and with its odds of losing cut.
 _OWN_TEMPERATURE = 0.3
@@ -33,9 +33,9 @@ _SUMS = np.dtype([("value", np.float64), ("utility", np.float64), ("steps", np.i
 
 
 class Evaluator:
-    """Serves the decisions of several games, and counts what each has `spent`.
+    """Evaluates positions for several decisions at once, and counts what each has `spent`.
 
-    A mover is judged on its own observation. One that a decision meets again costs nothing.
+    A mover is judged on its own observation. A position that a decision meets again costs nothing.
     """
 
     def __init__(self, rules: Rules, judge: Judge, games: int) -> None:
@@ -46,9 +46,9 @@ class Evaluator:
         self._buffers, self._size = new_buffers(rules, _BATCH), 0
 
     def __call__(self, states: Array, rows: Array, games: Array) -> Array:
-        """The place of each of `rows` in `log_probabilities` and `values`.
+        """Evaluate `states[rows]`. Returns each one's index in `log_probabilities` and `values`.
 
-        `games` gives the decision that each state serves.
+        `games` (states,) gives the decision that each state serves.
         """
         if self._size + len(rows) > len(self._keys):
             self._grow(1 << (4 * (self._size + len(rows))).bit_length())
@@ -75,7 +75,7 @@ class Evaluator:
 def _look_up(
     slots: Array, keys: Array, size: int, states: Array, rows: Array, games: Array, spent: Array
 ) -> tuple[Array, Array]:
-    """The place of each row's position, and the rows whose positions are new, in their order."""
+    """The index of each row's position, and the rows whose positions are new, in order."""
     places, fresh, before = np.empty_like(rows), np.empty_like(rows), size
     for index, row in enumerate(rows):
         state = states[row]
@@ -93,6 +93,7 @@ def _look_up(
 
 @jit
 def _index(keys: Array, room: int) -> Array:
+    """A hash table of these keys with `room` slots, as `find_slot` reads it."""
     slots = np.full(room, -1, np.int32)
     for place, key in enumerate(keys):
         slots[find_slot(slots, keys, key)] = place
@@ -100,20 +101,23 @@ def _index(keys: Array, room: int) -> Array:
 
 
 class Returns(NamedTuple):
-    """The means along each rollout. Each value has an error of its own, so a mean is steadier."""
+    """The means along each playout, (playouts,). A mean is steadier than the last value alone."""
 
     values: Array  # seat 0's reward, if it played on as the network does
     utilities: Array  # what that is worth to the better player, who would rather not gamble
 
 
-class Rollouts(NamedTuple):
+class Playouts(NamedTuple):
     evaluator: Evaluator
     depth: int  # decisions
-    has_values: bool  # without them, only a rollout that reaches the end says anything
+    has_values: bool  # without them, only a playout that reaches the end says anything
     rivals: Agent | None = None  # plays the other seats, in place of the evaluator's policy
 
     def returns(self, states: Array, first: Array, games: Array) -> Returns:
-        """Play `first` in each state, which serves a decision in `games`, and roll it out."""
+        """Play the action `first` in each of `states`, and then `depth` more decisions.
+
+        `games` gives the decision that each state serves. All three are (playouts,).
+        """
         evaluator, sums, rows = self.evaluator, np.zeros(len(states), _SUMS), np.arange(len(states))
         rows = rows[: _play(states, rows, first)]
         for _ in range(self.depth):
@@ -139,6 +143,7 @@ class Rollouts(NamedTuple):
 
 @jit
 def _settled(state: State) -> bool:
+    """Whether seat 0's reward is known: the game is over, or that seat is out."""
     return bool(state.phase == OVER or not has(state.holding, 0))
 
 
@@ -163,7 +168,7 @@ def _play_sampled(states: Array, rows: Array, log_probabilities: Array, places: 
 
 @jit
 def _sample(state: State, log_probabilities: Array) -> int:
-    """Gumbel noise from the world's stream and the card, so that luck is the same for each move."""
+    """Draw a move by Gumbel noise from the world's stream, so that all tries share their luck."""
     state.random = mix(state.random, 0)
     legal, temperature = legal_actions(state), 1.0 if state.mover else _OWN_TEMPERATURE
     best, best_score = lowest(legal), -math.inf
@@ -180,7 +185,10 @@ def _sample(state: State, log_probabilities: Array) -> int:
 
 @jit
 def _note_values(states: Array, rows: Array, values: Array, places: Array, sums: Array) -> None:
-    """Rewards sum to 0, so the mean of a network's values is its move cost and its error."""
+    """Add the network's value for seat 0 to each playout's sums.
+
+    True rewards sum to 0, so the mean over the seats is only move cost and error, and is removed.
+    """
     for index, row in enumerate(rows):
         players, clockwise = states[row].players, values[places[index]]
         value = clockwise[-states[row].mover] - clockwise.sum() / players
@@ -190,7 +198,7 @@ def _note_values(states: Array, rows: Array, values: Array, places: Array, sums:
 
 @jit
 def _note_endings(states: Array, sums: Array, depth: int) -> None:
-    """A result stands for each step that is left. A game with neither counts as par."""
+    """Fill a playout's missing steps with its result, or with par if it has not ended."""
     for row in range(len(states)):
         state = states[row]
         share = blame(state, 0) if _settled(state) else 1 / state.players
@@ -199,7 +207,7 @@ def _note_endings(states: Array, sums: Array, depth: int) -> None:
 
 @jit
 def _note(sums: State, players: int, expected: float, with_edge: float, steps: int) -> None:
-    """Utility is scaled to change as the reward does, in a position that is at par."""
+    """Add so many steps to the sums. Utility is scaled to change as the reward does at par."""
     slope = _EDGE / (_EDGE - (_EDGE - 1) / players) ** 2
     sums.value += steps * reward_for(expected, players)
     sums.utility += steps * reward_for(with_edge, players) / slope

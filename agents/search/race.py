@@ -1,11 +1,7 @@
-"""Means and standard errors of moves that were tried in the same worlds.
-
-What a search has found: as arrays for a batch, and by name for one turn.
-
-The search: the likeliest moves race each other in the same sampled worlds.
+"""The search: a network's likeliest moves race each other in the same sampled worlds.
 
 A move drops out of the race once it is unlikely to beat the leader by a margin that matters, so a
-plain decision costs little, and a close one gets the rest.
+plain decision costs little, and a close one gets the rest of the budget.
 """
 
 from dataclasses import dataclass
@@ -15,11 +11,10 @@ import numpy as np
 
 from ...engine.cards import ACTION_NAMES, ACTIONS
 from ...engine.state import Array
-from .playouts import Rollouts
+from .playouts import Playouts
 from .worlds import Knowledge
 
 _IMAGINED = 0.1  # a squared difference that is added, so that a few equal ones prove nothing
-
 _CANDIDATES = 4
 _UNLIKELY = -7.0  # a move whose log-probability is this far below the best is not tried
 _PULL = 0.3  # of a move's log-probability, in rewards; it fades as worlds are added
@@ -29,61 +24,51 @@ _MOST = 3.0  # times the budget, for the closest decisions
 _FIRST_ROUND = 1 / 8  # of the budget, for each move
 
 
-class Tally:
-    """Sums of the returns of each game's moves. Moves that are still racing share all worlds."""
-
-    def __init__(self, games: int, moves: int) -> None:
-        self.worlds = np.zeros((games, moves), np.int64)
-        self._totals, self._products = np.zeros((games, moves)), np.zeros((games, moves, moves))
-
-    def add(self, games: Array, tried: Array, returns: Array) -> None:
-        """One row for each world."""
-        np.add.at(self.worlds, games, tried)
-        np.add.at(self._totals, games, returns)
-        np.add.at(self._products, games, returns[:, :, None] * returns[:, None])
-
-    @property
-    def means(self) -> Array:
-        return self._totals / self.worlds.clip(1)  # type: ignore[no-any-return]
-
-    @property
-    def errors(self) -> Array:
-        return self._error(np.einsum("gaa->ga", self._products), self.means)
-
-    def gap_errors(self, others: Array) -> Array:
-        """The standard error of each move's difference from one other move of its game."""
-        games, squares = np.arange(len(others)), np.einsum("gaa->ga", self._products)
-        squares = squares - 2 * self._products[games, others] + squares[games, others, None]
-        return self._error(squares, self.means - self.means[games, others, None])
-
-    def _error(self, squares: Array, means: Array) -> Array:
-        spread = (squares - self.worlds * means**2).clip(0) + _IMAGINED
-        return np.sqrt(spread) / self.worlds.clip(1)  # type: ignore[no-any-return]
-
-
 @dataclass(frozen=True)
 class MoveValue:
+    """What search has found about one legal move.
+
+    Attributes:
+        move: The move's name.
+        value: The mover's expected reward after the move, or None if it was not tried.
+        error: The standard error of `value`, or None. It covers sampling, and not the network's
+            own mistakes.
+        prior: The network's probability for the move, at a temperature of 1.
+        samples: The number of tries behind `value`.
+        weight: The move's share of a policy to train on. It starts as the prior, and is divided
+            by e for each standard error by which the move trails the chosen one. It never exceeds
+            the chosen one's.
+    """
+
     move: str
-    value: float | None  # the mover's expected reward; None if the move was not tried
-    error: float | None  # the standard error of `value`, from sampling alone
-    prior: float  # the network's probability
-    samples: int  # the worlds or visits behind `value`
-    weight: float = 0.0  # its share of the policy that search has found, as a target to train on
+    value: float | None
+    error: float | None
+    prior: float
+    samples: int
+    weight: float
 
 
 @dataclass(frozen=True, repr=False)
 class Analysis:
-    """Every legal move of a turn: the chosen one first, and then the rest by value."""
+    """What a search agent's `analyse(turn)` returns. It prints as a table.
+
+    Attributes:
+        moves: Every legal move, the chosen one first and then the rest by value. Each has `move`,
+            `value`, `error`, `prior`, `samples` and `weight`, as `MoveValue` describes.
+        evaluations: How many positions the network was asked about.
+    """
 
     moves: tuple[MoveValue, ...]
     evaluations: int
 
     @property
     def best(self) -> str:
+        """The name of the chosen move."""
         return self.moves[0].move
 
     @property
     def value(self) -> float:
+        """The mover's expected reward after the chosen move."""
         return self.moves[0].value or 0.0
 
     def __repr__(self) -> str:
@@ -95,10 +80,12 @@ class Analysis:
 
 
 class Findings(NamedTuple):
+    """What search has found for a batch of games. `analysis` gives one game's part by name."""
+
     best: Array  # (games,) actions
     evaluations: Array  # (games,)
     priors: Array  # (games, 37)
-    values: Array  # (games, 37), and so on
+    values: Array  # (games, 37), as are the rest
     errors: Array
     samples: Array
     weights: Array
@@ -132,12 +119,47 @@ class Findings(NamedTuple):
         return Analysis(tuple(moves), int(self.evaluations[game]))
 
 
-class Race:
-    """The same number of `moves` for each of several games, some of which are `racing`."""
+class PairedMeans:
+    """Means and standard errors, (games, moves), of moves that are tried in the same worlds.
 
-    def __init__(self, rollouts: Rollouts, known: Knowledge, moves: Array, racing: Array) -> None:
-        self.rollouts, self.known, self.moves, self.racing = rollouts, known, moves, racing
-        self.values, self.utilities = Tally(*moves.shape), Tally(*moves.shape)
+    Moves that are still racing share all their worlds, so their gaps have small errors.
+    """
+
+    def __init__(self, games: int, moves: int) -> None:
+        self.worlds = np.zeros((games, moves), np.int64)
+        self._totals, self._products = np.zeros((games, moves)), np.zeros((games, moves, moves))
+
+    def add(self, games: Array, tried: Array, returns: Array) -> None:
+        """Add `returns` and `tried` (worlds, moves). `games` (worlds,) says whose each world is."""
+        np.add.at(self.worlds, games, tried)
+        np.add.at(self._totals, games, returns)
+        np.add.at(self._products, games, returns[:, :, None] * returns[:, None])
+
+    @property
+    def means(self) -> Array:
+        return self._totals / self.worlds.clip(1)  # type: ignore[no-any-return]
+
+    @property
+    def errors(self) -> Array:
+        return self._error(np.einsum("gaa->ga", self._products), self.means)
+
+    def gap_errors(self, others: Array) -> Array:
+        """The standard error of each move's difference from one other move of its game."""
+        games, squares = np.arange(len(others)), np.einsum("gaa->ga", self._products)
+        squares = squares - 2 * self._products[games, others] + squares[games, others, None]
+        return self._error(squares, self.means - self.means[games, others, None])
+
+    def _error(self, squares: Array, means: Array) -> Array:
+        spread = (squares - self.worlds * means**2).clip(0) + _IMAGINED
+        return np.sqrt(spread) / self.worlds.clip(1)  # type: ignore[no-any-return]
+
+
+class Race:
+    """The candidate `moves` (games, candidates) of several games, and which are still `racing`."""
+
+    def __init__(self, playouts: Playouts, known: Knowledge, moves: Array, racing: Array) -> None:
+        self.playouts, self.known, self.moves, self.racing = playouts, known, moves, racing
+        self.values, self.utilities = PairedMeans(*moves.shape), PairedMeans(*moves.shape)
 
     def run(self, games: Array, widths: Array) -> None:
         """Try the racing moves of each of `games` in so many more worlds."""
@@ -146,23 +168,22 @@ class Race:
         numbers = np.repeat(done - firsts, widths) + np.arange(len(owners))
         world, column = np.nonzero(self.racing[owners])
         states, first = self.known.worlds(owners, numbers)[world], self.moves[owners[world], column]
-        returns = self.rollouts.returns(states, first, owners[world])
+        returns = self.playouts.returns(states, first, owners[world])
         for tally, found in zip((self.values, self.utilities), returns, strict=True):
             by_move = np.zeros((len(owners), self.moves.shape[1]))
             by_move[world, column] = found
             tally.add(owners, self.racing[owners], by_move)
 
 
-def search(rollouts: Rollouts, known: Knowledge, log_priors: Array, budget: int) -> Findings:
+def search(playouts: Playouts, known: Knowledge, log_priors: Array, budget: int) -> Findings:
+    """Race the likeliest moves by `log_priors` (games, 37), for about `budget` evaluations each."""
     moves = np.argsort(-log_priors, axis=1, kind="stable")[:, :_CANDIDATES]
     odds = np.take_along_axis(log_priors, moves, axis=1) - log_priors.max(axis=1, keepdims=True)
-    race = Race(rollouts, known, moves, odds > _UNLIKELY)
+    race = Race(playouts, known, moves, odds > _UNLIKELY)
     tally, racing = race.utilities, race.racing
     games, evidence = np.arange(len(moves)), np.zeros(moves.shape)
-    running, widths = (
-        games,
-        np.full(len(moves), max(int(_FIRST_ROUND * budget / rollouts.depth), 1)),
-    )
+    running = games
+    widths = np.full(len(moves), max(int(_FIRST_ROUND * budget / playouts.depth), 1))
     while len(running):
         race.run(running, widths[running])
         scores = tally.means + _PULL * odds / (tally.worlds + 4)
@@ -186,10 +207,13 @@ def search(rollouts: Rollouts, known: Knowledge, log_priors: Array, budget: int)
 
 
 def _next_widths(race: Race, limit: float) -> Array:
-    """A round has a cost of its own, so each triples the worlds, or else spends what is left."""
-    worlds, rolled = race.values.worlds.max(axis=1), race.values.worlds.sum(axis=1)
-    # A rollout that meets only known positions is not free: it still takes time.
-    spent = np.maximum(race.rollouts.evaluator.spent, rolled * min(race.rollouts.depth, 40) / 4)
-    affordable = (limit - spent) // (spent / rolled * race.racing.sum(axis=1))
+    """How many worlds each game gets in the next round, (games,).
+
+    A round has a fixed cost, so each one triples the worlds, or else spends what is left.
+    """
+    worlds, played = race.values.worlds.max(axis=1), race.values.worlds.sum(axis=1)
+    # A playout that meets only known positions is not free: it still takes time.
+    spent = np.maximum(race.playouts.evaluator.spent, played * min(race.playouts.depth, 40) / 4)
+    affordable = (limit - spent) // (spent / played * race.racing.sum(axis=1))
     widths = np.minimum(2 * worlds, affordable).astype(np.int64)
     return np.where(widths > worlds // 4, widths, 0)

@@ -1,4 +1,4 @@
-"""The sampler of *worlds*: full states that fit an observation. Its observer is always seat 0."""
+"""Sampling *worlds*: full states that fit an observation. The observer is always seat 0."""
 
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ from ...support.jit import jit
 
 
 class Knowledge(NamedTuple):
-    """What the movers of several games know. It is read from observations, so it has no secrets."""
+    """What the movers of several games know. It comes from observations, so it has no secrets."""
 
     views: Array  # (games,) states in which rivals hold only their known cards
     sizes: Array  # (games, players): of the hands
@@ -45,7 +45,10 @@ class Knowledge(NamedTuple):
         return Knowledge(*(column[games] for column in self))
 
     def worlds(self, games: Array, numbers: Array) -> Array:
-        """The world of each number for each game, with the unseen cards dealt uniformly."""
+        """Deal the unseen cards uniformly, for each of `games` (worlds,). Returns the states.
+
+        A game's world is fixed by its entry in `numbers` (worlds,), so it can be dealt again.
+        """
         states: Array = self.views[games]
         _deal(states, self.sizes, self.unseen, games, numbers)
         return states

@@ -1,4 +1,4 @@
-"""The ways in which a network can read an observation."""
+"""The encodings: ways to turn observations into a network's inputs. They need no torch."""
 
 import functools
 from typing import Any, Literal, NamedTuple, cast, get_args
@@ -11,22 +11,30 @@ from ...engine.rules import Rules
 from ...engine.state import Array, blank_state
 from ...support.arguments import one_of
 from ...support.jit import jit
-from .cards import encode_cards
+from .features import encode_cards
 from .fields import CARD_ENCODINGS, input_size, part_edges, seat_slots
 
-# cards, matchups, general: see their modules. rotated: the observation with the observer's trump
-# first. raw: the observation as it is, which is what MaskablePPO reads.
 Encoding = Literal["cards", "matchups", "general", "rotated", "raw"]
 
 
 class Encoded(NamedTuple):
-    """A batch in the network's own order of actions and seats, whose places are called slots."""
+    """A batch as a network reads it. Its places for actions and for seats are called *slots*.
 
-    inputs: Array  # (rows, input size)
-    traits: Array  # (rows, 37, number of traits), in 32nds; 0 for `take` and illegal cards
-    actions: Array  # (rows, 37): the action in each slot
-    seats: Array  # (rows, players): the seat in each slot, counted from the observer
-    legal: Array  # (rows, 37): whether the action in each slot is legal
+    Attributes:
+        inputs: (rows, inputs) float32.
+        traits: (rows, 37, traits) int8: facts about playing each card, in units of 1/32. They are
+            0 for `take` and for illegal cards.
+        actions: (rows, 37) int64: the action in each slot.
+        seats: (rows, players) int64: the seat in each slot, counted clockwise from the observer.
+            Under `general` it has 11 slots at any table.
+        legal: (rows, 37) bool: whether the action in each slot is legal.
+    """
+
+    inputs: Array
+    traits: Array
+    actions: Array
+    seats: Array
+    legal: Array
 
 
 @functools.cache
@@ -56,9 +64,9 @@ def encode_batch(
     out: Encoded | None = None,
     blanks: Array | None = None,
 ) -> Encoded:
-    """For contiguous float32 and int8 arrays of the right shapes.
+    """Encode checked observations (rows, size) and masks (rows, 37), into `out` if it is given.
 
-    blanks: the `blank_state` of each row, read-only, where their tables differ.
+    Where the rows' tables differ, `blanks` (rows,) has the `blank_state` of each, read-only.
     """
     out = out or blank_encoded(encoding, rules.players, len(masks))
     if encoding in CARD_ENCODINGS:
@@ -87,9 +95,31 @@ def encode(
     encoding: str = "cards",
     **rules: Any,
 ) -> Encoded:
-    """Observations (rows, size) and masks (rows, 37) as a network reads them.
+    """Turn observations into what a network reads.
 
-    One observation gives one row. House rules are keywords.
+    | Encoding | What the network reads | Traits | Inputs for two players |
+    |---|---|---|---|
+    | `cards` | the position, with counts worked out | 16 | 368 |
+    | `matchups` | the same, and how well each hand answers its neighbour's | 32 | 416 |
+    | `general` | like `matchups`, with the rules, in one size for every table | 32 | 640 |
+    | `rotated` | the observation, with the mover's trump first | 0 | 269 |
+    | `raw` | the observation as it is | 0 | 269 |
+
+    All but `raw` reorder the suits, so that the mover's trump comes first: if hearts are trump,
+    slot 0 is the six of hearts and slot 8 is its ace. Slot 36 is always `take`. In the first three
+    encodings, the order of the other suits changes from one position to the next.
+
+    Seat slot 0 is the mover, and the others follow clockwise. The first three encodings move the
+    seats that are out to the end. `general` shows four seats in full: the mover, the next two, and
+    the one that plays to the mover. Each other seat gets four numbers.
+
+    Args:
+        observations: (rows, size), or one observation (size,), which gives one row.
+        masks: (rows, 37), or one mask (37,).
+        game: `kryt` or `svoi`.
+        players: By default, 2 in `kryt` and 4 in `svoi`.
+        encoding: A name from the table.
+        **rules: House rules.
     """
     table = Rules.of(game, players, **rules)
     seen = checked_batch(table, np.atleast_2d(observations), np.atleast_2d(masks))
@@ -102,7 +132,7 @@ def as_encoding(name: object) -> Encoding:
 
 @functools.cache
 def _rotations(players: int) -> tuple[Array, Array]:
-    """For each trump, the order of the inputs and of the actions that puts it first."""
+    """For each trump, the order of inputs (4, size) and of actions (4, 37) that puts it first."""
     fields = layout(players)
     inputs = np.tile(np.arange(fields.size), (SUITS, 1))
     actions = np.tile(np.arange(ACTIONS), (SUITS, 1))
@@ -116,7 +146,7 @@ def _rotations(players: int) -> tuple[Array, Array]:
 
 @jit
 def _gather(values: Array, orders: Array, choices: Array) -> Array:
-    """Each row of `values` in the order that the row chooses."""
+    """Reorder each row of `values` (rows, n) by the row of `orders` that `choices` names."""
     out = np.empty_like(values)
     for row in range(len(values)):
         for slot in range(values.shape[1]):

@@ -126,7 +126,7 @@ RULES = _floats(
     draws_after=2,  # one card, and two
 )
 TRAITS = TRAIT.itemsize // 4  # and as many again in a `CHOICE`
-# With their numbers of traits.
+# The encodings that `features.py` computes, each with its number of traits.
 CARD_ENCODINGS = {"cards": TRAITS, "matchups": 2 * TRAITS, "general": 2 * TRAITS}
 
 
@@ -137,7 +137,7 @@ def seat_slots(encoding: str, players: int) -> int:
 
 @functools.cache
 def _parts(encoding: str, players: int) -> list[tuple[np.dtype[np.void], int]]:
-    """Each kind of record, and the inputs that its run fills."""
+    """Each kind of record, and how many inputs its records fill together."""
     general = encoding == "general"
     near = NEAR if general else players
     runs = [(TABLE, 1), (PILE_CARD, DEPTH + 1), (PROGRESS, 1), (SEAT, near)]
@@ -148,13 +148,13 @@ def _parts(encoding: str, players: int) -> list[tuple[np.dtype[np.void], int]]:
 
 @functools.cache
 def input_size(encoding: str, players: int) -> int:
-    """Rounded up to a size that suits vector instructions."""
+    """The number of inputs, rounded up to a size that suits vector instructions."""
     return -(-part_edges(encoding, players)[-1] // 16) * 16
 
 
 @functools.cache
 def part_edges(encoding: str, players: int) -> tuple[int, ...]:
-    """Where each run of records ends."""
+    """The index of the input at which each kind of record ends."""
     return tuple(itertools.accumulate(size for _, size in _parts(encoding, players)))
 
 

@@ -13,7 +13,7 @@ import kozyri
 from kozyri import linalg
 from kozyri.engine.observation import observe
 from kozyri.nn.compiled import log_policy, log_policy_gradient
-from kozyri.nn.encodings.cards import encode_cards
+from kozyri.nn.encodings.features import encode_cards
 
 ARM = {"arm64-apple-macosx13.0.0": "apple-m1", "aarch64-unknown-linux-gnu": "generic"}
 KERNELS = observe, encode_cards, log_policy, log_policy_gradient, linalg.transposed_matmul

@@ -3,6 +3,7 @@ from helpers import positions
 from reference import DECK
 
 import kozyri
+from kozyri.engine.observation import FIELDS, PER_SEAT
 from kozyri import Game, IllegalActionError, KozyriError
 
 
@@ -74,3 +75,9 @@ def test_loser_deals_next_and_otherwise_the_dealer_stays():
 
 def test_public_names_all_load():
     assert all(getattr(kozyri, name) is not None for name in kozyri.__all__)
+
+
+def test_decode_documents_each_field_as_the_layout_has_it():
+    for name, (shape, meaning) in FIELDS.items():
+        shown = str(shape).replace(str(PER_SEAT), "players")
+        assert f"| `{name}` | {shown} | {meaning} |" in kozyri.decode.__doc__

@@ -71,7 +71,7 @@ def test_reshaping_the_results_does_not_reach_compiled_code():
         array.shape = (1, -1)
     assert all(map(np.array_equal, batch.step(actions), twin.step(actions)))
     with pytest.raises(kozyri.KozyriError, match="shapes"):
-        kozyri.load_agent("counter").choose(np.zeros((1, 3)), np.ones((9999, 37)))
+        kozyri.load_agent("counter").act_batch(np.zeros((1, 3)), np.ones((9999, 37)))
 
 
 @posix_only
