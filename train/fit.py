@@ -32,7 +32,7 @@ from ..support.tensors import Tensors, within
 from . import folder
 from .config.algorithms import BUILT_IN
 from .config.parents import find_parent, is_same_shape
-from .config.resolve import Source, load_for_training
+from .config.resolve import Source, load_for_training, run_folder_of
 from .config.schema import PAST, SELF, Config
 from .distributed import Distributed, join_ranks
 from .learner import check_changed
@@ -112,8 +112,8 @@ def run_path(source: Source, config: Config, out: PathLike | None, resume: bool)
                 if ranks.leads:
                     name = bytes(held.enter_context(folder.new_folder(config.game)))
             yield Path(os.fsdecode(ranks.share(name)))
-    elif isinstance(source, str | os.PathLike) and Path(source, RUN_FILE).exists():
-        yield Path(source)
+    elif (run := run_folder_of(source)) and (run / RUN_FILE).exists():
+        yield run
     else:
         raise KozyriError("--resume needs the run folder, as --out or in place of the config")
 

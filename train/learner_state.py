@@ -53,7 +53,7 @@ class LearnerState:
         self._learner, self._first = learner, set(vars(learner))
         self._known = _Known(type(learner), learner, learner.games, learner.random)
         self._named: set[str] = set()
-        self._write(_Writer(self._known, noting=True))
+        self._write(_NodeWriter(self._known, noting=True))
 
     def holders(self) -> list[Any]:
         """The modules, parameters and optimisers, in an order that is the same on every rank."""
@@ -67,7 +67,7 @@ class LearnerState:
 
     def capture(self) -> tuple[dict[str, Any], Tensors]:
         """A layout that JSON can hold, and the tensors that it names, which are not copies."""
-        nodes, faults = self._write(writer := _Writer(self._known))
+        nodes, faults = self._write(writer := _NodeWriter(self._known))
         for name, fault in faults.items():
             self._warn(name, fault)
         links = {"alive": writer.alive(), "bindings": writer.bindings()}
@@ -76,7 +76,7 @@ class LearnerState:
     def restore(self, layout: dict[str, Any], tensors: Tensors) -> None:
         """Undo `capture`. An attribute that `setup` makes and the layout lacks stays as it is."""
         own = vars(self._learner)
-        reader = _Reader(self._known, tensors, layout["alive"], self._learner.device)
+        reader = _NodeReader(self._known, tensors, layout["alive"], self._learner.device)
         for name, node in layout["nodes"].items():
             try:
                 own[name] = reader.read(node)
@@ -106,7 +106,7 @@ class LearnerState:
             state = {at: own for at, own in enumerate(found) if own}
             optimizer.load_state_dict({**optimizer.state_dict(), "state": state})
 
-    def _write(self, writer: "_Writer") -> tuple[dict[str, Any], dict[str, str]]:
+    def _write(self, writer: "_NodeWriter") -> tuple[dict[str, Any], dict[str, str]]:
         nodes, faults = {}, {}
         for name, value in vars(self._learner).items():
             if name != "_trainer" and name not in self._learner.unsaved:
@@ -153,7 +153,7 @@ class _Known:
             self.classes[name], self.names[kind] = kind, name
 
 
-class _Writer:
+class _NodeWriter:
     """Turns values into nodes. With `noting`, each object that it meets becomes known."""
 
     def __init__(self, known: _Known, noting: bool = False) -> None:
@@ -257,7 +257,7 @@ class _Writer:
         return None
 
 
-class _Reader:
+class _NodeReader:
     """Turns nodes back into values."""
 
     def __init__(self, known: _Known, tensors: Tensors, alive: list[str], device: Any) -> None:

@@ -1,4 +1,4 @@
-"""A run's setting is all that decides it but its seed. Sweeps and comparisons go by it."""
+"""Settings: what decides a run, apart from its seed. Runs of one setting are pooled as seeds."""
 
 import contextlib
 import hashlib
@@ -40,7 +40,7 @@ class Setting(NamedTuple):
         return cls(keys_of(config), _sources(config, trust_code))
 
     def differences(self, other: "Setting") -> list[str]:
-        """The keys that differ, and the sources that are known to."""
+        """The keys that differ, and the sources that both have recorded and that differ."""
         keys = (key for key in {**self.keys, **other.keys} if key not in _MACHINE)
         sources = [
             name for name, own in self.sources.items() if other.sources.get(name, own) != own

@@ -115,6 +115,13 @@ def test_signal_during_the_last_save_is_passed_on(monkeypatch):
     assert kozyri.Run("run").moves
 
 
+def test_run_with_a_bundled_configs_name_is_resumed_as_a_path():
+    run = kozyri.fit(TINY, "quick", total_moves=1)
+    with pytest.raises(kozyri.KozyriError, match="needs the run folder"):
+        kozyri.fit("quick", resume=True)
+    assert kozyri.fit("./quick", resume=True) == run
+
+
 def test_folder_in_use_is_refused():
     with folder.claim(Path("run"), resume=False):  # noqa: SIM117
         with pytest.raises(kozyri.KozyriError, match="another process"):

@@ -130,6 +130,13 @@ def migrated(written: Mapping[Any, Any], name: str, default_version: int) -> dic
     return data
 
 
+def run_folder_of(source: Source) -> Path | None:
+    """The folder, if a run's own config is what the source stands for."""
+    if isinstance(source, Mapping | Config) or _bundled_file(source):
+        return None
+    return Path(source) if Path(source, CONFIG_FILE).is_file() else None
+
+
 def dump_config(config: Config) -> str:
     return dump_yaml(config.as_data())
 
@@ -247,21 +254,27 @@ def _read(source: Source) -> tuple[str, dict[str, Any]]:
     return str(path), migrated(data or {}, str(path), _UNVERSIONED_FILE)
 
 
-def _locate(source: PathLike) -> Path:
+def _bundled_file(source: PathLike) -> Path | None:
     """A bundled name comes before a path, so a folder called `kryt` is written `./kryt`."""
-    path, known, name = Path(source), bundled(), os.fspath(source).lower()
+    if not isinstance(source, str) or source != Path(source).name:
+        return None
     with contextlib.suppress(KozyriError):
-        name = game_name(name)
-    if source == path.name and name in known:  # It is text, and has no folder in it.
-        return known[name]
+        source = game_name(source)
+    return bundled().get(source.lower())
+
+
+def _locate(source: PathLike) -> Path:
+    path, name = Path(source), os.fspath(source)
+    if file := _bundled_file(source):
+        return file
     if (path / CONFIG_FILE).is_file():
         return path / CONFIG_FILE
     if path.exists() and not path.is_dir():
         return path
-    advice = suggest(name, known)
-    if recipe := _RECIPE.fullmatch(name):
-        file = f"1/{recipe['first']}" if recipe["first"] else f"2/{name}"
-        advice = f"give the file benchmarks/recipes/{file}.yaml from kozyri's repository"
+    advice = suggest(name, bundled())
+    if recipe := _RECIPE.fullmatch(name := name.lower()):
+        stem = f"1/{recipe['first']}" if recipe["first"] else f"2/{name}"
+        advice = f"give the file benchmarks/recipes/{stem}.yaml from kozyri's repository"
     raise KozyriError(f"there is no config file or bundled config {os.fspath(source)!r}; {advice}")
 
 

@@ -208,7 +208,7 @@ def _choices(rule: str, value: Any) -> list[Any]:
         found = range(int(ends[1]), int(ends[2]) + 1) if ends else [item]
         if not found:
             raise KozyriError(f"{rule}: {item} has no value in it")
-        choices += found[: max(MOST_TABLES + 1 - len(choices), 0)]  # one too many is refused
+        choices += found[: max(MOST_TABLES + 1 - len(choices), 0)]  # The caller refuses the excess.
     if not choices:
         raise KozyriError(f"{rule}: {value} has no value in it")
     return choices
