@@ -5,7 +5,7 @@ READY := .venv/.ready
 # Or each process of the tests would translate its modules again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint lint-page wheel lowest
+.PHONY: demo test docs lint lint-page wheel lowest
 
 # Train for about a minute, then rank. A second call finds the run finished, and only ranks.
 demo: $(READY)
@@ -15,11 +15,17 @@ demo: $(READY)
 test: $(READY)
 	$(BIN)/pytest -n 2 --dist worksteal
 
-# mypy and grimp name a package after its folder, so they look at the clone through a link called kozyri.
+# mypy, grimp and mkdocstrings name a package after its folder, so they look at the clone through a link called kozyri.
+LINK = scratch=$$(mktemp -d) && trap 'rm -r "$$scratch"' EXIT && ln -s "$(CURDIR)" "$$scratch/kozyri"
+
+# The manual, into build/site. A broken link, anchor or reference fails it.
+docs: $(READY)
+	$(LINK) && PYTHONPATH="$$scratch" $(BIN)/mkdocs build
+
 lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	scratch=$$(mktemp -d) && trap 'rm -r "$$scratch"' EXIT && ln -s "$(CURDIR)" "$$scratch/kozyri" && \
+	$(LINK) && \
 	cd "$$scratch" && "$(CURDIR)/$(BIN)/mypy" --config-file kozyri/pyproject.toml \
 		--cache-dir "$(CURDIR)/.mypy_cache" -p kozyri && \
 	PYTHONPATH=. "$(CURDIR)/$(BIN)/python" kozyri/.ci/check_imports.py
@@ -37,5 +43,5 @@ lowest:
 
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet $(PIP_FLAGS) --constraint constraints.txt --editable '.[dev,openspiel]'
+	$(BIN)/pip install --quiet $(PIP_FLAGS) --constraint constraints.txt --editable '.[dev,docs,openspiel]'
 	touch $@

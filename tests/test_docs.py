@@ -1,6 +1,8 @@
-"""The docs' examples run, and their tables match the code."""
+"""The manual's examples run, and its tables match the code. `make docs` checks its anchors."""
 
+import pkgutil
 import re
+import shlex
 
 import pytest
 import typer.main
@@ -11,11 +13,12 @@ from kozyri.cli.app import app
 from kozyri.engine.observation import layout
 from kozyri.engine.rules import GAMES, Rules
 from kozyri.support.yaml_text import parse_yaml
-from kozyri.train.config.algorithms import BUILT_IN
+from kozyri.train.config.algorithms import SECTIONS
 from kozyri.train.config.resolve import load_config
-from kozyri.train.config.schema import Config
+from kozyri.train.config.schema import Config, EvaluationConfig, PoolConfig, TableEntry
 
-PAGES = {path.stem: path for path in (ROOT / "README.md", *(ROOT / "docs").glob("*.md"))}
+PAGES = {path.stem: path for path in sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])}
+COMMANDS = typer.main.get_command(app).commands
 
 
 def text(page):
@@ -49,41 +52,42 @@ def test_links_and_configs(page):
         assert load_config(parse_yaml(block, page)).game in GAMES
 
 
+def test_shell_examples_name_real_commands_and_options():
+    scripts = "".join(block for page in PAGES for block in blocks(page, "sh"))
+    lines = re.findall(r"(?:^ *|-m )kozyri (.*)", scripts, re.MULTILINE)
+    assert len(lines) > 30
+    for line in lines:
+        name, *arguments = shlex.split(line.partition(" > ")[0], comments=True)
+        COMMANDS[name].make_context(name, arguments)  # parses them, and runs nothing
+
+
 @pytest.mark.parametrize("game", GAMES)
-def test_game_page_has_the_options_and_the_observation(game):
+def test_game_page_has_the_options_and_the_size_of_an_observation(game):
     rules, options = Rules.of(game), rows("games", "Options")
     for option, default in {"players": rules.players, **rules.house}.items():
         assert parse_yaml(options[option][game == "svoi"], option) == default
-    fields = rows("games", "Observation")
-    for name, field in layout(2).fields.items():
-        place, shape = f"{field.start} to {field.stop - 1}", " x ".join(map(str, field.shape))
-        assert fields[name] == [place, shape, field.meaning.strip("`")]
+    assert "`185 + 42 * n`" in text("games")
     assert layout(rules.players).size == 185 + 42 * rules.players
 
 
-def test_every_config_key_is_listed_with_its_default():
-    table, defaults = rows("training", "Config"), Config(game="kryt").model_dump(mode="json")
-    table |= rows("training", "Keys that few need")
-    for key, default in defaults.items():
-        if key in BUILT_IN:
-            for name, value in default.items():
-                assert parse_yaml(table[name][list(BUILT_IN).index(key)], name) == value, (
-                    key,
-                    name,
-                )
-        elif key in ("pool", "evaluation"):
-            for name, value in default.items():
-                assert parse_yaml(table[f"{key}.{name}"][0], name) == value
-        elif key not in ("game", "players", "learner"):
-            assert parse_yaml(table[key][0], key) == default
+def test_decode_lists_the_fields_of_an_observation_in_order():
+    listed = re.findall(r"\| `(\w+)` \| (\(.*?\)) \|", kozyri.decode.__doc__)
+    fields = sorted(layout(2).fields.items(), key=lambda item: item[1].start)
+    assert [(name, shape.replace("players", "2")) for name, shape in listed] == [
+        (name, str(field.shape)) for name, field in fields
+    ]
 
 
-def test_every_option_and_public_name_is_documented():
-    sections = dict(
-        re.findall(r"## `kozyri (\w+)(.*?)(?=\n## |\Z)", text("command-line"), re.DOTALL)
-    )
-    shared = text("command-line").partition("\n## ")[0]
-    for name, command in typer.main.get_command(app).commands.items():
-        options = {flag for p in command.params for flag in p.opts if flag.startswith("--")}
-        assert options <= set(re.findall(r"--[\w-]+", shared + sections[name])), name
-    assert all(f"`{name}" in text("architecture") for name in kozyri.__all__)
+def test_every_public_name_is_in_the_reference():
+    assert set(kozyri.__all__) <= set(re.findall(r"`kozyri\.(\w+)[`(]", text("python")))
+    for name, members in re.findall(r"^- `([\w.]+).*?`(.*)", text("python"), re.MULTILINE):
+        found = pkgutil.resolve_name(name)
+        assert found.__doc__, name
+        assert all(hasattr(found, member) for member in re.findall(r"\w+", members)), name
+
+
+def test_every_option_and_config_key_has_text_for_the_reference():
+    for name, command in COMMANDS.items():
+        assert all(part.help for part in (command, *command.params)), name
+    for model in (Config, TableEntry, PoolConfig, EvaluationConfig, *SECTIONS.values()):
+        assert all(field.description for field in model.model_fields.values()), model

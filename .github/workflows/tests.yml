@@ -47,4 +47,4 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
-      - run: make lint lint-page wheel
+      - run: make lint lint-page wheel docs
