@@ -1,11 +1,10 @@
-"""Compile time, today and in the latest release: python benchmarks/first_minute.py [--rounds N]
+"""The first start, beside an earlier release: python benchmarks/first_minute.py [--rounds N]
 
-It is the CPU time of a job with an empty cache, less that of the same job straight afterwards.
+It is the CPU time of a job with an empty cache, and then that of the same job with a full one.
 """
 
 import argparse
 import os
-import re
 import subprocess
 import sys
 import tempfile
@@ -14,39 +13,52 @@ from pathlib import Path
 import releases
 from timing import ratio, spread
 
-ROOT = Path(__file__).parent.parent
-EXAMPLE = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text("utf-8"), re.DOTALL)[0]
-# `make demo` with a short run, which needs the same kernels as a long one.
-DEMO = "train quick total_moves=1 evaluation.deals=2 --out", "rank greedy random --deals 5"
+JOBS = {
+    "kozyri rank": ["rank champion greedy --deals 3"],
+    # A short run needs the same compiled code as a long one.
+    "make demo": [
+        "train quick total_moves=1 evaluation.deals=2 --out RUN",
+        "rank RUN greedy random --deals 5",
+    ],
+}
 
 
 def seconds(job: str, folder: Path, cache: str) -> float:
-    """Of CPU time, with the package that Python finds from this folder."""
+    """The CPU time of a job, with the package that Python finds from this folder."""
+    environment = {**os.environ, "NUMBA_CACHE_DIR": cache, "OMP_NUM_THREADS": "1"}
     with tempfile.TemporaryDirectory() as run:
-        demo = [["-m", "kozyri", *line.split(), run] for line in DEMO]
-        environment = {**os.environ, "NUMBA_CACHE_DIR": cache, "OMP_NUM_THREADS": "1"}
         before = os.times()
-        for arguments in demo if job == "make demo" else [["-c", EXAMPLE]]:
-            command = [sys.executable, *arguments]
+        for line in JOBS[job]:
+            words = [run if word == "RUN" else word for word in line.split()]
+            command = [sys.executable, "-m", "kozyri", *words]
             subprocess.run(command, cwd=folder, env=environment, capture_output=True, check=True)
         after = os.times()
     return sum(after[2:4]) - sum(before[2:4])
 
 
-def compile_seconds(job: str, folder: Path) -> float:
+def cold_and_warm(job: str, folder: Path) -> tuple[float, float]:
     with tempfile.TemporaryDirectory() as cache:
-        return seconds(job, folder, cache) - seconds(job, folder, cache)
+        return seconds(job, folder, cache), seconds(job, folder, cache)
+
+
+def compare(rounds: int) -> None:
+    with releases.checkout(releases.PLAIN_NUMBA) as release:
+        subprocess.run([sys.executable, "-m", "compileall", "-q", release], check=True)
+        for job in JOBS:
+            found = [
+                (*cold_and_warm(job, releases.TODAY), *cold_and_warm(job, release))
+                for _ in range(rounds)
+            ]
+            now, warm_now, then, warm_then = zip(*found, strict=True)
+            for name, cold, warm in (
+                ("now", now, warm_now),
+                (releases.PLAIN_NUMBA, then, warm_then),
+            ):
+                print(f"{job}, {name}: {spread(cold, '.1f')} s cold, {spread(warm, '.1f')} s warm")
+            ratio("cold, then / now", then, now, 1)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=1)
-    rounds = parser.parse_args().rounds
-    with releases.checkout(releases.LATEST) as release:
-        subprocess.run([sys.executable, "-m", "compileall", "-q", release], check=True)
-        for job in ("the README's example", "make demo"):
-            places = ROOT / "docs", release
-            pairs = [[compile_seconds(job, place) for place in places] for _ in range(rounds)]
-            now, then = zip(*pairs, strict=True)
-            print(f"{job}: {spread(now, '.1f')} s, and {spread(then, '.1f')} at {releases.LATEST}")
-            ratio("then / now", then, now, 2)
+    compare(parser.parse_args().rounds)

@@ -7,57 +7,65 @@ import subprocess
 import sys
 import tarfile
 import tempfile
-import time
 from collections.abc import Iterator
 from pathlib import Path
 
-FIRST, LATEST = "8cd1df2", "7316736"
+LATEST = "7fc9e50"
+PLAIN_NUMBA = "7316736"  # The first start is held to this release, which used plain `njit` too.
 _ROOT = Path(__file__).parent.parent
+TODAY = _ROOT / "docs"  # From this folder, Python finds the installed package.
 
-# Each script defines `work`, which returns the moves that it has made.
-TRAINING = """
-import torch
-from kozyri.train.config.resolve import load_config
+# Each script calls `lap` with the work that it has done since the last call. They use only public
+# names, so they run on either release.
+_LAP = """
+import os, sys, time, kozyri
+start = time.process_time()
 
-torch.set_num_threads(1)
-config = load_config(sys.argv[1], {"device": "cpu"})
-try:
-    from kozyri.train import learners
-except ImportError:
-    from kozyri.train.trainer import Trainer
-
-    trainer = Trainer(config)
-else:
-    build = getattr(learners, "Trainer", None) or learners.build_learner
-    trainer = build(config, learners.Team(), {})
-trainer.deal()
-
-def work():
-    before = trainer.moves
-    for _ in range(2):
-        trainer.train_batch(trainer.moves / config.total_moves)
-    return trainer.moves - before
+def lap(done):
+    global start
+    print(done / (time.process_time() - start), flush=True)
+    if not sys.stdin.readline():
+        os._exit(0)
+    start = time.process_time()
 """
-RANDOM_PLAY = f"""
+BATCH = """
+import numpy as np
+
+batch, random, script = kozyri.batch_env(sys.argv[1], seed=0), np.random.default_rng(0), []
+masks = batch.reset(seed=0).action_mask
+for _ in range(100):
+    script.append((masks * (1 + random.random(masks.shape))).argmax(axis=1))
+    masks = batch.step(script[-1]).action_mask
+while True:
+    batch.reset(seed=0)
+    for actions in script:
+        batch.step(actions)
+    lap(len(script) * batch.num_envs)
+"""
+PETTINGZOO = f"""
 sys.path.append({str(Path(__file__).parent)!r})
-import environments, kozyri
+import environments, random
 
 env = kozyri.env(sys.argv[1])
-env.reset(seed=0)
-
-def work():
-    return sum(environments.random_game(env) for _ in range(30))
+while True:
+    env.reset(seed=0)
+    random.seed(0)
+    lap(sum(environments.random_game(env) for _ in range(20)))
 """
-ARENA = """
-import kozyri
+TRAINING = """
+moves = [-1]
 
-def work():
-    return kozyri.rank(["champion:2"] * 2, deals=int(sys.argv[1]) // 2).deals * 2
+def after_batch(learner):
+    moves.append(learner.moves)
+    lap(moves[-1] - moves[-2])
+
+kozyri.Ppo.after_batch = after_batch
+kozyri.fit(sys.argv[1], out=sys.argv[2], device="cpu", evaluation={"points": 1})
 """
-_SERVER = """
-for _ in sys.stdin:
-    start = time.process_time()
-    print(work() / (time.process_time() - start), flush=True)
+RANKING = """
+while True:
+    kozyri.rank(["champion"] * 2, sys.argv[1], 2, deals=500, seed=0)
+    lap(1000)
 """
 
 
@@ -71,36 +79,26 @@ def checkout(commit: str) -> Iterator[Path]:
         yield Path(folder)
 
 
-def seconds_to_rank(folder: Path, rounds: int) -> tuple[list[float], list[float]]:
-    """Of the whole command, today and in the checkout in `folder`, once its code is compiled."""
-    command = [sys.executable, "-m", "kozyri", "rank", "champion", "greedy", "--deals", "3"]
-    seconds: tuple[list[float], list[float]] = [], []
-    for _ in range(rounds + 1):
-        for place, found in zip((_ROOT / "docs", folder), seconds, strict=True):
-            start = time.perf_counter()
-            subprocess.run(command, cwd=place, capture_output=True, check=True)
-            found.append(time.perf_counter() - start)
-    return seconds[0][1:], seconds[1][1:]
-
-
-def side_by_side(
-    folder: Path, script: str, argument: str, rounds: int = 40
-) -> tuple[list[float], list[float]]:
-    """The rate of a script's `work` in CPU time, today and in the checkout in `folder`.
+def side_by_side(folder: Path, script: str, game: str, rounds: int) -> list[list[float]]:
+    """The rates of a script's laps in CPU time: today's, and those of the checkout in `folder`.
 
     The two take turns on one core, so that the machine's drift does not favour either.
     """
-    command = [sys.executable, "-c", f"import sys, time\n{script}{_SERVER}", argument]
     options = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    options["env"], rates = {**os.environ, "OMP_NUM_THREADS": "1"}, ([], [])
-    with (
-        subprocess.Popen(command, cwd=_ROOT / "docs", **options) as now,
-        subprocess.Popen(command, cwd=folder, **options) as then,
-    ):
-        for server in (now, then) if hasattr(os, "sched_setaffinity") else ():
-            os.sched_setaffinity(server.pid, [min(os.sched_getaffinity(0))])
+    options["env"] = {**os.environ, "OMP_NUM_THREADS": "1"}
+    with contextlib.ExitStack() as stack:
+        servers = []
+        for place in (TODAY, folder):
+            run = stack.enter_context(tempfile.TemporaryDirectory())
+            command = [sys.executable, "-c", _LAP + script, game, run]
+            servers.append(stack.enter_context(subprocess.Popen(command, cwd=place, **options)))
+        for server in servers:
+            server.stdout.readline()  # The first lap includes starting and compiling.
+            if hasattr(os, "sched_setaffinity"):
+                os.sched_setaffinity(server.pid, [min(os.sched_getaffinity(0))])
+        rates: list[list[float]] = [[], []]
         for _ in range(rounds):
-            for server, found in zip((now, then), rates, strict=True):
+            for server, found in zip(servers, rates, strict=True):
                 print(file=server.stdin, flush=True)
                 found.append(float(server.stdout.readline()))
-    return rates[0][rounds // 4 :], rates[1][rounds // 4 :]  # the first include start-up
+    return [found[rounds // 4 :] for found in rates]

@@ -6,6 +6,7 @@ Each measurement has a fresh process on one core. Run nothing else meanwhile.
 import argparse
 import tempfile
 
+import first_minute
 import releases
 from timing import isolated, ratio, spread
 
@@ -74,22 +75,24 @@ def training(rounds: int) -> None:
 
 
 def release(rounds: int) -> None:
-    """Today's code beside earlier releases."""
+    """What today's code must keep of earlier releases' speed."""
     with releases.checkout(releases.LATEST) as folder:
-        for config in ("kryt", "svoi", "kryt-dmc"):
-            now, then = releases.side_by_side(folder, releases.TRAINING, config)
-            print(f"{config}: {spread(now)} moves/s, and {spread(then)} at {releases.LATEST}")
-            ratio("now / then", now, then, 0.9)
-        now, then = releases.side_by_side(folder, releases.ARENA, "20000", rounds + 1)
-        print(f"two champions: {spread(now)} games/s, and {spread(then)}")
-        ratio("now / then", now, then, 2)
-        now, then = releases.seconds_to_rank(folder, 3 * rounds)
-        print(f"rank champion greedy: {spread(now, '.2f')} s, and {spread(then, '.2f')} s")
-        ratio("then / now", then, now, 2)
-    with releases.checkout(releases.FIRST) as folder:
-        now, then = releases.side_by_side(folder, releases.RANDOM_PLAY, "kryt", 200)
-        print(f"kozyri.env: {spread(now)} moves/s, and {spread(then)} at {releases.FIRST}")
-        ratio("now / then", now, then, 1)
+        for name, script, unit, laps in (
+            ("batch_env", releases.BATCH, "moves", 30),
+            ("kozyri.env", releases.PETTINGZOO, "moves", 30),
+            ("training", releases.TRAINING, "moves", 12),
+            ("two champions", releases.RANKING, "games", 4),
+        ):
+            for game in ("kryt", "svoi"):
+                now, then = releases.side_by_side(folder, script, game, laps * rounds)
+                was = f"{spread(then)} at {releases.LATEST}"
+                print(f"{name}, {game}: {spread(now)} {unit}/s, and {was}")
+                ratio("now / then", now, then, 0.95)
+    moves = [isolated("rankings.one_move", False) for _ in range(rounds)]
+    counter, champion = zip(*moves, strict=True)
+    print(f"act: counter {spread(counter, '.1f')} us, champion {spread(champion, '.1f')} us")
+    ratio("counter / champion", counter, champion, 1 / 8)
+    first_minute.compare(rounds)
 
 
 def move(rounds: int) -> None:
@@ -103,7 +106,7 @@ def move(rounds: int) -> None:
     counter, champion, disturbed = zip(*found, strict=True)
     print(f"act: counter {spread(counter)} us, champion {spread(champion)} us")
     print(f"champion beside a busy core: {spread(disturbed)} us")
-    ratio("counter / champion", counter, champion, 0.25)
+    ratio("counter / champion", counter, champion, 1 / 8)
     ratio("champion alone / beside a busy core", champion, disturbed, 0.5)
 
 

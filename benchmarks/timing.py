@@ -46,4 +46,4 @@ def ratio(name: str, ours: Sequence[float], theirs: Sequence[float], target: flo
     """Each round's pair was measured back to back, so drift in the machine cancels."""
     ratios = [a / b for a, b in zip(ours, theirs, strict=True)]
     verdict = "met" if statistics.median(ratios) >= target else "MISSED"
-    print(f"{name}: {spread(ratios, '.2f')} times; target {target}: {verdict}")
+    print(f"{name}: {spread(ratios, '.2f')} times; target {target}: {verdict}", flush=True)

@@ -3,8 +3,8 @@ from helpers import positions
 from reference import DECK
 
 import kozyri
-from kozyri.engine.observation import FIELDS, PER_SEAT
 from kozyri import Game, IllegalActionError, KozyriError
+from kozyri.engine.observation import FIELDS, PER_SEAT
 
 
 @pytest.mark.parametrize(
