@@ -44,7 +44,7 @@ plugins:
           options:
             docstring_style: google
             docstring_section_style: list
-            docstring_options: {warn_missing_types: false}
+            docstring_options: {warn_missing_types: false, returns_multiple_items: false}
             filters: ["!^_", "!^(of|measured|plus)$"] # the package alone builds its results
             heading_level: 3
             members_order: source
