@@ -6,12 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from ..engine.rules import Rules
 from ..support.errors import KozyriError, brief, suggest
 from ..support.imports import CODE_SPEC
 from .catalogue import BUILT_IN, LEVELS
 from .chat import ModelSettings
-from .locate import checkpoints_in, find_champion, find_checkpoint
+from .locate import checkpoints_in, find_checkpoint
 from .search.agent import DEFAULT_BUDGET, as_budget
 
 _PREFIXES = ("ismcts", "champion", "search", "level", "llm")
@@ -154,13 +153,3 @@ def _is_built_in(agent: Any) -> bool:
         return False
     head, colon, _ = agent.lower().partition(":")
     return head in (_PREFIXES if colon else BUILT_IN)
-
-
-def check_spec(spec: Any) -> None:  # TEMPORARY
-    Spec.parse(spec)
-
-
-def champion_path(spec: str, rules: Rules) -> Path | None:  # TEMPORARY
-    if not _is_built_in(spec) or (found := Spec.parse(spec)).kind != "champion":
-        return None
-    return find_champion(rules, found.value)

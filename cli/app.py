@@ -10,6 +10,9 @@ from typing import Annotated
 import typer
 from typer import Option
 
+from ..agents.catalogue import BUILT_IN
+from ..configs import bundled
+from ..engine.rules import GAMES
 from ..support import __version__
 from ..support.errors import KozyriError, printable
 from ..support.signals import Stopped, interrupting_signals, stop_status
@@ -19,7 +22,7 @@ from .play import play, replay, web
 from .study import compare, exploit, review
 from .train import sweep, train
 
-_INTERRUPTED = 128 + signal.SIGINT  # the status with which Typer ends after KeyboardInterrupt
+_INTERRUPTED = 128 + signal.SIGINT  # Typer exits with this after KeyboardInterrupt.
 
 app = typer.Typer(
     add_completion=False,
@@ -28,6 +31,13 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+
+_OTHER_SPECS = {
+    "level:N": "a ladder that never changes, from a beginner's level:1 to level:8",
+    "llm:MODEL": "a language model at OPENAI_BASE_URL, with OPENAI_API_KEY; needs the extra llm",
+    "PATH": "a run folder, a checkpoint or a MaskablePPO .zip",
+    "file.py:Name": "your own class or factory; also package.module:Name",
+}
 
 
 def _show_version(asked: bool) -> None:
@@ -57,29 +67,32 @@ def _options(
     context.with_resource(_telling_what_was_saved())
 
 
-for _command in (
-    train,
-    rank,
-    bench,
-    sweep,
-    compare,
-    league,
-    collect,
-    exploit,
-    review,
-    play,
-    replay,
-    web,
-):
-    app.command()(_command)
-
-
-@app.command("list")
 def list_everything() -> None:
     """Show the games, agents and bundled configs."""
-    from .listing import listing
+    sections = {
+        "Games": {
+            name: f"{game.title}: 2 to {game.max_players} players, usually {game.default_players}"
+            for name, game in GAMES.items()
+        },
+        "Agents": {**BUILT_IN, **_OTHER_SPECS},
+        "Configs": {
+            name: path.read_text("utf-8").splitlines()[0].removeprefix("# ")
+            for name, path in bundled().items()
+        },
+    }
+    width = max(len(name) for entries in sections.values() for name in entries)
+    print(
+        "\n\n".join(
+            "\n".join([title, *(f"  {name:{width}}  {text}" for name, text in entries.items())])
+            for title, entries in sections.items()
+        )
+    )
 
-    print(listing())
+
+_COMMANDS = train, rank, bench, sweep, compare, league, collect, exploit, review, play, replay, web
+for _command in _COMMANDS:
+    app.command()(_command)
+app.command("list")(list_everything)
 
 
 def complain(label: str, message: object) -> None:

@@ -55,7 +55,3 @@ class Output:
             result.save_json(self._json)
         if self._report:
             result.save(self._report)
-
-
-def finish(result: Any, json: Path | None) -> None:  # TEMPORARY
-    Output(type(result), json).finish(lambda: result)

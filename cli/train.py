@@ -9,16 +9,15 @@ from typer import Option
 
 from ..support.arguments import as_count
 from ..support.errors import KozyriError, printable
-from ..support.outputs import Kind, check_outputs
 from ..support.signals import Stopped
-from .output import finish
+from .output import Output
 from .parameters import ConfigSource, JsonFile, Overrides, TrustCode, Workers, count
 
 if TYPE_CHECKING:
     from ..train.config.schema import Config
     from ..train.run import Run
 
-_DEALS = 2000  # of the ranking that ends a training of several seeds
+_DEALS = 2000  # A training of several seeds ends with a ranking on so many.
 
 
 def train(
@@ -109,21 +108,21 @@ def sweep(
     vary: Annotated[
         list[str] | None, Option(metavar="KEY=[A, B]", help="A key and its values, in YAML.")
     ] = None,
-    seeds: Annotated[int, count("For each combination.")] = 3,
+    seeds: Annotated[int, count("How many seeds for each combination.")] = 3,
     workers: Workers = 1,
     json: JsonFile = None,
     trust_code: TrustCode = False,
 ) -> None:
     """Train every combination of some settings, on several seeds."""
-    from ..study.sweep import run_sweep
+    from ..study.sweep import Sweep, run_sweep
     from ..support.yaml_text import parse_assignments
 
     varied = parse_assignments(vary or [])
     if len(varied) < len(vary or []):
         raise KozyriError("a key is varied twice; give all its values in one list")
-    check_outputs([(json, Kind.json("sweep"))])
-    fixed = parse_assignments(overrides or [])
-    result = run_sweep(config, out, varied, fixed, seeds, workers, True, trust_code)
-    finish(result, json)
+    output, fixed = Output(Sweep, json), parse_assignments(overrides or [])
+    result = output.finish(
+        lambda: run_sweep(config, out, varied, fixed, seeds, workers, True, trust_code)
+    )
     if result.failed:
         raise typer.Exit(1)

@@ -1,6 +1,7 @@
 """Finding the runs and agents to compare, sorting them into groups, and telling seeds apart."""
 
 import itertools
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -75,7 +76,19 @@ def find_groups(places: Any) -> tuple[Groups, list[str]]:
             raise KozyriError(f"the group {name} is empty")
     if not groups:
         raise KozyriError("no run is finished yet, so there is nothing to compare")
-    return groups, warnings
+    return groups, warnings + _unequal_methods([m for own in groups.values() for m in own])
+
+
+def _unequal_methods(members: list[Contender]) -> list[str]:
+    """A warning for each removed way of training that some of the runs began with, but not all."""
+    runs = _runs_of(members)
+    counts = Counter(method for run in runs for method in run.setting.removed_methods)
+    return [
+        f"Only {count} of the {len(runs)} runs began with {method}, which no longer exists. For a "
+        "fair comparison, train them all again in a new folder."
+        for method, count in counts.items()
+        if count < len(runs)
+    ]
 
 
 def rules_of(

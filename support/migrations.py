@@ -88,14 +88,20 @@ def _clamp_counts(config: Json, path: Path) -> None:
 def _keep_one_method(config: Json, path: Path) -> None:
     """Drop the keys that chose between methods, and follow the algorithms to their new modules."""
     if isinstance(ppo := config.get("ppo"), dict):
-        kept = 0, "gradient", ppo.get("optimizer") or "muon"
-        for key, method in zip(_REMOVED_KEYS, kept, strict=True):
-            value = ppo.pop(key, None)
-            if value is not None and str(value).lower() != str(method).lower():
-                _tell(path, f"ppo.{key} is no longer a key; it trains as {method} did, not {value}")
+        for key, value, method in _removed_methods(ppo):
+            _tell(path, f"ppo.{key} is no longer a key; it trains as {method} did, not {value}")
+        for key in _REMOVED_KEYS:
+            ppo.pop(key, None)
     old = _OLD_CLASS.fullmatch(str(config.get("algorithm")))
     if old and old[1] in _NEW_MODULES:
         config["algorithm"] = f"kozyri.train.{_NEW_MODULES[old[1]]}:{old[1]}"
+
+
+def _removed_methods(ppo: Json) -> list[tuple[str, Any, Any]]:
+    """Each removed key that names another method than the kept one, its value, and the kept one."""
+    kept = zip(_REMOVED_KEYS, (0, "gradient", ppo.get("optimizer") or "muon"), strict=True)
+    given = ((key, ppo[key], method) for key, method in kept if ppo.get(key) is not None)
+    return [each for each in given if str(each[1]).lower() != str(each[2]).lower()]
 
 
 def _tell(path: Path, message: str) -> None:
@@ -105,7 +111,10 @@ def _tell(path: Path, message: str) -> None:
 
 
 def _saved_config(run: Path) -> Json:
-    from .yaml_text import MAX_BYTES, parse_yaml  # Most commands never need it.
+    from .yaml_text import (
+        MAX_BYTES,  # Most commands never need it.
+        parse_yaml,
+    )
 
     file = run / "config.yaml"
     return dict(parse_yaml(read_text(file, MAX_BYTES), str(file)) or {})
@@ -123,6 +132,11 @@ def _note_methods_and_add_up_time(run: Json, path: Path) -> None:
         ppo = _saved_config(path.parent).get("ppo") or {}
         methods = {f"ppo.{key}": str(ppo[key]) for key in _REMOVED_KEYS if key in ppo}
         run["about"]["sources"] = {**run["about"].get("sources", {}), **methods}
+        in_use = {"choose_by": ppo.get("learn_from", 1) < 1}
+        in_use["critic_optimizer"] = ppo.get("critic_sees_cards", True)
+        run["about"]["removed_methods"] = [
+            f"ppo.{key}={value}" for key, value, _ in _removed_methods(ppo) if in_use.get(key, True)
+        ]
     earlier = previous = 0.0
     for row in run["metrics"]:
         if (clock := row.get("process/cpu_seconds")) is not None:

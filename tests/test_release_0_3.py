@@ -13,7 +13,8 @@ from pyarrow import parquet
 import kozyri
 from kozyri.play.web import playing
 from kozyri.play.web.offer import Offer
-from kozyri.play.web.shelf import Shelf
+from kozyri.play.web.saved import GameStore
+from kozyri.play.web.views import row_view
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*other house rules")
 SAMPLES = DATA / "release-0.3"
@@ -79,9 +80,9 @@ def test_dataset_is_what_its_command_writes_today():
 
 def test_web_game_goes_on():
     copy("web")
-    shelf = Shelf(Path("web"), False)
-    (row,) = shelf.listing()
-    entry = shelf.get(row["id"])
+    store = GameStore(Path("web"), False)
+    (row,) = map(row_view, store.entries().values())
+    entry = store.get(row["id"])
     for _ in range(6):
         position = playing.view(entry)["position"]
         asked = ("step", {}) if position["mover"] else ("move", {"move": position["legal"][0]})

@@ -131,7 +131,9 @@ def test_sweep_gets_only_its_missing_runs(cli):
     vary = "--vary", "ppo.clip=[0.1, 0.3]"
     said = cli("sweep", "sweep.yaml", *vary, "--seeds", 2, "--out", "sweep-clip").out
     assert "4 of 4 runs in sweep-clip are finished, 2 of them just now" in said
-    groups = kozyri.compare("sweep-clip", deals=2).groups
+    compared = kozyri.compare("sweep-clip", deals=2)
+    groups = compared.groups
+    assert "Only 2 of the 4 runs began with ppo.choose_by=advantage" in compared.warnings[0]
     assert sorted((group.keys["ppo.clip"], group.seeds) for group in groups) == [(0.1, 2), (0.3, 2)]
 
 

@@ -9,13 +9,12 @@ from typing import Any, NamedTuple, Self
 from ..agents.bytecode import code_of
 from ..agents.identity import declared_identity, identity_of
 from ..agents.loading import build_agent
-from ..agents.locate import find_checkpoint
-from ..agents.specs import champion_path
 from ..agents.user import UserAgent
 from ..nn.architecture import BUILT_IN_NETWORKS
 from ..support.errors import KozyriError
 from ..support.imports import import_object
 from .config.algorithms import BUILT_IN
+from .config.parents import parent_file
 from .config.schema import PAST, SELF, Config
 from .run import Run, read_about
 
@@ -26,13 +25,23 @@ _PYTHON = "Python {}.{}".format(*sys.version_info)  # Digests of code differ bet
 
 
 class Setting(NamedTuple):
-    keys: dict[str, Any]  # of the config, dotted
-    sources: dict[str, str]  # digests of the code and weights that those keys name, if known
+    """All that decides a run, but its seed.
+
+    Attributes:
+        keys: The config's dotted keys.
+        sources: Digests of the code and weights that those keys name, where they are known.
+        removed_methods: The ways of training that the run began with, and that no longer exist.
+    """
+
+    keys: dict[str, Any]
+    sources: dict[str, str]
+    removed_methods: tuple[str, ...] = ()
 
     @classmethod
     def of_run(cls, run: Run) -> Self:
         """The setting that the run recorded when it trained. This runs no code."""
-        return cls(keys_of(run.config), _recorded(run.path))
+        removed = tuple(map(str, read_about(run.path).get("removed_methods") or ()))
+        return cls(keys_of(run.config), _recorded(run.path), removed)
 
     @classmethod
     def of_config(cls, config: Config, trust_code: bool) -> Self:
@@ -83,7 +92,7 @@ def _sources(config: Config, trust_code: bool) -> dict[str, str]:
                 found[f"the code of the {what} ({_PYTHON})"] = code_of(import_object(spec, what))
     if start := config.start_from:
         with unreadable:
-            file = champion_path(start, config.table) or find_checkpoint(Path(start).expanduser())
+            file = parent_file(start, config.table)
             found[_START] = hashlib.sha256(file.read_bytes()).hexdigest()[:12]
     for spec, share in config.pool.opponents.items():
         if share and spec not in (SELF, PAST):

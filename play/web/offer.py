@@ -20,7 +20,7 @@ from ...engine.state import Array
 from ...nn.checkpoint import Checkpoint
 from ...study.verdicts import Appraisal, Option
 from ...support.errors import KozyriError, brief
-from .entry import Json
+from .saved import Json
 
 _REMEMBERED = 8192  # The longest game has fewer positions than this.
 _BUILT_IN = ("champion", "search", "ismcts", "counter", "greedy", "random")

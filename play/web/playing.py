@@ -10,8 +10,8 @@ from ...support.arguments import as_count
 from ...support.errors import KozyriError
 from ..series import Series
 from ..teaching import lessons
-from .entry import Entry, Json, KeptGame
 from .offer import Offer
+from .saved import Entry, Json, KeptGame
 from .standings import level_of
 from .views import position_view, row_view, rules_view, seen, why_not
 

@@ -31,9 +31,8 @@ from ...support.arguments import whole
 from ...support.errors import AgentError, KozyriError, printable
 from ...support.outputs import check_writable
 from . import playing, studying
-from .entry import Entry, Json
 from .offer import Offer
-from .shelf import NoSuchGameError, Shelf
+from .saved import Entry, GameStore, Json, NoSuchGameError
 from .standings import standings
 from .studying import MAX_UPLOAD, TOO_LARGE, read_record
 from .views import row_view, rules_view
@@ -68,8 +67,8 @@ class StaleError(KozyriError):
 
 
 class Api:
-    def __init__(self, offer: Offer, shelf: Shelf) -> None:
-        self.offer, self.shelf = offer, shelf
+    def __init__(self, offer: Offer, store: GameStore) -> None:
+        self.offer, self.store = offer, store
 
     def setup(self, _: bytes) -> Json:
         games = {name: {**vars(game), **rules_view(Rules.of(name))} for name, game in GAMES.items()}
@@ -78,35 +77,40 @@ class Api:
         return {"games": games, **agents, **limits}
 
     def listing(self, _: bytes) -> list[Json]:
-        return self.shelf.listing()
+        """The rows of "Your games", the latest first."""
+        rows = [
+            row_view(entry) if entry else {"id": name, "damaged": True, "date": 0}
+            for name, entry in self.store.entries().items()
+        ]
+        return sorted(rows, key=lambda row: -row["date"])
 
     def standings(self, _: bytes) -> list[Json]:
-        return standings(filter(None, self.shelf.entries().values()))
+        return standings(filter(None, self.store.entries().values()))
 
     def about(self, _: bytes, name: str) -> Json:
-        return row_view(self.shelf.get(name))
+        return row_view(self.store.get(name))
 
     def create(self, body: bytes) -> Json:
-        return {"id": self.shelf.add(playing.new_series(self.offer, _parsed(body))).id}
+        return {"id": self.store.add(playing.new_series(self.offer, _parsed(body))).id}
 
     def upload(self, body: bytes) -> Json:
-        return {"id": self.shelf.add_record(read_record(body)).id}
+        return {"id": self.store.add_record(read_record(body)).id}
 
     def remove(self, _: bytes, name: str) -> Json:
-        self.shelf.remove(name)
+        self.store.remove(name)
         return {}
 
     def show(self, _: bytes, name: str) -> Json:
-        with (entry := self.shelf.get(name)).lock:
+        with (entry := self.store.get(name)).lock:
             return playing.view(entry)
 
     def download(self, _: bytes, name: str, number: int) -> Response:
-        text = studying.opened(self.shelf.get(name), number).for_download().to_json()
+        text = studying.opened(self.store.get(name), number).for_download().to_json()
         headers = {"Content-Disposition": f'attachment; filename="game-{name[:6]}-{number}.json"'}
         return Response(text, headers=headers, media_type="application/json")
 
     def act(self, body: bytes, name: str, action: str) -> Json:
-        entry, asked = self.shelf.get(name), _parsed(body)
+        entry, asked = self.store.get(name), _parsed(body)
         if action in playing.CHANGES:
             return self._change(entry, action, asked)
         if action == "hint":
@@ -117,7 +121,7 @@ class Api:
         if asked.get("undos", 0) != game.undos:
             raise StaleError
         if action == "branch":
-            return {"id": self.shelf.add(*studying.branch(self.offer, game, asked)).id}
+            return {"id": self.store.add(*studying.branch(self.offer, game, asked)).id}
         if action not in _QUESTIONS:
             raise KozyriError("there is no such action")
         return _QUESTIONS[action](self.offer, game, asked)
@@ -130,7 +134,7 @@ class Api:
                 playing.change(self.offer, entry, action, asked)
             finally:
                 if entry.revision != revision:
-                    self.shelf.save(entry)
+                    self.store.save(entry)
             return playing.view(entry)
 
     def _hint(self, entry: Entry, asked: Json) -> Json:
@@ -142,12 +146,12 @@ class Api:
                 raise KozyriError("it is not your move")
             game = series.game.copy()
             entry.update(hinted=True)
-            self.shelf.save(entry)
+            self.store.save(entry)
         return playing.hint(self.offer, game)
 
 
-def build_app(offer: Offer, shelf: Shelf) -> Starlette:
-    api = Api(offer, shelf)
+def build_app(offer: Offer, store: GameStore) -> Starlette:
+    api = Api(offer, store)
     routes = [
         ("GET", "/api/setup", api.setup),
         ("GET", "/api/standings", api.standings),
@@ -264,7 +268,7 @@ def serve(
         print(f"Kozyri is at {address}\nGames are kept in {folder}. Ctrl-C stops it.", flush=True)
         if browser:
             threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
-        app = build_app(offer, Shelf(folder, trust_code))
+        app = build_app(offer, GameStore(folder, trust_code))
         options = uvicorn.Config(app, log_level="warning", ws="none", timeout_graceful_shutdown=2)
         uvicorn.Server(options).run([listener])
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ...agents.catalogue import LEVELS
 from ...arena.suites import rate
 from ...engine.rules import Rules
-from .entry import Entry, Json, KeptGame
+from .saved import Entry, Json, KeptGame
 
 _LADDER = list(LEVELS)
 _UP, _DOWN = 0.7, 1.6  # Below or above so many times par in blame, another level suits better.

@@ -16,9 +16,9 @@ from ...support.errors import IllegalActionError, KozyriError
 from ...support.files import as_text
 from ..series import Series
 from ..teaching import lessons
-from .entry import Entry, Json, KeptGame
 from .offer import Offer
 from .playing import MAX_MOVES, seated
+from .saved import Entry, Json, KeptGame
 from .views import is_open, position_view, rules_view, seen
 
 _SECONDS = 0.25  # A request judges for this long, so that the page's others do not wait.

@@ -6,7 +6,7 @@ from ...engine.game import Game
 from ...engine.position import Position
 from ...engine.rules import GAMES, Rules
 from ..teaching import rulebook
-from .entry import Entry, Json, KeptGame
+from .saved import Entry, Json, KeptGame
 
 
 def rules_view(rules: Rules, trump: str | None = None) -> Json:

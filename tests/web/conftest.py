@@ -10,7 +10,7 @@ import pytest
 from helpers import COMMAND
 
 from kozyri.play.series import Series
-from kozyri.play.web.shelf import Shelf
+from kozyri.play.web.saved import GameStore
 
 AGENTS = """
 import pathlib, time
@@ -54,7 +54,7 @@ class Server:
 
     def plant(self, game, *specs, inherited=()):
         """Put a series that has come this far among the kept games. Returns its id."""
-        return Shelf(self.folder / "games", False).add(Series(game, specs), inherited).id
+        return GameStore(self.folder / "games", False).add(Series(game, specs), inherited).id
 
     def ask(self, path, body=None, status=200, **headers):
         data = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()

@@ -12,11 +12,11 @@ from helpers import DATA, ROOT, positions, redealt
 import kozyri
 from kozyri.agents.loading import network_agent
 from kozyri.play.series import Series
-from kozyri.play.web import playing, shelf
-from kozyri.play.web.entry import Entry, KeptGame
+from kozyri.play.web import playing
+from kozyri.play.web import saved as store
 from kozyri.play.web.offer import Offer
+from kozyri.play.web.saved import Entry, GameStore, KeptGame, NoSuchGameError
 from kozyri.play.web.server import Api, StaleError, build_app
-from kozyri.play.web.shelf import NoSuchGameError, Shelf
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*other house rules")
 SHORT = {"ranks": 2, "max_moves": 30}
@@ -47,11 +47,11 @@ class Page:
     """Asks as the page does. Another one in the same folder is the server after a restart."""
 
     def __init__(self, *specs, name=None):
-        self.api, self.name = Api(Offer(specs, False), Shelf(Path("games"), False)), name
+        self.api, self.name = Api(Offer(specs, False), GameStore(Path("games"), False)), name
 
     def deal(self, *specs, game=None):
         game = game or kozyri.Game("svoi", len(specs), seed=0, **SHORT)
-        self.name = self.api.shelf.add(Series(game, specs)).id
+        self.name = self.api.store.add(Series(game, specs)).id
         return self
 
     @property
@@ -157,7 +157,7 @@ def test_saved_games_of_version_2_open_and_a_damaged_one_can_be_removed():
 
 
 def test_number_of_open_games_has_a_limit(monkeypatch):
-    monkeypatch.setattr(shelf, "MAX_GAMES", 1)
+    monkeypatch.setattr(store, "MAX_GAMES", 1)
     page = Page().deal(None, "greedy")
     with pytest.raises(kozyri.KozyriError, match="limit"):
         page.deal(None, "greedy")
@@ -255,6 +255,6 @@ def test_page_gets_its_media_types_whatever_the_registry_says(monkeypatch):
     for suffix in suffixes:
         monkeypatch.setitem(mimetypes.types_map, suffix, "wrong/type")
     assert mimetypes.guess_type("main.js")[0] == "wrong/type"
-    build_app(Offer([], False), Shelf(Path("games"), False))
+    build_app(Offer([], False), GameStore(Path("games"), False))
     assert "wrong/type" not in {mimetypes.guess_type(f"a{suffix}")[0] for suffix in suffixes}
     assert mimetypes.guess_type("main.js")[0] == "text/javascript"

@@ -7,7 +7,7 @@ from helpers import positions
 from playwright.sync_api import expect
 
 import kozyri
-from kozyri.play.web.shelf import Shelf
+from kozyri.play.web.saved import GameStore
 
 PHONE, LAPTOP = {"width": 390, "height": 720}, {"width": 1366, "height": 650}
 
@@ -248,7 +248,7 @@ def test_hand_and_prompt_are_in_view_in_one_place_and_names_differ(page, visit, 
 
     runs = [f"runs/a-long-sweep/lr=0.001/seed-{n}/checkpoints/000001000000" for n in (1, 2, 3)]
     record = kozyri.Record.of(first(("kryt", 3), lambda game: game.history), runs)
-    visit(f"study/{Shelf(server.folder / 'games', False).add_record(record).id}/1?seat=0")
+    visit(f"study/{GameStore(server.folder / 'games', False).add_record(record).id}/1?seat=0")
     for seat, own in enumerate(page.locator(".far .own").all(), 2):
         assert own.text_content().startswith(f"seed-{seat}")
         assert own.bounding_box()["width"] > 80

@@ -10,7 +10,7 @@ import kozyri
 from kozyri.arena.suites import rate
 from kozyri.engine.rules import Rules
 from kozyri.play.series import Series
-from kozyri.play.web.entry import Entry, KeptGame
+from kozyri.play.web.saved import Entry, KeptGame
 from kozyri.play.web.standings import standings
 
 WON, LOST = 1, 0

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ...agents.locate import champion_tables, find_champion, find_checkpoint, generations
-from ...agents.specs import champion_path
+from ...agents.specs import Spec
 from ...engine.rules import Rules
 from ...nn.architecture import BUILT_IN_NETWORKS, Architecture, built_in_architecture
 from ...nn.checkpoint import Checkpoint
@@ -84,11 +84,17 @@ def _candidates(config: Config) -> Iterator[Checkpoint]:
             table = Rules.of(table.game, config.start_players)
         except KozyriError as error:
             raise KozyriError(f"start_players: {error}") from None
-    path = champion_path(spec, table)
-    yield Checkpoint.load(path or find_checkpoint(Path(spec).expanduser()))
-    for generation in reversed(generations()) if path and ":" not in spec else ():
+    yield Checkpoint.load(parent_file(spec, table))
+    for generation in reversed(generations()) if spec.lower() == "champion" else ():
         if (table.game, table.players) in champion_tables(generation):
             yield Checkpoint.load(find_champion(table, generation))
+
+
+def parent_file(start_from: str, table: Rules) -> Path:
+    """The checkpoint that `start_from` names: a champion's, or else a path's."""
+    if start_from.lower().partition(":")[0] == "champion":
+        return find_champion(table, Spec.parse(start_from).value)
+    return find_checkpoint(Path(start_from).expanduser())
 
 
 def _check_table(parent: Checkpoint, config: Config) -> None:

@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 
 from pydantic import ValidationError
 
-from ...agents.specs import check_spec
+from ...agents.specs import Spec
 from ...configs import bundled
 from ...engine.cards import ACTIONS
 from ...engine.rules import Rules, game_name
@@ -113,7 +113,7 @@ def load_for_training(
         _check_memory(config)
         key = "pool.opponents"
         for spec in config.pool.opponents.keys() - {SELF, PAST}:
-            check_spec(spec)
+            Spec.parse(spec)
     except KozyriError as error:
         raise KozyriError(f"{_read(source)[0]}: {key}: {error}") from None
     return config

@@ -1,7 +1,11 @@
-"""One row of "Your games": a series with all its games, or a record. Also how it is stored."""
+"""The saved games: each series or record is a file of its own, so a restart loses nothing."""
 
+import contextlib
 import functools
+import hashlib
 import json
+import re
+import secrets
 import threading
 import time
 from dataclasses import dataclass, field, replace
@@ -13,22 +17,31 @@ from ...engine.record import Record
 from ...engine.story import tell
 from ...support.arguments import whole
 from ...support.errors import KozyriError
+from ...support.files import remove, write_atomically
 from ...support.migrations import latest, migrate
 from ..series import YOU, GameResult, Series, result_of
 
 Json = dict[str, Any]
 _FORMAT, _VERSION = "kozyri-series", latest("web series")
 
+MAX_GAMES = 200
+_ID = re.compile(r"[0-9a-f]{16}")
+
 
 @dataclass(frozen=True)
 class KeptGame:
-    """A game as it stands. Only the last of a series can be under way."""
+    """A game as it stands. Only the last of a series can be under way.
+
+    Attributes:
+        date: The time of its latest move.
+        inherited: After "Play on", who made each earlier move in the game that it came from.
+    """
 
     record: Record
-    date: float = field(default_factory=time.time)  # of its latest move
+    date: float = field(default_factory=time.time)
     hinted: bool = False
     undos: int = 0
-    inherited: tuple[str, ...] = ()  # who made each move before "Play on", in the game it came from
+    inherited: tuple[str, ...] = ()
 
     @functools.cached_property
     def end(self) -> Position:
@@ -40,12 +53,12 @@ class KeptGame:
 
     @property
     def names(self) -> list[str]:
-        """Of the seats, and no two alike."""
+        """The seats' names, made distinct."""
         given = [n.strip() or "seat" for n in self.record.names or [""] * self.record.rules.players]
         return [f"{n} ({seat})" if given.count(n) > 1 else n for seat, n in enumerate(given)]
 
     def moves(self, start: int = 0) -> list[Json]:
-        """Each with its mover and its story, which only tells what lay open on the table."""
+        """Each move with its mover, and in words that tell only what lay open on the table."""
         names, game, told = self.names, self.record.game(start), []
         for at, move in enumerate(self.record.moves[start:], start):
             seat = game.mover or 0
@@ -79,12 +92,14 @@ class KeptGame:
 
 @dataclass
 class Entry:
+    """One row of "Your games": a series with all its games, or a record."""
+
     id: str
     games: list[KeptGame]
     series: Series | None = None  # None for a record that was uploaded
-    revision: int = 0  # a page names the one that it shows, so a stale one cannot move
+    revision: int = 0  # A page names the one that it shows, so a stale page cannot move.
     lock: threading.Lock = field(default_factory=threading.Lock)
-    _told: tuple[object, list[Json]] = (None, [])  # which line of play, and its moves so far
+    _told: tuple[object, list[Json]] = (None, [])  # A line of play, and its moves in words.
 
     @property
     def record(self) -> Record:
@@ -108,13 +123,13 @@ class Entry:
         return dict(enumerate(self.games, len(self.forgotten) + 1))
 
     def game(self, number: object) -> KeptGame:
-        """By its number in the series, or else the last."""
+        """The game with this number in the series, or else the last."""
         games = self.numbered()
         first, last = min(games), max(games)
         return games[last if number is None else whole("game", number, first, last)]
 
     def moves(self) -> list[Json]:
-        """Those of the last game. Each is put in words once, and not again at every move."""
+        """The last game's moves. Each is put in words once, and not again at every request."""
         last = self.games[-1]
         line = len(self.games), last.undos
         told = self._told[1] if self._told[0] == line else []
@@ -147,5 +162,75 @@ class Entry:
                 past = results, records, data.get("remembering")
                 entry.series = Series(last.record.game(), specs, None, trust_code, *past)
             return entry
-        except (OSError, ValueError, LookupError, TypeError):  # its words might quote a hidden card
+        except (OSError, ValueError, LookupError, TypeError):  # Its text might show a card.
             raise KozyriError(f"{path} is damaged, or from a later release") from None
+
+
+class NoSuchGameError(KozyriError):
+    def __init__(self) -> None:
+        super().__init__("there is no such game; it may have been removed")
+
+
+class GameStore:
+    def __init__(self, folder: Path, trust_code: bool) -> None:
+        self.folder, self._trust_code = folder, trust_code
+        self._entries: dict[str, Entry] = {}
+        self._lock = threading.RLock()
+
+    def add(self, series: Series, inherited: tuple[str, ...] = ()) -> Entry:
+        game = KeptGame(series.record, inherited=inherited)
+        return self._add(Entry(secrets.token_hex(8), [game], series))
+
+    def add_record(self, record: Record) -> Entry:
+        """It is named after its content, so a file that is opened twice is listed once."""
+        name = hashlib.sha256(record.to_json().encode()).hexdigest()[:16]
+        return self._add(Entry(name, [KeptGame(record)]))
+
+    def get(self, name: str) -> Entry:
+        with self._lock:
+            if name not in self._entries:
+                if not (path := self._path(name)).exists():
+                    raise NoSuchGameError
+                self._entries[name] = Entry.load(path, self._trust_code)
+            return self._entries[name]
+
+    def save(self, entry: Entry) -> None:
+        with self._lock:
+            if self._entries.get(entry.id) is not entry:  # It was removed while an agent thought.
+                raise NoSuchGameError
+            try:
+                write_atomically(self._path(entry.id), entry.to_json())
+            except KozyriError:  # What is shown must be what a restart would find.
+                del self._entries[entry.id]
+                raise
+
+    def remove(self, name: str) -> None:
+        with self._lock:
+            remove(self._path(name))
+            self._entries.pop(name, None)
+
+    def entries(self) -> dict[str, Entry | None]:
+        """All entries by id, with None for a file that cannot be read."""
+        found: dict[str, Entry | None] = dict.fromkeys(self._names())
+        for name in found:
+            with contextlib.suppress(KozyriError):
+                found[name] = self.get(name)
+        return found
+
+    def _add(self, entry: Entry) -> Entry:
+        with self._lock:
+            if len({*self._names(), entry.id}) > MAX_GAMES:
+                raise KozyriError(
+                    f'"Your games" has {MAX_GAMES} rows, which is the limit; remove some first'
+                )
+            self._entries[entry.id] = entry
+            self.save(entry)
+        return entry
+
+    def _names(self) -> list[str]:
+        return [path.stem for path in self.folder.glob("*.json") if _ID.fullmatch(path.stem)]
+
+    def _path(self, name: str) -> Path:
+        if not _ID.fullmatch(name):
+            raise NoSuchGameError
+        return self.folder / f"{name}.json"
