@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from .engine.game import Game, sample_game
     from .engine.observation import decode
     from .engine.record import Record
-    from .engine.story import rules_text
+    from .engine.text import rules_text
     from .engine.turn import Ending, Turn
     from .envs import openspiel_game
     from .envs.aec import env
@@ -103,7 +103,7 @@ _MODULES = {
     "openspiel_game": "envs",
     "rank": "arena.rank",
     "review": "study.review",
-    "rules_text": "engine.story",
+    "rules_text": "engine.text",
     "sample_game": "engine.game",
     "save_network": "nn.building",
     "sb3_env": "envs.sb3",

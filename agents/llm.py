@@ -12,7 +12,7 @@ from collections.abc import Generator
 
 from ..engine.cards import ACTION_NAMES, RANK_NAMES, SUIT_NAMES, SUIT_SIGNS, find_action
 from ..engine.rules import Rules
-from ..engine.story import explain
+from ..engine.text import explain
 from ..engine.turn import Turn
 from ..support.errors import KozyriError
 from .calls import Call, Dialogue, Reply, Speaker, Usage

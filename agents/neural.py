@@ -51,8 +51,9 @@ class NetworkAgent(Agent):
         return int(agent._answer(agent._batch_of(turn))[0])
 
     def _at_table_of(self, turn: object) -> Self:
-        moved = isinstance(turn, Turn) and turn.rules is not self.rules and turn.rules != self.rules
-        return self.at(turn.rules) if moved and self.plays(turn.rules) else self  # type: ignore[attr-defined]
+        if isinstance(turn, Turn) and turn.rules != self.rules and self.plays(turn.rules):
+            return self.at(turn.rules)
+        return self
 
     def _choose(self, observations: Array, masks: Array) -> Array:
         return self._sample(observations, masks, None)

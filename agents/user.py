@@ -16,7 +16,7 @@ from ..engine.state import Array, Seed
 from ..engine.turn import Ending, Turn, Turns
 from ..support.arguments import as_count
 from ..support.errors import AgentError, KozyriError
-from ..support.imports import blaming
+from ..support.imports import naming_errors
 from ..support.randomness import seeded_globals
 from .base import Agent
 from .calls import MAX_CONCURRENCY, Call, Dialogue, Dispatcher, Reply, Speaker, awaited
@@ -47,7 +47,7 @@ class UserAgent(Agent):
         if _plays(source) and not inspect.isclass(source):
             self._agent = source
             if _has(source, "reseed"):
-                with self._blaming("failed in reseed"):
+                with self._naming_errors("failed in reseed"):
                     source.reseed(int(number))
         elif callable(source):
             if _has(source, "state_dict") and not _plays(source):
@@ -56,7 +56,7 @@ class UserAgent(Agent):
                     "checkpoint of it with kozyri.save_network"
                 )
             offer = {**rules.to_dict(), "seed": int(number)}
-            with self._blaming("could not be built"):
+            with self._naming_errors("could not be built"):
                 accepted = _accepted(source, offer)
                 if self._agent is None or "seed" in accepted:
                     self._agent = source(**accepted)
@@ -75,7 +75,7 @@ class UserAgent(Agent):
 
     def game_over(self, ending: Ending) -> None:
         if self.hears_endings:
-            with self._blaming("failed in game_over"):
+            with self._naming_errors("failed in game_over"):
                 awaited(self._agent.game_over(ending))
 
     @property
@@ -128,7 +128,7 @@ class UserAgent(Agent):
             raise KozyriError(f"agent {self.name} has move(turn) alone: give it game.turn()")
         if not hasattr(self._agent, "act_batch"):
             return self._ask_each(self.observations(observations, masks), masks)
-        with self._blaming("failed in act_batch"):
+        with self._naming_errors("failed in act_batch"):
             chosen = awaited(self._agent.act_batch(observations.copy(), masks.copy()))
             actions = as_actions(chosen, len(masks), by_name=True).copy()
         inside = actions.clip(0, ACTIONS - 1)
@@ -173,7 +173,7 @@ class UserAgent(Agent):
     def probabilities(self, observations: Array, masks: Array) -> Array | None:
         if not _has(self._agent, "probabilities"):
             return None
-        with self._blaming("failed in probabilities"):
+        with self._naming_errors("failed in probabilities"):
             given = self._agent.probabilities(observations.copy(), masks.copy())
             if given is None:
                 return None
@@ -190,7 +190,7 @@ class UserAgent(Agent):
         return self._assess_by_its_move(observation)
 
     def _call(self, question: Any, mask: bytes) -> Reply:
-        with self._blaming("failed"):
+        with self._naming_errors("failed"):
             chosen = awaited((self._agent.move if self.needs_turns else self._agent.act)(question))
         action = as_action(chosen)
         if action is not None and 0 <= action < ACTIONS and mask[action]:
@@ -224,8 +224,8 @@ class UserAgent(Agent):
             f"agent {self.name} chose the illegal action {chosen}. Legal actions: {legal}"
         )
 
-    def _blaming(self, what: str) -> contextlib.AbstractContextManager[None]:
-        return blaming(f"agent {self.name} {what}", AgentError)
+    def _naming_errors(self, what: str) -> contextlib.AbstractContextManager[None]:
+        return naming_errors(f"agent {self.name} {what}", AgentError)
 
 
 class Answered(Agent):

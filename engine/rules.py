@@ -152,9 +152,8 @@ def _receiver_of(key: str) -> tuple[str, list[str]] | None:
         if not frame.f_globals.get("__name__", "").startswith("kozyri."):
             break
         arguments, _, spare, values = inspect.getargvalues(frame)
-        if frame.f_code is not Rules.of.__code__ and key in map(
-            str.lower, values.get(spare or "", ())
-        ):
+        keywords = map(str.lower, values.get(spare or "", ()))
+        if frame.f_code is not Rules.of.__code__ and key in keywords:
             name = frame.f_code.co_qualname.removesuffix(".__init__")
             found = name, [argument for argument in arguments if argument != "self"]
     return found

@@ -19,7 +19,7 @@ from .observation import decode
 from .position import Position
 from .rules import MAX_PLAYERS, Rules
 from .state import Array, State, blank_state
-from .story import RECENT_MOVES, briefing
+from .text import RECENT_MOVES, briefing
 from .view import read_view, seat_view
 
 Memory: TypeAlias = dict[Any, Any]
@@ -28,9 +28,8 @@ Memory: TypeAlias = dict[Any, Any]
 SEAT, FACED, ACTION, LOG_WIDTH = range(4)
 
 # Every turn may list the whole game, so the items are made once and only looked up.
-_MADE = np.fromiter(itertools.product(range(MAX_PLAYERS), ACTION_NAMES), object).reshape(
-    -1, ACTIONS
-)
+_PAIRS = itertools.product(range(MAX_PLAYERS), ACTION_NAMES)
+_MADE = np.fromiter(_PAIRS, object).reshape(MAX_PLAYERS, ACTIONS)
 _FACED_NAMES = np.array([None, *ACTION_NAMES], object)
 
 
@@ -38,10 +37,10 @@ class _Recollection:
     """What a turn and an ending share: the moves so far, and the seat's memories."""
 
     def __init__(
-        self, rules: Rules, seat: int, log: bytes, memory: Memory, series_memory: Memory | None
+        self, rules: Rules, seat: int, log: bytes, memory: Memory, series_memory: Memory
     ) -> None:
         self.rules, self.seat, self.memory, self._log = rules, seat, memory, log
-        self.series_memory = {} if series_memory is None else series_memory
+        self.series_memory = series_memory
 
     @functools.cached_property
     def history(self) -> tuple[tuple[int, str], ...]:
@@ -81,7 +80,7 @@ class Turn(_Recollection):
         mask: Array,
         log: bytes,
         memory: Memory,
-        series_memory: Memory | None = None,
+        series_memory: Memory,
     ) -> None:
         super().__init__(rules, seat, log, memory, series_memory)
         self.observation, self.action_mask = observation.copy(), mask.copy()

@@ -15,7 +15,7 @@ from torch import nn
 from ..engine.rules import Rules
 from ..support.errors import KozyriError, brief
 from ..support.files import PathLike
-from ..support.imports import blaming, import_object, spec_of
+from ..support.imports import import_object, naming_errors, spec_of
 from ..support.outputs import Kind, check_outputs
 from ..support.plain import as_json_data
 from .architecture import BUILT_IN_NETWORKS, Architecture, built_in_architecture
@@ -33,7 +33,7 @@ def architecture_of(
     if name in BUILT_IN_NETWORKS:
         return built_in_architecture(name, args, encoding, hidden)
     built = import_object(name, "network")
-    with blaming(f"network {name} is no class"):
+    with naming_errors(f"network {name} is no class"):
         own = list(inspect.signature(built).parameters.values())[2:]
     # A checkpoint must stay the same network when a default is edited later.
     defaults = {p.name: p.default for p in own if type(p.default) in (bool, int, float, str)}
@@ -125,7 +125,7 @@ def save_network(
         raise KozyriError(f"{advice}: {error}") from error.__cause__
 
     given = rebuilt.frozen()
-    with blaming(f"network {shape.network} cannot be copied"):
+    with naming_errors(f"network {shape.network} cannot be copied"):
         given.module = copy.deepcopy(module).cpu().float().eval()
     if not fits(rebuilt, fingerprint_of(given)):
         raise KozyriError(

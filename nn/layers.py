@@ -65,10 +65,8 @@ class _SparseLinear(torch.autograd.Function):
     def forward(context: Any, x: Tensor, weight: Tensor, added: Any, relu: bool, dtype: Any) -> Any:
         panels, outputs = pack_transposed(_array(weight), dtype), weight.shape[0]
         plus = _NOTHING if added is None else _array(added).reshape(-1, outputs)
-        y, context.dtype = (
-            torch.from_numpy(matmul(_array(x), panels, plus, relu)[:, :outputs]),
-            dtype,
-        )
+        y = torch.from_numpy(matmul(_array(x), panels, plus, relu)[:, :outputs])
+        context.dtype = dtype
         context.save_for_backward(x, weight, y if relu else None)
         return y
 

@@ -31,7 +31,7 @@ from ..linalg.matrices import BFLOAT16, FLOAT32
 from ..linalg.simd import HAS_BFLOAT16
 from ..support.arguments import whole
 from ..support.errors import KozyriError, brief
-from ..support.imports import blaming, import_object
+from ..support.imports import import_object, naming_errors
 from ..support.randomness import seeded_globals
 from .architecture import COLDEST, Architecture, Evaluation, Fingerprint, Playable, weighed
 from .compiled import CompiledNetwork
@@ -65,7 +65,7 @@ class Network(nn.Module):
         self.input_size, self.trait_count = sizes(architecture.encoding, players)
         kind = BUILT_IN.get(self.name) or import_object(self.name, "network")
         values = players * architecture.critic
-        with blaming(
+        with naming_errors(
             f"network {self.name} could not be built as (inputs, players, **network_args)"
         ):
             self.module = _build(kind, self.input_size, values, copy.deepcopy(architecture.args))
@@ -142,7 +142,7 @@ class Network(nn.Module):
 
     def frozen(self) -> "Network":
         """A float32 copy on the CPU that training does not touch."""
-        with self._blaming("cannot be copied"):
+        with self._naming_errors("cannot be copied"):
             twin = copy.deepcopy(self).cpu().requires_grad_(False).eval()
         twin.precision = torch.float32
         return twin
@@ -165,7 +165,7 @@ class Network(nn.Module):
 
     def hidden_matrices(self) -> list[Tensor]:
         if own := getattr(self.module, "hidden_matrices", None):
-            with self._blaming("failed in hidden_matrices"):
+            with self._naming_errors("failed in hidden_matrices"):
                 chosen, allowed = list(own()), {id(p) for p in self.parameters() if p.dim() == 2}
                 if not allowed.issuperset(map(id, chosen)):
                     raise KozyriError("it must return parameters of the module with two dimensions")
@@ -217,7 +217,7 @@ class Network(nn.Module):
             if self.memory_size
             else "failed"
         )
-        with self._blaming(what), computing_in(self.precision, arguments[0].device):
+        with self._naming_errors(what), computing_in(self.precision, arguments[0].device):
             results = self.module(*arguments)
         shapes = [(len(arguments[0]), width) for width in self._widths.values()]
         if not isinstance(results, tuple | list) or [*map(_shape, results)] != shapes:
@@ -233,12 +233,12 @@ class Network(nn.Module):
             )
         return dict(zip(self._widths, results, strict=True))
 
-    def _blaming(self, what: str) -> contextlib.AbstractContextManager[None]:
-        return blaming(f"network {self.name} {what}")
+    def _naming_errors(self, what: str) -> contextlib.AbstractContextManager[None]:
+        return naming_errors(f"network {self.name} {what}")
 
 
 def tensors_of(module: nn.Module, name: str) -> dict[str, Tensor]:
-    with blaming(f"network {name} cannot be saved"):
+    with naming_errors(f"network {name} cannot be saved"):
         state = dict(module.state_dict())
         for key in (key for key, value in state.items() if not isinstance(value, Tensor)):
             raise KozyriError(

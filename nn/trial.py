@@ -10,7 +10,7 @@ from torch import Tensor
 
 from ..engine.cards import ACTIONS
 from ..support.errors import KozyriError
-from ..support.imports import blaming
+from ..support.imports import naming_errors
 from ..support.randomness import seeded_globals
 from ..support.tensors import pack_tensors
 from .network import Network, fingerprint_of, fits
@@ -56,10 +56,10 @@ def _try_playing(network: Network, inputs: Tensor) -> None:
 
 def _after_a_step(network: Network, inputs: Tensor, widths: list[int] | None = None) -> Network:
     """A copy that has been through a backward pass, on the device of `inputs`."""
-    with blaming(f"network {network.name} cannot be copied"):
+    with naming_errors(f"network {network.name} cannot be copied"):
         twin = copy.deepcopy(network).to(inputs.device).train()
     log_probabilities, values = _outputs(twin, inputs, widths)
-    with blaming(f"network {network.name} cannot be trained"):
+    with naming_errors(f"network {network.name} cannot be trained"):
         (log_probabilities.mean() + values.mean()).backward()
     return twin.eval()
 
@@ -91,9 +91,9 @@ def _try_on(device: torch.device, network: Network, inputs: Tensor) -> None:
 def _try_saving(network: Network) -> None:
     frozen = network.frozen()
     weights = frozen.weights()
-    with blaming(f"network {network.name} cannot be saved"):
+    with naming_errors(f"network {network.name} cannot be saved"):
         saved = safetensors.torch.load(pack_tensors("trial", 1, weights))
-    with blaming(f"network {network.name} cannot be loaded again"):
+    with naming_errors(f"network {network.name} cannot be loaded again"):
         loaded = Network.around(network.architecture, network.players, saved)
     if not fits(loaded, fingerprint_of(frozen)):
         raise KozyriError(

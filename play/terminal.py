@@ -16,7 +16,7 @@ from ..engine.game import Game
 from ..engine.position import describe, seat_names
 from ..engine.record import Record
 from ..engine.rules import Rules
-from ..engine.story import explain, tell
+from ..engine.text import explain, tell
 from ..engine.turn import Turn
 from ..support.arguments import as_count
 from ..support.errors import KozyriError, brief, printable

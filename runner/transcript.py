@@ -8,7 +8,7 @@ from pathlib import Path
 from ..agents.calls import Call, Reply
 from ..engine.cards import ACTION_NAMES, names
 from ..engine.position import Position, status
-from ..engine.story import tell
+from ..engine.text import tell
 from ..support.errors import printable
 from ..support.outputs import Kind, write_output
 from .match import Match

@@ -18,7 +18,7 @@ from ..engine.game import Game
 from ..engine.position import seat_names, status
 from ..engine.record import Record
 from ..engine.rules import Rules
-from ..engine.story import tell
+from ..engine.text import tell
 from ..engine.turn import Turn
 from ..report import plots
 from ..report.picture import png

@@ -57,7 +57,7 @@ def import_object(spec: str, what: str, error: type[KozyriError] = KozyriError) 
     if where.endswith(".py") and not Path(where).expanduser().is_file():
         place = "" if Path(where).expanduser().is_absolute() else f" in {Path.cwd()}"
         raise KozyriError(f"{what} {spec}: there is no file {where}{place}")
-    with blaming(f"{what} {spec} could not be imported", error):
+    with naming_errors(f"{what} {spec} could not be imported", error):
         if where.endswith(".py"):
             path = Path(where).expanduser().resolve()
             module = _import_file(path, path.read_bytes())
@@ -121,7 +121,7 @@ def _search_in(folder: Path) -> None:
 
 
 @contextlib.contextmanager
-def blaming(
+def naming_errors(
     culprit: str,
     error: type[KozyriError] = KozyriError,
     suspects: Iterable[Any] = (),

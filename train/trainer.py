@@ -18,7 +18,7 @@ from ..nn.architecture import BUILT_IN_NETWORKS
 from ..nn.network import Network
 from ..runner.practice import Practice
 from ..support.errors import KozyriError
-from ..support.imports import blaming
+from ..support.imports import naming_errors
 from ..support.randomness import seeded_globals
 from ..support.tensors import Tensors
 from .config.algorithms import BUILT_IN, LearnerOptions, algorithm_class, checked_options
@@ -178,7 +178,7 @@ class Trainer:
         if (spec := self.config.algorithm) in BUILT_IN:
             return contextlib.nullcontext()
         suspects = [getattr(self.algorithm, name, None) for name in methods]
-        return blaming(f"algorithm {spec} {what}", suspects=suspects, passing=passing)
+        return naming_errors(f"algorithm {spec} {what}", suspects=suspects, passing=passing)
 
     def log(self, name: str, value: float | Tensor) -> None:
         key = name if "/" in name else f"{self.config.section}/{name}"

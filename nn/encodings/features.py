@@ -72,6 +72,7 @@ def encode_cards(
     clear(numbers)
     clear(values)
     piles, progress, players, matchups, far_seats, rules, end = edges
+    has_matchups, has_rules = matchups < end, rules < end
     for row in range(len(observations)):
         view, flat = views[min(row, len(views) - 1)], inputs[row]
         clear(flat)
@@ -93,16 +94,16 @@ def encode_cards(
                 _describe_pile_card(view, sizes, unseen, depth, places, out)
         _describe_progress(view, record(flat, progress, PROGRESS, 0))
         holding = count(view.holding)
-        near = min(holding, NEAR) if rules < end else holding
+        near = min(holding, NEAR) if has_rules else holding
         for place in range(near):
             seat = seats[row, place if place < near - 1 else holding - 1]
             _describe_seat(view, sizes, seat, places, record(flat, players, SEAT, place))
-            if matchups < end:
+            if has_matchups:
                 _describe_matchup(view, unseen, seat, suits, record(flat, matchups, MATCHUP, place))
         for place in range(holding - near):
             out_far = record(flat, far_seats, FAR_SEAT, place)
             _describe_far_seat(view, sizes, seats[row, near - 1 + place], out_far)
-        if rules < end:
+        if has_rules:
             _describe_rules(view, sizes, record(flat, rules, RULES, 0))
 
         cards = read_plane(masks[row], 0)
@@ -110,7 +111,7 @@ def encode_cards(
             card = lowest(cards)
             cards &= cards - 1
             _describe_card(view, sizes, unseen, card, record(values, 0, TRAIT, 0))
-            if matchups < end:
+            if has_matchups:
                 _describe_choice(view, sizes, unseen, card, record(values, TRAITS, CHOICE, 0))
             store_bytes(values, TRAIT_UNIT, traits[row, _slot(card, places)])
             legal[row, _slot(card, places)] = True

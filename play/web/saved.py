@@ -14,7 +14,7 @@ from typing import Any
 
 from ...engine.position import Position
 from ...engine.record import Record
-from ...engine.story import tell
+from ...engine.text import tell
 from ...support.arguments import whole
 from ...support.errors import KozyriError
 from ...support.files import remove, write_atomically

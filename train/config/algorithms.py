@@ -22,7 +22,7 @@ from ...nn.architecture import BUILT_IN_NETWORKS, COLDEST
 from ...nn.encodings import Encoding
 from ...support.arguments import read_count, read_number
 from ...support.errors import KozyriError, brief, suggest
-from ...support.imports import CODE_SPEC, blaming, import_object, spec_of
+from ...support.imports import CODE_SPEC, import_object, naming_errors, spec_of
 from ...support.plain import as_json_data
 
 MAX_COUNT = 10**15
@@ -307,7 +307,7 @@ def checked_options(spec: str, kind: type[BatchOptions], data: Mapping[str, Any]
     """An instance of `kind` with these values, or else pydantic's `ValidationError`."""
     # A config's keys are in lower case, and the names of a user's fields may not be.
     names, ours = {name.lower(): name for name in kind.model_fields}, SECTIONS[section_of(kind)]
-    with blaming(f"the Options of algorithm {spec} failed", passing=ValidationError):
+    with naming_errors(f"the Options of algorithm {spec} failed", passing=ValidationError):
         options = kind.model_validate({names.get(k, k): value for k, value in data.items()})
     # A new default for one of our keys replaces its bounds too, and compiled code relies on them.
     kept = ours.model_validate({name: getattr(options, name) for name in ours.model_fields})

@@ -21,7 +21,7 @@ from ...nn.encodings.fields import seat_slots
 from ...support.arguments import read_count
 from ...support.errors import KozyriError, brief, suggest
 from ...support.files import PathLike, read_text
-from ...support.imports import blaming
+from ...support.imports import naming_errors
 from ...support.machine import check_fits
 from ...support.migrations import migrate
 from ...support.plain import as_plain
@@ -216,7 +216,7 @@ def _resolved_options(
         section = section_of(kind)
         faults = [{**fault, "loc": (section, *fault["loc"])} for fault in error.errors()]
         raise _refusal(name, faults, section, kind) from None
-    with blaming(f"the Options of algorithm {spec} must be plain data"):
+    with naming_errors(f"the Options of algorithm {spec} must be plain data"):
         plain = {key.lower(): value for key, value in options.model_dump(mode="json").items()}
         checked_options(spec, kind, plain)
     return plain
