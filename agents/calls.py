@@ -25,7 +25,15 @@ MAX_CONCURRENCY = 1024
 
 
 class Usage(NamedTuple):
-    """What an agent's moves took. `illegal_moves` counts those replaced by random ones."""
+    """What an agent's moves took.
+
+    Attributes:
+        calls: The requests that were answered, even with an illegal move or an empty reply.
+        retries: The requests that had to be made again.
+        prompt_tokens: As the service counted them.
+        completion_tokens: As the service counted them.
+        illegal_moves: The moves that were replaced by random ones.
+    """
 
     calls: int = 0
     retries: int = 0

@@ -1,4 +1,7 @@
-"""Specs: the text that names an agent, parsed into a value. Nothing here loads or runs an agent."""
+"""Specs: the text that names an agent, parsed into a value.
+
+Nothing here loads or runs an agent, or imports Numba, so `kozyri list` answers at once.
+"""
 
 import os
 from collections.abc import Iterable
@@ -6,14 +9,35 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
+from ..support.arguments import as_count
 from ..support.errors import KozyriError, brief, suggest
 from ..support.imports import CODE_SPEC
-from .catalogue import BUILT_IN, LEVELS
 from .chat import ModelSettings
 from .locate import checkpoints_in, find_checkpoint
-from .search.agent import DEFAULT_BUDGET, as_budget
 
 _PREFIXES = ("ismcts", "champion", "search", "level", "llm")
+
+BUILT_IN = {
+    "random": "uniform over the legal actions",
+    "greedy": "plays its cheapest legal card, and takes only when it must; the fixed yardstick",
+    "counter": "a scripted player that counts the cards it has seen",
+    "ismcts": "tree search over sampled deals; ismcts:N sets the iterations (default 1000)",
+    "solver": "exact play for two-player svoi with a small deck",
+    "champion": "the strongest bundled network for the table; champion:1 to 3 never change",
+    "search": "search on champion; search:N sets the budget, and search:N:SPEC the network",
+}
+LEVELS = {
+    "level:1": "first steps",
+    "level:2": "beginner",
+    "level:3": "learner",
+    "level:4": "casual",
+    "level:5": "regular",
+    "level:6": "strong",
+    "level:7": "expert",
+    "level:8": "champion",
+}
+
+DEFAULT_BUDGET, MAX_BUDGET = 1500, 100_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -153,3 +177,7 @@ def _is_built_in(agent: Any) -> bool:
         return False
     head, colon, _ = agent.lower().partition(":")
     return head in (_PREFIXES if colon else BUILT_IN)
+
+
+def as_budget(budget: object) -> int:
+    return as_count("the budget of search", budget, 1, MAX_BUDGET)

@@ -4,9 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..agents.calls import Usage
-from ..agents.catalogue import LEVELS
 from ..agents.loading import own_rules
-from ..agents.specs import Spec
+from ..agents.specs import LEVELS, Spec
 from ..agents.user import calling
 from ..engine.rules import Rules
 from ..engine.state import derive_seed

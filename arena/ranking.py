@@ -50,7 +50,8 @@ class Standing:
     Attributes:
         agent: Its spec as typed, or the name that it was given.
         loss_rate: A loss counts 1, an unfinished game its share of the blame, and a draw 0.
-        low: With `high`, the 95% interval of the loss rate.
+        low: The lower end of the loss rate's 95% interval.
+        high: Its upper end.
         draw_rate: The share of its games that ended in a draw.
         unfinished_rate: The share of its games that reached the move limit.
         games: The seats that it held. An agent that sits twice in a game counts twice.
@@ -81,8 +82,12 @@ class Ranking(Report):
         cross_play: `cross_play[a][b]` is a's loss rate when b sits just before it. With two
             players, that is against b.
         warnings: Sentences on what may surprise, such as a cycle or many unfinished games.
+        rules: The table.
+        vs: The name of the common opponent, if there was one.
         opponent: The row of `vs`, over all its seats.
         deals: How many were played.
+        series: The length of each series.
+        seed: The seed of the deals and the agents.
         interrupted: Whether it stopped before it was done.
         out_of_calls: Whether `max_calls` stopped it.
         checkpoints: The file that played, for each agent that names a run folder.

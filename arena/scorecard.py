@@ -110,11 +110,13 @@ class Card(Report):
 
     Attributes:
         suite: Its name, with its version.
+        agent: Its name.
         identity: Who the agent is, whatever it is called.
         tables: The score at each table.
         left_out: The tables that the agent cannot play, and why.
         usage: Its calls, retries, tokens and illegal moves.
         command: What gives the same card again.
+        warnings: Sentences on what may surprise.
         interrupted: Whether the card is incomplete. With `out_of_calls`, `max_calls` stopped it.
     """
 

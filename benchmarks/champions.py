@@ -11,8 +11,8 @@ import strength
 from strength import SEED, against
 
 import kozyri
-from kozyri.agents.catalogue import LEVELS
 from kozyri.agents.locate import champion_tables
+from kozyri.agents.specs import LEVELS
 from kozyri.arena.suites import SUITES
 from kozyri.engine.rules import GAMES, Rules
 

@@ -10,7 +10,7 @@ import sys
 import warnings
 
 import kozyri
-from kozyri.agents.catalogue import LEVELS
+from kozyri.agents.specs import LEVELS
 from kozyri.arena.bench import meet_levels
 from kozyri.arena.scorecard import REFERENCE_FILE, sums_of
 from kozyri.arena.suites import SCALE_FILE, SUITES

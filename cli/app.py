@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from ..agents.catalogue import BUILT_IN
+from ..agents.specs import BUILT_IN
 from ..configs import bundled
 from ..engine.rules import GAMES
 from ..support import __version__

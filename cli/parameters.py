@@ -27,7 +27,7 @@ def count(help: str) -> Any:
 Agents = Annotated[list[str], Argument(help="Agent specs: see `kozyri list`.")]
 ConfigSource = Annotated[str, Argument(help="A YAML file, a bundled name or a run folder.")]
 Overrides = Annotated[
-    list[str] | None, Argument(metavar="[KEY=VALUE]...", help="As in rules.max_moves=500.")
+    list[str] | None, Argument(metavar="KEY=VALUE", help="As in rules.max_moves=500.")
 ]
 Workers = Annotated[int, count("Processes to use. The result is the same.")]
 ReportFolder = Annotated[Path | None, Option(help="Write a page and its data to this folder.")]
@@ -40,14 +40,16 @@ SeedOption = Annotated[int, count("Seeds the deals and the agents.")]
 Plain = Annotated[bool, Option("--plain", help="No colour and no Unicode.")]
 JsonFile = Annotated[Path | None, Option(help="Write the result to this file.")]
 TrustCode = Annotated[
-    bool, Option("--trust-code", help="Run the class that a checkpoint of a user's network names.")
+    bool, Option("--trust-code", help="Run the user's code that a checkpoint or a league names.")
 ]
 
 Command = TypeVar("Command", bound=Callable[..., None])
 
 
 def _job_options(
-    workers: Workers = 1,
+    workers: Annotated[
+        int, count("Processes to use, unless calls overlap or are counted. The result is the same.")
+    ] = 1,
     trust_code: TrustCode = False,
     on_illegal: Annotated[
         str, Option(help="stop, or random: play a random move instead, and count it.")

@@ -24,7 +24,12 @@ def train(
     config: ConfigSource,
     overrides: Overrides = None,
     out: Annotated[Path | None, Option(help="The run folder. Default: a new one in runs/.")] = None,
-    resume: Annotated[bool, Option("--resume", help="Go on with the run in --out.")] = False,
+    resume: Annotated[
+        bool,
+        Option(
+            "--resume", help="Go on with the run in --out, or start it. CONFIG may be that folder."
+        ),
+    ] = False,
     dry_run: Annotated[bool, Option("--dry-run", help="Print the resolved config.")] = False,
     seeds: Annotated[int, count("Train up to 1,000 seeds into seed-N; report their spread.")] = 1,
     seed: Annotated[int | None, count("The same as the override seed=N.")] = None,

@@ -46,16 +46,30 @@ _TOLERANCE = 5e-3  # Other CPUs round otherwise, and a module may compute in bfl
 
 
 class Outputs(NamedTuple):
-    """A network's outputs for a batch. Actions and seats are in the encoding's slots."""
+    """A network's outputs for a batch. Actions and seats are in the encoding's slots.
 
-    log_probabilities: Tensor  # (rows, 37)
-    values: Tensor  # (rows, players)
-    memory: Tensor  # (rows, memory size), after each decision
-    features: Tensor  # (rows, feature size): the module's own, or else its inputs
+    Attributes:
+        log_probabilities: (rows, 37). An illegal slot has about -1e9, so that sums stay finite.
+        values: (rows, players): the reward that each seat can expect, the mover first.
+        memory: (rows, memory size), after each decision.
+        features: (rows, feature size): the module's last hidden layer, or else its inputs.
+    """
+
+    log_probabilities: Tensor
+    values: Tensor
+    memory: Tensor
+    features: Tensor
 
 
 class Network(nn.Module):
-    """A module with its architecture. Building one from a user's class runs that class's code."""
+    """A built-in or a user's module, as an algorithm sees it: `network(batch)` gives `Outputs`.
+
+    Attributes:
+        module: The torch module itself.
+        players: The width of its values.
+        feature_size: The width of its features.
+        memory_size: The width of its memory, or 0 if it is not recurrent.
+    """
 
     def __init__(self, architecture: Architecture, players: int) -> None:
         super().__init__()
@@ -164,6 +178,7 @@ class Network(nn.Module):
         return Evaluation(**{"memory": memory, "features": inputs} | found)
 
     def hidden_matrices(self) -> list[Tensor]:
+        """The weights that Muon may train: those that the module names, or else its wide ones."""
         if own := getattr(self.module, "hidden_matrices", None):
             with self._naming_errors("failed in hidden_matrices"):
                 chosen, allowed = list(own()), {id(p) for p in self.parameters() if p.dim() == 2}

@@ -132,6 +132,10 @@ class Comparison(Report):
     Attributes:
         groups: Best first.
         gaps: One for every pair of groups.
+        rules: The table at which they met.
+        deals: How many were played.
+        warnings: Sentences on what may surprise, such as too few seeds.
+        interrupted: Whether it stopped before it was done.
     """
 
     kind: ClassVar[str] = "comparison"

@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from ..agents.loading import build_agent, network_agent
-from ..agents.search.agent import DEFAULT_BUDGET, SearchAgent
+from ..agents.search.agent import SearchAgent
 from ..agents.solver import SolverAgent
-from ..agents.specs import Spec
+from ..agents.specs import DEFAULT_BUDGET, Spec
 from ..engine.game import Game
 from ..engine.position import seat_names, status
 from ..engine.record import Record
@@ -61,7 +61,13 @@ class GameReview:
 
 @dataclass(frozen=True, repr=False)
 class Review(Report):
-    """What `review` returns. `save(folder)` writes a page and `review.json`."""
+    """What `review` returns. `save(folder)` writes a page and `review.json`.
+
+    Attributes:
+        agent: The judge's spec.
+        seat: The one seat that was reviewed, or None for all.
+        interrupted: Whether later moves were left out.
+    """
 
     kind: ClassVar[str] = "review"
     files: ClassVar[Mapping[str, Kind]] = {"review.json": Kind.json(kind)}

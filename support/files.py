@@ -34,10 +34,10 @@ def read_text(path: Path, limit: int) -> str:
 
 
 def as_text(data: bytes, source: object) -> str:
-    """Decode by the byte order mark, or else as UTF-8, or else in a Windows code page.
+    """Decode by the byte order mark, or else as UTF-8, or else as Windows-1251.
 
     The library is shown a sample of one byte, so that it takes the first encoding that fits. On a
-    longer sample it can judge sound UTF-8, such as `10♥`, to look better as Windows-1251.
+    longer sample it often finds sound UTF-8, such as `10♥`, to look better in a code page.
     """
     best = charset_normalizer.from_bytes(
         data,

@@ -5,7 +5,6 @@ import contextvars
 import functools
 import hashlib
 import importlib
-import importlib.machinery
 import inspect
 import re
 import sys
@@ -72,13 +71,6 @@ def import_object(spec: str, what: str, error: type[KozyriError] = KozyriError) 
         if where == "__main__" or "<locals>" in name:
             hint = "; it was defined in a notebook, script or function, and is known only there"
         raise KozyriError(f"{what} {spec}: {where} has no {name!r}{hint}") from None
-
-
-def is_importable(module: str) -> bool:
-    """Whether `import_object` would find a top-level module. This runs none of its code."""
-    if found := importlib.machinery.PathFinder.find_spec(module, [*sys.path, str(Path.cwd())]):
-        return found.loader is not None  # a bare folder has none
-    return module in sys.modules
 
 
 def forget_files() -> None:

@@ -111,10 +111,7 @@ def _tell(path: Path, message: str) -> None:
 
 
 def _saved_config(run: Path) -> Json:
-    from .yaml_text import (
-        MAX_BYTES,  # Most commands never need it.
-        parse_yaml,
-    )
+    from .yaml_text import MAX_BYTES, parse_yaml
 
     file = run / "config.yaml"
     return dict(parse_yaml(read_text(file, MAX_BYTES), str(file)) or {})

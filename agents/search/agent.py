@@ -7,22 +7,17 @@ import numpy as np
 from ...engine.cards import ACTION_NAMES, ACTIONS
 from ...engine.state import Array, Seed
 from ...engine.turn import Turn, Turns
-from ...support.arguments import as_count
 from ...support.errors import KozyriError
 from ..base import Agent
 from ..neural import NetworkAgent
+from ..specs import as_budget
 from .playouts import Evaluator, Playouts
 from .race import Analysis, Findings, Race, search
 from .worlds import Knowledge
 
-DEFAULT_BUDGET, MAX_BUDGET = 1500, 100_000
 _DEPTH = 1.5  # decisions in a playout, over the root of the budget
 _TO_THE_END = 300  # decisions in a playout of a network that has no values
 _TOGETHER = 200_000  # the budgets of the games that are searched at once, which bounds memory
-
-
-def as_budget(budget: object) -> int:
-    return as_count("the budget of search", budget, 1, MAX_BUDGET)
 
 
 class SearchAgent(Agent):

@@ -69,6 +69,8 @@ class Leaderboard(Report):
         ranking: The members, best first.
         gaps: Between neighbours, in points.
         cross_play: As in a ranking.
+        rules: The league's table.
+        warnings: Sentences on what may surprise, such as a member that sat out.
         anchor: The member whose rating is 0.
         deals: How many each member hosts.
         games_played: By this call, as is `usage`.

@@ -10,11 +10,10 @@ from typing import TypeVar
 import numpy as np
 
 from ...agents.base import Agent
-from ...agents.catalogue import LEVELS
 from ...agents.loading import build_agent, network_agent, own_rules
 from ...agents.locate import champion_tables
-from ...agents.search.agent import DEFAULT_BUDGET, SearchAgent
-from ...agents.specs import Spec
+from ...agents.search.agent import SearchAgent
+from ...agents.specs import DEFAULT_BUDGET, LEVELS, Spec
 from ...engine.rules import GAMES, Rules
 from ...engine.state import Array
 from ...nn.checkpoint import Checkpoint

@@ -24,7 +24,7 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from ...agents.catalogue import LEVELS
+from ...agents.specs import LEVELS
 from ...engine.game import Game
 from ...engine.rules import GAMES, Rules
 from ...support.arguments import whole

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from ...agents.catalogue import LEVELS
+from ...agents.specs import LEVELS
 from ...arena.suites import rate
 from ...engine.rules import Rules
 from .saved import Entry, Json, KeptGame

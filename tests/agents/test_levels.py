@@ -8,8 +8,8 @@ import pytest
 from helpers import ROOT
 
 import kozyri
-from kozyri.agents.catalogue import LEVELS
 from kozyri.agents.locate import find_champion
+from kozyri.agents.specs import LEVELS
 from kozyri.engine.rules import Rules
 from kozyri.nn.encodings import fields
 
