@@ -62,7 +62,7 @@ def test_each_thread_trains_its_own_class_of_one_name(monkeypatch):
 
 
 def test_thread_that_the_holder_waits_for_goes_on_and_says_so(monkeypatch):
-    monkeypatch.setattr(randomness, "_PATIENCE", 0.01)
+    monkeypatch.setattr(randomness, "_PATIENCE_SECONDS", 0.01)
     monkeypatch.setattr(randomness, "_given_up", threading.Event())
 
     def draw():
