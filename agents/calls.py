@@ -7,7 +7,6 @@ can count the calls, answer them from a journal, or let many be under way at onc
 import asyncio
 import contextlib
 import functools
-import inspect
 import math
 import operator
 import queue
@@ -177,7 +176,7 @@ def _resume(dialogue: Dialogue, outcome: Any) -> Call | None:
 
 def awaited(value: Any) -> Any:
     """What an `async` method gives, once it is done. Anything else is returned as it is."""
-    if isinstance(value, str | int) or not inspect.isawaitable(value):
+    if not hasattr(value, "__await__"):
         return value
     with _starting:
         future = asyncio.run_coroutine_threadsafe(_settled(value), _loop())

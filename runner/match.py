@@ -26,7 +26,7 @@ from ..support.jit import jit
 from ..support.randomness import seeded_globals, torch_threads
 from .runner import NOBODY, Runner, play_logged
 
-_ILLEGAL = Usage._fields.index("illegal_moves")
+_NO_USAGE, _ILLEGAL = Usage(), Usage._fields.index("illegal_moves")
 _STEP = np.uint64(0x9E3779B97F4A7C15)
 _DRAW_BITS = 20  # They number the draws within one move.
 
@@ -200,10 +200,11 @@ class Match(Runner):
             self.waiting_for[rows], self._in_play[rows] = NOBODY, False
             turns = self._turns(rows) if caller.needs_turns else None
             questions = caller.observations(*self.observe(rows)) if turns is None else turns
-            seats, limit = self.states["mover"][rows].tolist(), caller.concurrency
+            seats = self.states["mover"][rows].tolist()
+            source, limit = caller.source_id, caller.concurrency
             for row, seat, question in zip(rows.tolist(), seats, questions, strict=True):
                 dialogue = self._ask_for_move(index, row, seat, caller.dialogue(question))
-                self._dispatcher.start(dialogue, caller.source_id, limit)
+                self._dispatcher.start(dialogue, source, limit)
             self._play_answers(index)
         elif self.monitors and isinstance(agent, UserAgent) and not agent.parts:
             # Its own random numbers must not depend on which games happen to be under way.
@@ -246,11 +247,13 @@ class Match(Runner):
 
     def _ask_for_move(self, index: int, row: int, seat: int, dialogue: Dialogue) -> Dialogue:
         """The agent's dialogue, with its answer kept for `_play_answers`."""
-        usage = Usage()
+        usage, monitor = _NO_USAGE, self.monitors.get(row)
         try:
             call = next(dialogue)
-            while (reply := (yield from self._call(index, row, seat, call))) is not None:
-                usage = usage if reply.text is None else usage.plus(reply.usage)
+            while row < self.kept:
+                reply = (yield from monitor.ask(index, seat, call)) if monitor else (yield call)
+                if reply.text is not None:
+                    usage = reply.usage if usage is _NO_USAGE else usage.plus(reply.usage)
                 call = dialogue.send(reply)
         except StopIteration as stop:
             self._answers[index].append((row, stop.value, usage))
@@ -258,16 +261,6 @@ class Match(Runner):
         except KozyriError as error:
             self._fail(self._located_in(error, row), index, row)
         return None
-
-    def _call(
-        self, index: int, row: int, seat: int, call: Call
-    ) -> Generator[Call, Reply, Reply | None]:
-        """The reply to a call, or None if the row has been cut off."""
-        if row >= self.kept:
-            return None
-        if self.monitors:
-            return (yield from self.monitors[row].ask(index, seat, call))
-        return (yield call)
 
     def _tell_endings(self, rows: Array) -> Array:
         """Call `game_over` in these rows, seat after seat. Returns those where all have heard."""
@@ -277,8 +270,8 @@ class Match(Runner):
             if self._in_play[row] and seat > self._told.get(row, -1):
                 self._in_play[row], self._told[row] = False, seat
                 caller = calling(self.agents[self.lineups[row, seat]])
-                line = (caller.source_id, caller.concurrency) if caller else (0, 1)
-                self._dispatcher.start(self._tell_ending(row, seat), *line)
+                source, limit = (caller.source_id, caller.concurrency) if caller else (0, 1)
+                self._dispatcher.start(self._tell_ending(row, seat), source, limit)
         return rows[self._in_play[rows]]
 
     def _tell_ending(self, row: int, seat: int) -> Dialogue:
@@ -288,10 +281,14 @@ class Match(Runner):
 
         def tell() -> Reply:
             self.agents[index].game_over(ending)
-            return Reply("", Usage())
+            return Reply("", _NO_USAGE)
 
+        call, monitor = Call(tell, is_move=False), self.monitors.get(row)
         try:
-            yield from self._call(index, row, seat, Call(tell, is_move=False))
+            if monitor:
+                yield from monitor.ask(index, seat, call)
+            elif row < self.kept:
+                yield call
         except KozyriError as error:
             self._fail(self._located_in(error, row), index, row)
         self._in_play[row], self.has_news = row < self.kept, True
