@@ -43,7 +43,7 @@ BY_MOVES, _BY_NAME = "moves:", "unrepeatable:"
 _DEPTH = 8  # A content looks so deep into containers and objects.
 
 _SEED = 1729
-_GAMES = 12  # So many trial games are played at once. One that ends is followed by another.
+_GAMES = 12  # The number of trial games at a time. One that ends is followed by another.
 # The moves in each: of a first glance, of the trial itself, and of the part that is repeated.
 _GLANCE, _STEPS, _REPEATED = 1, 64, 16
 PROBE_CALLS = _GAMES * (2 * _GLANCE + _STEPS + _REPEATED)

@@ -5,6 +5,7 @@ A position is known by a key in which the mover is seat 0, the mover's trump is 
 rival's is suit 1, so one table serves either seat and any choice of trumps.
 """
 
+import dataclasses
 import functools
 import itertools
 from typing import Any, NamedTuple
@@ -16,7 +17,7 @@ from ..engine.cards import ACTIONS, RANKS, SUITS
 from ..engine.deal import deal_exact
 from ..engine.keys import find_slot
 from ..engine.moves import legal_actions, play, reward
-from ..engine.rules import MAX_MOVES, Rules, TakeCount
+from ..engine.rules import MAX_MOVES, Rules
 from ..engine.state import OVER, RUNNING, Array, Seed, State, blank_state, new_states
 from ..engine.turn import Turn
 from ..engine.view import deduce, is_consistent, read_view
@@ -60,7 +61,10 @@ class SolverAgent(Agent):
                 f"{rules.ranks} there are far too many positions"
             )
         super().__init__(rules, seed)
-        self._solution = _solve(rules.ranks, rules.take)
+        # One solution serves any trumps and move limit, and the old pile needs a third player.
+        usual = Rules.of("svoi", 2)
+        same = {key: getattr(usual, key) for key in ("trumps", "max_moves", "old_pile")}
+        self._solution = _solve(dataclasses.replace(rules, **same))
 
     def value(self, observation: dict[str, Any] | Turn) -> float:
         """The mover's reward under best play: 1, -1, or 0 for a draw or endless play."""
@@ -87,8 +91,7 @@ class SolverAgent(Agent):
 
 
 @functools.lru_cache(maxsize=2)
-def _solve(ranks: int, take: tuple[TakeCount, ...]) -> Solution:
-    rules = Rules.of("svoi", 2, ranks=ranks, take=take)
+def _solve(rules: Rules) -> Solution:
     decks = [
         np.ravel([hand, sorted(set(rules.cards) - set(hand))], order="F")
         for hand in itertools.combinations(rules.cards, len(rules.cards) // 2)
@@ -96,8 +99,8 @@ def _solve(ranks: int, take: tuple[TakeCount, ...]) -> Solution:
     deals = new_states(rules, len(decks), 0)
     deal_exact(deals, np.array(decks, np.int8))
 
-    room = _SLOTS[ranks] * 3 // 4
-    slots, keys = np.full(_SLOTS[ranks], -1, np.int32), np.empty(room, np.int64)
+    room = _SLOTS[rules.ranks] * 3 // 4
+    slots, keys = np.full(_SLOTS[rules.ranks], -1, np.int32), np.empty(room, np.int64)
     starts, edges = np.zeros(room + 1, np.int32), np.empty(3 * room, np.int32)
     size = explore(deals, slots, keys, starts, edges)
     if size < 0:

@@ -242,7 +242,7 @@ class Answered(Agent):
         return self._agent.probabilities(observations, masks)
 
 
-def calling(agent: Agent) -> UserAgent | None:
+def move_by_move(agent: Agent) -> UserAgent | None:
     """The agent if it is asked move by move, or else None. Such calls may be slow, or paid for."""
     if not isinstance(agent, UserAgent) or isinstance(agent.inner, Agent):
         return None

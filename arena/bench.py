@@ -6,7 +6,7 @@ from typing import Any
 from ..agents.calls import Usage
 from ..agents.loading import own_rules
 from ..agents.specs import LEVELS, Spec
-from ..agents.user import calling
+from ..agents.user import move_by_move
 from ..engine.rules import Rules
 from ..engine.state import derive_seed
 from ..runner.job import Entrant, Job
@@ -52,7 +52,7 @@ def bench(
         workers, progress, trust_code, on_illegal, journal, concurrency, max_calls, transcripts
     )
     entrants, left_out = _seat(job, spec, chosen, chosen.tables_of(game, players))
-    if chosen.calls and calling(entrants[0].agent):
+    if chosen.calls and move_by_move(entrants[0].agent):
         # A model that is asked again after a bad answer could pass the calls that were planned.
         job.budget.limit = int(min(job.budget.left, chosen.calls))
 

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     import pandas
 
 _DEALS, _LINEUPS, _AGENTS = range(200, 203)  # A ranking uses other streams of a seed.
-_GAMES, _SLOW_GAMES = 512, 16  # So many are played together.
+_GAMES, _SLOW_GAMES = 512, 16  # The games in one task.
 
 
 @dataclass(frozen=True, repr=False)

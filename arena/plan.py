@@ -24,7 +24,7 @@ from .scores import Scores, ScoreSheet, tally
 
 _DEALS, _LINEUPS, _AGENTS, _GLOBALS = range(100, 104)  # Training uses other streams of a seed.
 _CHUNK_GAMES, _SLOW_CHUNK_GAMES = 4096, 96
-_GAMES_BETWEEN_LOOKS = 512  # This is the chunk of a ranking that may stop early.
+_STOPPABLE_CHUNK_GAMES = 512  # This is the chunk of a ranking that may stop early.
 MAX_LINEUPS = 60  # If one deal has more, with their rotations, they are sampled.
 _CANDIDATES = 64
 
@@ -56,7 +56,7 @@ class Plan:
         players = self.rules.players
         games = players if self.versus else games_per_deal(self.ranked, players)
         room = _SLOW_CHUNK_GAMES if any(each.agent.slow for each in self.entrants) else _CHUNK_GAMES
-        return max(min(room, _GAMES_BETWEEN_LOOKS if self.until_distinct else room) // games, 1)
+        return max(min(room, _STOPPABLE_CHUNK_GAMES if self.until_distinct else room) // games, 1)
 
     def chunks(self, wanted: Sequence[int] = ()) -> Iterator["Chunk"]:
         """`wanted` is read as each chunk is made, so the caller may lower it meanwhile."""

@@ -98,7 +98,6 @@ class Ranking(Report):
 
     kind: ClassVar[str] = "ranking"
     files: ClassVar[Mapping[str, Kind]] = {
-        "ranking.json": Kind.json(kind),
         "ranking.csv": Kind("ranking table", rb"\Aagent,loss_rate,low,high,draw_rate,"),
         "cross_play.csv": CROSS_PLAY,
     }

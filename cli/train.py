@@ -89,6 +89,7 @@ def _train_seeds(
 
 def _report(config: "Config", runs: list["Run"]) -> None:
     from ..arena.rank import rank
+    from ..train.setting import Setting, unequal_methods
 
     if len(runs) > 1:
         table = config.table.to_dict()
@@ -98,6 +99,8 @@ def _report(config: "Config", runs: list["Run"]) -> None:
             f"\nOver {len(runs)} seeds: mean loss rate {statistics.mean(rates):.1%}, "
             f"standard deviation {statistics.stdev(rates):.1%}"
         )
+        for warning in unequal_methods([*map(Setting.of_run, runs)]):
+            print(f"Warning: {printable(warning)}")
     elif (rate := runs[0].loss_rate) is not None:
         many = f"{config.game} at {number} tables" if (number := len(config.mixture)) > 1 else None
         print(

@@ -24,7 +24,7 @@ PHASES = ("lead", "respond", "load", "over")
 RUNNING, LOSS, DRAW, UNFINISHED = range(4)
 OUTCOMES = (None, "loss", "draw", "unfinished")
 
-# A resume state stores these by name. A new field keeps its dealt value when an old run resumes.
+# A resume state stores these by name. A field that an old one lacks is as in a fresh deal.
 STATE = np.dtype(
     [
         ("random", np.uint64),

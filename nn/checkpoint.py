@@ -90,7 +90,7 @@ class Checkpoint:
             raise KozyriError(f"{path} cannot be used: {error}") from None
 
     def home_for(self, rules: Rules) -> Rules:
-        """That table if it was made for it, and else its own."""
+        """`rules` if the checkpoint was made for them, or else the rules that it trained on."""
         general = self.architecture.encoding == "general" and rules.game == self.rules.game
         return rules if general or rules in self.other_tables else self.rules
 

@@ -44,6 +44,8 @@ Block = list[str] | Table | Illustration
 class Result(ABC):
     """What every command returns. It prints as tables, and shows itself in a notebook."""
 
+    # A subclass is a dataclass with `repr=False`. If it has `warnings`, they are shown with it. If
+    # it is `interrupted`, and not `out_of_calls`, its command exits as after Ctrl-C.
     kind: ClassVar[str]  # This names its JSON format and its page.
 
     @abstractmethod
@@ -63,6 +65,9 @@ class Result(ABC):
         write_output(Path(path), Kind.json(self.kind), self._json())
 
     def __repr__(self) -> str:
+        return str(self)
+
+    def __str__(self) -> str:
         warned = [f"Warning: {warning}" for warning in getattr(self, "warnings", ())]
         paragraphs = filter(None, map(_lines, [*self._blocks(), warned]))
         return "\n\n".join("\n".join(map(printable, lines)) for lines in paragraphs)
@@ -84,7 +89,8 @@ class Result(ABC):
 class Report(Result):
     """A result that can also be saved as a folder: a page, with its data beside it."""
 
-    files: ClassVar[Mapping[str, Kind]]  # The suffix of each name says what is written to it.
+    # These are written beside the page, each by its suffix. The JSON is `KIND.json` by default.
+    files: ClassVar[Mapping[str, Kind]] = {}
 
     def save(self, folder: PathLike) -> None:
         """Write one self-contained `index.html` into a folder, with the JSON, tables and plots."""
@@ -105,6 +111,8 @@ class Report(Result):
     def _outputs(cls, folder: Path) -> list[tuple[Path, Kind]]:
         check_writable(folder, folder=True)
         files = {"index.html": Kind.page(cls.kind), **cls.files}
+        if not any(name.endswith(".json") for name in files):
+            files[f"{cls.kind}.json"] = Kind.json(cls.kind)
         return [(folder / name, kind) for name, kind in files.items()]
 
     def _content(self, path: Path) -> str | bytes:

@@ -31,7 +31,7 @@ from ..agents.calls import MAX_CONCURRENCY
 from ..agents.identity import BY_MOVES, PROBE_CALLS, caveat, declared_identity, identity_of
 from ..agents.loading import build_agent
 from ..agents.specs import Spec
-from ..agents.user import UserAgent, calling
+from ..agents.user import UserAgent, move_by_move
 from ..engine.rules import Rules
 from ..support.arguments import as_count, one_of
 from ..support.errors import AgentError, KozyriError
@@ -44,9 +44,9 @@ from ..support.workers import in_workers
 from .journal import JOURNAL, Journal
 from .match import Match
 from .monitor import Budget, CallMonitor, OutOfCalls, Replay
-from .scheduler import Batch, Management, Scheduler
+from .scheduler import CallPolicy, MatchGroup, Scheduler
 
-_AHEAD = 16  # So many tasks for each worker may be played before their results are used.
+_AHEAD = 16  # The most tasks for each worker whose results may wait in memory.
 _worker = threading.local()  # It holds the agents that a worker has built for its latest job.
 
 T = TypeVar("T")
@@ -56,11 +56,24 @@ T_co = TypeVar("T_co", covariant=True)
 class Task(Protocol[T_co]):
     """Some games whose result depends on the task alone. It may be pickled for a worker."""
 
-    def matches(self) -> Batch:
+    def matches(self) -> MatchGroup:
         """Deal its matches, which are all on the same deals."""
 
     def result(self, matches: Any) -> T_co:
         """What those matches have shown, in the rows that they have `kept`."""
+
+
+class Stoppable(Protocol):
+    """A job's result must say whether it is only a part: see `Job.stop` and `Job.refusal`."""
+
+    @property
+    def interrupted(self) -> bool: ...
+
+    @property
+    def warnings(self) -> Sequence[str]: ...
+
+
+S = TypeVar("S", bound=Stoppable)
 
 
 class Entrant:
@@ -103,7 +116,7 @@ class Entrant:
         is_by_moves = self.spec.kind == "code" and (self.identity or "").startswith(BY_MOVES)
         if is_by_moves and identity_of(agent) != self.identity:
             raise KozyriError(
-                f"{self.spec.name} plays otherwise in a new process. If its files have changed, "
+                f"{self.spec.name} plays differently in a worker. If its files have changed, "
                 "start Python again; or else use one worker"
             )
         return agent
@@ -165,8 +178,8 @@ class Job:
         return Entrant(self, Spec.parse(agent), rules)
 
     def identify(self, entrant: Entrant, name: str) -> str:
-        """Who an entrant is. The calls that it takes to find out are within the budget."""
-        agent, caller = entrant.agent, calling(entrant.agent)
+        """An entrant's identity. The calls of its trial games count towards `max_calls`."""
+        agent, caller = entrant.agent, move_by_move(entrant.agent)
         known = self._known.setdefault(_key_of(caller), entrant) if caller else entrant
         if known.identity is None:
             if caller and declared_identity(agent) is None:
@@ -189,11 +202,11 @@ class Job:
 
         A task that is cut short gives the result of its first whole deals, ahead of the exception.
         """
-        tasks, management = iter(tasks), self._management(entrants)
-        is_portable = not management and all(each.spec.is_portable for each in entrants)
+        tasks, policy = iter(tasks), self._call_policy(entrants)
+        is_portable = not policy and all(each.spec.is_portable for each in entrants)
         first = list(itertools.islice(tasks, self._workers if is_portable else 0))
         tasks = itertools.chain(first, tasks)
-        played = self._in_workers(tasks, len(first)) if first[1:] else self._here(tasks, management)
+        played = self._in_workers(tasks, len(first)) if first[1:] else self._here(tasks, policy)
         for deals, result in self._under_way.enter_context(contextlib.closing(played)):
             self._deals += deals
             self._show()
@@ -204,7 +217,7 @@ class Job:
         """A sentence for the result, if the job ran out of calls."""
         return str(self.stop) if isinstance(self.stop, OutOfCalls) else None
 
-    def finish(self, result: T | None, advice: str = "") -> T:
+    def finish(self, result: S | None, advice: str = "") -> S:
         """Return what was done, or else raise what stopped the job. None means that nothing was.
 
         An error is raised in any case. It has the result as its `report`, and ends with `advice`.
@@ -222,19 +235,19 @@ class Job:
         return result
 
     def _here(
-        self, tasks: Iterator[Task[T]], management: Management | None
+        self, tasks: Iterator[Task[T]], policy: CallPolicy | None
     ) -> Generator[tuple[int, T], None, None]:
         dealt: deque[Task[T]] = deque()
 
-        def batches() -> Iterator[Batch]:
+        def groups() -> Iterator[MatchGroup]:
             for task in tasks:
                 dealt.append(task)
                 yield task.matches()
 
-        self._scheduler = Scheduler(batches(), management)
+        self._scheduler = Scheduler(groups(), policy)
         with contextlib.closing(self._scheduler.play()) as played:
-            for batch in played:
-                yield _deals_in(batch), dealt.popleft().result(batch)
+            for group in played:
+                yield _deals_in(group), dealt.popleft().result(group)
 
     def _in_workers(
         self, tasks: Iterator[Task[T]], workers: int
@@ -247,9 +260,9 @@ class Job:
                     if error is not None:
                         raise error
 
-    def _management(self, entrants: Sequence[Entrant]) -> Management | None:
+    def _call_policy(self, entrants: Sequence[Entrant]) -> CallPolicy | None:
         """How to make the calls of agents that are asked move by move, if anything asks for it."""
-        callers = {each: agent for each in entrants if (agent := calling(each.agent))}
+        callers = {each: agent for each in entrants if (agent := move_by_move(each.agent))}
         is_paid = self._journal is not None or self.budget.limit is not None
         if is_paid and not callers:
             warnings.warn(
@@ -260,7 +273,8 @@ class Job:
         declared = [agent for agent in callers.values() if agent.declared_concurrency]
         if not callers or not (is_paid or declared or self._concurrency or self._transcripts):
             return None
-        # An agent that declares nothing may not be thread-safe, unless the user can mean no other.
+        # The option is for agents that declare a concurrency, as others may not be thread-safe.
+        # If none declares one, it is for them all.
         for agent in declared or callers.values():
             agent.allowed_concurrency = self._concurrency
         for entrant, agent in callers.items():
@@ -268,7 +282,7 @@ class Job:
                 self._enter_in_journal(self._journal, entrant, agent)
         spare = {agent.source_id: agent.concurrency - 1 for agent in callers.values()}
         patience = GRACE if self._journal is not None else 0
-        return Management(self._monitor, sum(spare.values()) + 1, self.budget, patience)
+        return CallPolicy(self._monitor, sum(spare.values()) + 1, self.budget, patience)
 
     def _pay_for_trial_games(self, agent: UserAgent, name: str) -> None:
         if self.budget.left < PROBE_CALLS:
@@ -292,7 +306,7 @@ class Job:
     def _monitor(self, match: Match, row: int) -> CallMonitor:
         replay = None
         if self._journal is not None:
-            seated = enumerate(calling(match.agents[index]) for index in match.lineups[row])
+            seated = enumerate(move_by_move(match.agents[index]) for index in match.lineups[row])
             numbers = {seat: self._journal_numbers[_key_of(each)] for seat, each in seated if each}
             game = json.dumps([int(match.states["random"][row]), sorted(numbers.items())])
             # One deal is played in many line-ups, which always begin in the same order.
@@ -311,16 +325,16 @@ def _key_of(agent: UserAgent) -> tuple[int, Rules]:
     return agent.source_id, agent.rules
 
 
-def _deals_in(batch: Batch) -> int:
-    return len(np.unique(batch[0].deal_numbers[: batch[0].kept])) * batch[0].series
+def _deals_in(group: MatchGroup) -> int:
+    return len(np.unique(group[0].deal_numbers[: group[0].kept])) * group[0].series
 
 
 def _play_task(task: Task[T]) -> tuple[list[tuple[int, T]], KozyriError | None]:
     """This runs in a worker. An error is returned, so that it waits for the tasks before it."""
     results = []
     try:
-        for batch in Scheduler([task.matches()]).play():
-            results.append((_deals_in(batch), task.result(batch)))
+        for group in Scheduler([task.matches()]).play():
+            results.append((_deals_in(group), task.result(group)))
     except KozyriError as error:
         return results, error
     return results, None

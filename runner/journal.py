@@ -73,11 +73,15 @@ class Journal:
 
     def agent(self, identity: str, rules: Rules) -> int:
         """The number under which an agent's answers at a table are kept."""
-        key = _storable(identity), json.dumps(rules.to_dict(), sort_keys=True)
         with self.using():
-            self._db.execute("INSERT OR IGNORE INTO agents (identity, rules) VALUES (?, ?)", key)
-            query = "SELECT id FROM agents WHERE identity = ? AND rules = ?"
-            return int(self._db.execute(query, key).fetchone()[0])
+            # The stored rules are parsed, since they lack any house rule that was added later.
+            query = "SELECT id, rules FROM agents WHERE identity = ?"
+            for number, stored in self._db.execute(query, [_storable(identity)]).fetchall():
+                if Rules.from_dict(json.loads(stored)) == rules:
+                    return int(number)
+            row = _storable(identity), json.dumps(rules.to_dict(), sort_keys=True)
+            query = "INSERT INTO agents (identity, rules) VALUES (?, ?)"
+            return self._db.execute(query, row).lastrowid or 0
 
     def find(self, agent: int, question: bytes) -> Answer | None:
         with self.using():

@@ -13,7 +13,7 @@ import numpy as np
 
 from ..agents.base import Agent
 from ..agents.calls import Call, Dialogue, Dispatcher, Reply, Usage
-from ..agents.user import Answered, UserAgent, calling
+from ..agents.user import Answered, UserAgent, move_by_move
 from ..engine.cards import names
 from ..engine.deal import deal_shuffled
 from ..engine.moves import next_dealer
@@ -73,7 +73,7 @@ class Match(Runner):
     Attributes:
         kept: How many of the first rows count. After a failure the others are not played on.
         done: (rows,) whether the row's series is over.
-        has_news: Whether `play_on` has anything to do.
+        can_play_on: Whether `play_on` has anything to do.
         failures: The errors that a scheduler has not yet taken, each with its deal.
     """
 
@@ -93,11 +93,11 @@ class Match(Runner):
         self.names, self.seeds, self.series = names, seeds, series
         self.lineups, self.deal_numbers = np.ascontiguousarray(lineups, np.int64), deal_numbers
         self.seated: list[int] = np.unique(self.lineups).tolist()
-        self.makes_calls = any(calling(agents[index]) for index in self.seated)
+        self.makes_calls = any(move_by_move(agents[index]) for index in self.seated)
         self.kept, self.done = len(states), np.zeros(len(states), np.bool_)
         self.failures: list[tuple[int, KozyriError]] = []
         self.monitors: dict[int, Monitor] = {}
-        self.has_news = False
+        self.can_play_on = False
         self._dispatcher = Dispatcher()
         self._in_play = np.zeros(len(states), np.bool_)  # Begun, not done, and not in a dialogue.
         self._answers: dict[int, list[tuple[int, int | None, Usage]]] = defaultdict(list)
@@ -124,20 +124,20 @@ class Match(Runner):
             self._restart_agents()
 
     def begin(self, row: int, monitor: Monitor) -> None:
-        self.monitors[row], self.has_news = monitor, True
+        self.monitors[row], self.can_play_on = monitor, True
         self._resume(np.array([row]))
 
     def play_on(self) -> None:
         """Play until every row that has begun is done, or waits for a reply."""
         while True:
-            self.has_news = False
+            self.can_play_on = False
             for index in list(self._answers):
                 self._play_answers(index)
             self.ask_agents()
             over = np.flatnonzero(self._in_play & (self.states["phase"] == OVER))
             if len(over := self._tell_endings(over)):
                 self._close_games(over)
-            elif not self.has_news:
+            elif not self.can_play_on:
                 return
 
     def cut(self, deal: float) -> None:
@@ -196,7 +196,7 @@ class Match(Runner):
 
     def _move(self, index: int, rows: Array) -> None:
         agent = self.agents[index]
-        if caller := calling(agent):
+        if caller := move_by_move(agent):
             self.waiting_for[rows], self._in_play[rows] = NOBODY, False
             turns = self._turns(rows) if caller.needs_turns else None
             questions = caller.observations(*self.observe(rows)) if turns is None else turns
@@ -257,7 +257,7 @@ class Match(Runner):
                 call = dialogue.send(reply)
         except StopIteration as stop:
             self._answers[index].append((row, stop.value, usage))
-            self.has_news = True
+            self.can_play_on = True
         except KozyriError as error:
             self._fail(self._located_in(error, row), index, row)
         return None
@@ -269,7 +269,7 @@ class Match(Runner):
             row = int(rows[place])
             if self._in_play[row] and seat > self._told.get(row, -1):
                 self._in_play[row], self._told[row] = False, seat
-                caller = calling(self.agents[self.lineups[row, seat]])
+                caller = move_by_move(self.agents[self.lineups[row, seat]])
                 source, limit = (caller.source_id, caller.concurrency) if caller else (0, 1)
                 self._dispatcher.start(self._tell_ending(row, seat), source, limit)
         return rows[self._in_play[rows]]
@@ -291,7 +291,7 @@ class Match(Runner):
                 yield call
         except KozyriError as error:
             self._fail(self._located_in(error, row), index, row)
-        self._in_play[row], self.has_news = row < self.kept, True
+        self._in_play[row], self.can_play_on = row < self.kept, True
         return None
 
     def _close_games(self, rows: Array) -> None:

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from ..agents.calls import Call, Reply
-from ..agents.user import UserAgent, calling
+from ..agents.user import UserAgent, move_by_move
 from ..support.errors import KozyriError
 from ..support.plain import from_plain, to_plain
 from .journal import Answer, Journal
@@ -144,12 +144,12 @@ class CallMonitor:
         self, match: Match, row: int, budget: Budget, replay: Replay | None, folder: Path | None
     ) -> None:
         self._match, self._row, self._budget, self._replay = match, row, budget, replay
-        has_calls = any(calling(match.agents[index]) for index in match.lineups[row])
+        has_calls = any(move_by_move(match.agents[index]) for index in match.lineups[row])
         self._transcript = Transcript(match, row, folder) if folder and has_calls else None
         self._calls = 0
 
     def ask(self, index: int, seat: int, call: Call) -> Asking:
-        caller = calling(self._match.agents[index])
+        caller = move_by_move(self._match.agents[index])
         if caller is None or caller.concurrency == 1:  # Calls that overlap share the generators.
             call = call._replace(run=_within(self.seeded(index), call.run))
         if self._replay is not None and seat in self._replay.agents:

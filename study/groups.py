@@ -1,7 +1,6 @@
 """Finding the runs and agents to compare, sorting them into groups, and telling seeds apart."""
 
 import itertools
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,7 +14,7 @@ from ..support.plain import as_plain
 from ..train.config.resolve import CONFIG_FILE
 from ..train.config.schema import Config
 from ..train.run import RUN_FILE, Run
-from ..train.setting import Setting
+from ..train.setting import Setting, unequal_methods
 
 MAX_RUNS = 300
 _DEPTH = 3  # of folders, below one that is named
@@ -76,19 +75,8 @@ def find_groups(places: Any) -> tuple[Groups, list[str]]:
             raise KozyriError(f"the group {name} is empty")
     if not groups:
         raise KozyriError("no run is finished yet, so there is nothing to compare")
-    return groups, warnings + _unequal_methods([m for own in groups.values() for m in own])
-
-
-def _unequal_methods(members: list[Contender]) -> list[str]:
-    """A warning for each removed way of training that some of the runs began with, but not all."""
-    runs = _runs_of(members)
-    counts = Counter(method for run in runs for method in run.setting.removed_methods)
-    return [
-        f"Only {count} of the {len(runs)} runs began with {method}, which no longer exists. For a "
-        "fair comparison, train them all again in a new folder."
-        for method, count in counts.items()
-        if count < len(runs)
-    ]
+    runs = _runs_of(member for own in groups.values() for member in own)
+    return groups, warnings + unequal_methods([run.setting for run in runs])
 
 
 def rules_of(

@@ -4,7 +4,7 @@ import itertools
 import os
 import warnings
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
@@ -27,7 +27,6 @@ from ..report.tables import Table
 from ..support.arguments import whole
 from ..support.errors import KozyriError, brief
 from ..support.files import PathLike
-from ..support.outputs import Kind
 from ..support.progress import progress_bar
 from ..support.randomness import torch_threads
 from .verdicts import Verdict, judge
@@ -35,7 +34,7 @@ from .verdicts import Verdict, judge
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_AT_A_TIME = 64  # So many moves are judged in one batch.
+_AT_A_TIME = 64  # The moves that are judged in one batch.
 _WORST = 5
 _TOTALS = ["decisions", "blunders", "mean cost"]
 
@@ -70,7 +69,6 @@ class Review(Report):
     """
 
     kind: ClassVar[str] = "review"
-    files: ClassVar[Mapping[str, Kind]] = {"review.json": Kind.json(kind)}
 
     games: tuple[GameReview, ...]
     agent: str

@@ -86,7 +86,7 @@ def _clamp_counts(config: Json, path: Path) -> None:
 
 
 def _keep_one_method(config: Json, path: Path) -> None:
-    """Drop the keys that chose between methods, and follow the algorithms to their new modules."""
+    """Drop the keys that chose between methods, and follow algorithms and opponents by name."""
     if isinstance(ppo := config.get("ppo"), dict):
         for key, value, method in _removed_methods(ppo):
             _tell(path, f"ppo.{key} is no longer a key; it trains as {method} did, not {value}")
@@ -95,13 +95,30 @@ def _keep_one_method(config: Json, path: Path) -> None:
     old = _OLD_CLASS.fullmatch(str(config.get("algorithm")))
     if old and old[1] in _NEW_MODULES:
         config["algorithm"] = f"kozyri.train.{_NEW_MODULES[old[1]]}:{old[1]}"
+    if config.keys() >= _ALWAYS_SAVED and "opponents" in (pool := config["pool"] or {}):
+        pool["opponents"] = {_unshadowed(spec): share for spec, share in pool["opponents"].items()}
+
+
+def _unshadowed(spec: str) -> str:
+    """An opponent with a built-in name used to mean a user's run or module, if there was one."""
+    if spec.lower() == "search" and Path(spec, "checkpoints").is_dir():
+        return f"./{spec}"
+    found = re.fullmatch(r"(search|champion|level|ismcts|llm):([^\W\d][\w.]*)", spec)
+    return f"{found[1]}.py:{found[2]}" if found and Path(f"{found[1]}.py").is_file() else spec
 
 
 def _removed_methods(ppo: Json) -> list[tuple[str, Any, Any]]:
     """Each removed key that names another method than the kept one, its value, and the kept one."""
     kept = zip(_REMOVED_KEYS, (0, "gradient", ppo.get("optimizer") or "muon"), strict=True)
-    given = ((key, ppo[key], method) for key, method in kept if ppo.get(key) is not None)
-    return [each for each in given if str(each[1]).lower() != str(each[2]).lower()]
+    had_effect = {"choose_by": ppo.get("learn_from") != 1}
+    had_effect["critic_optimizer"] = ppo.get("critic_sees_cards") is not False
+    return [
+        (key, ppo[key], method)
+        for key, method in kept
+        if ppo.get(key) is not None
+        and had_effect.get(key, True)
+        and str(ppo[key]).lower() != str(method).lower()
+    ]
 
 
 def _tell(path: Path, message: str) -> None:
@@ -129,11 +146,8 @@ def _note_methods_and_add_up_time(run: Json, path: Path) -> None:
         ppo = _saved_config(path.parent).get("ppo") or {}
         methods = {f"ppo.{key}": str(ppo[key]) for key in _REMOVED_KEYS if key in ppo}
         run["about"]["sources"] = {**run["about"].get("sources", {}), **methods}
-        in_use = {"choose_by": ppo.get("learn_from", 1) < 1}
-        in_use["critic_optimizer"] = ppo.get("critic_sees_cards", True)
-        run["about"]["removed_methods"] = [
-            f"ppo.{key}={value}" for key, value, _ in _removed_methods(ppo) if in_use.get(key, True)
-        ]
+        removed = [f"ppo.{key}={value}" for key, value, _ in _removed_methods(ppo)]
+        run["about"]["removed_methods"] = removed
     earlier = previous = 0.0
     for row in run["metrics"]:
         if (clock := row.get("process/cpu_seconds")) is not None:

@@ -187,3 +187,26 @@ def test_web_series_goes_on():
             assert len(view["moves"]) == len(EXPECTED["web"]["moves"]) + 2
         finally:
             server.kill()
+
+
+def test_opponents_that_hid_a_built_in_name_are_still_the_users_own():
+    copy("ppo")
+    shutil.copytree("ppo", "search")
+    shutil.copy("mine.py", "level.py")
+    saved = Path("ppo/config.yaml")
+    opponents = "search: 1\n    level:Global: 1\n    llm:model: 1"
+    saved.write_text(saved.read_text().replace("self: 2.0", opponents))
+    assert [*kozyri.Run("ppo").config.pool.opponents][:3] == [
+        "./search",
+        "level.py:Global",
+        "llm:model",
+    ]
+
+
+def test_removed_key_in_an_algorithms_options_is_refused_with_the_step():
+    class Mine(kozyri.Ppo):
+        class Options(kozyri.Ppo.Options):
+            critic_optimizer: str = "muon"
+
+    with pytest.raises(kozyri.KozyriError, match="critic_optimizer, which PPO no longer reads"):
+        kozyri.fit("quick", algorithm=Mine, out="run", total_moves=1)

@@ -178,7 +178,7 @@ class Games:
         """Write what the movers of these games see into `out`."""
         practice, view = self._practice, Encoded(*(out[name] for name in Encoded._fields))
         blanks = None
-        if self._tables[-1]:
+        if self._tables[-1]:  # The games are at more than one table.
             blanks = practice.blanks[slice(None) if rows is practice.rows else rows]
             blanks.flags.writeable = False
         seen = practice.observe(rows)
@@ -205,7 +205,7 @@ class Games:
         """Columns for a batch. Fresh memory is slow, so they are reused once nobody holds any."""
         fits = self._spare and len(self._spare[-1]["slots"]) == rows
         columns, spare = self._spare.pop() if fits else self._blank_batch(rows), self._spare
-        # Each wraps a buffer, so it is the base of its slices, and lives as long as they do.
+        # Each column is wrapped, so that its finalizer runs only once all its slices are freed.
         lent, held = (
             {name: np.asarray(column.data) for name, column in columns.items()},
             set(columns),

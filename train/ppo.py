@@ -15,7 +15,7 @@ from .config.algorithms import PpoOptions
 from .learner import Learner, check_heads, checked_loss
 from .rollout import Batch, squared_error
 
-_OWN_VALUES = 0.25  # the weight of the network's own values, which users see, beside the critic's
+_NETWORK_VALUE_WEIGHT = 0.25  # Users see these values, so they are trained beside the critic's.
 _CRITIC_WIDTH = 128
 _ADVANTAGE_FLOOR = 0.2  # of the mean advantage
 _CHOICE_FLOOR = 0.15
@@ -128,7 +128,7 @@ class Ppo(Learner):
         value_loss = batch.mean(squared_error(outputs.values, batch))
         if self.critic is not None:
             critic_errors = squared_error(self.critic(batch, outputs), batch)
-            value_loss = batch.mean(critic_errors) + _OWN_VALUES * value_loss
+            value_loss = batch.mean(critic_errors) + _NETWORK_VALUE_WEIGHT * value_loss
 
         change = log_ratio.detach().expm1()
         self.log("policy_loss", policy_loss)

@@ -3,6 +3,8 @@
 import contextlib
 import hashlib
 import sys
+from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -55,6 +57,17 @@ class Setting(NamedTuple):
             name for name, own in self.sources.items() if other.sources.get(name, own) != own
         ]
         return [key for key in keys if self.keys.get(key) != other.keys.get(key)] + sources
+
+
+def unequal_methods(settings: Sequence[Setting]) -> list[str]:
+    """A warning for each removed way of training that only some of these runs began with."""
+    counts = Counter(method for setting in settings for method in setting.removed_methods)
+    return [
+        f"Only {count} of the {len(settings)} runs began with {method}, which no longer exists. "
+        "For a fair comparison, train them all again in a new folder."
+        for method, count in counts.items()
+        if count < len(settings)
+    ]
 
 
 def keys_of(config: Config) -> dict[str, Any]:

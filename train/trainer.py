@@ -32,7 +32,7 @@ _WEIGHTS_STREAM, _PLAY_STREAM, EVALUATION_STREAM, _BATCH_STREAM, _SETUP_STREAM =
 
 
 class Trainer:
-    """Holds a learner's games, opponents, seeds and ranks, so that its attributes are all its own.
+    """Holds a learner's games, opponents, seeds and ranks, which leaves it only the algorithm.
 
     `start` gives the new network its first weights. Call `deal` once, and then `train_batch`.
     """

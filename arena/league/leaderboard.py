@@ -79,7 +79,6 @@ class Leaderboard(Report):
 
     kind: ClassVar[str] = "league"
     files: ClassVar[Mapping[str, Kind]] = {
-        "league.json": Kind.json(kind),
         "league.csv": Kind("league table", rb"\Aagent,rating,low,high,"),
         "cross_play.csv": CROSS_PLAY,
     }

@@ -319,3 +319,11 @@ def test_journal_of_format_1_goes_on():
     whole = rank(unbroken := paid(), "random", deals=4, series=2)
     assert rank(agent := paid(), "random", deals=4, series=2, journal="j") == whole
     assert len(agent.asked) == len(unbroken.asked) - 100
+
+
+def test_journal_from_before_a_house_rule_was_added_goes_on():
+    whole = rank(paid(), "random", deals=2, journal="j")
+    with contextlib.closing(sqlite3.connect("j")) as db, db:
+        db.execute("UPDATE agents SET rules = json_remove(rules, '$.rules.old_pile')")
+    assert rank(agent := paid(), "random", deals=2, journal="j") == whole
+    assert not agent.asked

@@ -103,7 +103,7 @@ def test_module_that_is_edited_in_the_same_process_enters_as_the_new_code(mine, 
     mine.write_text(MINE)
     kozyri.league("m", ["mine:Mine"], **SHORT)
     Path("pick").write_text("0")
-    with pytest.raises(kozyri.KozyriError, match="plays otherwise in a new process"):
+    with pytest.raises(kozyri.KozyriError, match="plays differently"):
         kozyri.league("m", ["mine:Mine", "greedy"], workers=2)
 
 

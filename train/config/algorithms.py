@@ -307,6 +307,11 @@ def checked_options(spec: str, kind: type[BatchOptions], data: Mapping[str, Any]
     """An instance of `kind` with these values, or else pydantic's `ValidationError`."""
     # A config's keys are in lower case, and the names of a user's fields may not be.
     names, ours = {name.lower(): name for name in kind.model_fields}, SECTIONS[section_of(kind)]
+    if ours is PpoOptions and (gone := names.keys() & {"overlap", "choose_by", "critic_optimizer"}):
+        raise KozyriError(
+            f"the Options of algorithm {spec} has the field {min(gone)}, which PPO no longer "
+            "reads; remove it, or rename it if your own code reads it"
+        )
     with naming_errors(f"the Options of algorithm {spec} failed", passing=ValidationError):
         options = kind.model_validate({names.get(k, k): value for k, value in data.items()})
     # A new default for one of our keys replaces its bounds too, and compiled code relies on them.

@@ -42,7 +42,9 @@ from .schema import PAST, SELF, VERSION, Config, PoolConfig
 
 CONFIG_FILE = "config.yaml"  # in a run folder
 _UNVERSIONED_FILE = 3  # A file without a version may have the keys of any release up to this one.
-_RECIPE = re.compile(r"(?P<first>.+):1|champion-(kryt|svoi)-\d+")
+_RECIPE = re.compile(
+    r"(?P<first>kryt|svoi|champion-(?:kryt|svoi)-[234]):1|champion-(kryt|svoi)-\d+"
+)
 Source: TypeAlias = PathLike | Mapping[str, Any] | Config
 
 _LIBRARIES = 600 * 2**20
