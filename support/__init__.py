@@ -2,7 +2,7 @@
 
 import time
 
-__version__ = "0.4.0"
+__version__ = "0.5.0"
 
 # This is the first of our modules to be imported, so a file that is older is the code that runs.
 IMPORTED_AT = time.time()
