@@ -39,7 +39,7 @@ for _ in range(100):
 while True:
     batch.reset(seed=0)
     for actions in script:
-        batch.step(actions)
+        step = batch.step(actions)  # As in the usual loop, the last step is held meanwhile.
     lap(len(script) * batch.num_envs)
 """
 PETTINGZOO = f"""

@@ -2,6 +2,7 @@
 
 import itertools
 import os
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
@@ -19,6 +20,7 @@ from ..nn.encodings import Encoded, Encoding, as_encoding, blank_encoded, encode
 from ..support.arguments import as_count
 from ..support.errors import KozyriError
 from ..support.jit import jit
+from ..support.recycling import Recycler
 from .spaces import checked_size
 
 _SHARE = 2000  # rows that a thread takes at a time, so that a slow core holds up little
@@ -27,7 +29,7 @@ _SHARE = 2000  # rows that a thread takes at a time, so that a slow core holds u
 class Step(NamedTuple):
     """One row for each game, as its seat to move sees it.
 
-    The next call overwrites these arrays, so copy what you keep.
+    The arrays are yours, to keep or to change.
 
     Attributes:
         observation: (games, size) float32.
@@ -74,7 +76,7 @@ def batch_env(
     """
     check_version(version)
     table, inputs = Rules.of(game, players, **rules), as_encoding(encoding)
-    games = checked_size(num_envs, table.players, copies=1 if inputs == "raw" else 4)
+    games = checked_size(num_envs, table.players, copies=2 if inputs == "raw" else 7)
     return BatchEnv(table, games, seed, as_count("threads", threads, 1, 1024), inputs)
 
 
@@ -95,15 +97,21 @@ class BatchEnv:
         encoding: Encoding = "raw",
     ) -> None:
         self.rules, self.num_envs, self._encoding = rules, num_envs, encoding
-        self._view = None if encoding == "raw" else blank_encoded(encoding, rules.players, num_envs)
         self._states = new_states(rules, num_envs, seed)
         self._legal = np.zeros(num_envs, np.int64)  # the masks as sets, out of the caller's reach
-        self._out = Step(
+        blank = Step(
             *new_buffers(rules, num_envs),
             seat=np.zeros(num_envs, np.int64),
             rewards=np.zeros((num_envs, rules.players), np.float32),
             done=np.zeros(num_envs, np.bool_),
         )
+        self._view: Encoded | None = None  # the latest step, under an encoding
+        if encoding == "raw":
+            self._arrays = Recycler(blank)
+        else:
+            view = blank_encoded(encoding, rules.players, num_envs)
+            self._raw, self._actions = blank[:2], view.actions  # out of the caller's reach too
+            self._arrays = Recycler([*blank[2:], view.inputs, view.traits, view.seats, view.legal])
         self._threads = min(threads, num_envs)
         shares = self._threads * max(1, num_envs // (self._threads * _SHARE))
         edges = np.linspace(0, num_envs, shares + 1).astype(int).tolist()
@@ -114,10 +122,12 @@ class BatchEnv:
     @property
     def encoded(self) -> Encoded | None:
         """The latest step as `encode` gives it, traits included, or None under `raw`."""
-        return self._view and Encoded(*(array[...] for array in self._view))
+        if self._view is None:
+            return None
+        return Encoded(*(a[...] for a in self._view))._replace(actions=self._actions.copy())
 
     def reset(self, seed: int | None = None) -> Step:
-        """Deal every game, from a new `seed` if one is given. The next call reuses the arrays."""
+        """Deal every game, from a new `seed` if one is given."""
         if seed is not None:
             self._states = new_states(self.rules, self.num_envs, seed)
         self._started = True
@@ -126,45 +136,50 @@ class BatchEnv:
     def step(self, actions: Any) -> Step:
         """Play `actions` (games,), and deal again where a game ends.
 
-        The next call reuses the arrays of the result.
-
         Raises:
             IllegalActionError: An action is illegal. The message names its row, and no game
                 changes.
         """
         if not self._started:
             raise KozyriError("there are no games yet; call reset() first")
-        if self._view:
-            actions = from_slots(actions, self._view.actions)
+        if self._encoding != "raw":
+            actions = from_slots(actions, self._actions)
         return self._advance(checked_actions(self._states, self._legal, actions), reset=False)
 
     def _advance(self, actions: Array, reset: bool) -> Step:
+        self._view = None  # so that its arrays are free again
+        arrays = self._arrays.take()
+        if self._encoding == "raw":
+            self._play_all(actions, reset, arrays)
+            return Step._make(arrays)
+        *ending, inputs, traits, seats, legal = arrays
+        self._view = Encoded(inputs, traits, self._actions, seats, legal)
+        self._play_all(actions, reset, [*self._raw, *ending])
+        return Step(inputs[...], legal.view(np.int8), *ending)
+
+    def _play(
+        self, shares: Iterable[tuple[int, int]], actions: Array, reset: bool, out: list[Array]
+    ) -> None:
+        """Play these shares of the rows, and write the fields of a raw `Step` to `out`."""
+        for start, stop in shares:
+            _advance_rows(self._states, self._legal, actions, reset, start, stop, *out)
+            if self._view:
+                seen, masks = (array[start:stop] for array in out[:2])
+                view = Encoded(*(array[start:stop] for array in self._view))
+                encode_batch(self._encoding, self.rules, seen, masks, view)
+
+    def _play_all(self, actions: Array, reset: bool, out: list[Array]) -> None:
         """Threads claim shares of the rows until none is left. Compiled code releases the GIL."""
-        unclaimed = iter(self._shares)
-
-        def drain() -> None:
-            for start, stop in unclaimed:
-                _advance_rows(self._states, self._legal, actions, reset, start, stop, *self._out)
-                if self._view:
-                    seen, masks = (array[start:stop] for array in self._out[:2])
-                    view = Encoded(*(array[start:stop] for array in self._view))
-                    encode_batch(self._encoding, self.rules, seen, masks, view)
-
-        others = []
-        if self._threads > 1:
-            if (process := os.getpid()) not in self._helpers:
-                self._helpers = {process: ThreadPoolExecutor(self._threads - 1)}
-            others = [self._helpers[process].submit(drain) for _ in range(self._threads - 1)]
-        drain()
+        if self._threads == 1:
+            self._play(self._shares, actions, reset, out)
+            return
+        if (process := os.getpid()) not in self._helpers:
+            self._helpers = {process: ThreadPoolExecutor(self._threads - 1)}
+        pool, work = self._helpers[process], (iter(self._shares), actions, reset, out)
+        others = [pool.submit(self._play, *work) for _ in range(self._threads - 1)]
+        self._play(*work)
         for other in others:
             other.result()
-        # Views, so that a caller who reshapes them cannot mislead compiled code.
-        shown = (
-            self._out
-            if not self._view
-            else (self._view.inputs, self._view.legal.view(np.int8), *self._out[2:])
-        )
-        return Step(*[array[...] for array in shown])
 
     def close(self) -> None:
         """Stop the helper threads."""

@@ -1,7 +1,11 @@
+import copy
 import multiprocessing
+import pickle
 
+import gymnasium
 import numpy as np
 import pytest
+import torch
 from helpers import first_legal, posix_only
 
 import kozyri
@@ -53,6 +57,51 @@ def test_writing_to_the_returned_mask_does_not_change_what_is_legal():
         with pytest.raises(kozyri.IllegalActionError, match="row 7"):
             batch.step([*legal[:7], illegal[7]])
         step = batch.step(legal)
+
+
+KEEPERS = {
+    "step": lambda batch, step: step,
+    "one array": lambda batch, step: [step.seat],
+    "slices": lambda batch, step: [step.observation[1:].T[::2], step.action_mask.view(bool)[0]],
+    "tensors": lambda batch, step: [torch.from_numpy(array)[2] for array in step],
+    "encoded": lambda batch, step: batch.encoded or [memoryview(step.observation)],
+}
+
+
+@pytest.mark.parametrize("keep", KEEPERS)
+@pytest.mark.parametrize(("encoding", "threads"), [("raw", 1), ("cards", 2)])
+def test_arrays_that_are_kept_stay_as_they_were(keep, encoding, threads):
+    batch = kozyri.batch_env("kryt", num_envs=8, seed=0, encoding=encoding, threads=threads)
+    batch = pickle.loads(pickle.dumps(batch, protocol=5))
+    step, kept, copies = batch.reset(), [], []
+    for number in range(20):
+        if number % 5 < 3:
+            kept += KEEPERS[keep](batch, step)
+            copies += [np.asarray(array).copy() for array in kept[len(copies) :]]
+        step = batch.reset() if number == 11 else batch.step(first_legal(step.action_mask))
+    assert all(map(np.array_equal, kept, copies))
+
+
+def test_loop_that_keeps_nothing_uses_its_memory_again(monkeypatch):
+    batch = kozyri.batch_env("kryt", num_envs=8, seed=0)
+    step = batch.reset()
+    monkeypatch.setattr(np, "empty_like", None)
+    for _ in range(5):
+        step = batch.step(first_legal(step.action_mask))
+
+
+@pytest.mark.parametrize("encoding", ["raw", "cards"])
+def test_writing_to_the_results_changes_no_game(encoding):
+    batch = kozyri.batch_env("kryt", num_envs=8, seed=0, encoding=encoding)
+    step = batch.reset()
+    twin = copy.deepcopy(batch)
+    for _ in range(10):
+        actions = first_legal(step.action_mask)
+        for array in (*step, *(batch.encoded or ())):
+            array[:] = 1
+            array.flags.writeable = False
+        step = batch.step(actions)
+        assert all(map(np.array_equal, step, twin.step(actions)))
 
 
 def test_wrong_shape_and_step_before_reset_are_refused():
@@ -118,3 +167,32 @@ def test_encode_takes_one_observation_and_refuses_the_wrong_table():
         kozyri.encode(*seen, "kryt", 3)
     with pytest.raises(kozyri.KozyriError, match="did you mean 'cards'"):
         kozyri.encode(*seen, "kryt", encoding="card")
+
+
+def arrays_in(value):
+    if isinstance(value, dict | tuple | list):
+        parts = value.values() if isinstance(value, dict) else value
+        return [array for part in parts for array in arrays_in(part)]
+    return [value] if isinstance(value, np.ndarray) and value.dtype != object else []
+
+
+@pytest.mark.parametrize("encoding", ["raw", "cards"])
+@pytest.mark.parametrize("kind", ["single", "vector", "sb3"])
+def test_other_environments_give_their_arrays_away_too(kind, encoding):
+    options = {"encoding": encoding, "max_moves": 12}
+    make = {
+        "single": lambda: gymnasium.make("kozyri/Kryt-v0", **options).unwrapped,
+        "vector": lambda: gymnasium.make_vec("kozyri/Kryt-v0", 3, **options),
+        "sb3": lambda: kozyri.sb3_env("kryt", num_envs=3, seed=0, **options),
+    }[kind]
+    env, spoilt, kept, copies = make(), make(), [], []
+    for each in (env, spoilt):
+        each.reset() if kind == "sb3" else each.reset(seed=0)
+    for _ in range(3 if kind == "single" else 15):
+        actions = env.action_masks().argmax(axis=-1)
+        ours, theirs = (arrays_in([e.step(actions), e.action_masks()]) for e in (env, spoilt))
+        assert all(map(np.array_equal, ours, theirs))
+        kept, copies = kept + ours, copies + [array.copy() for array in ours]
+        for array in theirs:
+            array[...] = 1
+    assert all(map(np.array_equal, kept, copies))
