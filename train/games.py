@@ -1,6 +1,5 @@
 """A learner's games: what their movers see, as tensors, and playing them on."""
 
-import weakref
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -20,6 +19,7 @@ from ..runner.practice import Practice
 from ..support.arguments import whole
 from ..support.errors import KozyriError
 from ..support.jit import jit
+from ..support.recycling import Recycler
 from .rollout import Batch, Rollout
 
 Actor = Callable[[Batch], Outputs]
@@ -52,7 +52,7 @@ class Games:
         self._feature_size = network.feature_size
         self._memory = np.zeros((len(self), self._players, network.memory_size), np.float32)
         self._deals = np.zeros(len(self), np.int64)  # the deal that each memory belongs to
-        self._spare: list[Columns] = []
+        self._spare: dict[int, tuple[list[str], Recycler]] = {}  # by the number of rows
 
     def __len__(self) -> int:
         return len(self._practice.rows)
@@ -202,23 +202,12 @@ class Games:
         }
 
     def _workspace(self, rows: int) -> Columns:
-        """Columns for a batch. Fresh memory is slow, so they are reused once nobody holds any."""
-        fits = self._spare and len(self._spare[-1]["slots"]) == rows
-        columns, spare = self._spare.pop() if fits else self._blank_batch(rows), self._spare
-        # Each column is wrapped, so that its finalizer runs only once all its slices are freed.
-        lent, held = (
-            {name: np.asarray(column.data) for name, column in columns.items()},
-            set(columns),
-        )
-
-        def give_back(name: str) -> None:
-            held.remove(name)
-            if not held:
-                spare[:] = [*spare[-1:], columns]
-
-        for name, column in lent.items():
-            weakref.finalize(column, give_back, name)
-        return lent
+        """Columns for a batch. Fresh memory is slow, so each is reused once nobody holds it."""
+        if rows not in self._spare:
+            blank = self._blank_batch(rows)
+            self._spare = {rows: (list(blank), Recycler(blank.values()))}
+        names, arrays = self._spare[rows]
+        return dict(zip(names, arrays.take(), strict=True))
 
     def _blank_batch(self, rows: int) -> Columns:
         return self._blank(rows) | {
