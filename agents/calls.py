@@ -6,6 +6,7 @@ can count the calls, answer them from a journal, or let many be under way at onc
 
 import asyncio
 import contextlib
+import contextvars
 import functools
 import math
 import operator
@@ -143,7 +144,8 @@ class Dispatcher:
         if self._threads < self._running.total():
             self._threads += 1
             # An executor's threads would keep the process alive while a call hangs.
-            threading.Thread(target=self._serve, daemon=True).start()
+            in_context = contextvars.copy_context().run  # Its warnings then reach the result.
+            threading.Thread(target=in_context, args=[self._serve], daemon=True).start()
 
     def _serve(self) -> None:
         for source, dialogue, call in iter(self._to_call.get, None):

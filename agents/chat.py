@@ -141,6 +141,7 @@ class Service:
             max_retries=settings.retries,
             timeout=settings.timeout,
         )
+        self.address = str(self._client.base_url)
 
     def complete(self, messages: Sequence[Any]) -> Reply:
         """A reply that is empty or cut off has no text, and the cause in place of its reasoning."""

@@ -51,6 +51,10 @@ class LanguageModel(Speaker):
         settings = {"prompt": prompt, "attempts": own.attempts, **own.sampling}
         return ",".join([f"llm:{own.model}", *(f"{k}={v}" for k, v in settings.items())])
 
+    @property
+    def address(self) -> str:
+        return self._service.address
+
     def dialogue(self, turn: Turn) -> Dialogue:
         if len(turn.legal_moves) == 1:
             return ACTION_NAMES.index(turn.legal_moves[0])

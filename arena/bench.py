@@ -10,9 +10,11 @@ from ..agents.user import move_by_move
 from ..engine.rules import Rules
 from ..engine.state import derive_seed
 from ..runner.job import Entrant, Job
-from ..support.errors import KozyriError
+from ..runner.paid import model_in
+from ..support.errors import AgentError, KozyriError, declined
 from ..support.files import PathLike
 from ..support.machine import command_line
+from ..support.warning import listening
 from .plan import Plan
 from .scorecard import Card, sums_of
 from .scores import Scores
@@ -20,11 +22,13 @@ from .suites import Suite, find_suite, rating_of
 
 _LABELS = "the agent", "the level"  # They seed the agents, so they must not depend on a name.
 _FIRST_LEVEL, _ROUND_DEALS = 2, 8
+_TO_DECLINE = "To leave a table out, raise NotImplementedError in the constructor."
 
 
+@listening()
 def bench(
     agent: Any,
-    suite: str = "standard",
+    suite: str | None = None,
     game: str | None = None,
     players: int | None = None,
     *,
@@ -42,12 +46,16 @@ def bench(
     The other keywords are those of `rank`, and so is what Ctrl-C or an agent's error leaves.
 
     Args:
-        agent: A spec, class or object. The tables that it cannot play are left out.
+        agent: A spec, class or object. The tables that it cannot play are left out. Your own
+            declines one by raising `NotImplementedError` or `KozyriError` in its constructor.
         suite: `standard`, `quick`, `rules` or `llm`, with or without a version, as in `quick-1`.
+            By default it is `llm` for a language model, and `standard` for any other agent.
         game: Play only the suite's tables of this game.
         players: Play only its tables of this size.
     """
-    chosen, spec = find_suite(suite), Spec.parse(agent)
+    spec = Spec.parse(agent)
+    usual = "llm" if spec.kind == "llm" or model_in(spec.value) else "standard"
+    chosen = find_suite(usual if suite is None else suite)
     job = Job(
         workers, progress, trust_code, on_illegal, journal, concurrency, max_calls, transcripts
     )
@@ -61,6 +69,8 @@ def bench(
     deals = sum(meetings * chosen.games // rules.players for rules in scores)
     with job, job.playing("deals", deals):
         identities = {entrant.rules: job.identify(entrant, spec.name) for entrant in entrants}
+        settings = "bench", chosen.name, [*map(str, scores)]
+        job.expect(settings, dict.fromkeys(entrants, meetings * chosen.games), chosen.calls or 0)
         for entrant in entrants:
             meet_levels(job, chosen, entrant, scores[entrant.rules])
     if not any(scores.values()):
@@ -117,6 +127,10 @@ def _seat(
         try:
             entrants.append(job.enter(spec, rules))
         except KozyriError as error:
+            if declined(error) is None:
+                raise AgentError(
+                    f"{error}\nThat was at {rules}. {_TO_DECLINE}"
+                ) from error.__cause__
             refusals[rules] = error
     if not entrants:
         own = own_rules(spec) or tables[0]
@@ -125,7 +139,7 @@ def _seat(
             raise refusals[home]
         known = "; ".join(map(str, tables))
         raise KozyriError(f"{spec.name} plays {own}, and {suite.name} has only: {known}")
-    return entrants, {str(rules): str(error) for rules, error in refusals.items()}
+    return entrants, {str(rules): declined(error) or "" for rules, error in refusals.items()}
 
 
 def _command(spec: Spec, options: dict[str, Any]) -> str:

@@ -22,6 +22,7 @@ from ..support.files import PathLike
 from ..support.outputs import check_outputs
 from ..support.plain import as_plain
 from ..support.signals import deferred_signals
+from ..support.warning import listening
 from .dataset import DATASET, DatasetFile, ExplainedMatch, RecordedGames, RecordedMatch, tables_of
 from .rank import MAX_AGENTS, MAX_DEALS, distinct, named
 from .results import illegal_warnings, usage_tables
@@ -66,7 +67,7 @@ class Dataset(Result):
     def _data(self) -> dict[str, Any]:
         counts = {"games": self.games, "moves": self.moves, "interrupted": self.interrupted}
         usage = {name: used._asdict() for name, used in self.usage.items()}
-        more = {"out_of_calls": self.out_of_calls, "usage": usage, "warnings": list(self.warnings)}
+        more = {"out_of_calls": self.out_of_calls, "usage": usage}
         return {"path": str(self.path), **self.rules.to_dict(), **counts, **more}
 
     def _blocks(self) -> list[Block]:
@@ -75,6 +76,7 @@ class Dataset(Result):
         return [[wrote, *cut], *usage_tables(self.usage)]
 
 
+@listening()
 def collect(
     agents: Iterable[Any] | Mapping[str, Any],
     game: str | None = None,
@@ -129,6 +131,8 @@ def collect(
     # A signal waits while games are being written, or it would leave the file with half a game.
     with deferred_signals() as signals, file.opened(), job:
         with job.playing("games", games):
+            settings = "collect", about, [each.description for each in entrants], path.resolve()
+            job.expect(settings, dict.fromkeys(entrants, games * table.players / len(entrants)))
             results = job.play(entrants, tasks)
             while file.games < games and not (file.games and signals.received):
                 with signals.abandonable():

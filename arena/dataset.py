@@ -1,7 +1,7 @@
 """A dataset: matches that keep their moves, the columns made from those, and the Parquet file."""
 
+import base64
 import contextlib
-import itertools
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -20,10 +20,11 @@ from ..engine.state import STATE, Array
 from ..nn.encodings import Encoding, encode_batch
 from ..runner.match import Match
 from ..support import __version__
-from ..support.errors import KozyriError
+from ..support.errors import KozyriError, printable
 from ..support.files import written_atomically
 from ..support.jit import jit
-from ..support.outputs import Kind
+from ..support.outputs import Kind, places_beside
+from ..support.warning import heard
 
 _ROWS = 16_384  # in a row group
 
@@ -93,7 +94,7 @@ def tables_of(
     # A worker's arrays have an equal copy of STATE, for which the kernel would be looked up slowly.
     dealt, ended = played.dealt.astype(STATE), played.ended.astype(STATE)
     ends = ended["moves"].cumsum()
-    names = pyarrow.array([label.encode(errors="backslashreplace").decode() for label in labels])
+    names = pyarrow.array([*map(printable, labels)])
     for first in range(0, ends[-1], _ROWS):
         places = np.arange(first, min(first + _ROWS, ends[-1]))
         games = ends.searchsorted(places, side="right")
@@ -162,10 +163,7 @@ class DatasetFile:
 
     def write(self, columns: Any) -> None:
         if self._writer is None:
-            header = {"format": "kozyri-dataset", "version": FORMAT_VERSION}
-            header |= {"kozyri_version": __version__, **self._about}
-            header["observation_version"] = observation.VERSION
-            schema = columns.schema.with_metadata({"kozyri": json.dumps(header)})
+            schema = columns.schema.with_metadata(self._metadata())
             options = {"compression": "zstd", "write_statistics": ["game"]}
             self._writer = self._opened.enter_context(
                 parquet.ParquetWriter(self._file, schema, **options)
@@ -173,17 +171,32 @@ class DatasetFile:
         self._writer.write_table(columns)
         self.games, self.moves = columns["game"][-1].as_py() + 1, self.moves + len(columns)
 
+    def _metadata(self, **more: Any) -> dict[str, str]:
+        header = {"format": "kozyri-dataset", "version": FORMAT_VERSION}
+        header |= {"kozyri_version": __version__, **self._about}
+        return {"kozyri": json.dumps(header | {"observation_version": observation.VERSION} | more)}
+
+    def _finish_metadata(self) -> None:
+        """Add what is known only at the end. Arrow reads its own copy, in the stored schema."""
+        more: dict[str, Any] = {"incomplete": True} if self.games < self._about["games"] else {}
+        if self._writer and (more := more | ({"warnings": heard()} if heard() else {})):
+            metadata = self._metadata(**more)
+            schema = base64.b64encode(self._writer.schema.with_metadata(metadata).serialize())
+            self._writer.add_key_value_metadata({**metadata, "ARROW:schema": schema})
+
     @contextlib.contextmanager
     def opened(self) -> Iterator[None]:
         """An error in the block leaves every file as it was."""
         asked = self.path
         with _claimed(asked):
-            self.path = _beside(asked) if asked.is_file() else asked
+            if asked.is_file():
+                self.path = next(place for place in places_beside(asked) if not place.exists())
             with (
                 written_atomically(self.path) as self._file,
                 contextlib.ExitStack() as self._opened,
             ):
                 yield
+                self._finish_metadata()
             if self.path != asked and self.games >= min(self._about["games"], _worth(asked)):
                 with contextlib.suppress(OSError):  # on Windows, a reader may have it open
                     self.path.replace(asked.resolve())
@@ -211,14 +224,6 @@ def _claimed(path: Path) -> Iterator[None]:
         with contextlib.suppress(OSError):  # Windows removes it on release, and not before
             mark.unlink()
         lock.release()
-
-
-def _beside(path: Path) -> Path:
-    """`NAME.part.parquet`, or the first of `NAME.part-2.parquet`, ... that does not exist."""
-    target = path.resolve() if path.is_symlink() else path
-    marks = itertools.chain(["part"], (f"part-{number}" for number in itertools.count(2)))
-    places = (target.with_name(f"{target.stem}.{mark}{target.suffix}") for mark in marks)
-    return next(place for place in places if not place.exists())
 
 
 def _worth(path: Path) -> float:

@@ -66,11 +66,23 @@ class Plan:
 
     def totals(self, job: Job) -> Iterator[Scores]:
         """Play it, and give the scores so far after each chunk."""
+        who = [*self.labels, *(entrant.description for entrant in self.entrants)]
+        settings = str(self.rules), who, self.samples, self.seed, self.versus, self.series
+        job.expect(("rank", *settings, self.until_distinct), self._seats())
         wanted, total = [self.keep_losses] * self.ranked, None
         for scores in job.play(self.entrants, self.chunks(wanted)):
             total = scores if total is None else total.plus(scores, self.keep_losses)
             wanted[:] = [self.keep_losses - len(kept) for kept in total.lost_games[: self.ranked]]
             yield total
+
+    def _seats(self) -> dict[Entrant, float]:
+        """How many seats each entrant holds, over all the games."""
+        players, deals = self.rules.players, self.samples * self.series
+        if self.versus:
+            each = [*[players] * self.ranked, self.ranked * players * (players - 1)]
+        else:
+            each = [games_per_deal(self.ranked, players) * players // self.ranked] * self.ranked
+        return {entrant: deals * seats for entrant, seats in zip(self.entrants, each, strict=True)}
 
     def interruption(self, scores: Scores) -> str:
         done, planned = scores.samples * self.series, self.samples * self.series

@@ -11,6 +11,7 @@ from ..runner.job import Job
 from ..support.arguments import as_count
 from ..support.errors import KozyriError
 from ..support.files import PathLike
+from ..support.warning import listening
 from .plan import Plan
 from .ranking import Ranking, is_done
 
@@ -18,6 +19,7 @@ MAX_AGENTS, MAX_DEALS, MAX_SERIES = 100, 10**9, 10**6
 _INTERIM_SECONDS = 15.0
 
 
+@listening()
 def rank(
     agents: Iterable[Any] | Mapping[str, Any],
     game: str | None = None,
@@ -65,7 +67,8 @@ def rank(
         interim: A function that gets the ranking so far, every 15 seconds or more.
         until_distinct: Stop once all neighbours are told apart. `deals` is then the most to play.
         journal: A file that keeps the answers of agents that are asked move by move. An answer
-            that it has already is not asked for again.
+            that it has already is not asked for again. Without one, a language model's answers
+            are kept in your user folder until the job is whole, so the same call goes on.
         concurrency: How many of such an agent's calls may run at once, whatever it declares.
         max_calls: Stop after so many calls to such agents, with `out_of_calls` set.
         transcripts: A folder for their games as text, with what a model was asked and said.

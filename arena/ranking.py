@@ -177,7 +177,6 @@ class Ranking(Report):
             "ranking": [{**vars(row), "by_seat": list(row.by_seat)} for row in self.ranking],
             "gaps": [*map(asdict, self.gaps)],
             "cross_play": self.cross_play,
-            "warnings": list(self.warnings),
             **self.rules.to_dict(),
             **{key: getattr(self, key) for key in (*keys, "checkpoints", "out_of_calls")},
             "usage": {label: used._asdict() for label, used in self.usage.items()},

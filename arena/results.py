@@ -17,7 +17,7 @@ from ..support.outputs import Kind
 from .statistics import cycles, rate_interval
 
 MANY_UNFINISHED = 0.05
-CROSS_PLAY = Kind("cross-play table", rb"(?s)\Aagent,.*\r\n.*,([01]\.\d+)?\r\n")
+CROSS_PLAY = Kind("cross-play table", rb"(?s)\Aagent,.*\r\n.*,([01]\.\d+|True)?\r\n")
 
 CrossPlay = dict[str, dict[str, float | None]]
 

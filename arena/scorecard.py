@@ -154,8 +154,7 @@ class Card(Report):
         tables = tuple(TableScore.of(t, met, identities[t]) for t, met in scores.items() if met)
         usage = Usage.of(np.sum([s.usage[0] for met in scores.values() for s in met.values()], 0))
         identity, is_cut = _one_identity([*identities.values()]), job.stop is not None
-        notes = ["This card is incomplete, so do not cite it." if is_cut else None, job.refusal]
-        notes += [caveat(name, identity), *illegal_warnings({name: usage})]
+        notes = [job.refusal, caveat(name, identity), *illegal_warnings({name: usage})]
         notes += [unfinished_warning([f"{name} at {t.name}"]) for t in tables if _stalls(t)]
         about = left_out, usage, command, tuple(filter(None, notes))
         return cls(suite, name, identity, tables, *about, is_cut, job.refusal is not None)
@@ -167,9 +166,8 @@ class Card(Report):
             agent: [table.reference.get(agent, [np.nan])[0] for table in self.tables]
             for agent in self._others()
         }
-        return plots.intervals(
-            own, "rating in levels, with 95% interval", self.agent, others=others
-        )
+        label = "rating in levels, with 95% interval"
+        return plots.titled(plots.intervals(own, label, self.agent, others=others), self._mark)
 
     def _others(self) -> list[str]:
         return list(dict.fromkeys(agent for table in self.tables for agent in table.reference))
@@ -201,9 +199,14 @@ class Card(Report):
             *self._tables(),
             Illustration("Its ratings, among those of the bundled agents", self.plot),
             *usage_tables({self.agent: self.usage}),
-            [f"It cannot play: {'; '.join(self.left_out)}."] if self.left_out else [],
+            self._tables_left_out(),
             [f"Identity: {self.identity}", versions_line(), f"To repeat it: {self.command}"],
         ]
+
+    def _tables_left_out(self) -> list[str]:
+        """A reason that names the table itself, as a network's does, would say nothing new."""
+        tables = [t if t in why or not why else f"{t} ({why})" for t, why in self.left_out.items()]
+        return [f"It cannot play: {'; '.join(tables)}."] if tables else []
 
     def _data(self) -> dict[str, Any]:
         tables = [
@@ -212,8 +215,8 @@ class Card(Report):
             | {"reference": {agent: r._asdict() for agent, r in table.reference.items()}}
             for table in self.tables
         ]
-        plain = {"tables": tables, "usage": self.usage._asdict(), "warnings": list(self.warnings)}
-        return vars(self) | plain | {"versions": versions()}
+        plain = {"tables": tables, "usage": self.usage._asdict(), "versions": versions()}
+        return vars(self) | plain
 
 
 def sums_of(scores: Mapping[int, Scores]) -> dict[int, Sums]:

@@ -18,6 +18,7 @@ from ..support.errors import KozyriError, printable
 from ..support.signals import Stopped, interrupting_signals, stop_status
 from ..support.streams import dispensable_streams
 from .arena import bench, collect, league, rank
+from .output import complain
 from .play import play, replay, web
 from .study import compare, exploit, review
 from .train import sweep, train
@@ -93,10 +94,6 @@ _COMMANDS = train, rank, bench, sweep, compare, league, collect, exploit, review
 for _command in _COMMANDS:
     app.command()(_command)
 app.command("list")(list_everything)
-
-
-def complain(label: str, message: object) -> None:
-    print(f"{label}: {printable(str(message), keep=chr(10))}", file=sys.stderr)
 
 
 def main() -> None:

@@ -78,7 +78,10 @@ def rank(
 @with_job_options
 def bench(
     agent: Annotated[str, Argument(help="An agent spec: see `kozyri list`.")],
-    suite: Annotated[str, Option(help="standard, quick, rules or llm.")] = "standard",
+    suite: Annotated[
+        str | None,
+        Option(help="standard, quick, rules or llm. Default: standard; for a model, llm."),
+    ] = None,
     game: Annotated[str | None, Option(help="Only the suite's tables of this game.")] = None,
     players: Annotated[int | None, count("Only its tables of this size.")] = None,
     json: JsonFile = None,

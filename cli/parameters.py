@@ -55,12 +55,12 @@ def _job_options(
         str, Option(help="stop, or random: play a random move instead, and count it.")
     ] = "stop",
     journal: Annotated[
-        Path | None, Option(help="Keep agents' answers in this file, and go on from those in it.")
+        Path | None, Option(help="Keep agents' answers in this file for good, and go on from them.")
     ] = None,
     concurrency: Annotated[
         int | None, count("How many of an agent's calls may run at once. The result is the same.")
     ] = None,
-    max_calls: Annotated[int | None, count("Stop after this many calls to agents.")] = None,
+    max_calls: Annotated[int | None, count("Stop, with status 3, after this many calls.")] = None,
     transcripts: Annotated[
         Path | None, Option(help="Write games as text to this folder, with what a model said.")
     ] = None,

@@ -106,6 +106,12 @@ def heat_map(cells: Mapping[str, Mapping[str, float | None]], par: float) -> "Fi
     return figure
 
 
+def titled(figure: "Figure", title: str) -> "Figure":
+    if title:
+        figure.suptitle(title, color="firebrick")
+    return figure
+
+
 def svg(figure: "Figure") -> bytes:
     return _saved(figure, "svg", {"Date": None, "Creator": "kozyri"})
 
@@ -138,7 +144,8 @@ def _short(name: str, most: int = 32) -> str:
 def _saved(figure: "Figure", form: str, metadata: dict[str, Any]) -> bytes:
     import matplotlib
 
-    stream = io.BytesIO()
+    stream, title = io.BytesIO(), figure.get_suptitle()
+    metadata |= {"Title": title} if title else {}  # A search does not find a PDF's drawn text.
     # Text stays text, so the browser supplies any glyph that Matplotlib's font lacks.
     settings: Any = {"svg.hashsalt": "kozyri", "svg.fonttype": "none", "pdf.fonttype": 42}
     with matplotlib.rc_context(settings), warnings.catch_warnings():

@@ -18,6 +18,7 @@ class Table(NamedTuple):
     header: list[str]
     rows: list[list[str]]
     folded: bool = False  # If so, a page shows it only when asked.
+    note: str = ""  # In Markdown and LaTeX it is the last row, so it goes wherever the table does.
 
 
 def aligned(table: Table) -> list[str]:
@@ -28,6 +29,8 @@ def aligned(table: Table) -> list[str]:
 
 
 def as_markdown(table: Table) -> str:
+    if table.note:
+        table = table._replace(rows=[*table.rows, [table.note, *[""] * (len(table.header) - 1)]])
     header, *rows = (
         [re.sub(r"[\\`*_\[\]<>|&$~]", r"\\\g<0>", c) for c in row] for row in _cells(table)
     )
@@ -41,6 +44,8 @@ def as_latex(table: Table) -> str:
     header, *rows = (
         " & ".join(c.translate(escapes) for c in row) + r" \\" for row in _cells(table)
     )
+    if table.note:
+        rows += [r"\hline", rf"\multicolumn{{{len(table.header)}}}{{l}}{{{table.note}}} \\"]
     start = rf"\begin{{tabular}}{{l{'r' * (len(table.header) - 1)}}}"
     return "\n".join([start, r"\hline", header, r"\hline", *rows, r"\hline", "\\end{tabular}\n"])
 
@@ -57,4 +62,6 @@ def _cells(table: Table) -> list[list[str]]:
 
 def _inert(cell: Any) -> Any:
     """A leading apostrophe keeps a spreadsheet from running a name as a formula."""
-    return f"'{cell}" if isinstance(cell, str) and re.match(r"\s*[=+\-@]|[\t\r]", cell) else cell
+    if not isinstance(cell, str):
+        return cell
+    return "'" * bool(re.match(r"\s*[=+\-@]", cell)) + printable(cell)

@@ -7,6 +7,7 @@ if it has to stop:
     with Job(workers, progress) as job:
         entrants = [job.enter(spec, rules) for spec in specs]
         with job.playing("deals", total):
+            job.expect(settings, games)
             for part in job.play(entrants, tasks):
                 ...
     return job.finish(result)
@@ -18,9 +19,8 @@ import json
 import sys
 import threading
 import uuid
-import warnings
 from collections import Counter, deque
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Protocol, Self, TypeVar
 
@@ -40,10 +40,13 @@ from ..support.imports import handed_in
 from ..support.outputs import check_outputs, check_writable
 from ..support.progress import progress_bar
 from ..support.signals import GRACE
+from ..support.warning import warn
 from ..support.workers import in_workers
+from .estimate import calls_in, say
 from .journal import JOURNAL, Journal
 from .match import Match
 from .monitor import Budget, CallMonitor, OutOfCalls, Replay
+from .paid import discard, model_in, open_journal
 from .scheduler import CallPolicy, MatchGroup, Scheduler
 
 _AHEAD = 16  # The most tasks for each worker whose results may wait in memory.
@@ -92,6 +95,14 @@ class Entrant:
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_agent": None}
+
+    @property
+    def description(self) -> str:
+        """What its spec names, in words that are the same from any folder."""
+        spec = self.spec.network or self.spec
+        place = str(spec.value).rpartition(":")[0] if spec.kind == "code" else spec.value
+        is_path = spec.kind == "saved" or (spec.kind == "code" and place.endswith(".py"))
+        return f"{self.spec.name} {Path(place).expanduser().resolve() if is_path else ''}"
 
     @property
     def agent(self) -> Agent:
@@ -150,7 +161,7 @@ class Job:
             concurrency = as_count("concurrency", concurrency, 1, MAX_CONCURRENCY)
         self._concurrency = concurrency
         limit = None if max_calls is None else as_count("max_calls", max_calls)
-        self.budget = Budget(limit, journal is not None, self._show)
+        self.budget = Budget(limit, self._show)
         check_outputs([(self._journal_path, JOURNAL)])
         if self._transcripts is not None:
             check_writable(self._transcripts, folder=True)
@@ -172,6 +183,8 @@ class Job:
     def __exit__(self, *_: object) -> None:
         if self._journal is not None:
             self._journal.close()
+            if self._journal_path is None:
+                discard(self._journal.path, only_if_empty=True)
 
     def enter(self, agent: Any, rules: Rules) -> Entrant:
         """Build an agent, given as a `Spec` or as anything that parses as one."""
@@ -187,6 +200,23 @@ class Job:
             known.identity = identity_of(agent, name)
         entrant.identity = known.identity
         return entrant.identity
+
+    def expect(self, settings: object, games: Mapping[Entrant, float], most: int = 0) -> None:
+        """Before any call, say how many each language model will get, and open their journal.
+
+        Args:
+            settings: All that tells this job from another, apart from its models.
+            games: How many seats each entrant will hold, over all the games.
+            most: The calls that the job plans for, if it plays until they are spent.
+        """
+        models = {each: model for each in games if (model := model_in(each.agent))}
+        limit = self.budget.limit
+        capped = "" if limit in (None, most) else f" max_calls stops the job after {limit:,}."
+        for name in dict.fromkeys(each.spec.name for each in models):
+            own = [(each.rules, games[each]) for each in models if each.spec.name == name]
+            say(f"{name}: expect {f'up to {most:,} calls' if most else calls_in(own)}.{capped}")
+        if models and self._journal is None:
+            self._journal = open_journal(settings, models.values())
 
     @contextlib.contextmanager
     def playing(self, unit: str, deals: int) -> Iterator[None]:
@@ -215,7 +245,11 @@ class Job:
     @property
     def refusal(self) -> str | None:
         """A sentence for the result, if the job ran out of calls."""
-        return str(self.stop) if isinstance(self.stop, OutOfCalls) else None
+        if not isinstance(self.stop, OutOfCalls):
+            return None
+        if self._journal is None:
+            return f"{self.stop} With a journal, a later command could go on from here."
+        return f"{self.stop} Run the same command again to go on."
 
     def finish(self, result: S | None, advice: str = "") -> S:
         """Return what was done, or else raise what stopped the job. None means that nothing was.
@@ -227,11 +261,13 @@ class Job:
             assert stop is not None
             if isinstance(stop, KeyboardInterrupt) and self._progress:
                 print("Interrupted before any deal was complete.", file=sys.stderr)
-            raise OutOfCalls(f"No deal is complete yet. {stop}") if self.refusal else stop
+            raise OutOfCalls(f"No deal is complete yet. {self.refusal}") if self.refusal else stop
         if isinstance(stop, KozyriError) and not self.refusal:
             error = AgentError(f"{stop}\n{advice}".rstrip())
             vars(error).update(vars(stop), report=result)
             raise error from stop.__cause__
+        if self._journal and self._journal_path is None and not result.interrupted:
+            discard(self._journal.path)
         return result
 
     def _here(
@@ -264,12 +300,12 @@ class Job:
         """How to make the calls of agents that are asked move by move, if anything asks for it."""
         callers = {each: agent for each in entrants if (agent := move_by_move(each.agent))}
         is_paid = self._journal is not None or self.budget.limit is not None
-        if is_paid and not callers:
-            warnings.warn(
-                "a journal and max_calls have no effect here: they are for language models, and "
-                "for users' agents that have no act_batch",
-                stacklevel=1,
-            )
+        for entrant in entrants if is_paid and not callers else ():
+            if isinstance(entrant.agent, UserAgent) and not entrant.agent.parts:
+                raise KozyriError(
+                    f"{entrant.spec.name} has act_batch, whose calls are neither counted nor kept; "
+                    "take that method away, or leave out the journal and max_calls"
+                )
         declared = [agent for agent in callers.values() if agent.declared_concurrency]
         if not callers or not (is_paid or declared or self._concurrency or self._transcripts):
             return None
@@ -278,7 +314,8 @@ class Job:
         for agent in declared or callers.values():
             agent.allowed_concurrency = self._concurrency
         for entrant, agent in callers.items():
-            if self._journal is not None and _key_of(agent) not in self._journal_numbers:
+            is_kept = self._journal_path is not None or model_in(agent) is not None
+            if self._journal and is_kept and _key_of(agent) not in self._journal_numbers:
                 self._enter_in_journal(self._journal, entrant, agent)
         spare = {agent.source_id: agent.concurrency - 1 for agent in callers.values()}
         patience = GRACE if self._journal is not None else 0
@@ -297,17 +334,17 @@ class Job:
     def _enter_in_journal(self, journal: Journal, entrant: Entrant, agent: UserAgent) -> None:
         identity = self.identify(entrant, agent.name)
         if doubt := caveat(agent.name, identity):
-            warnings.warn(doubt, stacklevel=1)
+            warn(doubt)
         if journal.identities and identity not in journal.identities:
-            message = f"{journal.path} has only other agents' answers, so {agent.name} starts anew"
-            warnings.warn(message, stacklevel=1)
+            say(f"{journal.path} has only other agents' answers, so {agent.name} starts anew.")
         self._journal_numbers[_key_of(agent)] = journal.agent(identity, agent.rules)
 
     def _monitor(self, match: Match, row: int) -> CallMonitor:
         replay = None
         if self._journal is not None:
             seated = enumerate(move_by_move(match.agents[index]) for index in match.lineups[row])
-            numbers = {seat: self._journal_numbers[_key_of(each)] for seat, each in seated if each}
+            keys, known = ((seat, _key_of(a)) for seat, a in seated if a), self._journal_numbers
+            numbers = {seat: known[key] for seat, key in keys if key in known}
             game = json.dumps([int(match.states["random"][row]), sorted(numbers.items())])
             # One deal is played in many line-ups, which always begin in the same order.
             self._begun[game] += 1

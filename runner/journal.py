@@ -25,6 +25,10 @@ _TABLES = (
 )
 
 
+class JournalInUse(KozyriError):  # noqa: N818
+    """Another command has the journal open."""
+
+
 class Answer(NamedTuple):
     """A reply, and the seat's two memories after it: as JSON, or None if they did not change."""
 
@@ -107,7 +111,8 @@ class Journal:
         except sqlite3.Error as error:
             busy = getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY
             cause = "another command is using it" if busy else error
-            raise KozyriError(f"cannot use the journal {self.path}: {cause}") from None
+            kind = JournalInUse if busy else KozyriError
+            raise kind(f"cannot use the journal {self.path}: {cause}") from None
         except (ValueError, TypeError, LookupError, RecursionError) as error:
             raise KozyriError(f"the journal {self.path} is damaged: {error}") from None
 

@@ -31,9 +31,9 @@ class OutOfCalls(KozyriError):  # noqa: N818
 class Budget:
     """How many more calls a job may make. `on_spend` is told of each."""
 
-    def __init__(self, limit: int | None, journalled: bool, on_spend: Callable[[], None]) -> None:
+    def __init__(self, limit: int | None, on_spend: Callable[[], None]) -> None:
         self.limit, self.spent = limit, 0
-        self._journalled, self._on_spend = journalled, on_spend
+        self._on_spend = on_spend
         self._games, self._calls = 1, _CALLS_IN_A_GAME
 
     @property
@@ -42,12 +42,7 @@ class Budget:
 
     def spend(self, calls: int = 1) -> None:
         if calls > self.left:
-            then = (
-                "Run the same command again to go on."
-                if self._journalled
-                else "With a journal, a later command could go on from here."
-            )
-            raise OutOfCalls(f"All {self.limit:,} calls of max_calls are spent. {then}")
+            raise OutOfCalls(f"All {self.limit:,} calls of max_calls are spent.")
         self.spent += calls
         self._on_spend()
 

@@ -10,10 +10,11 @@ from ..engine.cards import ACTION_NAMES, names
 from ..engine.position import Position, status
 from ..engine.text import tell
 from ..support.errors import printable
-from ..support.outputs import Kind, write_output
+from ..support.outputs import Kind, places_beside, write_output
 from .match import Match
 
 TRANSCRIPT = Kind("transcript", rb"\AKozyri transcript\b")
+_BROKEN_OFF = "This game is incomplete. The job stopped here."
 
 
 class Transcript:
@@ -58,10 +59,12 @@ class Transcript:
         self._lines.append(f"Move {before.moves + 1}: {self._names[before.mover or 0]} {made}")
 
     def save(self) -> None:
-        position = self._position()
-        end = status(position, self._names) if position.outcome else "The job stopped here."
-        text = "\n".join([*self._lines, "", end, ""])
-        write_output(self._folder / self._file, TRANSCRIPT, text)
+        """A game that was broken off does not replace one that was played out."""
+        position, path = self._position(), self._folder / self._file
+        end = status(position, self._names) if position.outcome else _BROKEN_OFF
+        if not position.outcome and path.is_file() and not _is_broken_off(path):
+            path = next(places_beside(path))
+        write_output(path, TRANSCRIPT, "\n".join([*self._lines, "", end, ""]))
 
     def _position(self) -> Position:
         return Position.of(self._match.rules, self._match.states[self._row])
@@ -71,3 +74,7 @@ class Transcript:
             shown = printable(text.replace("\r\n", "\n").strip(), keep="\n\t")
             self._lines += [""] * bool(self._lines[-1])
             self._lines += [f"  {heading}", textwrap.indent(shown, "    "), ""]
+
+
+def _is_broken_off(path: Path) -> bool:
+    return path.read_bytes().endswith(f"\n{_BROKEN_OFF}\n".encode())

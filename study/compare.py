@@ -13,6 +13,7 @@ from ..runner.job import Job
 from ..support.arguments import as_count
 from ..support.errors import KozyriError
 from ..support.files import PathLike
+from ..support.warning import listening
 from .comparison import Comparison, Group, GroupGap, Mean, curve_of, deal_noise, gap_interval
 from .groups import Groups, differences, find_groups, rules_of, seeds_of, shared_agents
 
@@ -20,6 +21,7 @@ Places = PathLike | Iterable[PathLike]
 _ENOUGH_SEEDS = 3
 
 
+@listening()
 def compare(
     runs: Places | Mapping[str, Any],
     *,

@@ -163,7 +163,8 @@ class Comparison(Report):
         axis = one_of("axis", against, AXES)
         logged = {name: [c for c in own if len(c["rate"])] for name, own in self.curves.items()}
         lines = {name: _mean_curve(own, axis) for name, own in logged.items() if own}
-        return plots.curves(lines, AXES[axis], "loss rate against greedy, with 95% band")
+        figure = plots.curves(lines, AXES[axis], "loss rate against greedy, with 95% band")
+        return plots.titled(figure, self._mark)
 
     def to_dataframe(self) -> "pandas.DataFrame":
         """One row for each group."""
@@ -188,7 +189,6 @@ class Comparison(Report):
         about = {"deals": self.deals, "seed": self.seed, "interrupted": self.interrupted}
         return {
             **data,
-            "warnings": list(self.warnings),
             **self.rules.to_dict(),
             **about,
             "versions": versions(),

@@ -2,7 +2,6 @@
 
 import itertools
 import os
-import warnings
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
@@ -29,6 +28,7 @@ from ..support.errors import KozyriError, brief
 from ..support.files import PathLike
 from ..support.progress import progress_bar
 from ..support.randomness import torch_threads
+from ..support.warning import listening, warn
 from .verdicts import Verdict, judge
 
 if TYPE_CHECKING:
@@ -74,6 +74,7 @@ class Review(Report):
     agent: str
     seat: int | None
     interrupted: bool
+    warnings: tuple[str, ...] = ()
 
     @property
     def moves(self) -> list[Verdict]:
@@ -116,6 +117,7 @@ class Review(Report):
         ]
 
 
+@listening()
 def review(
     record: PathLike | Record | Game,
     *,
@@ -188,7 +190,7 @@ def _records_in(folder: Path) -> dict[str, Record]:
         try:
             records |= _records(path)
         except KozyriError as error:
-            warnings.warn(f"left out: {error}", stacklevel=4)
+            warn(f"left out: {error}")
     if not records:
         raise KozyriError(f"{folder} has no game records with moves in them")
     return records

@@ -27,6 +27,7 @@ from ..support.plain import as_plain
 from ..support.progress import progress_bar
 from ..support.randomness import torch_threads
 from ..support.signals import Deferral, deferred_signals
+from ..support.warning import listening
 from ..support.workers import WorkerError, in_workers
 from ..train.config.algorithms import BUILT_IN
 from ..train.config.resolve import CONFIG_FILE, Source, load_config, load_for_training
@@ -91,6 +92,7 @@ class Sweep(Result):
     trials: tuple[Trial, ...]
     trained: int
     interrupted: bool
+    warnings: tuple[str, ...] = ()
 
     @property
     def runs(self) -> list[Run]:
@@ -101,6 +103,10 @@ class Sweep(Result):
     def failed(self) -> list[Trial]:
         """The runs that failed, each with its cause as `error`."""
         return [trial for trial in self.trials if trial.status == "failed"]
+
+    @property
+    def _is_part(self) -> bool:
+        return len(self.runs) < len(self.trials)
 
     def __fspath__(self) -> str:
         return str(self.path)
@@ -168,6 +174,7 @@ def sweep(
     return run_sweep(config, out, vary, overrides, seeds, workers, progress, trust_code)
 
 
+@listening()
 def run_sweep(
     config: Source,
     out: PathLike,

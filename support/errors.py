@@ -18,6 +18,9 @@ class KozyriError(ValueError):
 
     report: Any = None
 
+    def __str__(self) -> str:
+        return printable(super().__str__(), keep="\n")  # It may quote a name from a user's file.
+
 
 class IllegalActionError(KozyriError):
     """An action that the rules forbid. The game is left as it was.
@@ -42,6 +45,13 @@ class AgentError(KozyriError):
     agent: str | None = None
 
 
+def declined(error: BaseException | None) -> str | None:
+    """Why an agent will not play a table, from the error in building it. None means a bug."""
+    while isinstance(error, AgentError):
+        error = error.__cause__
+    return str(error) if type(error) in (KozyriError, NotImplementedError) else None
+
+
 def brief(value: object) -> str:
     """A repr that is short enough for a message, whatever the value."""
     if isinstance(value, int) and value.bit_length() > 128:
@@ -53,6 +63,8 @@ def brief(value: object) -> str:
 
 def printable(text: str, keep: str = "") -> str:
     """Escape control characters, other than those in `keep`, so text cannot drive a terminal."""
+    if text.isprintable():
+        return text
     return "".join(c if c.isprintable() or c in keep else ascii(c)[1:-1] for c in text)
 
 

@@ -1,8 +1,9 @@
 """The one rule for results: a file may replace an earlier one of its own kind, and nothing else."""
 
+import itertools
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -50,6 +51,15 @@ def check_outputs(outputs: Iterable[tuple[Path | None, Kind]]) -> None:
 def write_output(path: Path, kind: Kind, content: bytes | str) -> None:
     _check(path, kind)
     write_atomically(path, content)
+
+
+def places_beside(path: Path, folder: bool = False) -> Iterator[Path]:
+    """Where a part may go if `path` holds a whole: `NAME.part.json`, `NAME.part-2.json`, ..."""
+    target = path.resolve() if path.is_symlink() else path
+    stem, suffix = (target.name, "") if folder else (target.stem, target.suffix)
+    is_inside = folder and (stem in ("", "..") or not os.access(target.parent, os.W_OK))
+    for mark in itertools.chain(["part"], (f"part-{number}" for number in itertools.count(2))):
+        yield target / mark if is_inside else target.with_name(f"{stem}.{mark}{suffix}")
 
 
 def check_writable(path: Path, folder: bool = False) -> None:

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
+from .errors import printable
 from .jit import working_seconds
 
 _LINE_SECONDS = 10.0
@@ -32,7 +33,7 @@ def progress_bar(
             parts += [f"{speed:,.{0 if speed >= 10 else 2}f} {unit}/s", f"{left} left"]
         elif not first and done > start:
             first = done, working_seconds()
-        return "  ".join([*parts, note]).rstrip()
+        return "  ".join([*parts, printable(note)]).rstrip()
 
     def show_line(done: int, note: str) -> None:
         nonlocal last_line

@@ -17,6 +17,7 @@ import psutil
 from .errors import KozyriError
 from .jit import clock
 from .signals import STOP_SIGNALS
+from .warning import Heard, listening, warn_again
 
 Result = TypeVar("Result")
 _alone = threading.Lock()  # Dask's workers have threads, and a task seeds the global generators
@@ -31,7 +32,8 @@ def in_workers(
 ) -> Generator[Result, None, None]:
     """The results in order, so that sums round the same way as in one process.
 
-    Only calls for the same `job` share workers: older ones would keep old modules.
+    Only calls for the same `job` share workers: older ones would keep old modules. A task's
+    warnings are raised here.
     """
     import joblib
 
@@ -42,7 +44,8 @@ def in_workers(
         for number, task in enumerate(tasks)
     )
     try:
-        for result in results:  # noqa: UP028 (`yield from` would close it before the filter is set)
+        for result, heard in results:
+            warn_again(heard)
             yield result
     except BrokenProcessPool:
         raise WorkerError("a worker process died; an agent may have crashed it") from None
@@ -51,17 +54,18 @@ def in_workers(
             results.close()
 
 
-def _run(function: Callable[[Any], Result], task: Any, folder: Path, quiet: bool) -> Result:
+def _run(
+    function: Callable[[Any], Result], task: Any, folder: Path, quiet: bool
+) -> tuple[Result, Heard]:
     """In the caller's folder, where a cluster has it, so that relative paths mean the same."""
     clock.explained |= quiet  # only the worker with the first task says that it compiles
-    with _alone, contextlib.chdir(folder if folder.is_dir() else "."):
-        return function(task)
+    with _alone, contextlib.chdir(folder if folder.is_dir() else "."), listening(True) as heard:
+        return function(task), heard
 
 
 def _start_worker(parent: int, _token: object) -> None:
     for number in STOP_SIGNALS:  # they are for the parent to handle
         signal.signal(number, signal.SIG_IGN)
-    warnings.simplefilter("ignore")  # the parent built the same agents, and has warned
 
     def follow() -> None:
         with contextlib.suppress(psutil.NoSuchProcess):

@@ -32,6 +32,15 @@ def scratch_folder(tmp_path, monkeypatch):
 
 
 @pytest.fixture(autouse=True)
+def user_folder(tmp_path_factory, monkeypatch):
+    """It stands for the user's own, where a model's journals and the page's games are kept."""
+    folder = tmp_path_factory.mktemp("user")
+    for name in ("XDG_STATE_HOME", "WIN_PD_OVERRIDE_LOCAL_APPDATA"):
+        monkeypatch.setenv(name, str(folder))
+    return folder
+
+
+@pytest.fixture(autouse=True)
 def no_progress_lines(monkeypatch):
     """Or a slow machine would add them to what a test reads from stderr."""
     monkeypatch.setattr("kozyri.support.progress._LINE_SECONDS", math.inf)

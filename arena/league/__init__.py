@@ -15,6 +15,7 @@ from ...support.errors import KozyriError, brief, suggest
 from ...support.files import PathLike
 from ...support.imports import forget_files
 from ...support.plain import as_plain
+from ...support.warning import listening
 from ..rank import named
 from . import pairing
 from .leaderboard import Leaderboard
@@ -25,6 +26,7 @@ from .store import FILE, Store, open_store
 DEFAULT_DEALS, MAX_DEALS = 500, 100_000
 
 
+@listening()
 def league(
     folder: PathLike,
     agents: Iterable[Any] | Mapping[str, Any] = (),

@@ -163,7 +163,7 @@ class Leaderboard(Report):
         keys = "cross_play", "anchor", "deals", "games_played", "interrupted", "out_of_calls"
         about = {key: getattr(self, key) for key in keys}
         about["usage"] = {name: used._asdict() for name, used in self.usage.items()}
-        return {**data, **about, "warnings": list(self.warnings), **self.rules.to_dict()}
+        return {**data, **about, **self.rules.to_dict()}
 
     def _blocks(self) -> list[Block]:
         verdicts = [*("yes" if gap.distinct else "unsure" for gap in self.gaps), ""]

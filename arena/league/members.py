@@ -19,7 +19,7 @@ from ...agents.user import UserAgent
 from ...engine.rules import Rules
 from ...nn.checkpoint import pack_checkpoint
 from ...runner.job import Entrant, Job
-from ...support.errors import KozyriError, printable
+from ...support.errors import AgentError, KozyriError, declined, printable
 from ...support.randomness import seeded_globals
 from ..rank import distinct
 from .store import Member
@@ -141,6 +141,9 @@ class Roster:
                     if not applicant.may_be(member):
                         raise KozyriError("it has changed since it entered")
                 except KozyriError as error:
+                    if declined(error) is None:
+                        advice = f"Mend it, or take it out with --remove {member.name}"
+                        raise AgentError(f"{error}\n{advice}") from error.__cause__
                     cause = str(error).replace(str(file), "it").splitlines()[0]
                     self.warnings.append(f"{member.name} keeps its results, but sat out: {cause}.")
                 else:

@@ -31,9 +31,10 @@ def play_rounds(job: Job, store: Store, roster: Roster, activity: Activity) -> N
     agents = {number: entrant.agent for number, entrant in entrants.items()}
     (_, deals, anchor), size = store.settings(), len(names)
     results = store.results(size)
-    owed = (deals - pairing.hosted(results, size)).clip(0)[list(agents)].sum()
+    owed = (deals - pairing.hosted(results, size)).clip(0)[list(agents)]
     due = [left for left in store.rest_of_round(size) if agents.keys() >= set(left.lineup)]
-    with job.playing("deals", max(owed, 1)):
+    with job.playing("deals", max(owed.sum(), 1)):
+        job.expect(("league", store.path.resolve()), _seats(roster, owed))
         while True:
             tasks = (_Meeting.of(fixture, entrants, names) for fixture in due)
             played = zip(job.play([*entrants.values()], tasks), due, strict=True)
@@ -45,6 +46,15 @@ def play_rounds(job: Job, store: Store, roster: Roster, activity: Activity) -> N
             store.begin_round(due)
     if (culprit := getattr(job.stop, "agent", None)) in names:
         store.note_failure(names.index(culprit))
+
+
+def _seats(roster: Roster, owed: Array) -> dict[Entrant, float]:
+    """About how many seats each will hold, as the host of the deals that it owes and as a guest."""
+    players, size = roster.rules.players, len(owed)
+    as_host = max(players / max(size, 1), 1)
+    as_guest = (players - as_host) / max(size - 1, 1)
+    seats = players * (owed * as_host + (owed.sum() - owed) * as_guest)
+    return dict(zip(roster.entrants.values(), seats.tolist(), strict=True))
 
 
 def _save(

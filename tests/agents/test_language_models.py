@@ -225,7 +225,7 @@ def test_outage_leaves_a_report_and_the_journal_goes_on_even_within_a_move(serve
     assert ("of 6 deals" in shown.out, "status 500" in shown.err) == (True, True)
     server.usual = wayward
     for more in range(1, 5):
-        cli(*line, "--max-calls", 1)
+        cli(*line, "--max-calls", 1, status=3)
         assert len(server.requests) == 41 + more
     assert cli(*line).out == whole
     assert len(server.requests) == calls + 1
@@ -254,7 +254,7 @@ def test_other_commands_keep_to_the_budget_and_the_journal(server, cli, line):
     calls = len(server.requests)
     shutil.rmtree("ladder", ignore_errors=True)
     Path("games.parquet").unlink(missing_ok=True)
-    cli(*line.split(), "--journal", "j", "--max-calls", calls - 2)
+    cli(*line.split(), "--journal", "j", "--max-calls", calls - 2, status=3)
     assert len(server.requests) == 2 * calls - 2
     assert "completion tokens" in cli(*line.split(), "--journal", "j").out
     assert len(server.requests) == 2 * calls

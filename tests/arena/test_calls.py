@@ -206,11 +206,10 @@ def test_memory_that_cannot_be_kept_is_built_again():
     whole = rank(Hoarder, "random", deals=4)
     assert rank(Hoarder, "random", deals=4, journal="j", max_calls=75).out_of_calls
     with pytest.warns(UserWarning, match="more than plain data"):
-        assert rank(Hoarder, "random", deals=4, journal="j") == whole
+        assert rank(Hoarder, "random", deals=4, journal="j").ranking == whole.ranking
 
 
-@pytest.mark.filterwarnings("ignore:.*starts anew")
-def test_journal_of_another_agent_table_or_seed_is_not_used():
+def test_journal_of_another_agent_table_or_seed_is_not_used(capsys):
     rank(paid(), "greedy", deals=2, journal="j")
     for agent, change in (
         (paid(identity="other"), {}),
@@ -224,8 +223,8 @@ def test_journal_of_another_agent_table_or_seed_is_not_used():
         return type("Same", (), {"move": lambda _, turn: turn.legal_moves[place]})
 
     rank(nth(0), "greedy", deals=2, journal="k")
-    with pytest.warns(UserWarning, match="only other agents' answers"):
-        assert rank(nth(-1), "greedy", deals=2, journal="k") == rank(nth(-1), "greedy", deals=2)
+    assert rank(nth(-1), "greedy", deals=2, journal="k") == rank(nth(-1), "greedy", deals=2)
+    assert "k has only other agents' answers" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("concurrency", [1, 16])
@@ -245,9 +244,9 @@ def test_budget_is_kept_and_spent_on_the_first_deals(concurrency):
 def test_budget_on_the_command_line(cli):
     Path("mine.py").write_text("class A:\n  def move(self, turn): return turn.legal_moves[0]")
     line = "rank", "mine.py:A", "greedy", "--rule", "max_moves=20", "--max-calls"
-    assert "All 45 calls" in cli(*line, 45, "--json", "r.json").out
+    assert "All 45 calls" in cli(*line, 45, "--json", "r.json", status=3).out
     assert json.loads(Path("r.json").read_text())["deals"] == 2
-    assert "No deal is complete" in cli(*line, 5, status=2).err
+    assert "No deal is complete" in cli(*line, 5, status=3).err
     assert "identity = " in cli(*line, 45, "--journal", "j", status=2).err
 
 

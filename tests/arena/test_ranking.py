@@ -133,10 +133,12 @@ def test_names_stay_text_everywhere():
     for html in (page, report._repr_html_()):
         assert "<script>" not in html
         assert "&lt;script&gt;" in html
-    assert page.count('src="data:image/svg+xml') == page.count("src=") == 2
+        assert "\x1b" not in html
+    escaped = "'" + name.replace("\x1b", "\\x1b")
     for file in ("ranking.csv", "cross_play.csv"):
         with Path("out", file).open(newline="") as stream:
-            assert {row[0] for row in csv.reader(stream)} == {"agent", f"'{name}", "greedy"}
+            assert {row[0] for row in csv.reader(stream)} == {"agent", escaped, "greedy"}
+    assert page.count('src="data:image/svg+xml') == page.count("src=") == 2
     assert "[red]\\x1b[2J" in str(report)
     saved = json.loads(Path("out/ranking.json").read_text())
     assert [row["agent"] for row in saved["ranking"]] == report.to_dataframe()["agent"].tolist()

@@ -1,0 +1,53 @@
+"""Telling the user, before the first call, how many calls a language model will get."""
+
+import functools
+import math
+import sys
+from collections.abc import Iterable
+
+from ..agents.base import Agent
+from ..agents.scripted import GreedyAgent, RandomAgent
+from ..engine.game import Game
+from ..engine.rules import Rules
+from ..support.errors import printable
+
+_GAMES = 24
+_LONGEST = 5000  # A stand-in's game is given up after so many moves.
+
+
+def say(line: str) -> None:
+    """What costs money is said even without `progress`."""
+    print(printable(line), file=sys.stderr, flush=True)
+
+
+def calls_in(games: Iterable[tuple[Rules, float]], more: float = 0) -> str:
+    """In words, the calls that it takes to hold a seat in so many games at each table.
+
+    A stand-in for the model plays a few games against `greedy`. A weak player's last far longer.
+    """
+    games = list(games)
+    usual, weak = (
+        rounded(more + sum(count * _decisions(rules, player) for rules, count in games))
+        for player in (GreedyAgent, RandomAgent)
+    )
+    return f"about {usual:,} calls" + f", or {weak:,} if it plays badly" * (weak > 1.2 * usual)
+
+
+def rounded(calls: float) -> int:
+    """To two significant figures."""
+    return int(round(calls, 1 - int(math.log10(calls)))) if calls >= 10 else math.ceil(calls)
+
+
+@functools.cache
+def _decisions(rules: Rules, player: type[Agent]) -> float:
+    """The mean number of moves in a game that are this player's, and not forced."""
+    own, rival, decisions = player(rules, 0), GreedyAgent(rules, 0), 0
+    for number in range(_GAMES):
+        game = Game(rules.game, rules.players, seed=number, **rules.house)
+        for _ in range(_LONGEST):
+            if game.over:
+                break
+            is_own = game.mover == number % rules.players
+            decisions += is_own and len(game.legal_moves) > 1
+            game.play((own if is_own else rival).act(game.observe()))
+    return decisions / _GAMES

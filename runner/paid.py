@@ -1,0 +1,114 @@
+"""The journal that a language model's job has when the user names none.
+
+It lies in the user's own folder, under a digest of what the job is, so the same job finds it again
+and no other does. It is deleted once the job is whole and its results are saved.
+"""
+
+import contextlib
+import contextvars
+import hashlib
+import itertools
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import platformdirs
+
+from ..agents.base import Agent
+from ..agents.calls import Dialogue, Reply, Speaker
+from ..agents.llm import LanguageModel
+from ..agents.user import UserAgent
+from ..engine.turn import Turn
+from ..support.errors import KozyriError
+from ..support.files import remove
+from .estimate import say
+from .journal import Answer, Journal, JournalInUse
+
+_finished: contextvars.ContextVar[list[Path]] = contextvars.ContextVar("finished")
+
+
+def model_in(agent: Agent) -> LanguageModel | None:
+    inner = agent.inner if isinstance(agent, UserAgent) else None
+    return inner if isinstance(inner, LanguageModel) else None
+
+
+def open_journal(job: object, models: Iterable[LanguageModel]) -> Journal:
+    """The journal of the job that `job` describes, by a `repr` that is the same in any process."""
+    who = sorted({(model.identity, model.address) for model in models})
+    name = hashlib.sha256(ascii([job, who]).encode()).hexdigest()[:16]
+    folder = platformdirs.user_state_path("kozyri") / "journals"
+    try:
+        folder.mkdir(0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise KozyriError(
+            f"cannot keep a model's answers in {folder}: {error.strerror}; name a file with "
+            "--journal, or a folder in XDG_STATE_HOME"
+        ) from None
+    # Copies of one job that run at once each have a journal, and a later one takes any of those.
+    left = sorted(folder.glob(f"{name}-*.sqlite"))
+    paths = itertools.chain(left, (folder / f"{name}-{n}.sqlite" for n in itertools.count(1)))
+    while True:
+        with contextlib.suppress(JournalInUse):
+            journal = Journal(next(paths))
+            break
+    if journal.identities:
+        say(f"Going on from the answers in {journal.path}")
+    else:
+        say(f"Until the job is finished, the answers are kept in {journal.path}")
+    return journal
+
+
+def discard(path: Path, only_if_empty: bool = False) -> None:
+    """Delete a closed journal, unless a copy of its job has taken it since."""
+    if (waiting := _finished.get(None)) is not None and not only_if_empty:
+        waiting.append(path)
+        return
+    with contextlib.suppress(KozyriError, OSError):
+        with contextlib.closing(Journal(path)) as journal:
+            if only_if_empty and journal.identities:
+                return
+        remove(path)
+
+
+@contextlib.contextmanager
+def saving_results() -> Iterator[None]:
+    """The jobs that finish in this block keep their journals until it ends without an error."""
+    token = _finished.set(finished := list[Path]())
+    try:
+        yield
+    finally:
+        _finished.reset(token)
+    for path in finished:
+        discard(path)
+
+
+class Journalled(Speaker):
+    """A model that keeps its own journal, for training, which has no matches to keep it by.
+
+    The same training asks the same questions in the same order, so each is known by its text and
+    by how often that has come before.
+    """
+
+    def __init__(self, model: LanguageModel, journal: Journal) -> None:
+        self.concurrency = model.concurrency
+        self._model, self._journal, self._asked = model, journal, Counter[bytes]()
+
+    def dialogue(self, turn: Turn) -> Dialogue:
+        agent = self._journal.agent(self._model.identity, turn.rules)
+        trail = hashlib.sha256(turn.text.encode())
+        self._asked[trail.digest()] += 1
+        trail.update(b"%d" % self._asked[trail.digest()])
+        dialogue = self._model.dialogue(turn)
+        try:
+            call = next(dialogue)
+            while True:
+                question = trail.digest()[:16]
+                known = self._journal.find(agent, question)
+                reply: Reply = known.reply if known else (yield call)
+                if reply.text is not None:
+                    if not known:
+                        self._journal.add(agent, question, Answer(reply, (None, None)))
+                    trail.update(b"?")
+                call = dialogue.send(reply)
+        except StopIteration as end:
+            return end.value  # type: ignore[no-any-return]
