@@ -56,6 +56,11 @@ class Agent(ABC):
         vars(twin).update({k: v.twin() for k, v in vars(self).items() if isinstance(v, Agent)})
         return twin
 
+    def _changing(self) -> dict[str, Any]:
+        """The attributes that `Saver` keeps when a user's object holds this agent."""
+        own = "random", "_seed", "_agent"
+        return {k: v for k, v in vars(self).items() if k in own or isinstance(v, Agent)}
+
     @contextlib.contextmanager
     def drawing_from(self, random: Any) -> Iterator[None]:
         """A block in which it draws from another generator, with `random(size)` and `integers`."""

@@ -48,6 +48,10 @@ def spec_of(cls: type) -> str:
     return spec
 
 
+def is_library(file: str) -> bool:
+    return bool(_LIBRARY.search(file))
+
+
 def import_object(spec: str, what: str, error: type[KozyriError] = KozyriError) -> Any:
     """The object that `package.module:Name` or `file.py:Name` stands for. This runs its code."""
     if spec in handed_in:
