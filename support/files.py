@@ -52,20 +52,21 @@ def as_text(data: bytes, source: object) -> str:
     return str(best).strip("\ufeff\x1a")
 
 
-def write_atomically(path: Path, content: bytes | str) -> None:
+def write_atomically(path: Path, content: bytes | str, private: bool = False) -> None:
     """Write a whole file or nothing. Of several writers at once, the last one wins."""
-    with written_atomically(path, secrets.token_hex(4)) as file:
+    with written_atomically(path, secrets.token_hex(4), private) as file:
         file.write(
             content.encode(errors="backslashreplace") if isinstance(content, str) else content
         )
 
 
 @contextlib.contextmanager
-def written_atomically(path: Path, draft: str = "") -> Iterator[BinaryIO]:
+def written_atomically(path: Path, draft: str = "", private: bool = False) -> Iterator[BinaryIO]:
     """A file to write, which replaces `path` at the end of the block, and only if all went well.
 
     Writers at the same time each need a `draft` name for their temporary file. Without one, the
-    name is fixed, so that what a killed writer has left is reused.
+    name is fixed, so that what a killed writer has left is reused. Only its owner can read a
+    `private` file.
     """
     try:
         if path.exists() and not path.is_file():  # a pipe or a device must not be replaced
@@ -76,6 +77,7 @@ def written_atomically(path: Path, draft: str = "") -> Iterator[BinaryIO]:
         partial = target.with_name(f".{draft or target.name}{PARTIAL}")
         target.parent.mkdir(parents=True, exist_ok=True)
         try:
+            partial.touch(0o600 if private else 0o666)
             with partial.open("wb") as file:
                 yield file
                 file.flush()

@@ -177,6 +177,12 @@ class GameStore:
         self._entries: dict[str, Entry] = {}
         self._lock = threading.RLock()
 
+    def make_private(self) -> None:
+        """Close the games that were copied here to other users, as those that it saves are."""
+        for name in self._names():
+            with contextlib.suppress(OSError):
+                self._path(name).chmod(0o600)
+
     def add(self, series: Series, inherited: tuple[str, ...] = ()) -> Entry:
         game = KeptGame(series.record, inherited=inherited)
         return self._add(Entry(secrets.token_hex(8), [game], series))
@@ -199,7 +205,7 @@ class GameStore:
             if self._entries.get(entry.id) is not entry:  # It was removed while an agent thought.
                 raise NoSuchGameError
             try:
-                write_atomically(self._path(entry.id), entry.to_json())
+                write_atomically(self._path(entry.id), entry.to_json(), private=True)
             except KozyriError:  # What is shown must be what a restart would find.
                 del self._entries[entry.id]
                 raise

@@ -1,14 +1,13 @@
-"""The server: its routes, which take and give JSON, and its guard against other sites."""
+"""The server: its routes, which take and give JSON, and how it starts."""
 
 import contextlib
 import json
 import mimetypes
-import re
 import socket
 import sys
 import threading
 import webbrowser
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from pathlib import Path
 
 import filelock
@@ -16,21 +15,20 @@ import platformdirs
 import uvicorn
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
-from starlette.datastructures import Headers, MutableHeaders
 from starlette.middleware import Middleware
 from starlette.requests import Request
-from starlette.responses import JSONResponse, Response
+from starlette.responses import Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from ...agents.specs import LEVELS
 from ...engine.game import Game
 from ...engine.rules import GAMES, Rules
 from ...support.arguments import whole
-from ...support.errors import AgentError, KozyriError, printable
+from ...support.errors import AgentError, KozyriError, declined, printable
 from ...support.outputs import check_writable
 from . import playing, studying
+from .access import Guard, link_to, token_in
 from .offer import Offer
 from .saved import Entry, GameStore, Json, NoSuchGameError
 from .standings import standings
@@ -49,13 +47,6 @@ _QUESTIONS = {
     "verdicts": studying.verdicts,
     "opinion": studying.opinion,
     "attempt": studying.attempt,
-}
-
-_LOOPBACK = re.compile(r"(localhost|127\.0\.0\.1|\[::1\])(:\d+)?")  # any port, as through ssh -L
-_HEADERS = {
-    "Content-Security-Policy": "default-src 'self'; frame-ancestors 'none'; base-uri 'none'",
-    "X-Content-Type-Options": "nosniff",
-    "Cache-Control": "no-store",
 }
 
 
@@ -91,7 +82,8 @@ class Api:
         return row_view(self.store.get(name))
 
     def create(self, body: bytes) -> Json:
-        return {"id": self.store.add(playing.new_series(self.offer, _parsed(body))).id}
+        with _seating():
+            return {"id": self.store.add(playing.new_series(self.offer, _parsed(body))).id}
 
     def upload(self, body: bytes) -> Json:
         return {"id": self.store.add_record(read_record(body)).id}
@@ -121,7 +113,8 @@ class Api:
         if asked.get("undos", 0) != game.undos:
             raise StaleError
         if action == "branch":
-            return {"id": self.store.add(*studying.branch(self.offer, game, asked)).id}
+            with _seating():
+                return {"id": self.store.add(*studying.branch(self.offer, game, asked)).id}
         if action not in _QUESTIONS:
             raise KozyriError("there is no such action")
         return _QUESTIONS[action](self.offer, game, asked)
@@ -150,7 +143,7 @@ class Api:
         return playing.hint(self.offer, game)
 
 
-def build_app(offer: Offer, store: GameStore) -> Starlette:
+def build_app(offer: Offer, store: GameStore, token: str) -> Starlette:
     api = Api(offer, store)
     routes = [
         ("GET", "/api/setup", api.setup),
@@ -169,7 +162,7 @@ def build_app(offer: Offer, store: GameStore) -> Starlette:
     page = StaticFiles(directory=Path(__file__).with_name("page"), html=True)
     return Starlette(
         routes=[*(Route(p, _endpoint(f), methods=[m]) for m, p, f in routes), Mount("/", page)],  # type: ignore[arg-type]
-        middleware=[Middleware(Guard)],
+        middleware=[Middleware(Guard, token)],
     )
 
 
@@ -195,6 +188,17 @@ def _endpoint(work: Callable[..., object]) -> Callable[[Request], Awaitable[Resp
     return endpoint
 
 
+@contextlib.contextmanager
+def _seating() -> Iterator[None]:
+    """An agent that declines a table has not failed, and the person is told its reason."""
+    try:
+        yield
+    except AgentError as error:
+        if (reason := declined(error)) is None:
+            raise
+        raise KozyriError(f"an agent cannot play this table: {reason}".rstrip(": ")) from None
+
+
 def _json(data: object, status: int) -> Response:
     """In ASCII, since a name in a record may hold anything, half a surrogate pair included."""
     return Response(json.dumps(data), status, media_type="application/json")
@@ -208,35 +212,6 @@ def _parsed(body: bytes) -> Json:
     if not isinstance(asked, dict):
         raise KozyriError("the request is not a JSON object")
     return asked
-
-
-class Guard:
-    """Keeps other sites out. Any web page can send requests to a port on this machine."""
-
-    def __init__(self, app: ASGIApp) -> None:
-        self.app = app
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        async def with_headers(message: Message) -> None:
-            if message["type"] == "http.response.start":
-                MutableHeaders(scope=message).update(_HEADERS)
-            await send(message)
-
-        refusal = _refusal(scope) if scope["type"] == "http" else None
-        app = self.app if refusal is None else JSONResponse({"error": refusal}, 403)
-        await app(scope, receive, with_headers)
-
-
-def _refusal(scope: Scope) -> str | None:
-    headers = Headers(scope=scope)
-    host = headers.get("host", "").lower()
-    if not _LOOPBACK.fullmatch(host):
-        return "this server answers only to localhost and 127.0.0.1"
-    following_a_link = scope["path"] == "/" and headers.get("sec-fetch-mode") == "navigate"
-    from_here = headers.get("sec-fetch-site", "none") in ("same-origin", "none") or following_a_link
-    if not from_here or headers.get("origin", f"http://{host}") != f"http://{host}":
-        return "requests from other sites are refused"
-    return None
 
 
 def serve(
@@ -253,9 +228,14 @@ def serve(
     # uvicorn leaves Nagle's algorithm on for a socket that it is given, which costs 40 ms a reply.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     port = listener.getsockname()[1]
-    folder = folder or platformdirs.user_state_path("kozyri") / f"web-{port}"
+    is_ours, folder = (
+        folder is None,
+        folder or platformdirs.user_state_path("kozyri") / f"web-{port}",
+    )
     check_writable(folder, folder=True)
-    folder.mkdir(parents=True, exist_ok=True)
+    folder.mkdir(0o700, parents=True, exist_ok=True)
+    if is_ours:  # A folder that the user names may have other uses.
+        folder.chmod(0o700)
 
     with listener, contextlib.ExitStack() as held:
         try:
@@ -264,11 +244,14 @@ def serve(
             raise KozyriError(f"another kozyri web keeps its games in {folder}") from None
         offer = Offer(specs, trust_code)
         threading.Thread(target=_warm_up, args=[offer], daemon=True).start()
-        address = f"http://127.0.0.1:{port}/"
-        print(f"Kozyri is at {address}\nGames are kept in {folder}. Ctrl-C stops it.", flush=True)
+        token, store = token_in(folder), GameStore(folder, trust_code)
+        store.make_private()
+        address, place = f"http://127.0.0.1:{port}/?token={token}", printable(str(folder))
+        print(f"Kozyri is at {address}\nGames are kept in {place}. Ctrl-C stops it.", flush=True)
         if browser:
-            threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
-        app = build_app(offer, GameStore(folder, trust_code))
+            link = link_to(address, folder)
+            threading.Thread(target=webbrowser.open, args=[link], daemon=True).start()
+        app = build_app(offer, store, token)
         options = uvicorn.Config(app, log_level="warning", ws="none", timeout_graceful_shutdown=2)
         uvicorn.Server(options).run([listener])
 

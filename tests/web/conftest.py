@@ -24,6 +24,12 @@ class Moody:
         seen.append(len(turn.history))
         return turn.legal_moves[0]
 
+class Picky(Moody):
+    def __init__(self, players):
+        if players == 3:
+            raise NotImplementedError("three is a crowd")
+        self.weight = {2: 1}[players]
+
 class Waiter:
     def move(self, turn):
         pathlib.Path("thinking").touch()
@@ -31,7 +37,7 @@ class Waiter:
             time.sleep(0.01)
         return turn.legal_moves[0]
 """
-SPECS = "mine.py:Moody", "mine.py:Waiter"
+SPECS = "mine.py:Moody", "mine.py:Waiter", "mine.py:Picky"
 PATIENCE = 120_000  # milliseconds: the first search may have to be compiled
 
 
@@ -45,7 +51,8 @@ class Server:
         self.process = subprocess.Popen(
             [*COMMAND, "web", *SPECS, *options], cwd=self.folder, stdout=subprocess.PIPE, text=True
         )
-        self.url = self.process.stdout.readline().split()[-1]
+        self.address = self.process.stdout.readline().split()[-1]
+        self.url, self.token = self.address.split("?token=")
         self.port = int(self.url.strip("/").rpartition(":")[2])
 
     def kill(self):
@@ -59,6 +66,7 @@ class Server:
     def ask(self, path, body=None, status=200, **headers):
         data = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
         headers = {name.replace("_", "-"): value for name, value in headers.items()}
+        headers = {"Authorization": f"token {self.token}", **headers}
         request = urllib.request.Request(f"{self.url}api/{path}", data, headers)
         try:
             response = urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
@@ -100,7 +108,7 @@ def tab(browser, server):
     context.on("weberror", lambda error: faults.append(error.error))
     context.on("request", lambda r: r.url.startswith(server.url) or faults.append(r.url))
     tab = context.new_page()
-    tab.goto(server.url)
+    tab.goto(server.address)
     yield tab, faults
     context.close()
 
@@ -122,5 +130,5 @@ def firefox(server, tmp_path_factory):
     if (path := shutil.which("firefox-esr") or shutil.which("firefox")) is None:
         pytest.skip("these tests need Firefox on the PATH")
     with Firefox(path, tmp_path_factory.mktemp("profile")) as running:
-        running.goto(server.url)
+        running.goto(server.address)
         yield running

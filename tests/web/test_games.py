@@ -255,6 +255,6 @@ def test_page_gets_its_media_types_whatever_the_registry_says(monkeypatch):
     for suffix in suffixes:
         monkeypatch.setitem(mimetypes.types_map, suffix, "wrong/type")
     assert mimetypes.guess_type("main.js")[0] == "wrong/type"
-    build_app(Offer([], False), GameStore(Path("games"), False))
+    build_app(Offer([], False), GameStore(Path("games"), False), "token")
     assert "wrong/type" not in {mimetypes.guess_type(f"a{suffix}")[0] for suffix in suffixes}
     assert mimetypes.guess_type("main.js")[0] == "text/javascript"

@@ -1,12 +1,14 @@
 """The page in a real browser."""
 
 import re
+from pathlib import Path
 
 import pytest
 from helpers import positions
 from playwright.sync_api import expect
 
 import kozyri
+from kozyri.play.web.access import link_to
 from kozyri.play.web.saved import GameStore
 
 PHONE, LAPTOP = {"width": 390, "height": 720}, {"width": 1366, "height": 650}
@@ -298,3 +300,12 @@ def test_next_level_is_offered_after_good_games_and_a_rating_after_ten(page, vis
     visit(f"play/{name}")
     press(page, "Try level 2")
     expect(page.locator(".far .name")).to_have_text(["level 2 (1)", "level 2 (2)"])
+
+
+def test_file_that_the_browser_is_given_leads_to_the_page(browser, server):
+    with browser.new_context() as stranger:
+        page = stranger.new_page()
+        assert page.goto(server.url).status == 403
+        page.goto(link_to(server.address, Path()))
+        expect(page.locator("#screen button").first).to_be_visible()
+        assert page.url == server.url

@@ -1,12 +1,16 @@
 """The server over HTTP: who may ask, and what a mistake is told."""
 
+import http.client
 import json
 import socket
+import stat
+from pathlib import Path
 
 import pytest
-from helpers import positions
+from helpers import positions, posix_only
 
 import kozyri
+from kozyri.play.web import access
 
 *_, GAME = positions("kryt", 2, 0, max_moves=4)
 RECORD = kozyri.Record.of(GAME).to_dict()
@@ -45,6 +49,52 @@ def test_other_hosts_and_other_sites_are_refused(server):
     for headers in ({"Host": "example.org"}, {"Origin": "null"}, {"Sec_Fetch_Site": "cross-site"}):
         server.ask("games", PAIR, 403, **headers)
     server.ask("games", PAIR, Origin=server.url.strip("/"), Sec_Fetch_Site="same-origin")
+
+
+def fetch(server, path, method="GET", **headers):
+    connection = http.client.HTTPConnection("127.0.0.1", server.port, timeout=200)
+    connection.request(method, path, headers=headers)
+    with connection.getresponse() as response:
+        return response.status, response.headers, response.read().decode()
+
+
+def test_nothing_is_served_without_the_token(server):
+    game = f"/api/games/{new_game(server, 'greedy')['id']}"
+    wrong = {"Authorization": "token é", "Cookie": f"kozyri-127-0-0-1-1={server.token}"}
+    for method, path in (("GET", "/"), ("GET", "/main.js"), ("GET", game), ("DELETE", game)):
+        for query, headers in (("", {}), ("?token=", {}), (f"?token={server.token[1:]}", wrong)):
+            status, sent, text = fetch(server, path + query, method, **headers)
+            assert (status, sent["Set-Cookie"]) == (403, None)
+            assert "the address that kozyri web printed" in text and server.token not in text
+    assert fetch(server, f"{game}?token={server.token}")[0] == 200
+
+
+def test_token_in_the_address_becomes_a_cookie(server):
+    status, sent, _ = fetch(server, f"/?token={server.token}")
+    cookie, *flags = sent["Set-Cookie"].split("; ")
+    assert (status, sent["Location"]) == (303, "/") and {"HttpOnly", "SameSite=Lax"} < set(flags)
+    assert [fetch(server, path, Cookie=cookie)[0] for path in ("/", "/api/games")] == [200, 200]
+    assert fetch(server, "/api/games", "POST", Cookie=cookie, Origin="http://127.0.0.1:1")[0] == 403
+
+
+@posix_only
+def test_token_and_games_are_private(server):
+    folder = server.folder / "games"
+    files = folder, folder / ".token", folder / f"{new_game(server, 'greedy')['id']}.json"
+    assert [stat.S_IMODE(path.stat().st_mode) for path in files] == [0o700, 0o600, 0o600]
+
+    token = access.token_in(Path())
+    assert access.token_in(Path()) == token != server.token
+    Path(".token").chmod(0o644)
+    assert access.token_in(Path()) != token
+    assert token not in access.link_to(f"http://127.0.0.1:1/?token={token}", Path())
+    assert stat.S_IMODE(Path(".open.html").stat().st_mode) == 0o600
+
+
+def test_agent_that_declines_a_table_is_told_from_one_that_fails(server):
+    for rivals, status, message in ((2, 400, "three is a crowd"), (3, 502, "an agent failed")):
+        table = {"game": "kryt", "seats": [None, *["mine.py:Picky"] * rivals]}
+        assert message in server.ask("games", table, status)["error"]
 
 
 @pytest.mark.parametrize(
