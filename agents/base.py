@@ -2,7 +2,6 @@
 
 import contextlib
 import copy
-import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from typing import Any, Self
@@ -15,6 +14,7 @@ from ..engine.rules import Rules
 from ..engine.state import Array, Seed, seed_sequence
 from ..engine.turn import Ending, Turn, Turns
 from ..support.errors import KozyriError, brief
+from ..support.warning import warn
 
 
 class Agent(ABC):
@@ -160,5 +160,4 @@ def check_table(name: str, made: str, own: Rules, rules: Rules) -> None:
     if (rules.game, rules.players) != (own.game, own.players):
         raise KozyriError(f"{name} was {made} for {own}, and cannot play {rules}")
     if rules != own:
-        message = f"{name} was {made} under other house rules ({own}); it plays {rules}"
-        warnings.warn(message, stacklevel=2)
+        warn(f"{name} was {made} under other house rules ({own}); it plays {rules}")
