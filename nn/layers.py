@@ -1,4 +1,9 @@
-"""A linear layer and a masked log-softmax that run in compiled code on a CPU, with autograd."""
+"""A linear layer and a masked log-softmax that run in compiled code on a CPU, with autograd.
+
+Whatever cannot hand its tensors to NumPy gets the same result from plain torch: a tracer, the
+transforms of `torch.func`, and forward-mode or batched gradients. Torch has no public way to ask
+for most of those, but they all raise `RuntimeError`. A real mistake is raised again by plain torch.
+"""
 
 import contextlib
 from typing import Any
@@ -47,17 +52,24 @@ class Linear(nn.Linear):
     def forward(self, x: Tensor, relu: bool = False, plus: Tensor | None = None) -> Tensor:
         """Map `x` (rows, inputs) to (rows, outputs). `plus`, of that shape, replaces the bias."""
         weight, rows, halved = self.weight, x.shape[0], torch.is_autocast_enabled("cpu")
-        if not (
-            torch.get_num_threads() == 1
+        if (
+            not _is_traced()
+            and torch.get_num_threads() == 1
             and (HAS_BFLOAT16 or not halved)
             and _is_matrix(x, rows, self.in_features)
             and _is_matrix(weight, self.out_features, self.in_features)
             and (plus is None or _is_matrix(plus, rows, self.out_features))
         ):
-            y = super().forward(x) if plus is None else nn.functional.linear(x, weight) + plus
-            return y.relu_() if relu else y
-        added, dtype = self.bias if plus is None else plus, BFLOAT16 if halved else FLOAT32
-        return _SparseLinear.apply(x, weight, added, relu, dtype)  # type: ignore[no-any-return, no-untyped-call]
+            added, dtype = self.bias if plus is None else plus, BFLOAT16 if halved else FLOAT32
+            with contextlib.suppress(RuntimeError):
+                return _SparseLinear.apply(x, weight, added, relu, dtype)  # type: ignore[no-any-return, no-untyped-call]
+        y = super().forward(x) if plus is None else nn.functional.linear(x, weight) + plus
+        return y.relu_() if relu else y
+
+
+def is_hooked(module: nn.Module) -> bool:
+    """Whether a hook watches its calls, so that they may be neither fused nor skipped."""
+    return bool(module._forward_hooks or module._forward_pre_hooks)
 
 
 class _SparseLinear(torch.autograd.Function):
@@ -75,13 +87,13 @@ class _SparseLinear(torch.autograd.Function):
         (x, weight, y), wanted = context.saved_tensors, context.needs_input_grad
         if y is not None:
             gradient = torch.ops.aten.threshold_backward(gradient, y, 0)
-        if torch.is_grad_enabled():  # for a second derivative, autograd must see these products
-            of_x, of_weight = gradient @ weight, gradient.T @ x
-        else:
-            of_x = _product(gradient, weight, context.dtype) if wanted[0] else None
-            of_weight = _outer_sum(gradient, x, context.dtype) if wanted[1] else None
-        # Autograd sums the rows of this for a bias.
-        return of_x, of_weight, gradient if wanted[2] else None, None, None
+        of_added = gradient if wanted[2] else None  # Autograd sums its rows for a bias.
+        if not torch.is_grad_enabled():  # For a second derivative, autograd must see the products.
+            with contextlib.suppress(RuntimeError):
+                of_x = _product(gradient, weight, context.dtype) if wanted[0] else None
+                of_weight = _outer_sum(gradient, x, context.dtype) if wanted[1] else None
+                return of_x, of_weight, of_added, None, None
+        return gradient @ weight, gradient.T @ x, of_added, None, None
 
 
 def _product(a: Tensor, b: Tensor, dtype: Any) -> Tensor:
@@ -105,12 +117,14 @@ def masked_log_softmax(logits: Tensor, traits: Tensor, legal: Tensor) -> Tensor:
     """
     rows, width = logits.shape
     if (
-        _is_matrix(logits, rows, width)
+        not _is_traced()
+        and _is_matrix(logits, rows, width)
         and (legal.dtype, legal.shape) == (torch.bool, (rows, ACTIONS))
         and (traits.dtype, traits.shape[:-1]) == (torch.int8, legal.shape)
         and traits.shape[2] >= width - ACTIONS
     ):
-        return _LogPolicy.apply(logits, traits, legal)  # type: ignore[no-any-return, no-untyped-call]
+        with contextlib.suppress(RuntimeError):
+            return _LogPolicy.apply(logits, traits, legal)  # type: ignore[no-any-return, no-untyped-call]
     return dense_log_softmax(logits, traits, legal)
 
 
@@ -126,17 +140,25 @@ class _LogPolicy(torch.autograd.Function):
     def forward(context: Any, logits: Tensor, traits: Tensor, legal: Tensor) -> Tensor:
         arrays = _array(logits), _array(traits), _array(legal)
         results = torch.from_numpy(log_policy(*arrays, logits.shape[1], 1.0))
-        context.save_for_backward(logits, results, traits, legal)
+        context.width = logits.shape[1]
+        context.save_for_backward(results, traits, legal)
         return results
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
-        logits, results, traits, legal = context.saved_tensors
-        if torch.is_grad_enabled():
-            again = dense_log_softmax(logits, traits, legal)
-            return torch.autograd.grad(again, logits, gradient, create_graph=True)[0], None, None
-        arrays = _array(gradient), _array(results), _array(traits), _array(legal)
-        return torch.from_numpy(log_policy_gradient(*arrays, logits.shape[1])), None, None
+        results, traits, legal = context.saved_tensors
+        if not torch.is_grad_enabled():
+            with contextlib.suppress(RuntimeError):
+                arrays = _array(gradient), _array(results), _array(traits), _array(legal)
+                return torch.from_numpy(log_policy_gradient(*arrays, context.width)), None, None
+        gradient = gradient * legal
+        of_scores = gradient - results.exp() * gradient.sum(dim=1, keepdim=True)
+        used = traits[:, :, : context.width - ACTIONS] / TRAIT_UNIT
+        return torch.cat([of_scores, (of_scores[:, :, None] * used).sum(dim=1)], dim=1), None, None
+
+
+def _is_traced() -> bool:
+    return torch.compiler.is_compiling() or torch.jit.is_tracing()  # type: ignore[attr-defined, no-untyped-call]
 
 
 def _is_matrix(tensor: Tensor, rows: int, columns: int) -> bool:

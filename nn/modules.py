@@ -8,11 +8,11 @@ from torch import Tensor, nn
 
 from ..engine.cards import ACTIONS
 from .architecture import weighed
-from .layers import Linear
+from .layers import Linear, is_hooked
 
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
-    "relu": torch.relu_,
-    "tanh": torch.tanh_,
+    "relu": torch.relu,
+    "tanh": torch.tanh,
     "elu": nn.functional.elu,
     "gelu": nn.functional.gelu,
     "leakyrelu": nn.functional.leaky_relu,
@@ -46,8 +46,8 @@ class _Layered(nn.Module):
         return [p for p in self.parameters() if p.dim() == 2 and p is not self.head.weight]
 
     def _hidden(self, x: Tensor) -> Tensor:
-        fused = self.activation == "relu"
         for layer in self.layers:
+            fused = self.activation == "relu" and isinstance(layer, Linear) and not is_hooked(layer)
             x = layer(x, relu=True) if fused else ACTIVATIONS[self.activation](layer(x))
         return x
 

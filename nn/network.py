@@ -37,7 +37,7 @@ from .architecture import COLDEST, Architecture, Evaluation, Fingerprint, Playab
 from .compiled import CompiledNetwork
 from .encodings import sizes
 from .encodings.fields import TRAITS, seat_slots
-from .layers import computing_in, masked_log_softmax
+from .layers import computing_in, is_hooked, masked_log_softmax
 from .modules import BUILT_IN
 
 _NARROWEST_HIDDEN = 64  # Every head is narrower than this.
@@ -154,15 +154,21 @@ class Network(nn.Module):
     def hooks(self) -> list[Any]:
         return [getattr(hook, "__self__", None) for hook in self.module._forward_pre_hooks.values()]
 
+    def uncompiled(self) -> "Network":
+        """Itself. The wrapper from `torch.compile` passes this call on to the network in it."""
+        return self
+
     def frozen(self) -> "Network":
         """A float32 copy on the CPU that training does not touch."""
         with self._naming_errors("cannot be copied"):
             twin = copy.deepcopy(self).cpu().requires_grad_(False).eval()
         twin.precision = torch.float32
+        for module in twin.modules() if self.architecture.built_in else ():
+            module._forward_hooks.clear()  # They are an algorithm's, and no checkpoint has them.
         return twin
 
     def for_play(self) -> Playable:
-        if self.architecture.built_in and not self.hooks():
+        if self.architecture.built_in and not any(map(is_hooked, self.modules())):
             arrays = {name: w.cpu().numpy().copy() for name, w in self.weights().items()}
             dtype = BFLOAT16 if self.precision == torch.bfloat16 and HAS_BFLOAT16 else FLOAT32
             if compiled := CompiledNetwork.of(self.architecture, self.players, arrays, dtype):

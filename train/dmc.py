@@ -13,13 +13,13 @@ from torch import Tensor
 
 from ..support.errors import KozyriError
 from .config.algorithms import DmcOptions
-from .learner import Learner
+from .optimized import Optimized
 from .rollout import Batch, squared_error
 
 _KEPT = "inputs", "traits", "legal", "actions", "seats", "players", "action", "game", "earlier"
 
 
-class Dmc(Learner):
+class Dmc(Optimized):
     """Each batch plays its games to the end, and fits the values to a sample of the decisions."""
 
     Options = DmcOptions
@@ -31,8 +31,6 @@ class Dmc(Learner):
                 "dmc learns from single decisions, so dmc.network cannot be recurrent"
             )
         self.reservoir: Any = None
-        matrices, decay = self.network.hidden_matrices(), self.options.weight_decay
-        self.optimizers = self.new_optimizers(self.network.parameters(), matrices, decay)
 
     def learn(self) -> None:
         options = self.options
@@ -45,7 +43,6 @@ class Dmc(Learner):
             for rows in np.array_split(order, number):
                 self.update(self.loss(sample[rows]), self.optimizers, together=True)
         self.network.eval()
-        self.log("learning_rate", self.scheduled(options.learning_rate))
         self.log("epsilon", epsilon)
 
     def loss(self, batch: Batch) -> Tensor:

@@ -1,29 +1,28 @@
-"""`Learner`: all that an algorithm can use, and the checks on a user's subclass."""
+"""`Learner`: all that an algorithm can use."""
 
-import difflib
 import inspect
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.optim import Optimizer
+from torch.optim.lr_scheduler import ReduceLROnPlateau
 
 from ..engine.rules import Rules
 from ..nn.building import architecture_of
 from ..nn.network import Network
 from ..nn.trial import try_out
-from ..support.errors import KozyriError, brief
+from ..support.errors import KozyriError
 from .config.algorithms import LearnerOptions
 from .games import Games
 from .learner_state import LearnerState
-from .optimizers import SCHEDULED, muon_and_adam
+from .optimizers import Adam, Muon, follow_schedule, leave_schedule, listed, weights_of
 from .rollout import Batch, packed, shuffled
+from .subclasses import check_checkpoint, check_spelling
 from .trainer import Trainer, precision_of
-
-_HOOKS = "setup", "learn", "after_batch", "loss", "rewards", "new_network", "Options"
 
 
 class Learner:
@@ -63,13 +62,52 @@ class Learner:
     unsaved: ClassVar[Iterable[str]] = ()
 
     def __init_subclass__(cls) -> None:
-        if not cls.__module__.startswith("kozyri."):
-            _check_class(cls, [base for base in cls.__bases__ if issubclass(base, Learner)])
+        if cls.__module__.startswith("kozyri."):
+            return
+        for base in (base for base in cls.__bases__ if issubclass(base, Learner)):
+            if not (isinstance(cls.Options, type) and issubclass(cls.Options, base.Options)):
+                name = cls.__name__
+                raise KozyriError(f"{name}.Options must be a subclass of {base.__name__}.Options")
 
     def __init__(self, trainer: Trainer) -> None:
         self._trainer = trainer
         self.network = self.new_network()
+        self._before_setup()
         trainer.set_up(self)
+        self._after_setup()
+
+    def __deepcopy__(self, memo: Any) -> Self:
+        """A copy of a network whose hook is a method of the learner must not copy the run."""
+        if not memo:
+            raise KozyriError("a learner cannot be copied; copy self.network, or another attribute")
+        return self
+
+    @classmethod
+    def _made_for(cls, trainer: Trainer) -> Self:
+        """A learner that is finished after all its constructors, and so with all its attributes."""
+        check_spelling(cls)
+        takes_trainer = len(inspect.signature(cls).parameters) > 0
+        if not (takes_trainer and "network" in vars(learner := cls(trainer))):
+            raise KozyriError(
+                f"{cls.__name__}.__init__ must pass its arguments on to super().__init__; it is "
+                "simpler to make attributes in setup(self)"
+            )
+        learner._after_constructors()
+        if not cls.__module__.startswith("kozyri."):
+            check_checkpoint(learner.network.uncompiled())
+        return learner
+
+    def _before_setup(self) -> None: ...
+
+    def _after_setup(self) -> None: ...
+
+    def _after_constructors(self) -> None:
+        # This scheduler alone leaves no mark on its optimiser until it first changes the rate.
+        for value in vars(self).values():
+            items = value.values() if isinstance(value, dict) else value
+            for item in items if isinstance(value, dict | list | tuple) else [value]:
+                if isinstance(item, ReduceLROnPlateau):
+                    leave_schedule(item.optimizer)
 
     def setup(self) -> None:
         """Make attributes here. It is called once, when the network has its first weights.
@@ -143,23 +181,39 @@ class Learner:
         matrices: Iterable[Tensor] = (),
         weight_decay: float = 0.05,
     ) -> list[Optimizer]:
-        """A list of optimisers, which `update` steps at the scheduled `learning_rate`.
+        """A list of optimisers, Adam and then Muon, which follow the schedule `learning_rate`.
+
+        They are ordinary optimisers of torch. A group leaves the schedule once it has a scheduler,
+        or is given an `lr`. A scheduler starts from the schedule's present value.
 
         Args:
             parameters: All the weights to train. Adam gets those that are not among `matrices`.
             matrices: The weights for Muon, such as `network.hidden_matrices()`.
             weight_decay: Muon's.
         """
-        return muon_and_adam(parameters, matrices, weight_decay, self.network.precision)
+        hidden, rate = dict.fromkeys(matrices), self.__learning_rate()
+        rest = [w for w in parameters if isinstance(w, dict) or w not in hidden]
+        optimizers: list[Optimizer] = [Adam(rest, rate)] if rest else []
+        if hidden:
+            optimizers.append(Muon([*hidden], rate, weight_decay, self.network.precision))
+        for optimizer in optimizers:  # so that a step which is taken without `update` follows too
+            optimizer.register_step_pre_hook(
+                lambda stepped, *_: follow_schedule(stepped, self.__learning_rate())
+            )
+        return optimizers
+
+    def __learning_rate(self) -> float:
+        return self.scheduled(self.options.learning_rate)
 
     def spare_parameters(self) -> list[Tensor]:
         """The trainable parameters among the attributes that no optimiser trains yet."""
+        return [weight for weight in self._unheld_parameters() if weight.requires_grad]
+
+    def _unheld_parameters(self, but_for: Sequence[Optimizer] = ()) -> list[Tensor]:
+        """The parameters among the attributes that are in no optimiser, `but_for` these."""
         found = LearnerState(self).holders()
-        groups = (g for each in found if isinstance(each, Optimizer) for g in each.param_groups)
-        taken = {weight for group in groups for weight in group["params"]}
-        return [
-            p for p in found if isinstance(p, nn.Parameter) and p.requires_grad and p not in taken
-        ]
+        taken = set(weights_of(o for o in found if isinstance(o, Optimizer) and o not in but_for))
+        return [p for p in found if isinstance(p, nn.Parameter) and p not in taken]
 
     def minibatches(self, batch: Batch, rows: Tensor | None = None) -> Iterator[Batch]:
         """The minibatches of `epochs` shuffled passes over a batch.
@@ -193,17 +247,15 @@ class Learner:
 
         Args:
             loss: A scalar.
-            optimizers: Those from `new_optimizers` follow the `learning_rate` schedule, and others
-                keep their own rate.
+            optimizers: Ours or any of torch's. Their gradients are cleared first.
             max_grad_norm: The norm at which the gradient is clipped.
             together: Average the gradient over the ranks. Every rank must then take this step.
 
         Returns:
             The norm of the gradient, before clipping.
         """
-        optimizers = [optimizers] if isinstance(optimizers, Optimizer) else optimizers
-        groups = [group for optimizer in optimizers for group in optimizer.param_groups]
-        weights = [weight for group in groups for weight in group["params"]]
+        optimizers = listed(optimizers)
+        weights = [*dict.fromkeys(weights_of(optimizers))]
         for weight in weights:
             weight.grad = None
         loss.backward()
@@ -213,53 +265,14 @@ class Learner:
                     weight.grad = torch.zeros_like(weight)
             ranks.average([weight.grad for weight in weights if weight.grad is not None])
         norm = nn.utils.clip_grad_norm_(weights, max_grad_norm, foreach=True)
-        for group in (group for group in groups if SCHEDULED in group):
-            group["lr"] = self.scheduled(self.options.learning_rate)
+        follow_schedule(optimizers, self.__learning_rate())  # A copy of an optimiser has no hooks.
         for optimizer in optimizers:
             optimizer.step()
         return norm
 
 
-def _check_class(cls: Any, bases: list[Any]) -> None:
-    """Refuse the wrong kind of `Options`, and warn of a method that would never be called."""
-    own, name = vars(cls), cls.__name__
-    for base in bases:
-        if not (isinstance(cls.Options, type) and issubclass(cls.Options, base.Options)):
-            raise KozyriError(f"{name}.Options must be a subclass of {base.__name__}.Options")
-    if "__init__" in own:
-        _warn(f"{name} has an __init__; make attributes in setup(self), or they may go untrained")
-
-    used = {word for f in own.values() if inspect.isfunction(f) for word in f.__code__.co_names}
-    missing = {hook.lower(): hook for hook in _HOOKS if hasattr(cls, hook) and hook not in own}
-    for unused in (word for word in own if word[0] != "_" and word not in {*used, *_HOOKS}):
-        close = difflib.get_close_matches(unused.lower(), missing, 1, 0.85)
-        for meant in close or [hook for hook in missing if unused.lower().endswith(hook)]:
-            _warn(f"{name}.{unused} is not used in training; did you mean {missing[meant]}?")
-
-
-def check_heads(network: Network, parameters: list[Tensor]) -> None:
-    """Warn of a user's head that reads features which the network does not offer."""
-    heads = {p for p in parameters if p.shape[1:] == (network.feature_size,)}
-    if heads - set(network.parameters()) and not getattr(network.module, "critic_features", 0):
-        _warn(
-            f"network {network.name} sets no critic_features, so outputs.features are its inputs, "
-            "and a head that reads them teaches it nothing"
-        )
-
-
-def checked_loss(loss: object) -> Tensor:
-    if isinstance(loss, Tensor) and loss.numel() != 1:
-        raise KozyriError(f"loss must return a scalar, and it gave the shape {tuple(loss.shape)}")
-    if not (isinstance(loss, Tensor) and loss.requires_grad):
-        raise KozyriError(f"loss must return a scalar tensor with a gradient, not {brief(loss)}")
-    return loss
-
-
 def check_changed(before: Network, after: Network, spec: str) -> None:
     """Warn if a whole run has left the network as it was."""
     if all(map(torch.equal, before.parameters(), after.frozen().parameters())):
-        _warn(f"{spec} never changed self.network, which is what its checkpoints hold")
-
-
-def _warn(message: str) -> None:
-    warnings.warn(message, stacklevel=4)
+        message = f"{spec} never changed self.network, which is what its checkpoints hold"
+        warnings.warn(message, stacklevel=3)

@@ -1,55 +1,114 @@
 """Muon, which is momentum with each update made nearly orthogonal, and Adam beside it.
 
+Both follow the config's `learning_rate`, group by group, until anything else sets a group's rate.
+
 `torch.optim.Muon` always computes in bfloat16. On a CPU that has to emulate it, one step then
 takes as long as the rest of a minibatch, so this one computes in the precision of the run.
 """
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch.optim import Optimizer
 
-SCHEDULED = "scheduled"  # marks a group that follows the learning rate of the options
-MOMENTUM = 0.9
+# A group keeps under this key the very float that it was last given as its `lr`. So any assignment
+# to `lr` shows, even of an equal number. In a state dict, the key says whether there was none.
+_SCHEDULED = "scheduled"
 _QUINTIC = 3.4445, -4.7750, 2.0315  # Keller Jordan's coefficients for the Newton-Schulz iteration
 _ITERATIONS = 5
 
 
-def muon_and_adam(
-    parameters: Iterable[Tensor],
-    matrices: Iterable[Tensor],
-    weight_decay: float,
-    dtype: torch.dtype,
-) -> list[Optimizer]:
-    """Adam for the parameters that are not among `matrices`, and then Muon for those that are."""
-    hidden = dict.fromkeys(matrices)
-    rest = [weight for weight in parameters if weight not in hidden]
-    adam: list[Optimizer] = [torch.optim.Adam(rest, eps=1e-5, fused=True)] if rest else []
-    optimizers = [*adam, Muon(list(hidden), weight_decay, dtype)] if hidden else adam
-    for optimizer in optimizers:
-        optimizer.param_groups[0][SCHEDULED] = True
-    return optimizers
+def groups_of(optimizers: Optimizer | Iterable[Optimizer]) -> list[dict[str, Any]]:
+    return [group for optimizer in listed(optimizers) for group in optimizer.param_groups]
 
 
-class Muon(Optimizer):
+def weights_of(optimizers: Optimizer | Iterable[Optimizer]) -> list[Tensor]:
+    return [weight for group in groups_of(optimizers) for weight in group["params"]]
+
+
+def listed(optimizers: Optimizer | Iterable[Optimizer]) -> list[Optimizer]:
+    return [optimizers] if isinstance(optimizers, Optimizer) else [*optimizers]
+
+
+def follow_schedule(optimizers: Optimizer | Iterable[Optimizer], rate: float) -> None:
+    """Give this rate to each group of ours whose rate nothing else has set."""
+    for group in filter(_is_scheduled, groups_of(optimizers)):
+        group["lr"] = group[_SCHEDULED] = rate
+
+
+def leave_schedule(optimizer: Optimizer) -> None:
+    for group in filter(_is_scheduled, optimizer.param_groups):
+        group[_SCHEDULED] = False
+
+
+def _is_scheduled(group: dict[str, Any]) -> bool:
+    """Torch's schedulers leave `initial_lr` in a group, even while they keep its rate."""
+    return group["lr"] is group.get(_SCHEDULED) and "initial_lr" not in group
+
+
+class _Scheduled(Optimizer):
+    """Keeps through a state dict whether each group still follows the config."""
+
+    def add_param_group(self, param_group: dict[str, Any]) -> None:
+        if "lr" not in param_group:
+            param_group[_SCHEDULED] = self.defaults["lr"]
+        super().add_param_group(param_group)
+
+    def state_dict(self) -> dict[str, Any]:
+        state = super().state_dict()
+        for group in state["param_groups"]:
+            group[_SCHEDULED] = _is_scheduled(group)
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        for group in self.param_groups:
+            group.update(self.defaults | group)
+            if group.get(_SCHEDULED) is True:
+                group[_SCHEDULED] = group["lr"]
+
+
+class Adam(_Scheduled, torch.optim.Adam):
+    def __init__(self, parameters: Iterable[Any], lr: float) -> None:
+        super().__init__(parameters, lr, eps=1e-5, fused=True)
+
+
+class Muon(_Scheduled):
     """Steps are scaled to the size of Adam's, so that the two can share a learning rate."""
 
-    def __init__(self, matrices: Iterable[Tensor], weight_decay: float, dtype: torch.dtype) -> None:
-        super().__init__(matrices, {"lr": 1e-3})
-        self.weight_decay, self.dtype = weight_decay, dtype
+    def __init__(
+        self, matrices: Iterable[Any], lr: float, weight_decay: float, dtype: torch.dtype
+    ) -> None:
+        super().__init__(matrices, {"lr": lr, "weight_decay": weight_decay, "momentum": 0.9})
+        self.dtype = dtype
 
-    @torch.no_grad()
-    def step(self, closure: Any = None) -> Any:
-        (group,) = self.param_groups
-        for matrix in (matrix for matrix in group["params"] if matrix.grad is not None):
-            velocity = self.state[matrix].setdefault("momentum_buffer", torch.zeros_like(matrix))
-            velocity.lerp_(matrix.grad, 1 - MOMENTUM)
-            direction = _orthogonalised(matrix.grad.lerp(velocity, MOMENTUM).to(self.dtype))
-            matrix.mul_(1 - group["lr"] * self.weight_decay)
-            matrix.add_(direction, alpha=-group["lr"] * (0.2 * math.sqrt(max(matrix.shape))))
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"dtype": self.dtype}
+
+    def add_param_group(self, param_group: dict[str, Any]) -> None:
+        super().add_param_group(param_group)
+        if shapes := [tuple(p.shape) for p in self.param_groups[-1]["params"] if p.dim() != 2]:
+            self.param_groups.pop()
+            raise ValueError(f"Muon trains only matrices; give the shape {shapes[0]} to Adam")
+
+    def step(self, closure: Callable[[], Any] | None = None) -> Any:
+        with torch.enable_grad():
+            loss = None if closure is None else closure()
+        with torch.no_grad():
+            for group in self.param_groups:
+                for matrix in (matrix for matrix in group["params"] if matrix.grad is not None):
+                    self._step(matrix, float(group["lr"]), group["weight_decay"], group["momentum"])
+        return loss
+
+    def _step(self, matrix: Any, rate: float, weight_decay: float, momentum: float) -> None:
+        velocity = self.state[matrix].setdefault("momentum_buffer", torch.zeros_like(matrix))
+        velocity.lerp_(matrix.grad, 1 - momentum)
+        direction = _orthogonalised(matrix.grad.lerp(velocity, momentum).to(self.dtype))
+        matrix.mul_(1 - rate * weight_decay)
+        matrix.add_(direction, alpha=-rate * (0.2 * math.sqrt(max(matrix.shape))))
 
 
 def _orthogonalised(matrix: Tensor) -> Tensor:

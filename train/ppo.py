@@ -1,5 +1,6 @@
 """Self-play PPO. All seats share one masked policy, and each is credited with its own reward."""
 
+import functools
 import math
 from typing import Any
 
@@ -11,9 +12,13 @@ from ..engine.cards import CARDS
 from ..engine.state import Array
 from ..nn.layers import Linear, computing_in
 from ..nn.network import Network, Outputs
+from ..support.errors import KozyriError
 from .config.algorithms import PpoOptions
-from .learner import Learner, check_heads, checked_loss
+from .losses import checked_loss, fix_weight, results_of, trains
+from .optimized import Optimized, weights_in
+from .optimizers import weights_of
 from .rollout import Batch, squared_error
+from .subclasses import names_in
 
 _NETWORK_VALUE_WEIGHT = 0.25  # Users see these values, so they are trained beside the critic's.
 _CRITIC_WIDTH = 128
@@ -21,36 +26,19 @@ _ADVANTAGE_FLOOR = 0.2  # of the mean advantage
 _CHOICE_FLOOR = 0.15
 
 
-class Ppo(Learner):
+class Ppo(Optimized):
     """Proximal policy optimisation. Subclass it to change a part.
 
     A subclass may write `setup`, `rewards`, `loss` and `after_batch`, and add fields to `Options`,
     which is the config's section `ppo`. One that changes nothing gives the same weights as `ppo`.
 
-    A module or parameter that `setup` makes is trained along with the network. To keep it out,
-    freeze it with `requires_grad_(False)`, or give it an optimiser of its own.
-
-    Attributes:
-        critic: Gives each seat's value from the network's features and the hidden cards, or is
-            None without `critic_sees_cards`. It is made after `setup`, unless that has set it.
-        optimizers: Adam and Muon. They too are made after `setup`, unless that has set them.
+    The critic is trained once in each step, whatever the subclass does with `loss` and
+    `optimizers`. So is a module or parameter that `setup` makes. To keep one out, freeze it with
+    `requires_grad_(False)`, or give it an optimiser of its own.
     """
 
     Options = PpoOptions
-
-    def __init__(self, *arguments: Any) -> None:
-        super().__init__(*arguments)  # This calls `setup`.
-        options, network = self.options, self.network
-        network.temperature = options.temperature
-        check_heads(network, self.spare_parameters())
-        matrices = network.hidden_matrices()
-        if not hasattr(self, "critic"):
-            self.critic = Critic(network).to(self.device) if options.critic_sees_cards else None
-            matrices += self.critic.hidden_matrices() if self.critic else []
-        if not hasattr(self, "optimizers"):
-            weights = dict.fromkeys([*network.parameters(), *self.spare_parameters()])
-            for_muon = matrices if options.optimizer == "muon" else []
-            self.optimizers = self.new_optimizers(weights, for_muon, options.weight_decay)
+    __value_losses: list[Tensor] | None = None  # those that `loss` has computed for this minibatch
 
     def learn(self) -> None:
         """Play one batch, estimate its advantages, and take a step on each minibatch."""
@@ -79,13 +67,12 @@ class Ppo(Learner):
         together = options.ranks_meet == "minibatch"
         self.network.train()
         for minibatch in self.minibatches(batch, rows):
-            loss = checked_loss(self.loss(minibatch, self.network(minibatch)))
+            loss = self.__whole_loss(minibatch, self.network(minibatch))
             norm = self.update(loss, self.optimizers, options.max_grad_norm, together)
             self.log("gradient_norm", norm)
         self.network.eval()
 
         self.log("explained_variance", 1 - errors.var() / (batch.returns[:, 0].var() + 1e-8))
-        self.log("learning_rate", self.scheduled(options.learning_rate))
         self.log("entropy_weight", self.scheduled(options.entropy))
 
     def rewards(self, batch: Batch) -> Tensor:
@@ -103,6 +90,10 @@ class Ppo(Learner):
 
     def loss(self, batch: Batch, outputs: Outputs) -> Tensor:
         """The clipped surrogate, plus `value_weight` times the value error, less the entropy bonus.
+
+        A subclass's loss may leave the values out, and PPO then adds their error. It always has the
+        weight `value_weight`, even if this loss is scaled or is taken twice. A loss that trains
+        `self.critic(batch, outputs)` itself, or with no critic `outputs.values`, is left as it is.
 
         Average your own terms with `batch.mean(terms)`. The bundled configs learn from a weighted
         sample of each batch, and a plain mean would ignore the weights.
@@ -125,19 +116,90 @@ class Ppo(Learner):
         # `softmax` equals `exp` here, and is quicker on the illegal slots.
         entropy = batch.mean(-(now.softmax(dim=1) * now).sum(dim=1))
 
-        value_loss = batch.mean(squared_error(outputs.values, batch))
-        if self.critic is not None:
-            critic_errors = squared_error(self.critic(batch, outputs), batch)
-            value_loss = batch.mean(critic_errors) + _NETWORK_VALUE_WEIGHT * value_loss
+        value_loss = self.__value_loss(batch, outputs)
 
         change = log_ratio.detach().expm1()
         self.log("policy_loss", policy_loss)
-        self.log("value_loss", value_loss)
         self.log("entropy", entropy)
         self.log("approx_kl", batch.mean(change - log_ratio.detach()))
         self.log("clip_fraction", batch.mean(change.abs() > options.clip))
         value_weight: float = options.value_weight
         return policy_loss + value_weight * value_loss - self.scheduled(options.entropy) * entropy
+
+    def __value_loss(self, batch: Batch, outputs: Outputs, own_values: bool = True) -> Tensor:
+        """The squared error of the critic's values, and of the network's `own_values`."""
+        error = batch.mean(squared_error(outputs.values, batch))
+        if self.critic is not None:
+            of_critic = batch.mean(squared_error(self.critic(batch, outputs), batch))
+            error = of_critic + _NETWORK_VALUE_WEIGHT * own_values * error
+        self.log("value_loss", error)
+        if self.__value_losses is not None:
+            self.__value_losses.append(error)
+        return error
+
+    def __whole_loss(self, batch: Batch, outputs: Outputs) -> Tensor:
+        """`loss`, with the error of the values that the advantages come from in it exactly once."""
+        critic, weight = self.critic, self.options.value_weight
+        computed = self.__value_losses = list[Tensor]()
+        try:
+            with results_of(critic) as estimates:
+                loss = checked_loss(self.loss(batch, outputs))
+        finally:
+            del self.__value_losses
+
+        if terms := [term for term in computed if trains(loss, [term])]:  # It has PPO's loss in it.
+            for term in terms:
+                fix_weight(term, weight / len(terms))
+            return loss
+        has_values = trains(loss, [outputs.values])
+        if has_values if critic is None else estimates and trains(loss, critic.parameters()):
+            return loss
+        return loss + weight * self.__value_loss(batch, outputs, own_values=not has_values)  # type: ignore[no-any-return]
+
+    # The rest sets the learner up.
+
+    def _before_setup(self) -> None:
+        self._critic_rng_state = torch.get_rng_state()
+
+    def _after_setup(self) -> None:
+        if self.network.temperature == 1:
+            self.network.temperature = self.options.temperature
+        _ = self.critic  # It is made now, unless `setup` has read or set it.
+        del self._critic_rng_state
+        self.__check_heads()
+        super()._after_setup()
+
+    @functools.cached_property
+    def critic(self) -> Any:
+        """Gives each seat's value from the network's features and the hidden cards.
+
+        It is None without `critic_sees_cards`. `setup` may read it, or set another.
+        """
+        if not self.options.critic_sees_cards:
+            return None
+        with torch.random.fork_rng(devices=[]):  # A seed gives one critic, whenever it is made.
+            torch.set_rng_state(self._critic_rng_state)
+            return Critic(self.network).to(self.device)
+
+    def _matrices_for_muon(self) -> list[Tensor]:
+        if self.options.optimizer != "muon":
+            return []
+        critic = vars(self).get("critic")
+        of_critic = critic.hidden_matrices() if isinstance(critic, Critic) else []
+        return [*self.network.hidden_matrices(), *of_critic]
+
+    def __check_heads(self) -> None:
+        network = self.network
+        if getattr(network.module, "critic_features", 0) or "features" not in names_in(type(self)):
+            return
+        others = {*network.parameters(), *weights_in(self.critic)}
+        heads = {*self.spare_parameters(), *weights_of(vars(self).get("optimizers", ()))} - others
+        if any(head.shape[1:] == (network.feature_size,) for head in heads):
+            raise KozyriError(
+                f"network {network.name} sets no critic_features, so outputs.features are its "
+                "inputs, and a head that reads them would teach it nothing; return its last hidden "
+                "layer and set critic_features, or read batch.inputs"
+            )
 
 
 class Critic(nn.Module):

@@ -66,7 +66,7 @@ class Trainer:
         _keep_freed_memory()
         errors = self.naming_errors("could not be set up", "__init__", "setup", passing=KozyriError)
         with self.seeded(_WEIGHTS_STREAM), errors:
-            self.learner = self.algorithm(self)
+            self.learner = self.algorithm._made_for(self)
             self.learner_state = LearnerState(self.learner)
         for holder in self.learner_state.holders():
             if isinstance(holder, nn.Module):
@@ -208,7 +208,7 @@ def _floats(values: Iterable[Any]) -> list[Tensor]:
 
 
 def _checked_network(network: object) -> Network:
-    if not isinstance(network, Network):
+    if not isinstance(network := getattr(network, "uncompiled", lambda: None)(), Network):
         raise KozyriError(
             "self.network must come from self.new_network(); name a module of your own in the "
             "option network"

@@ -63,7 +63,7 @@ def test_muon_steps_as_torchs_does(shape, dtype, tolerance):
     torch.manual_seed(0)
     ours, theirs = (torch.nn.Parameter(torch.ones(shape)) for _ in range(2))
     optimizers = (
-        Muon([ours], 0.05, dtype),
+        Muon([ours], 1e-3, 0.05, dtype),
         torch.optim.Muon([theirs], weight_decay=0.05, momentum=0.9, adjust_lr_fn="match_rms_adamw"),
     )
     for _ in range(3):

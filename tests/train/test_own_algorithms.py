@@ -162,6 +162,25 @@ def test_dry_run_gives_a_config_with_the_users_defaults(cli):
         ("Ppo", "def loss(self, b):\n  ...", "2 positional arguments.*line 3"),
         ("Ppo", "def rewards(self, b):\n  return b.rewards[:, 0]", r"\(rows, players\).*line 3"),
         ("Ppo", "def after_batch(self):\n  1 / 0", "ZeroDivisionError.*line 4"),
+        ("Ppo", "def afterBatch(self): ...", "afterBatch is never used.*mean after_batch"),
+        ("Ppo", "def compute_loss(self): ...", "compute_loss is never used.*mean loss"),
+        ("Ppo", "def __init__(self): ...", "must pass its arguments on"),
+        ("Ppo", "def __init__(self, *_): ...", "must pass its arguments on"),
+        (
+            "Ppo",
+            "def setup(self):\n  self.optimizer = torch.optim.SGD(self.network.parameters())",
+            r"nothing steps.*self.optimizers = \[self.optimizer\]",
+        ),
+        (
+            "Ppo",
+            "def setup(self):\n  torch.nn.utils.spectral_norm(self.network.module.head)",
+            "setup has changed self.network.*do not fit",
+        ),
+        (
+            "Ppo",
+            "def setup(self):\n  self.network.module.head.register_forward_hook(lambda *c: -c[2])",
+            "setup has changed self.network.*other outputs",
+        ),
         ("Ppo", "class Options:\n  pull: float = 0", "subclass of Ppo.Options.*line 2"),
         ("Ppo", "class Options(kozyri.Ppo.Options):\n  pull = 0", "annotat(?s:.*)line 3"),
         ("Ppo", "class Options(kozyri.Ppo.Options):\n  pull: float", "ppo.pull"),
@@ -192,16 +211,24 @@ def test_setting_that_fails_leaves_the_rest_of_a_sweep_alone():
     assert [trial.status for trial in swept.trials] == ["failed", "finished"]
 
 
-@pytest.mark.parametrize(
-    ("name", "advice"),
-    [("afterBatch", "mean after_batch"), ("compute_loss", "mean loss"), ("__init__", "in setup")],
-)
-def test_method_that_would_not_do_its_job_is_noticed(name, advice):
-    with pytest.warns(UserWarning, match=f"{name}.*{advice}"):
-        type("Mine", (kozyri.Ppo,), {name: lambda self: None, "__module__": "mine"})
+def test_helpers_that_are_used_and_a_constructor_of_its_own_are_no_mistakes():
+    class Helpers(kozyri.Ppo):
+        def __init__(self, *arguments):
+            super().__init__(*arguments)
+            self.late = torch.nn.Parameter(torch.zeros(()))
+
+        def extra_loss(self):
+            return self.late
+
+    class Mine(Helpers):
+        def loss(self, batch, outputs):
+            self.log("late", self.late)
+            return super().loss(batch, outputs) + sum(self.extra_loss() for _ in "1")
+
+    assert kozyri.fit(TINY, algorithm=Mine, total_moves=1).metrics()["ppo/late"].item() < 0
 
 
-def test_head_on_a_network_without_features_is_noticed():
+def test_head_on_a_network_without_features_is_refused():
     class Flat(torch.nn.Linear):
         def __init__(self, inputs, players):
             super().__init__(inputs, 37 + players)
@@ -213,7 +240,10 @@ def test_head_on_a_network_without_features_is_noticed():
         def setup(self):
             self.head = torch.nn.Linear(self.network.feature_size, 1)
 
-    with pytest.warns(UserWarning, match="sets no critic_features"):
+        def loss(self, batch, outputs):
+            return super().loss(batch, outputs) + batch.mean(self.head(outputs.features))
+
+    with pytest.raises(kozyri.KozyriError, match="sets no critic_features"):
         kozyri.fit(TINY, algorithm=Headed, ppo={"network": Flat}, total_moves=1)
 
 
