@@ -1,8 +1,10 @@
 """`kozyri train` and `kozyri sweep`."""
 
+import itertools
 import statistics
+import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Option
@@ -18,6 +20,11 @@ if TYPE_CHECKING:
     from ..train.run import Run
 
 _DEALS = 2000  # A training of several seeds ends with a ranking on so many.
+_MOST_SEEDS = 1000
+
+DryRun = Annotated[
+    bool, Option("--dry-run", help="Check and print the config. This runs no code that it names.")
+]
 
 
 def train(
@@ -30,22 +37,23 @@ def train(
             "--resume", help="Go on with the run in --out, or start it. CONFIG may be that folder."
         ),
     ] = False,
-    dry_run: Annotated[bool, Option("--dry-run", help="Print the resolved config.")] = False,
+    dry_run: DryRun = False,
     seeds: Annotated[int, count("Train up to 1,000 seeds into seed-N; report their spread.")] = 1,
     seed: Annotated[int | None, count("The same as the override seed=N.")] = None,
     trust_code: TrustCode = False,
 ) -> None:
     """Train an agent by self-play."""
     from ..support.yaml_text import parse_assignments
-    from ..train.config.resolve import dump_config, load_for_training
+    from ..train.config.resolve import load_for_training
 
     changes = parse_assignments(overrides or [])
     if seed is not None and changes.setdefault("seed", seed) != seed:
         raise KozyriError(f"--seed {seed} and seed={changes['seed']} disagree; give one of them")
-    resolved = load_for_training(config, changes, out if resume else None)
     if dry_run:
-        print(dump_config(resolved), end="")
+        as_count("--seeds", seeds, 1, _MOST_SEEDS)
+        _print_configs(config, [changes], out if resume else None)
         return
+    resolved = load_for_training(config, changes, out if resume else None)
 
     from ..train import fit
     from ..train.distributed import join_ranks
@@ -62,6 +70,17 @@ def train(
     if leads:
         _report(resolved, runs)
         print(f"Saved in {printable(str(path))}")
+
+
+def _print_configs(source: str, settings: list[dict[str, Any]], resumed: Path | None) -> None:
+    """A YAML document for each set of overrides. What was not checked goes to stderr."""
+    from ..train.config.preview import preview
+
+    texts, notes = zip(*(preview(source, each, resumed) for each in settings), strict=True)
+    print("---\n".join(texts), end="")
+    if unchecked := dict.fromkeys(itertools.chain(*notes)):
+        lines = (f"  {printable(note)}" for note in unchecked)
+        print("A dry run runs no code, so it has not checked:", *lines, sep="\n", file=sys.stderr)
 
 
 def _train_seeds(
@@ -119,16 +138,22 @@ def sweep(
     seeds: Annotated[int, count("How many seeds for each combination.")] = 3,
     workers: Workers = 1,
     json: JsonFile = None,
+    dry_run: DryRun = False,
     trust_code: TrustCode = False,
 ) -> None:
     """Train every combination of some settings, on several seeds."""
-    from ..study.sweep import Sweep, run_sweep
+    from ..study.sweep import Sweep, run_sweep, settings_of
     from ..support.yaml_text import parse_assignments
 
     varied = parse_assignments(vary or [])
     if len(varied) < len(vary or []):
         raise KozyriError("a key is varied twice; give all its values in one list")
-    output, fixed = Output(Sweep, json), parse_assignments(overrides or [])
+    fixed = parse_assignments(overrides or [])
+    if dry_run:
+        settings = settings_of(varied, fixed, as_count("--seeds", seeds, 1))
+        _print_configs(config, [fixed | each for each in settings], None)
+        return
+    output = Output(Sweep, json)
     result = output.finish(
         lambda: run_sweep(config, out, varied, fixed, seeds, workers, True, trust_code)
     )

@@ -222,6 +222,16 @@ def train_runs(
         return errors, stop.exists() or bool(signals.received)
 
 
+def settings_of(
+    vary: Mapping[str, Any], fixed: Mapping[str, Any], seeds: int
+) -> list[dict[str, Any]]:
+    """Each combination of the varied values."""
+    _check_keys(vary, fixed)
+    if (size := seeds * math.prod(map(len, vary.values()))) > MAX_RUNS:
+        raise KozyriError(f"this sweep has {brief(size)} runs, and the limit is {MAX_RUNS:,}")
+    return [dict(zip(vary, values, strict=True)) for values in itertools.product(*vary.values())]
+
+
 def _plan_runs(
     source: Source,
     out: Path,
@@ -232,17 +242,11 @@ def _plan_runs(
 ) -> list[PlannedRun]:
     """Every run, seed by seed, so that a sweep that is cut short has tried every setting."""
     vary, fixed = as_plain(vary), as_plain(fixed)
-    _check_keys(vary, fixed)
-    seeds = as_count("seeds", seeds, 1)
-    if (size := seeds * math.prod(map(len, vary.values()))) > MAX_RUNS:
-        raise KozyriError(f"this sweep has {brief(size)} runs, and the limit is {MAX_RUNS:,}")
+    settings = settings_of(vary, fixed, seeds := as_count("seeds", seeds, 1))
     check_writable(out, folder=True)
     if (out / RUN_FILE).exists():
         raise KozyriError(f"{out} is a single run; choose another --out for a sweep")
 
-    settings = [
-        dict(zip(vary, values, strict=True)) for values in itertools.product(*vary.values())
-    ]
     configs = [_checked(source, fixed, values, out) for values in settings]
     seen: dict[str, dict[str, Any]] = {}
     for values, config in zip(settings, configs, strict=True):

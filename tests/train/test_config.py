@@ -80,6 +80,9 @@ def test_file_as_people_save_it_equals_the_clean_one(content):
         (CLEAN + "  n_timesteps: 5", "called 'total_moves'"),
         (CLEAN + "ent_coef: 0", "called 'ppo.entropy'"),
         (CLEAN + "  seed: 0", "did you mean 'seed'"),
+        (CLEAN + "learner: {games: 8}", "learner has no effect, since algorithm is ppo"),
+        (CLEAN + "algorithm: dmc", "ppo has no effect, since algorithm is dmc"),
+        ("game: kryt\ndmc: {games: 8}", "dmc has no effect, since algorithm is ppo"),
         ("", "the key 'game' is missing"),
         ("- kryt", "key: value"),
         ("#" * 70_000, "larger than the limit"),
@@ -107,6 +110,11 @@ def test_overrides_merge_into_sections():
     assert (config.ppo.games, config.ppo.steps) == (8, load_config("svoi").ppo.steps)
     assert config.pool.opponents == {"self": 1, "a.py:B": 1}
     assert config.rules["trumps"] == ["s", "d"]
+
+
+def test_widths_that_a_users_network_would_not_get_are_refused():
+    with pytest.raises(KozyriError, match=r"ppo\.hidden has no effect.*network_args"):
+        load_config("kryt", {"ppo.network": "nets.py:Net", "ppo.hidden": [8]})
 
 
 def test_values_of_other_libraries_are_plain_data():

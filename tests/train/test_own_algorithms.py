@@ -12,7 +12,7 @@ import torch
 from helpers import ROOT, TINY, weights_of
 
 import kozyri
-from kozyri.train.config.resolve import load_config
+from kozyri.train.config.resolve import load_config, load_for_training
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*other house rules")
 MAGNET = "algorithm=magnet.py:Magnet"
@@ -134,13 +134,28 @@ def test_classes_from_a_notebook_and_a_file_reach_the_workers():
     ],
 )
 def test_options_are_checked_like_ours(cli, override, message):
-    assert re.search(message, cli("train", "kryt", MAGNET, override, "--dry-run", status=2).err)
+    assert re.search(message, cli("train", "kryt", MAGNET, override, status=2).err)
 
 
-def test_dry_run_gives_a_config_with_the_users_defaults(cli):
-    Path("mine.yaml").write_text(cli("train", "kryt", MAGNET, "ppo.games=1k", "--dry-run").out)
-    config = load_config("mine.yaml")
-    assert (config.ppo.pull, config.ppo.games, config.ppo.encoding) == (0.05, 1000, "matchups")
+def test_learner_has_the_inputs_and_layers_of_the_configs_ppo_unless_it_says_otherwise():
+    class Plain(kozyri.Learner):
+        pass
+
+    class Raw(kozyri.Learner):
+        class Options(kozyri.Learner.Options):
+            encoding: str = "cards"
+
+    def shape(algorithm, resumed=None, **learner):
+        changes = {"algorithm": algorithm, "learner": learner}
+        options = load_for_training("kryt", changes, resumed).learner
+        return options.encoding
+
+    assert [shape(Plain), shape(Plain, encoding="raw"), shape(Raw)] == ["matchups", "raw", "cards"]
+    Path("config.yaml").write_text("{game: kryt, algorithm: 'a:B', learner: {encoding: cards}}")
+    assert shape(Plain, resumed=".") == "cards"
+
+
+def test_our_own_class_is_its_name():
     assert load_config("kryt", {"algorithm": kozyri.Ppo}) == load_config("kryt")
 
 

@@ -58,6 +58,14 @@ def test_refusal_names_overrides_that_work():
     assert parent_of(load_for_training("kryt", small | advice))
 
 
+def test_champion_is_never_swapped_for_another_generation():
+    free = load_for_training("kryt", {"start_from": "champion", "ppo.hidden": None})
+    assert parent_of(free).path.parent.name == "2"
+    old = {"start_from": "champion", "ppo.encoding": "cards", "ppo.hidden": [512] * 4}
+    with pytest.raises(kozyri.KozyriError, match="Or write start_from=champion:1"):
+        parent_of(load_for_training("kryt", old))
+
+
 def test_same_command_resumes_when_the_parent_has_gone():
     shape = {"network": "gru", "hidden": [8], "network_args": {"memory_size": 4}}
     kozyri.fit("kryt", "parent", ppo={**shape, "temperature": 0.5}, **BRIEF)

@@ -1,10 +1,10 @@
 """From a file or a bundled name, and overrides, to a checked config. This needs no torch."""
 
 import contextlib
+import inspect
 import itertools
 import os
 import re
-import warnings
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -47,6 +47,7 @@ _RECIPE = re.compile(
 )
 Source: TypeAlias = PathLike | Mapping[str, Any] | Config
 
+SHARED_KEYS = "encoding", "hidden"  # A `Learner` takes these from the section `ppo`, if it must.
 _LIBRARIES = 600 * 2**20
 
 
@@ -55,33 +56,18 @@ def load_config(
 ) -> Config:
     """The config with every default filled in. Keys of `overrides` may be dotted.
 
-    The options of a user's algorithm are checked and filled in only with `run_code`.
+    Without `run_code`, a user's algorithm gets no defaults, and its own options are not checked.
     """
-    (name, data), overrides = _read(source), as_plain(overrides or {})
-    stray = bool(data.get("learner"))
-    if any(key.lower() == "tables" and value for key, value in overrides.items()):
-        data = {key: value for key, value in data.items() if key not in ("players", "rules")}
-    for key, value in overrides.items():
-        _override(data, key.split("."), value)
-    if isinstance(data.get("start_from"), os.PathLike):
-        data["start_from"] = os.fspath(data["start_from"])
+    name, overrides = _read(source)[0], as_plain(overrides or {})
     if overrides:
         name += " with its overrides"
+    data = written(source, overrides)
+    if isinstance(data.get("start_from"), os.PathLike):
+        data["start_from"] = os.fspath(data["start_from"])
 
-    config = _with_options(name, data, run_code)
-    if stray and config.section != "learner":
-        cause = f"the section of {config.algorithm} is {config.section}"
-        warnings.warn(f"{name}: learner has no effect, since {cause}", stacklevel=2)
-    for key in overrides:
-        if key.partition(".")[0].lower() in SECTIONS.keys() - {config.section}:
-            raise KozyriError(
-                f"{name}: {key} has no effect, since algorithm is {config.algorithm}, whose "
-                f"section is {config.section}"
-            )
-    own, section = dict(config.learner), config.section
-    if f"{section}.hidden" in overrides and own.get("network", "mlp") not in BUILT_IN_NETWORKS:
-        message = f"{section}.hidden is for the built-in networks; use {section}.network_args"
-        warnings.warn(message, stacklevel=2)
+    overridden = [key.partition(".")[0].lower() for key in overrides]
+    config = _with_options(name, dict(data), run_code, overridden)
+    _check_effect(name, config, data, overrides)
     if config.tables:
         try:
             _check_tables(config)
@@ -106,11 +92,46 @@ def load_for_training(
     """
     overrides = as_plain(overrides or {})
     config = load_config(source, overrides, run_code=True)
+    if taken := taken_options(config, source, overrides, resumed):
+        with contextlib.suppress(KozyriError):  # The run reports a parent that does not fit.
+            config = load_config(config, {config.section: taken}, run_code=True)
+    check_needs(config, source)
+    return config
+
+
+def written(source: Source, overrides: Mapping[str, Any]) -> dict[str, Any]:
+    """The data of a source with its overrides, unchecked and with no defaults."""
+    data = _read(source)[1]
+    if any(key.lower() == "tables" and value for key, value in overrides.items()):
+        data = {key: value for key, value in data.items() if key not in ("players", "rules")}
+    for key, value in overrides.items():
+        _override(data, key.split("."), value)
+    return data
+
+
+def taken_options(
+    config: Config, source: Source, overrides: Mapping[str, Any], resumed: PathLike | None
+) -> dict[str, Any]:
+    """The options that a run takes from its parent.
+
+    One that has begun keeps what it took then, from there or from the section `ppo`, since those
+    may have changed or gone.
+    """
+    free = _free_options(source, overrides, config.section)
+    if not config.start_from:
+        free &= {*SHARED_KEYS} if config.section == "learner" else set()
+    with contextlib.suppress(KozyriError):  # The run reports it, if it still needs the parent.
+        for pattern in (CONFIG_FILE, f"seed-*/{CONFIG_FILE}") if free and resumed else ():
+            for file in Path(resumed or "").expanduser().glob(pattern):
+                begun, own = dict(load_config(file).learner), dict(config.learner)
+                return {key: begun[key] for key in free & begun.keys() & own.keys()}
+        return inherited(config, free) if config.start_from else {}
+    return {}
+
+
+def check_needs(config: Config, source: Source) -> None:
+    """Refuse a config that does not fit in memory, or has an opponent that names nothing."""
     key = config.section
-    if config.start_from:
-        with contextlib.suppress(KozyriError):  # The run reports it, if it still needs the parent.
-            taken = _from_parent(config, _free_options(source, overrides, key), resumed)
-            config = load_config(config, {key: taken}, run_code=True) if taken else config
     try:
         _check_memory(config)
         key = "pool.opponents"
@@ -118,7 +139,6 @@ def load_for_training(
             Spec.parse(spec)
     except KozyriError as error:
         raise KozyriError(f"{_read(source)[0]}: {key}: {error}") from None
-    return config
 
 
 def migrated(written: Mapping[Any, Any], name: str, default_version: int) -> dict[str, Any]:
@@ -150,17 +170,36 @@ def _free_options(source: Source, overrides: Mapping[str, Any], section: str) ->
         data[section] = {k: v for k, v in data.get(section, {}).items() if k not in SHAPE_KEYS}
     for key, value in overrides.items():
         _override(data, key.split("."), value)
-    written = data.get(section) or {}
-    return {key for key in (*SHAPE_KEYS, "temperature") if written.get(key) is None}
+    given = data.get(section) or {}
+    return {key for key in (*SHAPE_KEYS, "temperature") if given.get(key) is None}
 
 
-def _from_parent(config: Config, free: set[str], resumed: PathLike | None) -> dict[str, Any]:
-    """A run that has begun keeps what it took then, since its parent may have changed or gone."""
-    for pattern in () if resumed is None else (CONFIG_FILE, f"seed-*/{CONFIG_FILE}"):
-        for file in Path(resumed or "").expanduser().glob(pattern):
-            begun, own = dict(load_config(file).learner), dict(config.learner)
-            return {key: begun[key] for key in free & begun.keys() & own.keys()}
-    return inherited(config, free)
+def _check_effect(
+    name: str, config: Config, data: Mapping[str, Any], overrides: Mapping[str, Any]
+) -> None:
+    """Refuse options that the algorithm would not read.
+
+    A config may have sections for several algorithms, among which an override chooses.
+    """
+    section, keys = config.section, [key.lower() for key in overrides]
+    others = SECTIONS.keys() - {section}
+    unread = [key for key in keys if key.partition(".")[0] in others]
+    if "algorithm" not in keys:
+        if data.get(section) or section == "learner":
+            others &= {"learner"}
+        unread += sorted(other for other in others if data.get(other))
+    if unread:
+        raise KozyriError(
+            f"{name}: {unread[0]} has no effect, since algorithm is {config.algorithm}, whose "
+            f"section is {section}; move its keys there, or name the algorithm that reads them"
+        )
+    network = dict(config.learner).get("network", "mlp")
+    unused = config.algorithm in BUILT_IN and network not in BUILT_IN_NETWORKS
+    if unused and f"{section}.hidden" in keys:
+        raise KozyriError(
+            f"{name}: {section}.hidden has no effect on the network {network}; give its sizes in "
+            f"{section}.network_args"
+        )
 
 
 def _check_tables(config: Config) -> None:
@@ -180,7 +219,7 @@ def _check_tables(config: Config) -> None:
         raise KozyriError(f"each of the {len(tables)} tables needs a game; raise {section}.games")
 
 
-def _with_options(name: str, data: dict[str, Any], run_code: bool) -> Config:
+def _with_options(name: str, data: dict[str, Any], run_code: bool, overridden: list[str]) -> Config:
     """Validate the data, with the options of its algorithm as `learner`."""
     try:
         spec = algorithm_spec("ppo" if data.get("algorithm") is None else data["algorithm"])
@@ -190,8 +229,9 @@ def _with_options(name: str, data: dict[str, Any], run_code: bool) -> Config:
         kind, section = SECTIONS[spec], spec
     elif run_code:
         section = section_of(kind := algorithm_class(spec).Options)
-    else:  # A run's own config has just one section of options.
-        kind, section = BatchOptions, next((s for s in reversed(SECTIONS) if s in data), "learner")
+    else:  # A run's own config has just one section of options. Of several, `ppo` is likeliest.
+        present = (s for keys in (overridden, data) for s in ("learner", *BUILT_IN) if s in keys)
+        kind = SECTIONS[section := next(present, "learner")]
     if spec in BUILT_IN:
         config = _validated(name, data, section, kind)
         return config.model_copy(update={"learner": getattr(config, section)})
@@ -202,10 +242,39 @@ def _with_options(name: str, data: dict[str, Any], run_code: bool) -> Config:
         raise KozyriError(
             f"{name}: {section} is a section of `key: value` lines, not {brief(options)}"
         )
-    if run_code:
+    if not run_code:
+        options = _checked_where_ours(name, kind, options)
+    elif section == "learner":
+        options = _resolved_options(name, spec, kind, {**_shared(config, kind), **options})
+    else:
         options = _resolved_options(name, spec, kind, options)
     stored = StoredOptions.model_validate({str(key): value for key, value in options.items()})
     return config.model_copy(update={section: stored, "learner": stored})
+
+
+def _shared(config: Config, kind: type[BatchOptions]) -> dict[str, Any]:
+    """So that a `Learner` is compared with the config's PPO on the same inputs and layers."""
+    users = [base for base in kind.__mro__ if not base.__module__.startswith("kozyri.")]
+    own = {key for base in users for key in inspect.get_annotations(base)}
+    return {key: getattr(config.ppo, key) for key in SHARED_KEYS if key not in own}
+
+
+def _checked_where_ours(
+    name: str, kind: type[BatchOptions], data: Mapping[str, Any]
+) -> dict[str, Any]:
+    """Options of a class that is not at hand. Our own keys are held to our bounds in any class."""
+    ours = {key: value for key, value in data.items() if key in kind.model_fields}
+    try:
+        checked = kind.model_validate(ours).model_dump(mode="json", exclude_unset=True)
+    except ValidationError as error:
+        section = section_of(kind)
+        # A fault of no one key may come from a default that the class changes.
+        if faults := [{**f, "loc": (section, *f["loc"])} for f in error.errors() if f["loc"]]:
+            raise _refusal(name, faults, section, kind) from None
+        checked = ours
+    return {
+        key: value for key, value in data.items() if key not in ours or key in checked
+    } | checked
 
 
 def _resolved_options(
