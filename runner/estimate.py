@@ -24,16 +24,22 @@ def calls_in(games: Iterable[tuple[Rules, float]], more: float = 0) -> str:
     """In words, the calls that it takes to hold a seat in so many games at each table.
 
     A stand-in for the model plays a few games against `greedy`. A weak player's last far longer.
+    `more` calls are added, for work whose length does not depend on the play.
     """
     games = list(games)
     usual, weak = (
-        rounded(more + sum(count * _decisions(rules, player) for rules, count in games))
+        _rounded(more + sum(count * _decisions(rules, player) for rules, count in games))
         for player in (GreedyAgent, RandomAgent)
     )
     return f"about {usual:,} calls" + f", or {weak:,} if it plays badly" * (weak > 1.2 * usual)
 
 
-def rounded(calls: float) -> int:
+def calls_in_training(moves: int, batch: int, rivals: float) -> float:
+    """A rival moves about as often as the learner, which plays whole batches."""
+    return math.ceil(moves / batch) * batch * rivals
+
+
+def _rounded(calls: float) -> int:
     """To two significant figures."""
     return int(round(calls, 1 - int(math.log10(calls)))) if calls >= 10 else math.ceil(calls)
 

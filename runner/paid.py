@@ -17,6 +17,7 @@ import platformdirs
 from ..agents.base import Agent
 from ..agents.calls import Dialogue, Reply, Speaker
 from ..agents.llm import LanguageModel
+from ..agents.specs import name_of
 from ..agents.user import UserAgent
 from ..engine.turn import Turn
 from ..support.errors import KozyriError
@@ -82,8 +83,22 @@ def saving_results() -> Iterator[None]:
         discard(path)
 
 
-class Journalled(Speaker):
-    """A model that keeps its own journal, for training, which has no matches to keep it by.
+@contextlib.contextmanager
+def in_training(agent: Agent, job: object) -> Iterator[tuple[Agent, Path | None]]:
+    """The agent as an opponent in training, and if it is a model, its journal to `discard`."""
+    if (model := model_in(agent)) is None:
+        yield agent, None
+        return
+    journal = open_journal(job, [model])
+    try:
+        yield UserAgent(_Journalled(model, journal), name_of(agent), agent.rules), journal.path
+    finally:
+        journal.close()
+        discard(journal.path, only_if_empty=True)
+
+
+class _Journalled(Speaker):
+    """A model that keeps its own journal, since training has no matches to keep it by.
 
     The same training asks the same questions in the same order, so each is known by its text and
     by how often that has come before.

@@ -69,7 +69,7 @@ class _Snapshot(Turn):
     """A turn with no past."""
 
     def __getattribute__(self, name: str) -> Any:
-        if name in ("history", "faced", "memory", "series_memory"):
+        if name in ("history", "faced", "text", "memory", "series_memory"):
             _refuse_the_past()
         return super().__getattribute__(name)
 

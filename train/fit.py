@@ -21,6 +21,8 @@ from ..nn.building import load_network, warn_if_changed
 from ..nn.checkpoint import Checkpoint
 from ..nn.growth import grown
 from ..nn.network import Network
+from ..runner.estimate import calls_in, calls_in_training, say
+from ..runner.paid import model_in
 from ..support.errors import KozyriError
 from ..support.files import PathLike
 from ..support.imports import keeping_classes
@@ -168,10 +170,23 @@ def prepare(config: Config, ranks: Distributed, resumed: Path | None, trust_code
     seats = itertools.product(specs, config.mixture)
     opponents = {(spec, table): build_agent(spec, table, None, trust_code) for spec, table in seats}
     trainer = Trainer(config, ranks, opponents, start)
+    if ranks.leads:
+        _say_calls(trainer, {spec for (spec, _), agent in opponents.items() if model_in(agent)})
     trainer.deal()
     if config.algorithm not in BUILT_IN:
         rehearse(trainer)
     return trainer
+
+
+def _say_calls(trainer: Trainer, models: set[str]) -> None:
+    config, shares = trainer.config, trainer.config.pool.opponents
+    for spec in sorted(models):
+        tables = config.mixture
+        seats = sum((t.players - 1) * share for t, share in tables.items()) / sum(tables.values())
+        batch = trainer.options.games * getattr(trainer.options, "steps", 1)
+        rivals = seats * shares[spec] / sum(shares.values())
+        calls = calls_in([], calls_in_training(config.total_moves, batch, rivals))
+        say(f"{spec}: expect {calls} over the whole run.")
 
 
 def _from_leader(ranks: Distributed, tensors: Tensors) -> Tensors:

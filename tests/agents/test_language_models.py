@@ -3,6 +3,7 @@
 import dataclasses
 import hashlib
 import json
+import re
 import shutil
 import threading
 import traceback
@@ -16,6 +17,8 @@ import kozyri
 from kozyri.agents.chat import PROMPT_VERSION
 from kozyri.agents.llm import final_line, move_in
 from kozyri.arena.suites import SUITES
+from kozyri.runner.job import Job
+from kozyri.train.config.resolve import load_config
 
 KEY = "sk-stand-in-0123456789"
 TABLE = {"ranks": 3, "max_moves": 12}
@@ -291,9 +294,91 @@ def test_mistake_is_refused_before_any_call(server, cli, monkeypatch, spec, envi
 def test_a_scorecard_counts_the_calls_and_keeps_the_transcripts(server, cli, monkeypatch):
     monkeypatch.setitem(SUITES, "llm", dataclasses.replace(SUITES["llm"], calls=330))
     server.script = [said("I pass.")]
-    shown = cli("bench", "llm:m", "--suite", "llm", "--report", "out").out
+    shown = cli("bench", "llm:m", "--report", "out")
+    assert "llm:m: expect up to 330 calls." in shown.err and "suite llm-1" in shown.out
     card = json.loads(Path("out/card.json").read_text())
     assert 0 < card["usage"]["calls"] == len(server.requests) <= 330 and not card["interrupted"]
-    assert card["identity"].startswith("declared:llm:m,") and "prompt tokens" in shown
+    assert card["identity"].startswith("declared:llm:m,") and "prompt tokens" in shown.out
     games = sum(each["games"] for each in card["tables"][0]["opponents"])
     assert len(list(Path("out/transcripts").rglob("*.txt"))) == games
+
+
+def journals(folder):
+    return sorted(folder.glob("kozyri/journals/*"))
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "rank llm:m greedy --deals 3",
+        "league ladder llm:m greedy --deals 2",
+        "collect llm:m random --games 4 --out games.parquet",
+    ],
+)
+def test_answers_are_kept_unasked_until_the_job_is_whole(server, cli, user_folder, line):
+    line = *line.split(), "--rule", "max_moves=8"
+    shown = cli(*line, "--max-calls", 2, status=3)
+    (journal,) = journals(user_folder)
+    assert f"kept in {journal}" in shown.err and "llm:m: expect about" in shown.err
+    assert "Going on" in cli(*line, "--max-calls", 8, status=3).err
+    cli(*line)
+    asked = [json.dumps(request["messages"]) for request in server.requests]
+    assert len(asked) == len(set(asked)) > 10 and not journals(user_folder)
+
+
+def test_answers_outlast_a_result_that_could_not_be_saved(server, cli, user_folder, monkeypatch):
+    def full_disk(*_):
+        raise OSError("the disk is full")
+
+    line = "rank", "llm:m", "greedy", "--deals", 1, "--rule", "max_moves=8", "--json", "r.json"
+    with monkeypatch.context() as patch:
+        patch.setattr("kozyri.report.result.write_output", full_disk)
+        cli(*line, status=2)
+    calls = len(server.requests)
+    cli(*line)
+    assert len(server.requests) == calls and not journals(user_folder)
+
+
+def test_another_job_or_address_leaves_those_answers_alone(server, user_folder, monkeypatch):
+    with pytest.raises(kozyri.KozyriError, match="same command again"):
+        rank(max_calls=2)
+    kept, _ = journals(user_folder), server.requests.clear()
+    calls = rank(deals=1).usage["model"].calls
+    with monkeypatch.context() as patch:
+        patch.setenv("OPENAI_BASE_URL", f"http://127.0.0.1:{server.server_port}/other")
+        calls += rank().usage["model"].calls
+    with Job(journal=kept[0]):  # A copy of the job is under way.
+        calls += rank().usage["model"].calls
+    assert (len(server.requests), journals(user_folder)) == (calls, kept)
+
+
+def test_calls_are_about_as_many_as_it_said(server, capsys):
+    server.usual = lambda r: said(
+        f"Move: {min(legal_in(r), key=lambda m: '6789TJQKAt'.index(m[0]))}"
+    )
+    rank(vs="greedy", deals=6, max_moves=200)
+    said_before = re.search(r"expect about (\d+) calls", capsys.readouterr().err)
+    assert int(said_before[1]) == pytest.approx(len(server.requests), rel=0.3)
+
+
+def test_exploit_pays_once_for_its_training(server, user_folder, monkeypatch, capsys):
+    def small(config):
+        return load_config({**config, "ppo": {"games": 4, "steps": 4, "hidden": [8]}})
+
+    def exploit(**options):
+        return kozyri.exploit("llm:m,retries=0", **{"deals": 1, **TABLE, **options})
+
+    monkeypatch.setattr("kozyri.study.exploit.load_config", small)
+    with pytest.raises(kozyri.KozyriError, match="the text cannot be read"):
+        exploit(method="exact", game="svoi", players=2, ranks=2)
+    assert not server.requests
+    whole, calls = exploit(moves=32), len(server.requests)
+    assert "to train a response" in capsys.readouterr().err
+    server.requests.clear()
+    server.usual = lambda r: plays(r) if len(server.requests) <= 20 else refusal(500)
+    with pytest.raises(kozyri.KozyriError, match="status 500"):
+        exploit(moves=32)
+    server.usual = plays
+    server.requests.clear()
+    assert exploit(moves=32) == whole
+    assert calls - 20 <= len(server.requests) < calls - 8 and not journals(user_folder)

@@ -152,3 +152,23 @@ def test_the_manual_has_the_reference_scores():
         assert row.replace("|", " ").split()[-len(ratings) :] == [
             f"{rating:.1f}" for rating, _, _ in ratings.values()
         ]
+
+
+def test_a_bug_in_a_constructor_stops_it_and_a_table_can_be_declined():
+    class Picky(Paid):
+        def __init__(self, players):
+            if players == 3:
+                raise NotImplementedError("three is a crowd")
+            self.weight = {2: 1}[players]
+
+    with pytest.raises(
+        kozyri.AgentError, match=r"(?s)KeyError: 4 .*test_bench.py, line.*4 players"
+    ):
+        kozyri.bench(Picky, "tiny", "svoi")
+    assert not Paid.calls
+
+    def pair_only(players):
+        return Picky(min(players, 3))
+
+    card = kozyri.bench(pair_only, "tiny", "svoi")
+    assert len(card.tables) == 1 and "svoi, 4 players (three is a crowd)" in str(card)

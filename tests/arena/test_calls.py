@@ -326,3 +326,9 @@ def test_journal_from_before_a_house_rule_was_added_goes_on():
         db.execute("UPDATE agents SET rules = json_remove(rules, '$.rules.old_pile')")
     assert rank(agent := paid(), "random", deals=2, journal="j") == whole
     assert not agent.asked
+
+
+def test_calls_that_cannot_be_counted_are_refused():
+    with pytest.raises(kozyri.KozyriError, match="has act_batch"):
+        rank(paid(act=print, act_batch=print), "greedy", max_calls=5)
+    assert not rank("random", "greedy", deals=2, max_calls=0).warnings[1:]
