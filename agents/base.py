@@ -2,19 +2,19 @@
 
 import contextlib
 import copy
+import functools
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from typing import Any, Self
 
 import numpy as np
 
-from ..engine.cards import ACTIONS
+from ..engine.cards import ACTIONS, CARDS, RANKS
 from ..engine.observation import checked_batch
 from ..engine.rules import Rules
 from ..engine.state import Array, Seed, seed_sequence
 from ..engine.turn import Ending, Turn, Turns
 from ..support.errors import KozyriError, brief
-from ..support.warning import warn
 
 
 class Agent(ABC):
@@ -23,7 +23,7 @@ class Agent(ABC):
     It keeps no state but its random stream: what it remembers of a game is in the turn's memory.
 
     Attributes:
-        rules: The table that it plays.
+        rules: The table that it plays. A turn is played under its own house rules.
     """
 
     random: np.random.Generator
@@ -73,6 +73,28 @@ class Agent(ABC):
         finally:
             self.random = own
 
+    def at(self, rules: Rules) -> Self:
+        """The same agent and random stream, under other house rules."""
+        if rules == self.rules:
+            return self
+        if not self._fits(rules):
+            raise KozyriError(f"an agent that was loaded for {self.rules} cannot play {rules}")
+        twin = copy.copy(self)
+        vars(twin).update({k: v.at(rules) for k, v in vars(self).items() if isinstance(v, Agent)})
+        twin.rules = rules
+        return twin
+
+    def _fits(self, rules: Rules) -> bool:
+        return (rules.game, rules.players) == (self.rules.game, self.rules.players)
+
+    def _for(self, seen: object) -> Self:
+        """Itself, at the table of a turn. A bare observation does not say what its table is."""
+        if not isinstance(seen, Turn) or seen.rules == self.rules:
+            return self
+        if not self._fits(seen.rules):
+            raise KozyriError(f"this agent plays {self.rules}, and the turn is from {seen.rules}")
+        return self.at(seen.rules)
+
     def reseed(self, seed: Seed) -> None:
         """Start the random stream afresh."""
         self.random = np.random.default_rng(seed_sequence(seed))
@@ -83,13 +105,20 @@ class Agent(ABC):
 
     def move(self, turn: Turn) -> int:
         """The action for a turn from `Game.turn` or an environment's `turn`."""
-        return int(self._answer(self._batch_of(turn))[0])
+        if not isinstance(turn, Turn):
+            raise KozyriError(f"move takes a turn, from game.turn() or env.turn(): {brief(turn)}")
+        return int(self._for(turn)._answer(turn._batch())[0])
 
     def game_over(self, ending: Ending) -> None:  # noqa: B027 (most agents learn nothing from it)
         """Hear how a game ended for one of its seats, as `Game.ending` tells it."""
 
     def act(self, observation: dict[str, Any]) -> int:
-        """The action for one `{"observation", "action_mask"}` of the seat to move."""
+        """The action for one `{"observation", "action_mask"}` of the seat to move.
+
+        An agent that needs turns, such as a recurrent network, refuses this and `act_batch`.
+        """
+        if isinstance(observation, Turn):
+            return self.move(observation)
         return int(self._choose(*self._one(observation))[0])
 
     def act_batch(self, observations: Any, masks: Any) -> Array:
@@ -120,6 +149,9 @@ class Agent(ABC):
 
         An agent with no probabilities of its own gives 1 to its pick, and may give no reward.
         """
+        return self._for(observation)._assess(observation)
+
+    def _assess(self, observation: dict[str, Any] | Turn) -> tuple[Array, float | None]:
         if (
             not self.needs_turns
             and (own := self.probabilities(*self._one(observation))) is not None
@@ -131,16 +163,9 @@ class Agent(ABC):
         action = self.move(observation) if isinstance(observation, Turn) else self.act(observation)
         return np.eye(ACTIONS)[action], None
 
-    def _batch_of(self, turn: Turn) -> Turns:
-        if not isinstance(turn, Turn):
-            raise KozyriError(f"move takes a turn, from game.turn() or env.turn(): {brief(turn)}")
-        if (turn.rules.game, turn.rules.players) != (self.rules.game, self.rules.players):
-            raise KozyriError(f"this agent plays {self.rules}, and the turn is from {turn.rules}")
-        return turn._batch()
-
     def _one(self, observation: dict[str, Any] | Turn) -> tuple[Array, Array]:
         if isinstance(observation, Turn):
-            turns = self._batch_of(observation)
+            turns = observation._batch()
             return turns.observations, turns.masks
         try:
             flat, mask = observation["observation"], observation["action_mask"]
@@ -152,12 +177,15 @@ class Agent(ABC):
         observations, masks = checked_batch(self.rules, observations, masks)
         if not masks.any(axis=1).all():
             raise KozyriError("the action mask is empty: this seat is not the one to move")
+        if self.rules.ranks < RANKS and masks[:, _outside(self.rules.ranks)].any():
+            raise KozyriError(
+                f"this agent was loaded for {self.rules}, and is shown a card that is not in that "
+                "deck; give load_agent the house rules of the game, or usual=True"
+            )
         return observations, masks
 
 
-def check_table(name: str, made: str, own: Rules, rules: Rules) -> None:
-    """Refuse another game or table size than an agent's `own`, and warn of other house rules."""
-    if (rules.game, rules.players) != (own.game, own.players):
-        raise KozyriError(f"{name} was {made} for {own}, and cannot play {rules}")
-    if rules != own:
-        warn(f"{name} was {made} under other house rules ({own}); it plays {rules}")
+@functools.cache
+def _outside(ranks: int) -> Array:
+    """The cards that a deck of so many ranks lacks."""
+    return np.flatnonzero(np.arange(CARDS) % RANKS < RANKS - ranks)

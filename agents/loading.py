@@ -8,10 +8,11 @@ from typing import Any
 
 from ..engine.rules import Rules
 from ..engine.state import Seed
+from ..nn.architecture import Playable
 from ..nn.checkpoint import Checkpoint
 from ..support.errors import AgentError, KozyriError
 from ..support.imports import import_object
-from .base import Agent, check_table
+from .base import Agent
 from .levels import GENERATION, LevelAgent
 from .llm import LanguageModel
 from .locate import find_champion
@@ -20,7 +21,8 @@ from .scripted import CounterAgent, GreedyAgent, RandomAgent
 from .search.agent import SearchAgent
 from .search.ismcts import IsmctsAgent
 from .solver import SolverAgent
-from .specs import Spec, name_of
+from .specs import Spec
+from .tables import Home, choose_table
 from .user import UserAgent
 
 _SCRIPTED: dict[str, type[Agent]] = {
@@ -49,7 +51,7 @@ def load_agent(
         players: The table size. By default that of the checkpoint, or else the game's usual one.
         seed: Seeds the agent's random choices.
         trust_code: Run the class that a checkpoint of a user's network names.
-        **rules: House rules.
+        **rules: House rules. The others are the checkpoint's, unless you add `usual=True`.
     """
     spec = Spec.parse(spec)
     return build_agent(spec, rules_for([spec], game, players, rules), seed, trust_code)
@@ -58,12 +60,13 @@ def load_agent(
 def rules_for(
     specs: Sequence[Any], game: str | None, players: int | None, house: Mapping[str, Any]
 ) -> Rules:
-    """The table: as given, else that of the first agent that has one, else the default `kryt`."""
-    if game is None or players is None:
-        for own in filter(None, map(own_rules, specs)):
-            if game is None or Rules.of(game).game == own.game:
-                return Rules.of(own.game, own.players if players is None else players, **house)
-    return Rules.of("kryt" if game is None else game, players, **house)
+    """The table: what is named, and for the rest that which the agents' networks were trained at.
+
+    Where there is no such network, agents that were loaded before bring their tables.
+    """
+    parsed = [Spec.parse(spec) for spec in specs]
+    loaded = [Home(s.name, [s.value.rules]) for s in parsed if isinstance(s.value, Agent)]
+    return choose_table([*filter(None, map(home_of, parsed))] or loaded, game, players, house)
 
 
 def own_rules(given: Any) -> Rules | None:
@@ -71,9 +74,24 @@ def own_rules(given: Any) -> Rules | None:
     spec = Spec.parse(given)
     if isinstance(spec.value, Agent):
         return spec.value.rules
-    if spec.file is None or _is_zip(spec.file):
+    return home.tables[0] if (home := home_of(spec)) else None
+
+
+def home_of(spec: Spec) -> Home | None:
+    """The tables of a user's network. If it was loaded for another table, that one alone."""
+    agent = spec.value.inner if isinstance(spec.value, UserAgent) else spec.value
+    agent = agent.base if isinstance(agent, SearchAgent) else agent
+    if isinstance(agent, NetworkAgent) and not agent.bundled:
+        others = agent.tables if agent.rules in agent.tables else ()
+        return Home(agent.source, [agent.rules, *others], agent.is_general)
+    if spec.file is None:
         return None
-    return Checkpoint.load(spec.file).rules
+    if _is_zip(spec.file):
+        from ..nn.maskable import recorded_table
+
+        return Home(spec.name, [table]) if (table := recorded_table(spec.file)) else None
+    checkpoint = Checkpoint.load(spec.file)
+    return Home(spec.name, _tables_of(checkpoint), checkpoint.architecture.encoding == "general")
 
 
 def build_agent(given: Any, rules: Rules, seed: Seed = None, trust_code: bool = False) -> Agent:
@@ -90,18 +108,17 @@ def build_agent(given: Any, rules: Rules, seed: Seed = None, trust_code: bool = 
             champion = network_agent(f"champion:{GENERATION}", rules, False)
             return LevelAgent(spec.value, champion, seed)
         case "champion":
-            return _load_network(find_champion(rules, spec.value), spec.name.lower(), rules, seed)
+            return _champion(spec, rules, seed)
         case "search":
             return SearchAgent(network_agent(spec.network, rules, trust_code), spec.value, seed)
         case "saved":
-            assert spec.file is not None
-            return _load_network(spec.file, spec.exact, rules, seed, trust_code)
+            return _saved(spec, rules, seed, trust_code)
         case "llm":
             source: Any = LanguageModel(spec.value)
         case "code":
             source = import_object(spec.value, "agent", AgentError)
         case "object":
-            source = _seated(spec.value, rules) if isinstance(spec.value, Agent) else spec.value
+            source = spec.value
     return UserAgent(source, spec.name, rules, seed)
 
 
@@ -111,42 +128,57 @@ def network_agent(given: Any, rules: Rules, trust_code: bool) -> NetworkAgent:
     if spec.kind in ("saved", "champion"):
         agent = build_agent(spec, rules, 0, trust_code)
     elif isinstance(spec.value, Agent):
-        agent = _seated(spec.value, rules)
+        agent = spec.value.at(rules)
     if not isinstance(agent, NetworkAgent):
         raise KozyriError(
             f"search needs a network, and {spec.name} is not one; give champion, a run "
             "folder, a checkpoint or a MaskablePPO model"
         )
-    return NetworkAgent(agent.network, rules)
-
-
-def _seated(agent: Agent, rules: Rules) -> Agent:
-    """An agent that was loaded before, checked against the table that it is to play."""
-    if isinstance(agent, NetworkAgent) and agent.rules != rules and agent.plays(rules):
-        return agent.at(rules)
-    check_table(name_of(agent), "loaded", agent.rules, rules)
     return agent
 
 
-def _load_network(
-    path: Path, name: str, rules: Rules, seed: Seed, trust_code: bool = False
-) -> Agent:
+def _champion(spec: Spec, rules: Rules, seed: Seed) -> NetworkAgent:
+    checkpoint = Checkpoint.load(find_champion(rules, spec.value))
+    # A plain `champion` was chosen for this table, and a general one is for them all.
+    is_fixed = spec.value is not None and checkpoint.architecture.encoding != "general"
+    tables = _tables_of(checkpoint) if is_fixed else []
+    agent = NetworkAgent(_network(checkpoint, False), rules, seed, spec.name.lower(), tables)
+    agent.bundled = True
+    return agent
+
+
+def _saved(spec: Spec, rules: Rules, seed: Seed, trust_code: bool) -> NetworkAgent:
+    assert spec.file is not None
+    if _is_zip(spec.file):
+        _refuse_pickle(spec.file)
+
+        from ..nn.maskable import load_zip, recorded_table
+
+        network = load_zip(spec.file, rules.players, spec.statistics)
+        table = recorded_table(spec.file)
+        return NetworkAgent(network, rules, seed, spec.exact, [table] if table else [])
+    if spec.statistics is not None:
+        raise KozyriError(f"only a MaskablePPO model takes statistics, and {spec.file} is not one")
+    checkpoint = Checkpoint.load(spec.file)
+    own, general = checkpoint.rules, checkpoint.architecture.encoding == "general"
+    if own.game != rules.game or (own.players != rules.players and not general):
+        raise KozyriError(f"{spec.exact} was trained for {own}, and cannot play {rules}")
+    tables = _tables_of(checkpoint)
+    return NetworkAgent(_network(checkpoint, trust_code), rules, seed, spec.exact, tables)
+
+
+def _tables_of(checkpoint: Checkpoint) -> list[Rules]:
+    return [checkpoint.rules, *checkpoint.other_tables]
+
+
+def _network(checkpoint: Checkpoint, trust_code: bool) -> Playable:
     """Torch takes seconds to import, so it is left out where the compiled evaluator will do."""
-    if _is_zip(path):
-        _refuse_pickle(path)
-
-        from ..nn.maskable import load_zip
-
-        return NetworkAgent(load_zip(path, rules.players), rules, seed, name)
-    checkpoint = Checkpoint.load(path)
-    if name != "champion":  # That one was chosen for this table.
-        check_table(name, "trained", checkpoint.home_for(rules), rules)
     if compiled := checkpoint.compiled():
-        return NetworkAgent(compiled, rules, seed, name)
+        return compiled
 
     from ..nn.building import load_network
 
-    return NetworkAgent(load_network(checkpoint, trust_code), rules, seed, name)
+    return load_network(checkpoint, trust_code)
 
 
 def _is_zip(path: Path) -> bool:

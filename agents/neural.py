@@ -1,7 +1,6 @@
 """The agent that plays from a network."""
 
-import copy
-import warnings
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -14,8 +13,9 @@ from ..engine.turn import Turn, Turns
 from ..nn.architecture import Playable
 from ..nn.compiled import log_policy, sample_slots, thaw
 from ..nn.encodings import Encoded, encode_batch
-from ..support.errors import AgentError
+from ..support.errors import AgentError, KozyriError
 from ..support.jit import jit
+from ..support.warning import warn
 from .base import Agent
 
 _CHUNK = 256  # rows at a time, so that they stay in the cache from the encoding to the draw
@@ -25,35 +25,47 @@ _NO_MEMORY = np.zeros((0, 0), np.float32)
 class NetworkAgent(Agent):
     """Samples its moves from a network. Always playing the likeliest one would invite cycles.
 
-    A recurrent network keeps its memory in the turn's, under the agent's `name`.
+    A recurrent network keeps its memory in the turn's, under the agent's `source`.
+
+    Attributes:
+        source: The spec of its network.
+        tables: Those that it was trained at, if that is known. Elsewhere it warns.
     """
 
+    bundled = False  # A champion has no say in the choice of a table.
+
     def __init__(
-        self, network: Playable, rules: Rules, seed: Seed = None, name: str = "network"
+        self,
+        network: Playable,
+        rules: Rules,
+        seed: Seed = None,
+        source: str = "network",
+        tables: Sequence[Rules] = (),
     ) -> None:
         super().__init__(rules, seed)
         self.network, self.needs_turns = network.for_play(), network.memory_size > 0
-        self._key = f"{name} state"
+        self.source, self.tables, self._key = source, tables, f"{source} state"
+        self._warn_if_away()
 
-    def plays(self, rules: Rules) -> bool:
-        """Whether the network was made for this table: its own, or any under `general`."""
-        general = self.network.architecture.encoding == "general"
-        return rules == self.rules or (general and rules.game == self.rules.game)
+    @property
+    def is_general(self) -> bool:
+        """Whether it is shown the rules, and can play at any size."""
+        return self.network.architecture.encoding == "general"
 
     def at(self, rules: Rules) -> Self:
-        """The same network and random stream, at another table."""
-        twin = copy.copy(self)
-        twin.rules = rules
+        if (twin := super().at(rules)) is not self:
+            twin._warn_if_away()
         return twin
 
-    def move(self, turn: Turn) -> int:
-        agent = self._at_table_of(turn)
-        return int(agent._answer(agent._batch_of(turn))[0])
+    def _fits(self, rules: Rules) -> bool:
+        return rules.game == self.rules.game if self.is_general else super()._fits(rules)
 
-    def _at_table_of(self, turn: object) -> Self:
-        if isinstance(turn, Turn) and turn.rules != self.rules and self.plays(turn.rules):
-            return self.at(turn.rules)
-        return self
+    def _warn_if_away(self) -> None:
+        """A network that was shown the rules of several tables is meant for others too."""
+        tables, rules = self.tables, self.rules
+        if tables and rules not in tables and not (self.is_general and len(tables) > 1):
+            how = "under other house rules" if super()._fits(tables[0]) else "at another table"
+            warn(f"{self.source} was trained {how} ({tables[0]}); it plays {rules}")
 
     def _choose(self, observations: Array, masks: Array) -> Array:
         return self._sample(observations, masks, None)
@@ -66,10 +78,9 @@ class NetworkAgent(Agent):
         own = values[:, 0] if self.network.architecture.critic else np.full(len(logs), np.nan)
         return self._answer(turns), np.exp(logs), own
 
-    def assess(self, observation: dict[str, Any] | Turn) -> tuple[Array, float | None]:
-        agent = self._at_table_of(observation)
-        turns = agent._batch_of(observation) if isinstance(observation, Turn) else None
-        (logs,), (values,) = agent.judge(*agent._one(observation), turns=turns)
+    def _assess(self, observation: dict[str, Any] | Turn) -> tuple[Array, float | None]:
+        turns = observation._batch() if isinstance(observation, Turn) else None
+        (logs,), (values,) = self.judge(*self._one(observation), turns=turns)
         value = float(values[0]) if self.network.architecture.critic else None
         return np.exp(logs).astype(np.float64), value
 
@@ -89,6 +100,7 @@ class NetworkAgent(Agent):
             Log-probabilities by action (rows, 37), and values (rows, players), with the seats
             clockwise from the mover.
         """
+        self._check_memory(turns)
         logs = np.empty(masks.shape, np.float32)
         values = np.zeros((len(masks), self.network.players), np.float32)
         for first in range(0, len(masks), _CHUNK):
@@ -100,6 +112,7 @@ class NetworkAgent(Agent):
 
     def _sample(self, observations: Array, masks: Array, turns: Turns | None) -> Array:
         """Draw an action for each row. The network is not asked about a forced move."""
+        self._check_memory(turns)
         actions, choosing = _first_legal(masks)
         draws = self.random.random(len(choosing))
         for first in range(0, len(choosing), _CHUNK):
@@ -107,6 +120,13 @@ class NetworkAgent(Agent):
             view, logs, _ = self._think(observations, masks, rows, turns)
             _draw(logs, view.legal, view.actions, draws[first:], rows, actions)
         return actions
+
+    def _check_memory(self, turns: Turns | None) -> None:
+        if self.needs_turns and turns is None:
+            raise KozyriError(
+                f"{self.source} is recurrent, and a bare observation has no memory of the game; "
+                "give it turns, as in agent.move(game.turn()) or agent.assess(env.turn())"
+            )
 
     def _think(
         self,
@@ -121,7 +141,7 @@ class NetworkAgent(Agent):
         if len(rows) < len(masks):
             observations, masks = observations[rows], masks[rows]
         view = encode_batch(shape.encoding, self.rules, observations, masks)
-        if self.needs_turns:
+        if self.needs_turns and turns is not None:
             logits, values = self._with_memory(view, rows, turns)
         else:
             logits, values, *_ = network.evaluate(view.inputs, _NO_MEMORY)
@@ -133,15 +153,8 @@ class NetworkAgent(Agent):
             raise AgentError(f"network {shape.network} gave logits that are not finite")
         return view, logs, values
 
-    def _with_memory(self, view: Encoded, rows: Array, turns: Turns | None) -> tuple[Array, Array]:
+    def _with_memory(self, view: Encoded, rows: Array, turns: Turns) -> tuple[Array, Array]:
         blank = np.zeros(self.network.memory_size, np.float32)
-        if turns is None:
-            warnings.warn(
-                f"network {self.network.architecture.network} is recurrent, and plays a bare "
-                "observation with a blank memory; give it turns, as in agent.move(game.turn())",
-                stacklevel=6,
-            )
-            return self.network.evaluate(view.inputs, np.tile(blank, (len(rows), 1)))[:2]
         # The memory from before a turn is kept too, so that asking twice does not step it twice.
         moves = [len(turns.seat_and_log(row)[1]) for row in rows]
         kept = [turns.memory(row).get(self._key, (-1, blank, blank)) for row in rows]

@@ -8,7 +8,7 @@ rival's is suit 1, so one table serves either seat and any choice of trumps.
 import dataclasses
 import functools
 import itertools
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -66,20 +66,26 @@ class SolverAgent(Agent):
         same = {key: getattr(usual, key) for key in ("trumps", "max_moves", "old_pile")}
         self._solution = _solve(dataclasses.replace(rules, **same))
 
+    def at(self, rules: Rules) -> Self:
+        if (twin := super().at(rules)) is not self:
+            twin._solution = SolverAgent(rules)._solution
+        return twin
+
     def value(self, observation: dict[str, Any] | Turn) -> float:
         """The mover's reward under best play: 1, -1, or 0 for a draw or endless play."""
         return float(np.nanmax(self.action_values(observation)))
 
     def action_values(self, observation: dict[str, Any] | Turn) -> Array:
         """The mover's reward after each action under best play, (37,), or NaN if illegal."""
-        return self._look_ahead(self._one(observation)[0])[0][0]  # type: ignore[no-any-return]
+        values, _ = self._for(observation)._look_ahead(self._one(observation)[0])
+        return values[0]  # type: ignore[no-any-return]
 
     def _choose(self, observations: Array, masks: Array) -> Array:
         values, lengths = self._look_ahead(observations)
         return np.nanargmax(values * (2**15 - lengths), axis=1)  # type: ignore[no-any-return]
 
-    def assess(self, observation: dict[str, Any] | Turn) -> tuple[Array, float | None]:
-        return super().assess(observation)[0], self.value(observation)
+    def _assess(self, observation: dict[str, Any] | Turn) -> tuple[Array, float | None]:
+        return super()._assess(observation)[0], self.value(observation)
 
     def _look_ahead(self, observations: Array) -> tuple[Array, Array]:
         values = np.full((len(observations), ACTIONS), np.nan)

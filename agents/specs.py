@@ -52,7 +52,7 @@ class Spec:
     | `champion` | the generation, or None for the strongest at the table |
     | `search` | the budget; `network` is the spec of what it searches on |
     | `llm` | the `ModelSettings` |
-    | `saved` | the run folder or file; `file` is the checkpoint that plays |
+    | `saved` | the run folder or file; `file` plays, with `statistics` if they are named |
     | `code` | `file.py:Name` or `package.module:Name` |
     | `object` | the class, factory or agent itself |
     """
@@ -64,6 +64,7 @@ class Spec:
     value: Any
     network: "Spec | None" = None
     file: Path | None = None
+    statistics: Path | None = None
 
     @classmethod
     def parse(cls, agent: Any) -> "Spec":
@@ -75,6 +76,8 @@ class Spec:
         text = name_of(agent)
         if _is_built_in(agent):
             return cls._built_in(text)
+        if files := _with_statistics(text):
+            return cls("saved", text, files[0], file=files[0], statistics=files[1])
         if path := saved_path(agent):
             return cls("saved", text, path, file=find_checkpoint(path))
         if CODE_SPEC.fullmatch(text):
@@ -159,6 +162,17 @@ def saved_path(agent: Any) -> Path | None:
             return place
     is_path = len(path.parts) > 1 or path.suffix in (".safetensors", ".zip")
     return path if is_path and not CODE_SPEC.fullmatch(os.fspath(agent)) else None
+
+
+def _with_statistics(text: str) -> tuple[Path, Path] | None:
+    """The two files of `MODEL.zip+STATISTICS.pkl`. Their own names may have a plus in them."""
+    for at in [at for at, sign in enumerate(text) if sign == "+"]:
+        model, named = saved_path(text[:at]), saved_path(Path(text[at + 1 :]))
+        if model and named and os.path.isfile(model) and os.path.isfile(named):  # noqa: PTH113
+            return model, named
+    if "+" in text and text.endswith(".pkl"):
+        raise KozyriError(f"{text} must name two files that exist, as in model.zip+stats.pkl")
+    return None
 
 
 def with_every_checkpoint(specs: list[str]) -> list[str]:

@@ -61,6 +61,8 @@ class UserAgent(Agent):
                 if self._agent is None or "seed" in accepted:
                     self._agent = source(**accepted)
 
+        if isinstance(self._agent, Agent):
+            self._agent = self._agent.at(rules)
         agent = self._agent
         self.needs_turns = agent.needs_turns if isinstance(agent, Agent) else not _has(agent, "act")
         if not _plays(agent):
@@ -72,6 +74,10 @@ class UserAgent(Agent):
         if (declared := getattr(agent, "concurrency", None)) is not None:
             what = f"the concurrency of agent {self.name}"
             self.declared_concurrency = as_count(what, declared, 1, MAX_CONCURRENCY)
+
+    def at(self, rules: Rules) -> "UserAgent":
+        """A user's own object reads the house rules in its turns."""
+        return self if self._fits(rules) and not self.parts else super().at(rules)
 
     def game_over(self, ending: Ending) -> None:
         if self.hears_endings:

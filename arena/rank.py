@@ -50,12 +50,13 @@ def rank(
 
     Args:
         agents: Up to 100 specs, classes or objects. A dict gives them names.
-        game: `kryt` or `svoi`. By default that of the first checkpoint, or else `kryt`.
-        players: The table size. By default that of the first checkpoint, or else the usual one.
+        game: `kryt` or `svoi`. By default that of the checkpoints, or else `kryt`.
+        players: The table size. By default that of the checkpoints, or else the usual one.
         vs: Each agent sits alone against copies of this one. Otherwise they meet each other.
         deals: Up to a billion. Each is played in every seating.
         seed: Seeds the deals and the agents.
-        rules: House rules as a dict.
+        rules: House rules as a dict. Those that are not named are the checkpoints', which must
+            agree, or with `usual=True` the usual ones.
         series: Play the deals in series of this length, up to a million. The players keep their
             seats, and the loser deals next. `deals` is rounded up to whole series.
         workers: Processes to use. The result does not depend on it. Agents that are given as

@@ -34,7 +34,12 @@ ReportFolder = Annotated[Path | None, Option(help="Write a page and its data to 
 GameOption = Annotated[str | None, Option(help="kryt or svoi. Default: a checkpoint's, or kryt.")]
 Players = Annotated[int | None, count("Table size. Default: a checkpoint's, or the game's.")]
 HouseRules = Annotated[
-    list[str] | None, Option("--rule", metavar="KEY=VALUE", help="A house rule; the value is YAML.")
+    list[str] | None,
+    Option(
+        "--rule",
+        metavar="KEY=VALUE",
+        help="A house rule, in YAML. The others are a checkpoint's, unless you add --rule usual.",
+    ),
 ]
 SeedOption = Annotated[int, count("Seeds the deals and the agents.")]
 Plain = Annotated[bool, Option("--plain", help="No colour and no Unicode.")]
@@ -79,4 +84,6 @@ def with_job_options(command: Command) -> Command:
 def house(assignments: list[str] | None) -> dict[str, Any]:
     from ..support.yaml_text import parse_assignments
 
-    return parse_assignments(assignments or [])
+    return parse_assignments(
+        ["usual=true" if each == "usual" else each for each in assignments or []]
+    )

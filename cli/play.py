@@ -11,7 +11,9 @@ from .parameters import HouseRules, Plain, Players, TrustCode, count, house
 
 
 def play(
-    game: Annotated[str, Argument(help="kryt or svoi.")],
+    game: Annotated[
+        str | None, Argument(help="kryt or svoi. Default: a checkpoint's, or kryt.")
+    ] = None,
     players: Players = None,
     rule: HouseRules = None,
     vs: Annotated[

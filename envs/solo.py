@@ -55,11 +55,13 @@ class Solo:
 
     @property
     def space(self) -> spaces.Box:
-        if self.encoding not in CARD_ENCODINGS:
-            return observation_box(self.rules.players)
-        return spaces.Box(
-            0.0, LARGEST_INPUT, sizes(self.encoding, self.rules.players)[:1], np.float32
-        )
+        """Its label is saved with an SB3 model, which is then loaded at the same table."""
+        box = observation_box(self.rules.players)
+        if self.encoding in CARD_ENCODINGS:
+            size, _ = sizes(self.encoding, self.rules.players)
+            box = spaces.Box(0.0, LARGEST_INPUT, (size,), np.float32)
+        vars(box)["kozyri"] = {**self.rules.to_dict(), "encoding": self.encoding}
+        return box
 
     def reset(
         self, seed: int | Sequence[int], options: Sequence[Options] = (), rows: Array | None = None

@@ -89,11 +89,6 @@ class Checkpoint:
         except (TypeError, ValueError, OverflowError) as error:
             raise KozyriError(f"{path} cannot be used: {error}") from None
 
-    def home_for(self, rules: Rules) -> Rules:
-        """`rules` if the checkpoint was made for them, or else the rules that it trained on."""
-        general = self.architecture.encoding == "general" and rules.game == self.rules.game
-        return rules if general or rules in self.other_tables else self.rules
-
     @functools.cached_property
     def weights(self) -> Tensors:
         """All of them, for torch."""

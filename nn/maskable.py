@@ -1,20 +1,19 @@
 """Playing a MaskablePPO model without SB3's `load`, which would run the pickles in the file.
 
 The policy's weights go into our `mlp`. The statistics of `VecNormalize` are in a pickle of their
-own, whose values `pickletools` lists without running it.
+own, whose values `pickletools` lists without running it. SB3 writes the attributes of a model's
+observation space as JSON, so our environments put their table and encoding there.
 """
 
 import base64
 import contextlib
 import io
-import itertools
 import json
 import pickle
 import pickletools
 import re
-import warnings
 import zipfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -23,10 +22,11 @@ import torch
 from torch import Tensor
 
 from ..engine.cards import ACTIONS, CARDS
+from ..engine.rules import Rules
 from ..engine.state import Array
 from ..support.errors import KozyriError
 from .architecture import Architecture
-from .encodings import Encoding, sizes
+from .encodings import as_encoding, sizes
 from .modules import ACTIVATIONS
 from .network import Network
 
@@ -35,20 +35,24 @@ _STANDARD = re.compile(
     r"(mlp_extractor\.(policy|value)_net\.\d+|(action|value)_net)\.(weight|bias)"
 )
 
-_MAX_STATISTICS_BYTES, _MAX_FILES = 2**24, 200
-_MATCH = 0.005  # the mean error at which statistics count as those of the model
+_MAX_STATISTICS_BYTES = 2**24
+# The mean error up to which statistics count as the model's: those that are found, and those that
+# are named, which may be from later in its training.
+_FOUND, _NAMED = 0.005, 0.1
 _MAX_BYTES = 2**29
 
 
-def load_zip(path: Path, players: int) -> Network:
-    """The policy in a `.zip` from `MaskablePPO.save`."""
+def load_zip(path: Path, players: int, statistics: Path | None = None) -> Network:
+    """The policy in a `.zip` from `MaskablePPO.save`, with its `statistics` if they are named."""
     try:
         _check_zip(path)
         with zipfile.ZipFile(path) as archive:
             data = json.loads(archive.read("data"))
             weights = read_state_dict(archive.read("policy.pth"))
-        network = lift_policy(weights, _activation(data), players)
-        normalise_as_trained(network, path, data)
+        encoding = _label(data).get("encoding", "raw")
+        network = lift_policy(weights, _activation(data), players, encoding)
+        if found := _statistics_of(path, data, network.input_size, statistics):
+            network.module.register_forward_pre_hook(found.hook)
         return network
     except KozyriError as error:
         raise KozyriError(f"{path}: {error}") from None
@@ -56,15 +60,33 @@ def load_zip(path: Path, players: int) -> Network:
         raise KozyriError(f"{path} is damaged or not a MaskablePPO model: {error}") from None
 
 
-def lift_policy(weights: Mapping[str, Tensor], activation: str, players: int) -> Network:
-    """A network that plays as the `MlpPolicy` with this state dict does, and shares its memory."""
+def recorded_table(path: Path) -> Rules | None:
+    """The table of the environment that a model was made with, if its file says."""
+    with contextlib.suppress(Exception):  # Loading says what is wrong with a damaged file.
+        _check_zip(path)
+        with zipfile.ZipFile(path) as archive:
+            return Rules.from_dict(_label(json.loads(archive.read("data"))))
+    return None
+
+
+def _label(data: dict[str, Any]) -> dict[str, Any]:
+    return dict(data.get("observation_space", {}).get("kozyri", {}))
+
+
+def lift_policy(
+    weights: Mapping[str, Tensor], activation: str, players: int, encoding: str = "raw"
+) -> Network:
+    """A network that plays as the `MlpPolicy` with this state dict does, and shares its memory.
+
+    Its size tells its encoding, unless that is `general` or `rotated`, which is as large as `raw`.
+    """
     for name in weights:
         if not _STANDARD.fullmatch(name):
             raise _unsupported(f"it has the extra weights {name!r}")
     lifted = {ours: weights[theirs] for ours, theirs in _names(weights)}
     shapes = [weight.shape for weight in lifted.values() if weight.dim() == 2]
-    encodings: tuple[Encoding, ...] = "raw", "cards", "matchups"
-    by_size = {sizes(encoding, players)[0]: encoding for encoding in encodings}
+    encodings = map(as_encoding, ("raw", "cards", "matchups", encoding))
+    by_size = {sizes(each, players)[0]: each for each in encodings}
     if shapes[0][1] not in by_size or shapes[-1][0] != ACTIONS:
         raise KozyriError(
             f"the policy has {shapes[0][1]} inputs and {shapes[-1][0]} actions, but a table of "
@@ -127,55 +149,90 @@ class _Statistics(NamedTuple):
         return float(torch.minimum(*gaps)[:, :CARDS].mean().nan_to_num(1))
 
 
-def normalise_as_trained(network: Network, path: Path, data: dict[str, Any]) -> None:
-    """If the model in `path` saw normalised inputs, give them to its network too, or else warn.
+def _statistics_of(
+    path: Path, data: dict[str, Any], size: int, named: Path | None
+) -> _Statistics | None:
+    """What the model's inputs were scaled by, or None if they were not.
 
-    SB3 keeps the statistics in a file of their own, under any name. The right one is that which
-    explains the last observation in the model's `data`.
+    The model keeps its last observation, which shows whether they were, and by what.
     """
-    if data.get("_last_original_obs") is None:
-        return
-    if data.get("_last_obs") is not None:
-        pickled = base64.b64decode(data["_last_obs"][":serialized:"])
-        flat = max((v for v in _arguments(pickled) if isinstance(v, bytes | bytearray)), key=len)
-        seen = torch.from_numpy(_array(flat, np.float32)).reshape(-1, network.input_size)
-        if np.isin(seen[:, :CARDS], (0, 1)).all():
-            return  # the rewards alone were normalised
-        best = min(_nearby(path, network.input_size), key=lambda s: s.error(seen), default=None)
-        if best is not None and best.error(seen) < _MATCH:
-            network.module.register_forward_pre_hook(best.hook)
-            return
-    warnings.warn(
-        f"{path} was trained under VecNormalize, and its statistics are not beside it. It gets raw "
-        "inputs, and will play worse than it can. Save them in its folder: env.save('stats.pkl')",
-        stacklevel=2,
+    seen, wrapped = _last_observation(data, size), data.get("_last_original_obs") is not None
+    is_raw = not wrapped if seen is None else bool(np.isin(seen[:, :CARDS], (0, 1)).all())
+
+    def fits(found: _Statistics | None, within: float) -> bool:
+        if seen is None:
+            return True
+        return is_raw if found is None else not is_raw and found.error(seen) < within
+
+    if named is not None:
+        if not fits(found := _read(named, size), _NAMED):
+            raise KozyriError(f"it was not trained with the statistics in {named}")
+        return found
+    if is_raw:
+        return None
+    if not wrapped:
+        raise KozyriError(
+            "its inputs were changed by a wrapper that the file does not hold. Load it with that "
+            "wrapper in an agent class of your own, and pass file.py:Name"
+        )
+    own, shared = _usual_places(path)
+    for file in filter(Path.is_file, own if seen is None else own + shared):
+        with contextlib.suppress(KozyriError):
+            if fits(found := _read(file, size), _FOUND):
+                return found
+    raise KozyriError(
+        "it was trained under VecNormalize, and its own statistics are not beside it. Save them "
+        f"with env.save('{own[0].as_posix()}'), or name their file, as in {path}+FILE.pkl"
     )
 
 
-def _nearby(path: Path, size: int) -> Iterator[_Statistics]:
-    """The statistics in each pickle that lies in the model's folder, or in one below it."""
-    files = itertools.chain(*(sorted(path.parent.glob(p)) for p in ("*.pkl", "*/*.pkl")))
-    for file in itertools.islice(files, _MAX_FILES):
-        with contextlib.suppress(OSError, ValueError, TypeError, IndexError):  # some other pickle
-            if file.is_file() and file.stat().st_size <= _MAX_STATISTICS_BYTES:
-                yield _read(_arguments(file.read_bytes()), size)
+def _usual_places(model: Path) -> tuple[list[Path], list[Path]]:
+    """The files that are named after a model, and those that any model in its folder might own."""
+    folder, name = model.parent, model.name.removesuffix(".zip")
+    callback = re.sub(r"_(\d+_steps)$", r"_vecnormalize_\1", name)  # SB3's CheckpointCallback
+    own = f"{name}.pkl", f"{name}_vecnormalize.pkl", f"{callback}.pkl", f"{name}/vecnormalize.pkl"
+    shared = "vecnormalize.pkl", "vec_normalize.pkl", "stats.pkl"
+    return [folder / each for each in own], [folder / each for each in shared]
 
 
-def _read(values: list[Any], size: int) -> _Statistics:
+def _last_observation(data: dict[str, Any], size: int) -> Tensor | None:
+    if data.get("_last_obs") is None:
+        return None
+    values = _arguments(base64.b64decode(data["_last_obs"][":serialized:"]))
+    flat = max((value for value in values if isinstance(value, bytes | bytearray)), key=len)
+    dtype = np.float64 if "f8" in values else np.float32
+    return torch.from_numpy(_array(flat, dtype)).float().reshape(-1, size)
+
+
+def _read(file: Path, size: int) -> _Statistics | None:
+    """The statistics in a file from `VecNormalize.save`, or None if it scaled only rewards."""
+    with contextlib.suppress(OSError, ValueError, TypeError, IndexError):
+        if file.stat().st_size <= _MAX_STATISTICS_BYTES:
+            return _statistics_in(_arguments(file.read_bytes()), size)
+    raise KozyriError(f"{file} is not what VecNormalize.save writes for its {size} inputs")
+
+
+def _statistics_in(values: list[Any], size: int) -> _Statistics | None:
+    if not _number_after("norm_obs", values):
+        return None
     later = values[values.index("obs_rms") :]
     arrays = [v for v in later if isinstance(v, bytes | bytearray) and len(v) == 8 * size]
     mean, variance = (torch.from_numpy(_array(flat, np.float64)) for flat in arrays[:2])
-    clip, epsilon = (
-        float(next((v for v in values[values.index(key) :] if isinstance(v, float | int)), 0))
-        for key in ("clip_obs", "epsilon")
-    )
+    clip, epsilon = (float(_number_after(key, values)) for key in ("clip_obs", "epsilon"))
     return _Statistics(mean.float(), (variance + epsilon).sqrt().float(), clip)
 
 
+def _number_after(key: str, values: list[Any]) -> float:
+    return next((v for v in values[values.index(key) :] if isinstance(v, float | int)), 0)
+
+
 def _arguments(pickled: bytes) -> list[Any]:
-    """The strings, numbers and bytes of a pickle, in order."""
-    codes = pickletools.genops(pickled)
-    return [value for code, value, _ in codes if not code.name.endswith(("PUT", "GET", "FRAME"))]
+    """The strings, numbers, booleans and bytes of a pickle, in order."""
+    return [
+        {"NEWTRUE": True, "NEWFALSE": False}.get(code.name, value)
+        for code, value, _ in pickletools.genops(pickled)
+        if not code.name.endswith(("PUT", "GET", "FRAME"))
+    ]
 
 
 def _array(data: bytes | bytearray, dtype: type) -> Array:

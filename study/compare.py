@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from ..agents.loading import rules_for
 from ..arena.plan import Plan
 from ..arena.rank import MAX_DEALS, distinct
 from ..arena.results import MANY_UNFINISHED, unfinished_warning
@@ -13,9 +14,10 @@ from ..runner.job import Job
 from ..support.arguments import as_count
 from ..support.errors import KozyriError
 from ..support.files import PathLike
+from ..support.plain import as_plain
 from ..support.warning import listening
 from .comparison import Comparison, Group, GroupGap, Mean, curve_of, deal_noise, gap_interval
-from .groups import Groups, differences, find_groups, rules_of, seeds_of, shared_agents
+from .groups import Groups, differences, find_groups, seeds_of, shared_agents
 
 Places = PathLike | Iterable[PathLike]
 _ENOUGH_SEEDS = 3
@@ -33,6 +35,7 @@ def compare(
     workers: int = 1,
     progress: bool = False,
     trust_code: bool = False,
+    **house: Any,
 ) -> Comparison:
     """Compare groups of runs, or of any agents, by cross-play.
 
@@ -43,7 +46,7 @@ def compare(
         runs: A sweep, run folders, or folders of them, up to 300 runs. Finished runs that lie side
             by side and differ only in their seed form a group. A dict names the groups instead,
             and may list any agents, one for each seed. Copies of one agent count as one seed.
-        game: With `players` and `rules`, the table. By default it is the runs' own.
+        game: With `players` and `rules`, the table. What is not named is the runs' own.
         deals: How many all the runs meet on.
     """
     deals, seed = as_count("deals", deals, 1, MAX_DEALS), as_count("seed", seed)
@@ -51,7 +54,8 @@ def compare(
     members = [member for own in groups.values() for member in own]
     if len(members) < 2:
         raise KozyriError(f"there is only one finished run, {members[0].name}; compare needs two")
-    table = rules_of(members, game, players, rules)
+    specs = [member.spec for member in members]
+    table = rules_for(specs, game, players, as_plain({**(rules or {}), **house}))
     job = Job(workers, progress, trust_code)
     entrants = [job.enter(member.spec, table) for member in members]
     # An agent's random stream follows its label, which must not depend on where its folder is.

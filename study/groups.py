@@ -5,12 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..agents.loading import own_rules, rules_for
 from ..agents.specs import Spec, is_text, listed, name_of, saved_path
-from ..engine.rules import Rules
-from ..nn.checkpoint import Checkpoint
 from ..support.errors import KozyriError
-from ..support.plain import as_plain
 from ..train.config.resolve import CONFIG_FILE
 from ..train.config.schema import Config
 from ..train.run import RUN_FILE, Run
@@ -77,36 +73,6 @@ def find_groups(places: Any) -> tuple[Groups, list[str]]:
         raise KozyriError("no run is finished yet, so there is nothing to compare")
     runs = _runs_of(member for own in groups.values() for member in own)
     return groups, warnings + unequal_methods([run.setting for run in runs])
-
-
-def rules_of(
-    members: list[Contender], game: str | None, players: int | None, house: Mapping[str, Any] | None
-) -> Rules:
-    """The table that is named, else that of the runs, else of the first agent that has one."""
-    runs = [member for member in members if member.run]
-    if runs and players is None and house is None:
-        shared = _shared_table(runs)
-        if game is None or Rules.of(game).game == shared.game:
-            return shared
-    agents = [member.spec for member in (*runs, *members)]
-    table = rules_for(agents, game, players, as_plain(house or {}))
-    own = filter(None, map(own_rules, agents))
-    same = (each for each in own if (each.game, each.players) == (table.game, table.players))
-    return next(same, table) if house is None else table
-
-
-def _shared_table(runs: list[Contender]) -> Rules:
-    """The first table that one of the runs trained on, and that all were made for."""
-    saved = [Checkpoint.load(run.spec.file) for run in runs if run.spec.file]
-    for table in dict.fromkeys(t for run in _runs_of(runs) for t in run.config.mixture):
-        if all(each.home_for(table) == table for each in saved):
-            return table
-    first = saved[0].rules
-    other = next(at for at, each in enumerate(saved) if each.home_for(first) != first)
-    raise KozyriError(
-        f"{runs[0].name} plays {first} and {runs[other].name} plays {saved[other].rules}; only "
-        "runs of one table can meet, unless you name the table with --players or --rule"
-    )
 
 
 def differences(groups: Groups) -> dict[str, dict[str, Any]]:

@@ -202,9 +202,7 @@ def _judge_for(spec: Spec, rules: Rules, seed: int, trust_code: bool) -> SearchA
         agent = build_agent(spec, rules, seed, trust_code)
     if not isinstance(agent, SearchAgent | SolverAgent):
         return SearchAgent(network_agent(spec, rules, trust_code), DEFAULT_BUDGET, seed)
-    if agent.rules != rules:
-        raise KozyriError(f"the agent was loaded for {agent.rules}, and the record is of {rules}")
-    return agent
+    return agent.at(rules)
 
 
 def _worst(games: Sequence[GameReview]) -> list[tuple[GameReview, Verdict]]:

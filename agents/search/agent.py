@@ -42,7 +42,7 @@ class SearchAgent(Agent):
                 "has not seen"
             )
         self.network, self.budget, self.rivals = base.network, as_budget(budget), rivals
-        self._judge = base.judge
+        self.base = base
         super().__init__(base.rules, seed)
 
     @property
@@ -57,10 +57,11 @@ class SearchAgent(Agent):
 
     def analyse(self, turn: Turn | dict[str, Any]) -> Analysis:
         """Each legal move's value, with its standard error and the network's prior."""
-        observations, masks = self._one(turn)
-        return self.search(observations, masks).analysis(0, masks[0])
+        agent = self._for(turn)
+        observations, masks = agent._one(turn)
+        return agent.search(observations, masks).analysis(0, masks[0])
 
-    def assess(self, observation: dict[str, Any] | Turn) -> tuple[Array, float | None]:
+    def _assess(self, observation: dict[str, Any] | Turn) -> tuple[Array, float | None]:
         analysis = self.analyse(observation)
         return np.eye(ACTIONS)[ACTION_NAMES.index(analysis.best)], analysis.value
 
@@ -86,7 +87,7 @@ class SearchAgent(Agent):
         known.settle(self._seed)
         for games in self._groups(np.arange(len(masks))):
             # A cold prior would rule out the moves that search is there to find.
-            log_priors = self._judge(observations[games], masks[games], tempered=False)[0]
+            log_priors = self.base.judge(observations[games], masks[games], tempered=False)[0]
             playouts = self._playouts(games)
             found.put(games, search(playouts, known.select(games), log_priors, self.budget))
             found.priors[games] = np.exp(log_priors)
@@ -121,5 +122,5 @@ class SearchAgent(Agent):
         has_values = self.network.architecture.critic
         depth = max(round(_DEPTH * self.budget**0.5), 1) if has_values else _TO_THE_END
         return Playouts(
-            Evaluator(self.rules, self._judge, len(games)), depth, has_values, self.rivals
+            Evaluator(self.rules, self.base.judge, len(games)), depth, has_values, self.rivals
         )

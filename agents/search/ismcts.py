@@ -55,7 +55,7 @@ class IsmctsAgent(Agent):
         visits = np.array([self._visits(*row) for row in zip(observations, masks, strict=True)])
         return visits.reshape(masks.shape).argmax(axis=1)  # type: ignore[no-any-return]
 
-    def assess(self, observation: dict[str, Array] | Turn) -> tuple[Array, float | None]:
+    def _assess(self, observation: dict[str, Array] | Turn) -> tuple[Array, float | None]:
         """The share of the search that each action got."""
         visits = self._visits(*(batch[0] for batch in self._one(observation)))
         return visits / visits.sum(), None

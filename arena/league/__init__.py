@@ -8,6 +8,7 @@ from typing import Any
 
 from ...agents.loading import rules_for
 from ...agents.specs import Spec, listed, name_of
+from ...agents.tables import Home, choose_table
 from ...engine.rules import Rules
 from ...runner.job import Job
 from ...support.arguments import as_count
@@ -177,13 +178,7 @@ def _same_table(
     store: Store, game: str | None, players: int | None, house: dict[str, Any]
 ) -> Rules:
     own = store.settings()[0]
-    kept = own.house if game is None or Rules.of(game).game == own.game else {}
-    same_size = players is None or as_count("players", players) == own.players
-    asked = Rules.of(
-        game or own.game,
-        own.players if players is None and kept else players,
-        **{**(kept if same_size else {}), **house},
-    )
+    asked = choose_table([Home(str(store.path), [own])], game, players, house)
     if asked != own:
         raise KozyriError(f"{store.path} is a league of {own}, and cannot play {asked}")
     return own

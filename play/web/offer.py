@@ -3,28 +3,27 @@
 import contextlib
 import functools
 import threading
-import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
 import numpy as np
 
 from ...agents.base import Agent
-from ...agents.loading import build_agent, network_agent, own_rules
+from ...agents.loading import build_agent, home_of, network_agent
 from ...agents.locate import champion_tables
 from ...agents.search.agent import SearchAgent
 from ...agents.specs import DEFAULT_BUDGET, LEVELS, Spec
+from ...agents.tables import Home, choose_table
 from ...engine.rules import GAMES, Rules
 from ...engine.state import Array
-from ...nn.checkpoint import Checkpoint
 from ...study.verdicts import Appraisal, Option
 from ...support.errors import KozyriError, brief
+from ...support.warning import listening
 from .saved import Json
 
 _REMEMBERED = 8192  # The longest game has fewer positions than this.
 _BUILT_IN = ("champion", "search", "ismcts", "counter", "greedy", "random")
 _Built = TypeVar("_Built")
-_CATCHING = threading.Lock()  # Python catches warnings for all threads at once
 
 
 class Analyst:
@@ -54,12 +53,32 @@ class Offer:
     def __init__(self, specs: Sequence[str], trust_code: bool) -> None:
         self.trust_code = trust_code
         offered = (*specs, *LEVELS, *_BUILT_IN)
-        self._tables = {spec: _tables_of(Spec.parse(spec), trust_code) for spec in offered}
+        parsed = {spec: Spec.parse(spec) for spec in offered}
+        self._homes = {name: home for name, spec in parsed.items() if (home := home_of(spec))}
+        self._tables = {name: _tables_of(s, self._homes.get(name)) for name, s in parsed.items()}
+        for name, home in self._homes.items():  # A bad checkpoint is refused at the start.
+            build_agent(parsed[name], home.tables[0], 0, trust_code)
         self._agent = functools.lru_cache(maxsize=16)(self._new_agent)
         self.analyst = functools.lru_cache(maxsize=8)(self._new_analyst)
 
     def listing(self) -> list[Json]:
-        return [{"name": name, "tables": tables} for name, tables in self._tables.items()]
+        """Each agent with its table sizes, and with a network's own house rules at each size."""
+        return [
+            {"name": name, "tables": tables, "rules": self._own_rules(name)}
+            for name, tables in self._tables.items()
+        ]
+
+    def _own_rules(self, name: str) -> dict[int, Json]:
+        found = {}
+        for game, players in (self._tables[name] or []) if name in self._homes else []:
+            with contextlib.suppress(KozyriError):  # Its deck may be too small for so many.
+                found[players] = self.table(game, [name] * players, {}).house
+        return found
+
+    def table(self, game: str, seats: Sequence[object], house: Json) -> Rules:
+        """The table of these seats. The rules that are not named are their networks' own."""
+        homes = [home for name, home in self._homes.items() if name in seats]
+        return choose_table(homes, game, len(seats), house)
 
     def checked(self, name: object) -> str:
         if not isinstance(name, str) or name not in self._tables:
@@ -83,21 +102,18 @@ class Offer:
         return Analyst(SearchAgent(network, DEFAULT_BUDGET, 0), caveat)
 
 
-def _tables_of(spec: Spec, trust_code: bool) -> list[tuple[str, int]] | None:
+def _tables_of(spec: Spec, home: Home | None) -> list[tuple[str, int]] | None:
     """The games and table sizes that an agent plays, or None if it does not say."""
-    if spec.file and (own := own_rules(spec)):
-        build_agent(spec, own, 0, trust_code)  # A bad checkpoint is refused at the start.
-        checkpoint = Checkpoint.load(spec.file)
-        sizes = range(2, GAMES[own.game].max_players + 1)
-        tables = *checkpoint.other_tables, *(Rules.of(own.game, size) for size in sizes)
-        return sorted({(own.game, checkpoint.home_for(table).players) for table in tables})
+    if home is not None:
+        game, own = home.tables[0].game, home.tables[0].players
+        return [
+            (game, n) for n in range(2, GAMES[game].max_players + 1) if home.any_size or n == own
+        ]
     network = spec.network or spec
     return champion_tables(network.value) if network.kind == "champion" and network.value else None
 
 
 def _with_caveat(build: Callable[[], _Built]) -> tuple[_Built, str]:
     """An agent warns when it plays outside what it was trained on. The page says so instead."""
-    with _CATCHING, warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("ignore")
-        warnings.simplefilter("always", UserWarning)
-        return build(), "; ".join(str(warning.message) for warning in caught)
+    with listening(quiet=True) as heard:
+        return build(), "; ".join(heard)

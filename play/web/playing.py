@@ -5,7 +5,7 @@ from typing import Any
 
 from ...engine.cards import RANKS, SUITS
 from ...engine.game import Game
-from ...engine.rules import GAMES, Rules, game_name
+from ...engine.rules import GAMES, game_name
 from ...support.arguments import as_count
 from ...support.errors import KozyriError
 from ..series import Series
@@ -30,7 +30,7 @@ def new_series(offer: Offer, asked: Json) -> Series:
     if suits and (trump := asked.get("trump")):
         house["trumps"] = [trump, *(suit for suit in suits if suit != trump)][: len(seats)]
     try:
-        rules = Rules.of(game, len(seats), **house)
+        rules = offer.table(game, seats, house)
     except KozyriError as error:
         raise _in_the_forms_words(error, len(seats), {**GAMES[game].defaults, **house}) from None
     return seated(offer, Game(rules.game, rules.players, **rules.house), seats)

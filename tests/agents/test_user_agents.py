@@ -93,13 +93,6 @@ def test_agent_that_cannot_be_loaded_says_why(spec, message):
         kozyri.load_agent(spec)
 
 
-def test_loaded_agent_warns_under_other_house_rules():
-    with pytest.warns(
-        UserWarning, match=r"loaded under other house rules \(kryt, 2 players, ranks"
-    ):
-        kozyri.rank([kozyri.load_agent("counter", ranks=3)], deals=1)
-
-
 def test_file_from_torch_save_is_called_that():
     with zipfile.ZipFile("plain.pt", "w") as archive:
         archive.writestr("plain/data.pkl", "")

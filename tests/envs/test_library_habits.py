@@ -1,5 +1,7 @@
 """What users of Gymnasium and Stable-Baselines3 expect of any environment."""
 
+from pathlib import Path
+
 import gymnasium
 import numpy as np
 import pytest
@@ -128,16 +130,72 @@ def test_model_on_cards_is_loaded_by_the_name_it_was_saved_under(name):
     assert_plays_as(kozyri.load_agent(name), model, env, kozyri.sb3_env("kryt", num_envs=8, seed=1))
 
 
-def test_normalised_model_gets_its_own_statistics_or_a_warning(recwarn):
-    env, other = (VecNormalize(kozyri.sb3_env("kryt", num_envs=8), clip_obs=4.0) for _ in range(2))
-    model = trained(env)
-    model.save("model.zip")
-    other.reset()
-    other.save("another.pkl")
-    with pytest.warns(UserWarning, match=r"model\.zip was trained under VecNormalize"):
-        kozyri.load_agent("model.zip")
-    env.save("stats.pkl")
-    env.training = False
+@pytest.mark.parametrize("encoding", ["rotated", "matchups", "general"])
+def test_model_is_loaded_at_the_table_and_with_the_encoding_of_its_environment(encoding):
+    table = {"game": "svoi", "players": 2, "ranks": 4, "num_envs": 8}
+    env = kozyri.sb3_env(**table, encoding=encoding)
+    (model := trained(env)).save("model.zip")
     agent = kozyri.load_agent("model.zip")
-    assert_plays_as(agent, model, env, kozyri.sb3_env("kryt", num_envs=8, seed=1))
-    assert not [warning for warning in recwarn if "VecNormalize" in str(warning.message)]
+    assert agent.rules == env.solo.rules
+    assert_plays_as(agent, model, env, kozyri.sb3_env(**table, seed=1))
+
+
+@pytest.fixture(scope="module")
+def normalised():
+    env = VecNormalize(kozyri.sb3_env("kryt", num_envs=8, seed=2), clip_obs=4.0)
+    model, env.training = trained(env), False
+    return model, env
+
+
+@pytest.mark.parametrize(
+    ("name", "statistics", "spec"),
+    [
+        ("a.zip", "a.pkl", "a"),
+        ("a.zip", "a_vecnormalize.pkl", "a.zip"),
+        ("rl_model_256_steps.zip", "rl_model_vecnormalize_256_steps.pkl", "rl_model_256_steps"),
+        ("zoo/Kryt-v0.zip", "zoo/Kryt-v0/vecnormalize.pkl", "zoo/Kryt-v0.zip"),
+        ("a.zip", "vec_normalize.pkl", "a.zip"),
+        ("a.zip", "stats.pkl", "a.zip"),
+        ("a+b.zip", "far/c+d.pkl", "a+b.zip+far/c+d.pkl"),
+    ],
+)
+def test_normalised_model_gets_its_statistics_or_is_refused(normalised, name, statistics, spec):
+    model, env = normalised
+    Path(statistics).parent.mkdir(parents=True, exist_ok=True)
+    model.save(name)
+    env.save("unnamed.pkl")
+    with pytest.raises(kozyri.KozyriError, match=r"trained under VecNormalize.*env\.save"):
+        kozyri.load_agent(name)
+    other = VecNormalize(kozyri.sb3_env("kryt", num_envs=8, seed=0))
+    other.reset()
+    other.save(statistics)
+    with pytest.raises(kozyri.KozyriError, match="statistics"):
+        kozyri.load_agent(spec)
+    env.save(statistics)
+    env.seed(1)
+    assert_plays_as(kozyri.load_agent(spec), model, env, kozyri.sb3_env("kryt", num_envs=8, seed=1))
+    assert kozyri.load_agent(f"search:2:{spec}").network.hooks()
+
+
+def test_model_that_saw_raw_inputs_needs_no_statistics_and_takes_none(normalised, tiny_run):
+    env = VecNormalize(kozyri.sb3_env("kryt", num_envs=8), norm_obs=False)
+    trained(env).save("a.zip")
+    env.save("rewards.pkl")
+    normalised[1].save("a.pkl")
+    for spec in "a.zip", "a.zip+rewards.pkl":
+        assert not kozyri.load_agent(spec).network.hooks()
+    for spec, message in {
+        "a.zip+a.pkl": "not trained with the statistics",
+        "a.zip+a.zip": "not what VecNormalize.save writes",
+        "a.zip+absent.pkl": "two files that exist",
+        f"{tiny_run.checkpoints[-1]}+a.pkl": "only a MaskablePPO model",
+    }.items():
+        with pytest.raises(kozyri.KozyriError, match=message):
+            kozyri.load_agent(spec)
+
+
+def test_model_whose_inputs_another_wrapper_changed_is_refused():
+    env = gymnasium.wrappers.NormalizeObservation(gymnasium.make("kozyri/Kryt-v0"))
+    MaskablePPO("MlpPolicy", env, n_steps=8, batch_size=8, n_epochs=1).learn(8).save("a.zip")
+    with pytest.raises(kozyri.KozyriError, match="changed by a wrapper"):
+        kozyri.load_agent("a.zip")

@@ -79,7 +79,10 @@ def test_mistakes(cli, swept, tiny_run):
     assert "does not exist" in cli("compare", "absent", status=2).err
     assert "holds no run folder" in cli("compare", ".", status=2).err
     assert "only one finished run" in cli("compare", tiny_run, status=2).err
-    assert "only runs of one table" in cli("compare", swept.path, tiny_run, status=2).err
+    assert (
+        "write --rule max_moves=1000 --rule ranks=9"
+        in cli("compare", swept.path, tiny_run, status=2).err
+    )
 
 
 def test_groups_may_hold_any_agents(swept):

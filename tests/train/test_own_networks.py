@@ -301,8 +301,18 @@ def test_memory_in_play_is_a_seats_own_and_assessing_does_not_advance_it():
             assert agent.assess(game.turn())[1] == decisions[game.mover]
             decisions[game.mover] += len(game.legal_moves) > 1
             game.play(agent.move(game.turn()))
-    with pytest.warns(UserWarning, match="blank memory"):
-        agent.act(kozyri.Game("kryt").observe())
+    game = kozyri.Game("kryt", seed=0, max_moves=100)
+    seen = game.observe()
+    rows = [array[None] for array in seen.values()]
+    for ask, given in (
+        (agent.act, [seen]),
+        (agent.assess, [seen]),
+        (agent.act_batch, rows),
+        (agent.probabilities, rows),
+    ):
+        with pytest.raises(kozyri.KozyriError, match=r"is recurrent.*give it turns"):
+            ask(*given)
+    assert seen["action_mask"][agent.act(game.turn())]
 
 
 def test_packed_sequences_give_what_was_played():

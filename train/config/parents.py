@@ -106,11 +106,11 @@ def parent_file(start_from: str, table: Rules) -> Path:
 def _check_table(parent: Checkpoint, config: Config) -> None:
     """Refuse another game, or another table size than was said. Warn of other house rules."""
     spec, first, same_game = config.start_from, config.table, parent.rules.game == config.game
-    if same_game and parent.architecture.encoding == "general":
+    players, general = parent.rules.players, parent.architecture.encoding == "general"
+    if same_game and general and parent.other_tables:
         return
-    players = parent.rules.players
     tables = [
-        table for table in config.mixture if players == (config.start_players or table.players)
+        t for t in config.mixture if general or players == (config.start_players or t.players)
     ]
     if not (same_game and tables):
         hint = f"; to start from it all the same, set start_players={players}" * same_game

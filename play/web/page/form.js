@@ -17,7 +17,7 @@ export class TableForm {
   #error = "";
   /** By seat, with "" for the person. They outlast a smaller table. @type {string[]} */
   #seats = [""];
-  /** The house rules of each game. @type {Record<string, House>} */
+  /** The house rules that the person has set, in each game. @type {Record<string, Partial<House>>} */
   #houses = {};
 
   /** @param {Setup} setup @param {(game: string, players: number) => string} suggested @param {() => unknown} changed */
@@ -27,9 +27,18 @@ export class TableForm {
     this.changed = changed;
   }
 
+  /** The rules that the person has not set are those of a network at the table. @returns {House} */
   get #house() {
-    this.#houses[this.game] ??= structuredClone(this.setup.games[this.game].rules);
-    return this.#houses[this.game];
+    const seated = this.#seated();
+    const own = this.setup.agents
+      .map(({ name, rules }) => (seated.includes(name) ? rules[this.#players] : undefined))
+      .find(Boolean);
+    return { ...(own ?? this.setup.games[this.game].rules), ...this.#houses[this.game] };
+  }
+
+  /** @param {Partial<House>} rule */
+  #setRule(rule) {
+    this.#houses[this.game] = { ...this.#houses[this.game], ...rule };
   }
 
   /** A seat that nobody chose for is like the one before it. */
@@ -80,7 +89,7 @@ export class TableForm {
     const house = this.#house;
     /** @param {string} label @param {"hand_size" | "ranks" | "max_moves"} name @param {number} min @param {number} max */
     const number = (label, name, min, max) => {
-      const onInput = withValue(this.#set((value) => (house[name] = value)));
+      const onInput = withValue(this.#set((value) => this.#setRule({ [name]: value })));
       const props = { type: "number", name, min, max, required: true, value: house[name], onInput };
       return field(`${label}, ${min} to ${max}`, el("input", props));
     };
@@ -109,7 +118,9 @@ export class TableForm {
           select(
             takes,
             String(house.take[index]),
-            this.#set((count) => (house.take[index] = count)),
+            this.#set((count) =>
+              this.#setRule({ take: this.#house.take.map((n, at) => (at === index ? count : n)) }),
+            ),
           ),
         ),
       ),
@@ -118,7 +129,7 @@ export class TableForm {
         select(
           piles,
           house.old_pile,
-          this.#set((pile) => (house.old_pile = pile)),
+          this.#set((pile) => this.#setRule({ old_pile: pile })),
         ),
       ),
     ];

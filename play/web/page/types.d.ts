@@ -130,7 +130,7 @@ interface Standing {
 
 interface Setup {
   games: Record<string, Rules & { default_players: number; max_players: number }>;
-  agents: { name: string; tables: [string, number][] | null }[];
+  agents: { name: string; tables: [string, number][] | null; rules: Record<number, House> }[];
   levels: Record<string, string>;
   max_moves: number;
   max_upload: number;
