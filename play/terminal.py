@@ -96,7 +96,7 @@ class Session:
 
     def run(self) -> None:
         """Play until the person quits. Ctrl-C and the end of input are ways to quit."""
-        self.screen.say(_HELP)
+        self.screen.say(f"{self.rules}. {_HELP}")
         try:
             while True:
                 self._play_game()

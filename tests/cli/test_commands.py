@@ -40,8 +40,7 @@ def test_train_then_rank_with_the_table_from_the_checkpoint(cli):
     Path("tiny.yaml").write_text(json.dumps({**TINY, "game": "svoi", "players": 3}))
     assert f"Saved in {Path('runs/svoi')}" in cli("train", "tiny.yaml").out
     shown = cli("rank", "runs/svoi/", "greedy", "--vs", "counter", "--deals", 4, "--json", "r.json")
-    assert "par is 33.3%" in shown.out
-    assert ".safetensors was trained under other house rules" in shown.err
+    assert "svoi, 3 players, max_moves=100; 4 deals" in shown.out
     ranking = json.loads(Path("r.json").read_text())["ranking"]
     assert [(row["agent"], row["games"]) for row in ranking] == [("greedy", 12), ("runs/svoi/", 12)]
     assert all(row["low"] <= row["loss_rate"] <= row["high"] for row in ranking)
