@@ -85,6 +85,23 @@ def test_drafts_of_a_long_ranking_leave_the_earlier_whole_and_then_go(cli, monke
     assert seen == [Path("r.part.json")] and json.loads(Path("r.json").read_text())["deals"] == 60
 
 
+def test_error_in_exploit_leaves_a_part_of_its_own_kind():
+    class Tires:
+        games = 0
+
+        def act(self, observation):
+            return observation["action_mask"].argmax()
+
+        def game_over(self, ending):
+            Tires.games += 1
+            assert Tires.games < 150
+
+    with pytest.raises(kozyri.AgentError) as caught:
+        kozyri.exploit(Tires, method="search", budget=2, deals=99, max_moves=2)
+    saved = caught.value.report.to_dict()
+    assert (saved["format"], saved["incomplete"]) == ("kozyri-exploit", True)
+
+
 def test_dataset_says_in_its_metadata_that_it_is_a_part():
     with pytest.warns(UserWarning, match="I worry"):
         part = kozyri.collect(["mine.py:Worried"], games=9, out="g", max_moves=4, max_calls=10)
