@@ -6,22 +6,27 @@ changes its data in place. It spells out the names that it needs and imports non
 names may change while old files do not.
 """
 
+import contextlib
+import copy
+import functools
 import json
 import re
 import sqlite3
+import sys
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.lib.format import descr_to_dtype
 
 from .arguments import as_integer
 from .errors import KozyriError, brief
 from .files import read_text
 
 Json = dict[str, Any]
-Node = list[Any]  # a value in a learner's saved state, as `train/learner_state.py` describes it
+Node = list[Any]  # a value in a learner's state of version 3, as `_OldLearner` describes it
 
 
 def latest(kind: str) -> int:
@@ -218,7 +223,14 @@ _LAYERS = (
     *("mlp_extractor.policy_net", "mlp_extractor.value_net", "action_net", "value_net"),
 )
 _CRITIC_MATRICES = {"from_features.weight": 0, "from_secrets.weight": 2}  # among its parameters
-_NEW_CLASSES = {"Played": "Rollout", "Played'": "Played", "Rollout": "Rollout'"}  # users' get a '
+_OLD_CLASSES = {  # A user's class of one of these names has a prime.
+    **{n: f"builtins:{n}" for n in ("list", "tuple", "set", "frozenset", "dict", "int", "float")},
+    **{n: f"collections:{n}" for n in ("deque", "OrderedDict", "Counter", "defaultdict")},
+    "SimpleNamespace": "types:SimpleNamespace",
+    "Batch": "kozyri.train.rollout:Batch",
+    "Played": "kozyri.train.rollout:Rollout",
+    "Outputs": "kozyri.nn.network:Outputs",
+}
 
 
 def _name_fields_and_moments(state: Json, path: Path) -> None:
@@ -288,8 +300,8 @@ def _split_the_model(state: Json, path: Path) -> None:
     tensors |= {f"{rank}/layout": _as_tensor(layout) for rank in ranks}
 
 
-def _rename_and_move_the_critic(state: Json, path: Path) -> None:
-    """`Played` becomes `Rollout`, and the critic's matrices follow the option `optimizer`.
+def _move_the_critic(state: Json, path: Path) -> None:
+    """The critic's matrices follow the option `optimizer`. `restore_old_learner` does the rest.
 
     Adam's first moment is the same running mean as Muon's momentum, so Muon goes on from it.
     Adam also needs a second moment, so it starts afresh on a matrix that Muon trained.
@@ -297,9 +309,8 @@ def _rename_and_move_the_critic(state: Json, path: Path) -> None:
     tensors, to_muon = state["tensors"], state["config"].get("ppo", {}).get("optimizer") != "adam"
     for rank in _ranks(tensors):
         layout = json.loads(tensors[f"{rank}/layout"].numpy().tobytes())
-        for node in _walk(layout["nodes"].values()):
-            if node[0] in ("object", "sequence", "member"):
-                node[3] = _NEW_CLASSES.get(node[3], node[3])
+        random = json.loads(tensors[f"{rank}/random"].numpy().tobytes())
+        tensors[f"{rank}/random"] = _as_tensor([random, 0])
         _move_critic(layout, to_muon)
         tensors[f"{rank}/layout"] = _as_tensor(layout)
     for name in _CRITIC_MATRICES:
@@ -349,13 +360,157 @@ def _move_critic(layout: Json, to_muon: bool) -> None:
         _fields(fields["param_groups"][4][0])["params"][4] = [*range(len(weights))]
 
 
-def _walk(values: Any) -> Iterator[Node]:
-    for node in (value for value in values if isinstance(value, list)):
-        yield node
-        if node[0] in ("mapping", "object"):
-            yield from _walk(part for pair in node[4] for part in pair)
-        elif node[0] in ("sequence", "state"):
-            yield from _walk(node[4] if node[0] == "sequence" else [node[4]])
+def restore_old_learner(learner: Any, named: Callable[[str], Any], tensors: Json) -> None:
+    """Fill a fresh learner from one rank's state of version 3, which takes the learner to read."""
+    layout = json.loads(tensors["layout"].numpy().tobytes())
+    reader, values = _OldLearner(learner, named, tensors, layout), {}
+    for name, node in layout["nodes"].items():
+        try:
+            values[name] = reader.read(node)
+        except (LookupError, TypeError, ValueError, AttributeError, RuntimeError) as error:
+            cause = f"{type(error).__name__}: {' '.join(str(error).split())[:300]}"
+            raise KozyriError(f"self.{name} does not fit what was saved: {cause}") from None
+    vars(learner).update(values)
+    reader.bind(layout["bindings"])
+    for name in layout["faults"].keys() - {*learner.unsaved}:
+        warnings.warn(
+            f"an earlier release did not save self.{name}: it starts afresh", stacklevel=2
+        )
+
+    moments = _take("moments", tensors)  # Versions 1 and 2 have them by the name of the weight.
+    modules = ((n, m) for n, m in vars(learner).items() if hasattr(m, "named_parameters"))
+    names = {w: f"{attribute}/{n}" for attribute, m in modules for n, w in m.named_parameters()}
+    for optimizer in learner.optimizers if moments else ():
+        weights = (weight for group in optimizer.param_groups for weight in group["params"])
+        found = (_take(names[weight], moments) for weight in weights)
+        state = {at: own for at, own in enumerate(found) if own}
+        optimizer.load_state_dict({**optimizer.state_dict(), "state": state})
+
+
+class _OldLearner:
+    """Reads nodes, which are [kind, path, home, parts...], with a method for each kind.
+
+    A path is where the value was, as in `replay/0/inputs`. A home is the path at which `setup`
+    leaves the object to fill, or None.
+    """
+
+    def __init__(self, learner: Any, named: Any, tensors: Json, layout: Json) -> None:
+        self._named, self._tensors, self._device = named, tensors, learner.device
+        self._taken, self._read = set(layout["alive"]), dict[str, Any]()
+        self._homes = {"fixed 0": learner, "fixed 1": learner.games, "fixed 2": learner.random}
+        for name, node in layout["nodes"].items():  # All are found before any has been filled.
+            self._find(learner, [name, node])
+
+    def _find(self, learner: Any, node: Any) -> None:
+        if isinstance(node, list):
+            if len(node) > 2 and isinstance(home := node[2], str) and isinstance(node[0], str):
+                with contextlib.suppress(LookupError, TypeError, ValueError):
+                    self._homes.setdefault(home, functools.reduce(_part, home.split("/"), learner))
+            for part in node:
+                self._find(learner, part)
+
+    def read(self, node: Any) -> Any:
+        if not isinstance(node, list):
+            return node
+        kind, path, home, *parts = node
+        if kind == "same":
+            return self._read[path]
+        old = self._homes[home] if kind in ("constant", "state") else self._homes.get(home)
+        if kind == "state":
+            old = old if parts.pop(0) or home not in self._taken else copy.deepcopy(old)
+            self._taken.add(home)
+        readers: Json = {"tensor": self._tensor, "array": self._array, "state": self._state}
+        if kind in ("sequence", "mapping", "object"):
+            old = self._container(kind, path, old, *parts)
+        elif kind != "constant":
+            member = kind == "member"
+            old = self._class(parts[0])[parts[1]] if member else readers[kind](path, old, *parts)
+        self._read[path] = old
+        return old
+
+    def bind(self, bindings: dict[str, list[Any]]) -> None:
+        """Point each optimiser at its weights, whose modules may now be other objects."""
+        for path, places in bindings.items():
+            optimizer, left = self._read[path], iter(places)
+            state = dict(optimizer.state)
+            optimizer.state.clear()
+            for weights in (group["params"] for group in optimizer.param_groups):
+                for at, (old, place) in enumerate(zip(weights, left, strict=False)):
+                    weights[at] = [*self._read[place[0]].parameters()][place[1]] if place else old
+                    optimizer.state.update({weights[at]: state[old]} if old in state else {})
+
+    def _class(self, name: str) -> Any:
+        ours = name.rstrip("'") in _OLD_CLASSES
+        found = self._named(_OLD_CLASSES.get(name, name[:-1] if ours else name))
+        return found or {"bytes": bytes, "Size": tuple}[name]
+
+    def _tensor(self, path: str, old: Any, on_cpu: bool, trains: bool) -> Any:
+        saved = self._tensors[f"learner/{path}"].to("cpu" if on_cpu else self._device, copy=True)
+        if old is None:
+            return saved.requires_grad_(trains)
+        if old.shape != saved.shape:
+            raise ValueError(f"its shape was {tuple(saved.shape)}, and is {tuple(old.shape)}")
+        if not old.equal(saved):
+            old.detach().copy_(saved)
+        return old
+
+    def _array(self, path: str, old: Any, dtype: Any, shape: list[int] | None) -> Any:
+        saved = self._tensors[f"learner/{path}"].numpy().copy().view(descr_to_dtype(dtype))
+        if shape is None or old is None:
+            return saved[0] if shape is None else saved.reshape(shape)
+        if old.flags.writeable:
+            np.copyto(old, saved.reshape(old.shape))
+        return old
+
+    def _state(self, _: str, target: Any, node: Node, switches: Any) -> Any:
+        state, stream = self.read(node), getattr(target, "random", None)
+        if setters := [
+            n for n in ("load_state_dict", "setstate", "set_state") if hasattr(target, n)
+        ]:
+            getattr(target, setters[0])(state)
+        else:  # NumPy's generator, or one of our agents, which has one.
+            (stream if hasattr(stream, "bit_generator") else target).bit_generator.state = state
+        if switches:
+            plain, trains, of_network = switches
+            for module, numbers in zip(target.modules(), plain, strict=True):
+                vars(module).update(numbers)
+            for weight, flag in zip(target.parameters(), trains, strict=True):
+                weight.requires_grad_(flag)
+            if of_network:
+                target.temperature, halved = of_network
+                target.precision = target.precision if halved else sys.modules["torch"].float32
+        return target
+
+    def _container(
+        self, kind: str, path: str, old: Any, name: str, items: Any, more: Any = None
+    ) -> Any:
+        made = self._class(name)
+        if kind == "sequence" and not hasattr(made, "clear"):
+            return getattr(made, "_make", made)(map(self.read, items))
+        if old is None and kind == "object":
+            old = made.__new__(made)
+        elif old is None and kind == "mapping":
+            old = made(*[self._class(more)] if more else [])
+        elif old is None:
+            old = made() if more is None else made(maxlen=more)
+        self._read[path] = old
+        target = vars(old) if kind == "object" else old
+        if kind == "sequence":
+            values: Any = [*map(self.read, items)]
+        else:
+            values = {self.read(key): self.read(value) for key, value in items}
+        target.clear()
+        (getattr(target, "extend", None) or target.update)(values)
+        return old
+
+
+def _part(value: Any, step: str) -> Any:
+    """One step of a path: a key, a place, an attribute, or an object's state dict."""
+    if isinstance(value, Mapping):
+        return [*value.values()][int(step)] if step.isdigit() else dict(value)[step]
+    if step == "state" and hasattr(value, "state_dict"):
+        return value.state_dict()
+    return [*value][int(step)] if step.isdigit() else vars(value)[step]
 
 
 def _mapping(path: str, pairs: list[Any]) -> Node:
@@ -394,7 +549,7 @@ MIGRATIONS: dict[str, dict[int, Callable[[Any, Path], None]]] = {
     "resume state": {
         1: _name_fields_and_moments,
         2: _split_the_model,
-        3: _rename_and_move_the_critic,
+        3: _move_the_critic,
     },
     "web series": {1: _list_the_games},
     "league": {1: _add_notes_and_round},

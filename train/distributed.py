@@ -4,8 +4,10 @@ import atexit
 import contextlib
 import datetime
 import importlib
+import json
 import os
-from collections.abc import Iterator, Sequence
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 import torch
@@ -37,11 +39,21 @@ class Distributed:
                 dist.all_reduce(sums)
         return sums.tolist()
 
-    def agree(self, *numbers: int) -> list[bool]:
-        """For each number, whether it is the same on all ranks, that is, has no variance."""
-        small = [number % 1_000_003 for number in numbers]  # Squares must not overflow.
-        sums = self.total(*small, *(number**2 for number in small))
-        return [s**2 == self.size * q for s, q in zip(sums, sums[len(small) :], strict=False)]
+    def average_common(self, tensors: Mapping[str, Tensor]) -> None:
+        """Average the tensors that every rank has, under one name and in one shape.
+
+        One rank may make a module or use an optimiser before another. Only those tensors wait.
+        """
+        keys = {
+            f"{name} {tensor.dtype} {[*tensor.shape]}": tensor for name, tensor in tensors.items()
+        }
+        common, text = sorted(keys), json.dumps(sorted(keys)).encode()
+        number = zlib.crc32(text) >> 12  # Its square must not overflow.
+        total, squares = self.total(number, number**2)
+        if total**2 != self.size * squares:  # The numbers have a variance, so they differ.
+            each = (json.loads(self.share(text, rank)) for rank in range(self.size))
+            common = sorted(set(keys).intersection(*each))
+        self.average([keys[key] for key in common])
 
     def average(self, tensors: Sequence[Tensor]) -> None:
         """Replace each tensor by its mean over the ranks."""
@@ -78,14 +90,18 @@ class Distributed:
 
     @contextlib.contextmanager
     def together(self) -> Iterator[None]:
-        """If the leader raises a `KozyriError` in this block, every rank raises it."""
+        """If any rank fails in this block, the others raise its message as a `KozyriError`."""
+        failed = [0] * self.size
         try:
             yield
-        except KozyriError as error:
-            self.share(str(error).encode(errors="replace"))
+        except (Exception, SystemExit) as error:
+            failed[self.rank] = 1
+            with contextlib.suppress(KozyriError):  # Its own error says more than a lost contact.
+                message = str(error) if isinstance(error, KozyriError) else repr(error)
+                self.share(message.encode(errors="replace"), self.total(*failed).index(1))
             raise
-        if message := self.share(b""):
-            raise KozyriError(message.decode())
+        if self.size > 1 and any(failed := self.total(*failed)):
+            raise KozyriError(self.share(b"", failed.index(1)).decode())
 
 
 def join_ranks() -> Distributed:
@@ -114,7 +130,5 @@ def _contact() -> Iterator[None]:
     try:
         yield
     except (RuntimeError, ValueError) as error:
-        raise KozyriError(
-            f"lost contact with another rank ({str(error).splitlines()[0][-120:]}); "
-            "the run folder can be resumed"
-        ) from error
+        cause = str(error).splitlines()[0][-120:]
+        raise KozyriError(f"lost contact with another rank ({cause})") from error

@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import os
 import time
+import traceback
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -45,8 +46,8 @@ from .trainer import EVALUATION_STREAM, Trainer
 
 Callback = Callable[[Metrics], object]
 _LOG_POINTS = 500
-_HOLD_SECONDS = 2.0  # between copies of the state, at least
-_HOLD_SHARE = 1 / 30  # of the time that may go into those copies, as for a large replay buffer
+_HOLD_SHARE = 0.01  # of the time that may go into copies of the state
+_HOLD_SECONDS = 1.0  # that may go into them besides, where a user's code may fail at any batch
 _FEWEST_DEALS = 10  # at one of many tables
 _TICK = time.get_clock_info("monotonic").resolution  # 16 ms on Windows
 
@@ -64,9 +65,9 @@ def fit(
 ) -> Run:
     """Train an agent by self-play, and return its run folder.
 
-    A run saves every `checkpoint_every` moves, at its end, and on Ctrl-C or SIGTERM. A batch that
-    is not done five seconds after the signal is dropped. A full disk, or a loss that is not finite,
-    stops the run with a message and leaves the last good checkpoint.
+    A run saves every `checkpoint_every` moves, at its end, and on every other way out: after
+    Ctrl-C, SIGTERM, an error or a loss that is not finite, it saves its last good state, and says
+    which. A batch that is not done five seconds after a signal is dropped.
 
     On one machine and with `threads: 1`, a seed gives exactly the same weights, even if the run is
     killed and resumed. The global generators of Python, NumPy and torch are seeded for your code
@@ -173,7 +174,7 @@ def prepare(config: Config, ranks: Distributed, resumed: Path | None, trust_code
     if ranks.leads:
         _say_calls(trainer, {spec for (spec, _), agent in opponents.items() if model_in(agent)})
     trainer.deal()
-    if config.algorithm not in BUILT_IN:
+    if config.algorithm not in BUILT_IN or not trainer.policy().architecture.built_in:
         rehearse(trainer)
     return trainer
 
@@ -239,8 +240,8 @@ def _start_from(ours: Network, config: Config) -> None:
 class _TrainingLoop:
     """Trains batch after batch, and logs, evaluates and saves when each is due.
 
-    A batch that is still running some seconds after a signal is abandoned, and an earlier state is
-    saved. So a copy of the state is held in memory, and renewed between batches every few seconds.
+    A batch that fails or is abandoned leaves a state that is half updated. So a copy from between
+    two batches is held in memory, and is renewed as often as a share of the time allows.
     """
 
     def __init__(
@@ -255,26 +256,35 @@ class _TrainingLoop:
         self._log = log  # Only the leader has one.
         used = [row.get(CPU_SECONDS, 0) for row in read_metrics(path)] if log else []
         self._meter, self._note = _Meter(trainer, used[-1] if used else 0), ""
-        self._failure: Exception | None = None  # of the callback, to be raised once all is saved
-        self._held: tuple[Tensors, Network]
-        self._held_until = 0.0
+        self._failure: BaseException | None = None  # of the callback, raised once all is saved
+        self._held: tuple[Tensors, Network] | None = None
+        self._saved = trainer.moves  # those of the state on disk
+        self._held_until = time.monotonic() - trainer.runs_users_code * _HOLD_SECONDS / _HOLD_SHARE
         self._metrics: Metrics = {}  # the latest of each, since the last logged point
 
     def run(self, progress: bool) -> None:
         trainer, total = self.trainer, self.trainer.config.total_moves
-        self._hold()
         try:
+            self._hold()
             with progress_bar("moves", total, trainer.moves, progress) as show:
                 while self._batch():
                     show(trainer.moves, self._note)
-        except (KeyboardInterrupt, KozyriError) as error:
-            if isinstance(error, KozyriError) and not self.signals.received:
-                raise  # After a signal, it only means that another rank has stopped first.
-            self._save()
-            moves = int(self._held[0]["moves"])
-            raise Stopped(f"stopped after {moves:,} moves, and saved in {self.path}") from None
-        if self._failure is not None:
-            raise self._failure
+            if self._failure is not None:
+                raise self._failure
+        except BaseException as error:
+            # After a signal, an error of ours only means that another rank has stopped first.
+            stopped = isinstance(error, KozyriError) and self.signals.received
+            if stopped or isinstance(error, KeyboardInterrupt):
+                self._save()
+                message = f"stopped after {self._saved:,} moves, and saved in {self.path}"
+                raise Stopped(message) from None
+            if isinstance(error, KozyriError) and error is not self._failure:
+                error.args = (f"{error}\n{self._rescue()}",)
+            else:
+                if isinstance(error, MemoryError):  # Its frames may hold what saving needs.
+                    traceback.clear_frames(error.__traceback__)
+                error.add_note(self._rescue())
+            raise
 
     def _batch(self) -> bool:
         """Train on one batch, and do what is due after it. Returns whether to go on."""
@@ -286,19 +296,22 @@ class _TrainingLoop:
 
         with self.signals.abandonable():
             self._metrics |= trainer.train_batch(before / total)
-            stale = time.monotonic() > self._held_until
+            stale = time.monotonic() >= self._held_until
             signalled, stale_ranks = ranks.total(len(self.signals.received), stale)
             evaluating, declined = due(total / config.evaluation.points) and not signalled, 0
             if signalled or evaluating or due(total / _LOG_POINTS):
-                (declined,) = ranks.total(int(self._report(evaluating)))
+                with ranks.together():
+                    declined = self._report(evaluating)
+                (declined,) = ranks.total(int(declined))
 
         saving = declined or due(config.checkpoint_every)
-        if saving or signalled or stale_ranks:
+        if saving or signalled or stale_ranks == ranks.size:
             self._hold()
         if signalled and trainer.moves < total:
             raise KeyboardInterrupt
         if saving:
-            self._save()
+            with ranks.together():
+                self._save()
         return trainer.moves < total and not declined
 
     def _report(self, evaluating: bool) -> bool:
@@ -313,20 +326,40 @@ class _TrainingLoop:
         row = self._log.write(self.trainer.moves, metrics)
         try:
             answer = None if self.callback is None else self.callback(row)
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             self._failure, answer = error, False
         return answer is False or answer is np.False_
 
     def _hold(self) -> None:
         began = time.monotonic()
+        self.trainer.check_all_weights()
         self._held = capture(self.trainer), self.trainer.policy().frozen()
-        self._held_until = began + max(_HOLD_SECONDS, (time.monotonic() - began) / _HOLD_SHARE)
+        self._held_until += (time.monotonic() - began) / _HOLD_SHARE
 
     def _save(self) -> None:
-        if self.trainer.distributed.leads:
+        if self._held is not None:
             (state, policy), config = self._held, self.trainer.config
-            save_state(self.path, state, config)
-            folder.save_checkpoint(self.path, policy, config, int(state["moves"]))
+            moves = int(state["moves"])
+            if self.trainer.distributed.leads:
+                save_state(self.path, state, config)
+                folder.save_checkpoint(self.path, policy, config, moves)
+            self._saved = moves
+
+    def _rescue(self) -> str:
+        """Save the last good state after an error, and say how to go on from it."""
+        trouble = ""
+        try:
+            if self._held is not None and self._held[0]["moves"] > self._saved:
+                self._save()
+        except (KozyriError, MemoryError, RuntimeError) as error:
+            trouble = f"A later state could not be saved: {str(error) or 'out of memory'}. "
+        if not self._saved:
+            return f"{trouble}No training was saved in {self.path}."
+        edits = ", and add --accept-edits if you change your code" * self.trainer.runs_users_code
+        return (
+            f"{trouble}The last good state, after {self._saved:,} moves, is saved in {self.path}. "
+            f"Go on with --resume (in Python, resume=True){edits}."
+        )
 
 
 class _Meter:

@@ -18,7 +18,7 @@ from ..nn.trial import try_out
 from ..support.errors import KozyriError
 from .config.algorithms import LearnerOptions
 from .games import Games
-from .learner_state import LearnerState
+from .learner_state import holders
 from .optimizers import Adam, Muon, follow_schedule, leave_schedule, listed, weights_of
 from .rollout import Batch, packed, shuffled
 from .subclasses import check_checkpoint, check_spelling
@@ -197,10 +197,11 @@ class Learner:
         if hidden:
             optimizers.append(Muon([*hidden], rate, weight_decay, self.network.precision))
         for optimizer in optimizers:  # so that a step which is taken without `update` follows too
-            optimizer.register_step_pre_hook(
-                lambda stepped, *_: follow_schedule(stepped, self.__learning_rate())
-            )
+            optimizer.register_step_pre_hook(self._follow_schedule)
         return optimizers
+
+    def _follow_schedule(self, optimizer: Optimizer, *_: Any) -> None:
+        follow_schedule(optimizer, self.__learning_rate())
 
     def __learning_rate(self) -> float:
         return self.scheduled(self.options.learning_rate)
@@ -211,7 +212,7 @@ class Learner:
 
     def _unheld_parameters(self, but_for: Sequence[Optimizer] = ()) -> list[Tensor]:
         """The parameters among the attributes that are in no optimiser, `but_for` these."""
-        found = LearnerState(self).holders()
+        found = holders(self)
         taken = set(weights_of(o for o in found if isinstance(o, Optimizer) and o not in but_for))
         return [p for p in found if isinstance(p, nn.Parameter) and p not in taken]
 

@@ -33,7 +33,7 @@ _METRICS = {
 
 class Maskable(Learner):
     Options = Sb3Options
-    unsaved = "algorithm", "env"
+    unsaved = "algorithm", "env", "policy"  # The optimiser holds all the weights of the policy.
 
     def new_network(self) -> Network:
         """A network that shares the weights of SB3's actor. SB3's critic is in no checkpoint."""

@@ -14,9 +14,7 @@ import torch
 from torch import Tensor
 from torch.optim import Optimizer
 
-# A group keeps under this key the very float that it was last given as its `lr`. So any assignment
-# to `lr` shows, even of an equal number. In a state dict, the key says whether there was none.
-_SCHEDULED = "scheduled"
+_SCHEDULED = "scheduled"  # In a state dict, it says whether a group follows the config.
 _QUINTIC = 3.4445, -4.7750, 2.0315  # Keller Jordan's coefficients for the Newton-Schulz iteration
 _ITERATIONS = 5
 
@@ -36,39 +34,47 @@ def listed(optimizers: Optimizer | Iterable[Optimizer]) -> list[Optimizer]:
 def follow_schedule(optimizers: Optimizer | Iterable[Optimizer], rate: float) -> None:
     """Give this rate to each group of ours whose rate nothing else has set."""
     for group in filter(_is_scheduled, groups_of(optimizers)):
-        group["lr"] = group[_SCHEDULED] = rate
+        group["lr"] = _Rate(rate)
 
 
 def leave_schedule(optimizer: Optimizer) -> None:
     for group in filter(_is_scheduled, optimizer.param_groups):
-        group[_SCHEDULED] = False
+        group["lr"] = float(group["lr"])
+
+
+class _Rate(float):
+    """A rate from the config. Any number that is assigned in its place shows, even an equal one."""
 
 
 def _is_scheduled(group: dict[str, Any]) -> bool:
     """Torch's schedulers leave `initial_lr` in a group, even while they keep its rate."""
-    return group["lr"] is group.get(_SCHEDULED) and "initial_lr" not in group
+    return isinstance(group["lr"], _Rate) and "initial_lr" not in group
+
+
+def _plain(value: Any) -> Any:
+    return float(value) if isinstance(value, _Rate) else value
 
 
 class _Scheduled(Optimizer):
     """Keeps through a state dict whether each group still follows the config."""
 
     def add_param_group(self, param_group: dict[str, Any]) -> None:
-        if "lr" not in param_group:
-            param_group[_SCHEDULED] = self.defaults["lr"]
+        given = param_group.get("lr")
+        param_group["lr"] = _Rate(self.defaults["lr"]) if given is None else _plain(given)
         super().add_param_group(param_group)
 
     def state_dict(self) -> dict[str, Any]:
         state = super().state_dict()
         for group in state["param_groups"]:
-            group[_SCHEDULED] = _is_scheduled(group)
+            group |= {k: _plain(v) for k, v in group.items()} | {_SCHEDULED: _is_scheduled(group)}
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
         for group in self.param_groups:
             group.update(self.defaults | group)
-            if group.get(_SCHEDULED) is True:
-                group[_SCHEDULED] = group["lr"]
+            if group.pop(_SCHEDULED, False):
+                group["lr"] = _Rate(group["lr"])
 
 
 class Adam(_Scheduled, torch.optim.Adam):

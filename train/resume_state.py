@@ -17,8 +17,9 @@ from ..engine.state import Array, is_playable, other_rule
 from ..nn.network import Network
 from ..support.errors import KozyriError
 from ..support.files import write_atomically
-from ..support.migrations import latest, migrate
+from ..support.migrations import latest, migrate, restore_old_learner
 from ..support.plain import from_plain, to_plain
+from ..support.saver import Saver, UnsavableError, parts
 from ..support.tensors import Tensors, pack_tensors, read_tensors, under, within
 from .config.resolve import load_config, migrated
 from .config.schema import VERSION, Config
@@ -53,20 +54,28 @@ def load_state(run: Path) -> ResumeState:
     return ResumeState(tensors, load_config(migrated(state["config"], str(path), VERSION)))
 
 
-def capture(trainer: Trainer) -> Tensors:
-    """A copy of the trainer's state. All ranks must call this together."""
+def capture(trainer: Trainer, undo: bool = False) -> Tensors:
+    """A copy of the trainer's state. All ranks must call this together.
+
+    With `undo` it is for taking a batch back, so it also has the globals that have not changed yet.
+    """
     state = {"moves": torch.tensor(trainer.moves), **under("start", _copies(trainer.first_weights))}
-    for index, snapshot in enumerate(trainer.pool.snapshots):
+    snapshots, ranks = trainer.pool.snapshots, trainer.distributed
+    for index, snapshot in enumerate(snapshots):
         state |= under(f"snapshot/{index}", _copies(snapshot.weights()))
+    state["temperatures"] = _json([snapshot.temperature for snapshot in snapshots])
 
     arrays = {**_arrays(trainer), "log": trainer.practice.log}
     own = {name: _tensor_of(array) for name, array in arrays.items() if array.size}
-    own["random"] = _json(trainer.random.bit_generator.state)
-    own["memories"] = _json(dict(_memories(trainer)))
-    with trainer.naming_errors("could not be saved", "setup"):
-        layout, tensors = trainer.learner_state.capture()
-        own |= {"layout": _json(layout), **under("learner", _copies(tensors))}
-    if (ranks := trainer.distributed).size == 1:
+    own["random"] = _json(_random(trainer)[0]())
+    own["precision"] = _json(trainer.learner_state.precision)
+    with ranks.together(), trainer.naming_errors("could not be saved", passing=UnsavableError):
+        own["memories"] = _json(dict(_memories(trainer)))
+        own["learner"] = _bytes(trainer.learner_state.capture(undo))
+        for index, snapshot in enumerate(snapshots):
+            if not snapshot.architecture.built_in:  # It may have more state than its weights.
+                own[f"snapshot/{index}"] = _bytes(Saver(snapshot.module).save())
+    if ranks.size == 1:
         return state | under("rank/0", own)
     packed = safetensors.torch.save(own)
     for rank in range(ranks.size):
@@ -80,26 +89,31 @@ def restore(trainer: Trainer, state: Tensors) -> None:
     own = within(f"rank/{trainer.distributed.rank}", state)
     if own:
         _restore_games(trainer, own)
-    source = own or within("rank/0", state)
-    trainer.learner_state.restore(_unjson(source["layout"]), within("learner", source))
-    if moments := within("moments", state):
-        trainer.learner_state.restore_moments(moments)
+    source, fresh = own or within("rank/0", state), _random(trainer)[0]()
+    if "learner" in source:
+        trainer.learner_state.restore(_view(source["learner"]), _unjson(source["precision"]))
+    else:
+        restore_old_learner(trainer.learner, trainer.learner_state.saver.named, state | source)
+    _random(trainer)[1](_unjson(own["random"]) if own else fresh)
 
     saved, shape = within("snapshot", state), trainer.policy().architecture
-    trainer.pool.snapshots = [
-        Network.around(shape, trainer.rules.players, within(str(index), saved))
-        for index in sorted({int(name.partition("/")[0]) for name in saved})
-    ]
+    temperatures = _unjson(state["temperatures"]) if "temperatures" in state else []
+    trainer.pool.snapshots = []
+    for index in sorted({int(name.partition("/")[0]) for name in saved}):
+        snapshot = Network.around(shape, trainer.rules.players, within(str(index), saved))
+        snapshot.temperature = temperatures[index] if temperatures else shape.temperature
+        if (more := source.get(f"snapshot/{index}")) is not None:
+            Saver(snapshot.module).load(_view(more))
+        trainer.pool.snapshots.append(snapshot)
     if own:
-        trainer.random.bit_generator.state = _unjson(own["random"])
         _restore_memories(trainer, _unjson(own["memories"]))
 
 
 def rehearse(trainer: Trainer) -> None:
     """Train on one batch and take it back, so that a class's mistakes show before a run begins."""
-    before = capture(trainer)
+    before = capture(trainer, undo=True)
     trainer.train_batch(0)
-    after = capture(trainer)
+    after = capture(trainer, undo=True)
     with trainer.naming_errors("could not be resumed", "setup"):
         restore(trainer, after)
         restore(trainer, before)
@@ -110,7 +124,7 @@ def _checksum(tensors: Tensors, version: object, config: Any) -> str:
     for name, tensor in sorted(tensors.items()):
         total.update(f"{name} {tensor.dtype} {list(tensor.shape)}".encode())
         if tensor.numel():
-            total.update(tensor.contiguous().reshape(-1).view(torch.uint8).numpy().tobytes())
+            total.update(tensor.contiguous().reshape(-1).view(torch.uint8).numpy())
     return total.hexdigest()
 
 
@@ -124,6 +138,11 @@ def _copies(tensors: Tensors) -> Tensors:
 def _tensor_of(array: Array) -> Tensor:
     """A copy, with unsigned 64-bit numbers as signed ones, which every safetensors can store."""
     return torch.tensor(array.astype(np.int64 if array.dtype == np.uint64 else array.dtype))
+
+
+def _random(trainer: Trainer) -> Any:
+    """The getter and the setter of the state of this rank's generator."""
+    return parts.accessors(trainer.random)
 
 
 def _arrays(trainer: Trainer) -> dict[str, Array]:
@@ -186,9 +205,17 @@ def _restore_memories(trainer: Trainer, saved: dict[str, Any]) -> None:
         games.reset(int(trainer.random.integers(2**63)), rows=np.array(lost))
 
 
+def _bytes(data: bytes) -> Tensor:
+    return torch.frombuffer(bytearray(data), dtype=torch.uint8)
+
+
+def _view(tensor: Tensor) -> memoryview:
+    return tensor.numpy().data
+
+
 def _json(data: Any) -> Tensor:
-    return torch.frombuffer(bytearray(json.dumps(data).encode()), dtype=torch.uint8)
+    return _bytes(json.dumps(data).encode())
 
 
 def _unjson(tensor: Tensor) -> Any:
-    return json.loads(tensor.numpy().tobytes())
+    return json.loads(bytes(_view(tensor)))

@@ -3,13 +3,12 @@
 import contextlib
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, nn
-from torch.optim import Optimizer
+from torch import Tensor
 
 from ..agents.base import Agent
 from ..agents.user import UserAgent
@@ -25,7 +24,7 @@ from .config.algorithms import BUILT_IN, LearnerOptions, algorithm_class, checke
 from .config.schema import Config
 from .distributed import Distributed
 from .games import Games
-from .learner_state import LearnerState
+from .learner_state import LearnerState, holders, move, trained_tensors
 from .pool import Opponents, Pool
 
 _WEIGHTS_STREAM, _PLAY_STREAM, EVALUATION_STREAM, _BATCH_STREAM, _SETUP_STREAM = range(5)
@@ -68,11 +67,7 @@ class Trainer:
         with self.seeded(_WEIGHTS_STREAM), errors:
             self.learner = self.algorithm._made_for(self)
             self.learner_state = LearnerState(self.learner)
-        for holder in self.learner_state.holders():
-            if isinstance(holder, nn.Module):
-                holder.to(self.device)
-            elif isinstance(holder, nn.Parameter):
-                holder.data = holder.data.to(self.device)
+        move(self.learner, self.device)
 
     def set_up(self, learner: Any) -> None:
         """Give a new learner's network its first weights and its games, and call its `setup`."""
@@ -99,6 +94,12 @@ class Trainer:
             learner.setup()
             _checked_network(learner.network)
 
+    @property
+    def runs_users_code(self) -> bool:
+        """Whether the algorithm, the network or an opponent is the user's."""
+        ours = self.config.algorithm in BUILT_IN and self.policy().architecture.built_in
+        return not ours or any(map(_runs_users_code, self.pool.agents))
+
     def policy(self) -> Network:
         """The network that is evaluated and saved."""
         return _checked_network(self.learner.network)
@@ -119,44 +120,34 @@ class Trainer:
                 if not (played := int(self.practice.seating["moves"].sum() - before)):
                     raise KozyriError("learn made no move in self.games, so the run cannot end")
             self._average_ranks()
-            with self.naming_errors("failed", "after_batch"):
+            with self.distributed.together(), self.naming_errors("failed", "after_batch"):
                 self.learner.after_batch()
         if not all(weight.isfinite().all() for weight in self.policy().parameters()):
-            spec = self.config.algorithm
-            advice = "" if spec in BUILT_IN else f"look for a log of 0 or a 0 / 0 in {spec}, or "
-            raise KozyriError(
-                f"the loss is not finite after {self.moves:,} moves, so training stopped and saved "
-                f"nothing more; {advice}try a lower learning_rate"
-            )
+            raise self._diverged()
         (played,) = self.distributed.total(played)
         self.pool.end_batch(self.policy(), self.moves, self.moves + played)
         self.moves += played
         return self._take_metrics()
 
+    def check_all_weights(self) -> None:
+        """A NaN in a critic reaches the policy only a batch later, so it must not be saved."""
+        with self.distributed.together():
+            trained = (each for each in holders(self.learner) if isinstance(each, Tensor))
+            if any(weight.requires_grad and weight.isnan().any() for weight in trained):
+                raise self._diverged()
+
+    def _diverged(self) -> KozyriError:
+        spec = self.config.algorithm
+        advice = "" if spec in BUILT_IN else f"look for a log of 0 or a 0 / 0 in {spec}, or "
+        return KozyriError(
+            f"the loss is not finite after {self.moves:,} moves; {advice}begin a new run with a "
+            "lower learning_rate"
+        )
+
     def _average_ranks(self) -> None:
         """Average what the ranks have each changed alone, so that all go on from one state."""
-        if self.distributed.size == 1:
-            return
-        weights: dict[Tensor, None] = {}
-        moments = []
-        for holder in self.learner_state.holders():
-            if isinstance(holder, Optimizer):
-                for weight in (w for group in holder.param_groups for w in group["params"]):
-                    # They are sorted, since a resume may leave each rank's in another order.
-                    moments += [m for _, m in sorted(holder.state.get(weight, {}).items())]
-            else:
-                weights |= dict.fromkeys(
-                    holder.buffers() if isinstance(holder, nn.Module) else [holder]
-                )
-        policy = dict.fromkeys([*self.policy().parameters(), *self.policy().buffers()])
-        groups = [_floats(g) for g in (policy, (w for w in weights if w not in policy), moments)]
-        # One rank may make a module or use an optimiser before another. That group then waits.
-        alike = self.distributed.agree(
-            *(sum(tensor.numel() for tensor in group) for group in groups)
-        )
-        self.distributed.average(
-            [t for g, same in zip(groups, alike, strict=True) if same for t in g]
-        )
+        if self.distributed.size > 1:
+            self.distributed.average_common(trained_tensors(self.learner))
 
     def _seeded_batch(self) -> contextlib.AbstractContextManager[None]:
         return self.seeded(_BATCH_STREAM, self.distributed.rank, self.moves)
@@ -201,10 +192,6 @@ class Trainer:
 def _runs_users_code(agent: Agent) -> bool:
     network = getattr(agent, "network", None)
     return isinstance(agent, UserAgent) or not (network is None or network.architecture.built_in)
-
-
-def _floats(values: Iterable[Any]) -> list[Tensor]:
-    return [v.detach() for v in values if isinstance(v, Tensor) and v.is_floating_point()]
 
 
 def _checked_network(network: object) -> Network:

@@ -117,6 +117,10 @@ class Saver:
             self.scope.look_again()
         return parts.trusted(name) if ":" in name else self.scope.named.get(name)
 
+    def may_bind(self, owner: Any, name: str) -> bool:
+        """Whether a file may name this method of an object."""
+        return name in self.scope.words or (owner is self.root and name[:2] != "__")
+
     def _variables(self) -> dict[str, Variable]:
         found = self.scope.variables() if self._shared else {}
         if self._watched:
@@ -220,7 +224,7 @@ class _Writer:
             return [self._saver.homes.get(id(value)), type(value).__name__, place]
         code = isinstance(value, type) or inspect.isroutine(value)
         what = f"{value.__name__}" if code else f"of the class {type(value).__qualname__}"
-        raise UnsavableError(f"{path} cannot be saved: it is {what}, {why}")
+        raise UnsavableError(f"{_plainly(path)} cannot be saved: it is {what}, {why}")
 
     def _meet(self, value: Any) -> None:
         self._numbers[id(value)] = len(self._met)
@@ -259,7 +263,7 @@ class _Writer:
             cells = zip(value.__code__.co_freevars, value.__closure__ or (), strict=True)
             node["cells"] = [self.write(cell, f"{path}.<{word}>") for word, cell in cells]
         elif maker == "method":
-            name = value.__name__ if value.__name__ in saver.scope.words else None
+            name = value.__name__ if saver.may_bind(*arguments) else None
         elif maker in ("new", "member"):
             name = None if hasattr(kind, "__del__") else saver.name_of(kind)
         else:
@@ -338,9 +342,11 @@ class _Reader:
     def _old(self, entry: Node) -> Any:
         if not is_array(old := self._saver.objects.get(entry.get("home", ""))):
             return None
-        if json.dumps(first := self._saver.first[id(old)]) != json.dumps(entry["first"]):
+        if json.dumps(first := self._saver.first[id(old)]) == json.dumps(entry["first"]):
+            return old
+        if getattr(old, "requires_grad", False):
             raise _misfit(entry, "it was {} {}, and is {} {}".format(*entry["first"], *first))
-        return old
+        return None
 
     def read(self, node: Any) -> Any:
         if isinstance(node, list):
@@ -390,7 +396,7 @@ class _Reader:
         if name is None:
             raise _misfit(node, "a new one does not have it")
         if maker == "method":
-            method = getattr(arguments[0], name) if name in saver.scope.words else None
+            method = getattr(arguments[0], name) if saver.may_bind(arguments[0], name) else None
             if not isinstance(method, parts.METHODS) or parts.is_constant(method):
                 raise _misfit(node, f"the code does not use the method {name}")
             return method
@@ -426,6 +432,7 @@ class _Reader:
             newer = parts.attributes(value).keys() - {*kept, *fields, *parts.unsaved(value)}
             for name, field in (dict.fromkeys(newer, MISSING) | fields).items():
                 parts.set_attribute(value, name, field)
+            parts.wake(value)
         state, state_dict = self.read(node.get("state")), self.read(node.get("state_dict"))
         try:
             if "state" in node:
@@ -440,8 +447,14 @@ class _Reader:
 _LATE = "which was not there at the start"
 
 
+def _plainly(path: str) -> str:
+    """A path as the user's code would write it."""
+    path = re.sub(r"\._(?:modules|parameters|buffers)\['(\w+)'\]", r".\1", path)
+    return path.replace(".cell_contents", "")
+
+
 def _misfit(node: Node, cause: str) -> KozyriError:
-    place = node.get("home") or node.get("class") or "the code"
+    place = _plainly(node.get("home") or node.get("class") or "the code")
     return KozyriError(f"{place} does not fit what was saved: {cause}")
 
 

@@ -179,6 +179,12 @@ def is_torchs(kind: type) -> bool:
     return issubclass(kind, (torch.nn.Module, optim.Optimizer, optim.lr_scheduler.LRScheduler))
 
 
+def wake(value: Any) -> None:
+    """Torch makes the class of an optimiser call its hooks when one is built or unpickled."""
+    if is_torchs(type(value)) and isinstance(value, _torch().optim.Optimizer):
+        _torch().optim.Optimizer.__setstate__(value, {})
+
+
 def is_constant(value: Any) -> bool:
     """Whether it is code, or a way out of the run such as a logger, a lock or a file to write."""
     kind = type(value)
@@ -202,9 +208,10 @@ def trusted(name: str) -> Any:
     if getattr(thing, "__module__", None) != module or not isinstance(thing, type):
         return thing if module == "torch.nn.functional" and inspect.isfunction(thing) else None
     if module.startswith("kozyri."):
-        data = issubclass(thing, tuple) or dataclasses.is_dataclass(thing)
+        data = issubclass(thing, tuple | float) or dataclasses.is_dataclass(thing)
         return thing if data or is_torchs(thing) or module == "kozyri.train.rollout" else None
-    return thing if module.startswith(("torch.nn.", "torch.optim.")) and is_torchs(thing) else None
+    learns = module.startswith(("torch.nn.", "torch.optim.")) and is_torchs(thing)
+    return thing if learns or module.startswith("torch.distributions.") else None
 
 
 def container_of(value: Any) -> Any:

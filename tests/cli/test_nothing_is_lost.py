@@ -166,8 +166,6 @@ def test_signal_in_a_batch_that_never_ends_saves_train_and_exploit(cli, monkeypa
     cli(*command, "--out", "whole")
     Path("mine.py").write_text(AGENTS + "# imported anew")
     monkeypatch.setattr(signals, "GRACE", 0.1)
-    monkeypatch.setattr("kozyri.train.fit._HOLD_SECONDS", 0)
-    monkeypatch.setattr("kozyri.train.fit._HOLD_SHARE", 1)
     monkeypatch.setenv("HANG", str(number.value))
     assert "--resume" in cli(*command, "--out", "run", status=128 + number).err
     assert int(kozyri.Run("run").checkpoints[-1].stem) > 0

@@ -1,11 +1,11 @@
-"""Whatever a learner keeps in its attributes is resumed exactly, or else named."""
+"""Whatever a learner keeps in its attributes is resumed exactly, or else refused."""
 
 import collections
 import copy
 import dataclasses
 import enum
 import random
-import threading
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +14,9 @@ import torch
 from helpers import TINY, weights_of
 
 import kozyri
+from kozyri.support.imports import forget_files
 
+EDITED = {}
 Step = collections.namedtuple("Step", "slots reward")
 
 
@@ -90,7 +92,10 @@ def test_optimiser_that_is_made_anew_trains_its_own_network_after_a_resume():
 
         def renew(self):
             self.response = self.new_network()
-            self.own = torch.optim.Adam(self.response.parameters())
+            self.own, self.more = self.new_optimizers(self.response.parameters()) * 2
+            self.more = copy.deepcopy(self.more)
+            self.more.add_param_group({"params": [torch.ones(1, requires_grad=True)]})
+            self.schedule = torch.optim.lr_scheduler.LambdaLR(self.more, lambda step: 0.9**step)
 
         def loss(self, batch, outputs):
             self.update(self.response(batch).values.mean(), [self.own])
@@ -148,23 +153,89 @@ def test_trial_batch_is_taken_back():
     assert logged == list(range(1, len(logged) + 1))
 
 
-def test_state_that_cannot_be_saved_is_named_before_the_run_begins(recwarn):
+def test_state_that_cannot_be_saved_is_refused_before_the_run_begins():
     class Keeping(kozyri.Ppo):
-        unsaved = ("lock",)
-
-        def setup(self):
-            self.lock, self.numbers = threading.Lock(), {"next": iter(range(99))}
-
         def after_batch(self):
-            self.newer = [torch.nn.Linear(1, 1)]
-            began.append((Path("run").exists(), len(recwarn)))
+            self.numbers = {"next": (n for n in range(99))}
 
-    began = []
+    with pytest.raises(kozyri.KozyriError, match=r"self\.numbers\['next'\].*state_dict.*unsaved"):
+        kozyri.fit(TINY, "run", algorithm=Keeping)
+    assert not Path("run").exists()
+    Keeping.unsaved = ["numbers"]
     kozyri.fit(TINY, "run", algorithm=Keeping, total_moves=1)
-    first, second = (str(warning.message) for warning in recwarn)
-    assert "self.numbers of Keeping cannot be saved: it holds a range_iterator" in first
-    assert "self.newer" in second
-    assert began == [(False, 1), (True, 2)]
+
+
+def test_state_that_cannot_be_saved_stops_the_run_when_it_appears_and_loses_nothing():
+    class Later(kozyri.Ppo):
+        def after_batch(self):
+            self.numbers = (n for n in range(99)) if self.moves > 1500 else None
+
+    with pytest.raises(kozyri.KozyriError, match=r"(?s)self\.numbers.*last good state"):
+        kozyri.fit(TINY, "run", algorithm=Later, checkpoint_every="1M")
+    assert kozyri.Run("run").moves > 1500
+    Later.unsaved = ["numbers"]
+    resumed = kozyri.fit("run", resume=True, **EDITED)
+    assert np.array_equal(weights_of(resumed), weights_of(kozyri.fit(TINY)))
+
+
+SHARED = """
+import torch, kozyri
+from parts import Entry, tally
+
+LOG, batches = [], 0
+
+
+class Net(torch.nn.Module):
+    def __init__(self, inputs, players):
+        super().__init__()
+        self.layer, self.scale = torch.nn.Linear(inputs, 37 + players), torch.ones(1)
+
+    def forward(self, x):
+        return (self.layer(x) * self.scale.sum()).tensor_split([37], dim=1)
+
+
+class Sharing(kozyri.Ppo):
+    replay = []
+
+    def rewards(self, batch, seen={}):
+        global batches
+        batches += 1
+        seen[batches] = type(self).latest = getattr(type(self), "latest", 0) + 1
+        self.replay.append(Entry(batch.slots[:4].clone()))
+        LOG.append(n for n in "only a log")
+        counts = [batches, len(seen), self.latest, len(self.replay), tally()]
+        assert counts == counts[:1] * 5
+        self.log("batches", batches)
+        return super().rewards(batch) * sum(entry.slots.sum() for entry in self.replay).cos()
+
+    def after_batch(self):
+        self.network.module.scale = torch.ones(batches + 1) / batches
+        self.network.temperature = 1 / batches
+"""
+PARTS = """
+import collections
+Entry, counts = collections.namedtuple("Entry", "slots"), {"calls": 0}
+def tally():
+    counts["calls"] += 1
+    return counts["calls"]
+"""
+
+
+def test_globals_class_attributes_and_the_networks_own_attributes_are_resumed():
+    def fit(out, **options):
+        forget_files()  # as in a new process
+        sys.modules.pop("parts", None)
+        past = {"opponents": {"self": 1, "past": 1}, "snapshot_every": 500}
+        own = {"algorithm": "mine.py:Sharing", "ppo.network": "mine.py:Net", "pool": past}
+        return kozyri.fit(TINY, out, **own, **options)
+
+    Path("mine.py").write_text(SHARED)
+    Path("parts.py").write_text(PARTS)
+    fit("parts", callback=lambda row: row["moves"] < 2000)
+    resumed = fit("parts", resume=True)
+    assert np.array_equal(weights_of(resumed), weights_of(fit("whole")))
+    logged = resumed.metrics()["ppo/batches"].tolist()
+    assert logged == list(range(1, len(logged) + 1))
 
 
 def test_class_that_no_longer_fits_its_state_is_refused_by_the_attribute():
@@ -174,5 +245,5 @@ def test_class_that_no_longer_fits_its_state_is_refused_by_the_attribute():
     Path("mine.py").write_text(source)
     kozyri.fit(TINY, "run", algorithm="mine.py:A", total_moves=1)
     Path("mine.py").write_text(source.replace("2, 2", "2, 3"))
-    with pytest.raises(kozyri.KozyriError, match=r"cannot resume.*self\.head does not fit"):
+    with pytest.raises(kozyri.KozyriError, match=r"cannot resume.*self\.head\.weight does not fit"):
         kozyri.fit("run", resume=True, total_moves=2000)

@@ -120,14 +120,15 @@ from kozyri.train.distributed import join_ranks
 
 ranks = join_ranks()
 values = torch.tensor([6.0 * ranks.rank, 1.0])
-ranks.average([values])
-print([*values.tolist(), *map(int, ranks.agree(7, ranks.rank))])
+own, wider = torch.tensor([1.0 * ranks.rank]), torch.full([1 + ranks.rank], 1.0 * ranks.rank)
+ranks.average_common({"values": values, f"of {ranks.rank}": own, "wider": wider})
+print([*values.tolist(), own.item() - ranks.rank, wider[0].item() - ranks.rank])
 """
 
 
 @pytest.mark.parametrize(("size", "mean"), [(2, 3.0), (3, 6.0)])
 def test_every_rank_gets_the_mean(size, mean):
-    assert [json.loads(rank.out) for rank in on_ranks(size, AVERAGE)] == [[mean, 1, 1, 0]] * size
+    assert [json.loads(rank.out) for rank in on_ranks(size, AVERAGE)] == [[mean, 1, 0, 0]] * size
 
 
 REINFORCE = """
@@ -166,6 +167,48 @@ def test_users_algorithm_stays_alike_on_all_ranks_and_resumes_exactly():
     assert [(rank.err, rank.status) for rank in on_ranks(2, TWICE)] == [("", 0)] * 2
     first, second = (safetensors.numpy.load_file(f"rank-{rank}") for rank in "01")
     assert all(np.array_equal(first[name], second[name]) for name in first)
+    assert np.array_equal(weights_of("parts"), weights_of("whole"))
+
+
+REPLACING = """
+import copy, os, torch, kozyri
+
+class Replacing(kozyri.Ppo):
+    def setup(self):
+        self.slow, self.heads = copy.deepcopy(self.network).requires_grad_(False), {}
+
+    def after_batch(self):
+        for module in (self.critic, *(head for name, head in self.heads.items() if name == "all")):
+            mine = torch.cat([weight.detach().flatten() for weight in module.parameters()])
+            torch.distributed.all_gather(both := [mine.clone(), mine.clone()], mine)
+            assert both[0].equal(both[1])
+        self.heads.setdefault("all", torch.nn.Linear(2, 2))
+        if os.environ["RANK"] == "1":
+            self.slow = copy.deepcopy(self.network).requires_grad_(False)
+            self.heads["own"] = torch.nn.Linear(3, 3)
+            self.own = torch.optim.Adam(self.heads["own"].parameters())
+            self.update(self.heads["own"].bias.sum(), self.own)
+            if self.moves > 2000 and os.environ.get("FAIL"):
+                raise ZeroDivisionError
+
+def fit(out, **options):
+    return kozyri.fit("config.yaml", out, algorithm=Replacing, checkpoint_every="1M", **options)
+
+fit("whole")
+try:
+    os.environ["FAIL"] = "yes"
+    fit("parts")
+except kozyri.KozyriError as error:
+    print(error)
+del os.environ["FAIL"]
+fit("parts", resume=True)
+"""
+
+
+def test_ranks_average_what_they_share_and_save_when_one_fails():
+    for rank in on_ranks(2, REPLACING):
+        assert rank.status == 0, rank.err
+        assert "ZeroDivisionError" in rank.out and "last good state" in rank.out
     assert np.array_equal(weights_of("parts"), weights_of("whole"))
 
 
