@@ -1,21 +1,20 @@
 """Who an agent is, whatever it is called. Leagues, comparisons, journals and cards all ask here.
 
-An *identity* is text whose first word says how the agent is known: by what it declares, by its
-weights, or by its moves in a fixed set of seeded trial games. Its *content* is a digest of its
-weights, code and attributes, which misses whatever is kept in globals, closures and files.
+An *identity* is text. Its first word says how the agent shows itself: by what it declares, by its
+weights, or by its moves in a fixed set of seeded trial games. For a user's agent, a digest of its
+source and values follows. Where it is not known that two agents are the same, they differ.
 
-Leagues and journals store both, so no digest and no number in this file may change.
+Leagues and journals store identities, so no digest and no number in this file may change.
 """
 
 import contextlib
 import copy
-import hashlib
 import inspect
 import itertools
 import random
+import re
 import sys
-from collections.abc import Generator, Iterator, Mapping
-from pathlib import Path
+from collections.abc import Generator
 from typing import Any
 
 import numpy as np
@@ -26,21 +25,23 @@ from ..engine.position import describe
 from ..engine.rules import Rules
 from ..engine.state import Array, new_states
 from ..engine.turn import Turn, Turns
-from ..nn.architecture import Playable
 from ..support.arguments import as_integer
 from ..support.errors import AgentError, KozyriError
+from ..support.imports import file_of
 from ..support.randomness import seeded_globals, torch_threads
 from .base import Agent
-from .bytecode import objects_used_by
+from .content import content_of, weights_among, weights_of
 from .neural import NetworkAgent
 from .scripted import GreedyAgent
 from .search.agent import SearchAgent
 from .search.ismcts import IsmctsAgent
 from .solver import SolverAgent
+from .source import Source, digest, made_with, objects_used_by, source_of
 from .user import UserAgent
 
-BY_MOVES, _BY_NAME = "moves:", "unrepeatable:"
-_DEPTH = 8  # A content looks so deep into containers and objects.
+BY_MOVES, UNREPEATABLE = "moves:", "unrepeatable:"
+_DECLARED, _INHERITED, _SEEDED = "declared:", "inherited:", "seeded-moves:"
+_THEN = " @"  # It comes before the part for the user's source.
 
 _SEED = 1729
 _GAMES = 12  # The number of trial games at a time. One that ends is followed by another.
@@ -53,15 +54,97 @@ _ERRATIC = 0.2  # This share of the rivals' moves are random, and the rest are g
 _DECIMALS = 2
 
 
-def identity_of(agent: Agent, name: str = "") -> str:
+def identity_of(agent: Agent) -> str:
     """The same text for the same agent at the same table, in any process and on any machine.
 
     Unless it declares an identity or is one of our own, a copy of the agent plays a few seeded
-    games. One that does not repeat them is known by its `name`, code and attributes: see `caveat`.
+    games. If it does not repeat them, its identity starts with `UNREPEATABLE`, and proves nothing.
     """
-    inner = agent.inner if isinstance(agent, UserAgent) else agent
+    inner = _inner(agent)
     if (declared := declared_identity(agent)) is not None:
         return declared
+    if not _is_ours(inner):
+        source = source_of_agent(agent).digest  # The trial games may change it.
+        return f"{_outward(agent)}{_THEN}{source}"
+    players = [inner, getattr(inner, "rivals", None)]
+    networks = filter(None, (getattr(each, "network", None) for each in players))
+    own = [source_of(type(n.module)).digest for n in networks if not n.architecture.built_in]
+    return _outward(agent) + (f"{_THEN}{digest(*own)}" if own else "")
+
+
+def declared_identity(agent: Agent) -> str | None:
+    """The identity of an agent whose attribute `identity` is text or a number.
+
+    That text speaks for the code of the class that has it. So the class's name counts too, and so
+    does whatever the class cannot speak for: a subclass, a wrapper, or an instance's arguments.
+    """
+    inner, kind = _inner(agent), type(_inner(agent))
+    given = getattr(inner, "identity", None)
+    if (text := given if isinstance(given, str) else as_integer(given)) in (None, ""):
+        return None
+    if _is_ours(inner):
+        return f"{_DECLARED}{text}"
+    file = file_of(kind)
+    name = f"{file.stem}:{kind.__qualname__}" if file else kind.__qualname__
+    if _is_for_the_instance(inner):
+        return f"{_DECLARED}{text}{_THEN}{name}"
+    if "identity" not in vars(kind):
+        rest = source_of(_as_given(agent), known=lambda each: _speaks_for(kind, each)).values
+        return f"{_INHERITED}{text}{_THEN}{name}:{rest}"
+    parts = (source_of(each, known=lambda _: True) for each in (_as_given(agent), made_with(kind)))
+    return f"{_DECLARED}{text}{_THEN}{name}:{digest(*(part.values for part in parts))}"
+
+
+def identity_in_pool(agent: Agent) -> str | None:
+    """What tells an opponent apart beside its source, without a call that might cost money."""
+    return declared_identity(agent) or (_outward(agent) if hasattr(agent, "network") else None)
+
+
+def source_of_agent(agent: Agent, spec: str = "") -> Source:
+    """The source of a user's agent, without attributes that differ each time that it is built."""
+    inner, noise = _inner(agent), list[str]()
+    if isinstance(agent, UserAgent) and agent._source is not inner:
+        own = getattr(inner, "__dict__", {})
+        with seeded_globals(0):
+            other = UserAgent(agent._source, agent.name, agent.rules, 0).inner if own else inner
+        again = ((name, value, getattr(other, name, None)) for name, value in own.items())
+        noise = [
+            n for n, a, b in again if a is not b and source_of(a).values != source_of(b).values
+        ]
+    return source_of(inner, spec=spec, ignored=noise)
+
+
+def without_source(identity: str) -> str:
+    return identity.rpartition(_THEN)[0] or identity
+
+
+def earlier_identity(agent: Agent, name: str, identity: str) -> str:
+    """What a journal or league of release 0.4 called this agent. It knew nothing of source."""
+    if not identity.startswith((_SEEDED, UNREPEATABLE)):
+        return re.sub(f"^{_INHERITED}", _DECLARED, without_source(identity))
+    named = [value for name, value in objects_used_by(type(_inner(agent))) if name]
+    return UNREPEATABLE + digest(content_of(agent) + weights_among(named) + name)
+
+
+def borrows_identity(agent: Agent) -> bool:
+    """Whether it has its `identity` from a base or a wrapped agent, and may play otherwise."""
+    bases = type(_inner(agent)).__mro__
+    below = [*itertools.takewhile(lambda base: "identity" not in vars(base), bases)]
+    added = {name for base in below for name in vars(base) if not name.startswith("__")}
+    is_inherited = (declared_identity(agent) or "").startswith(_INHERITED)
+    return is_inherited and bool(object in below or added - {"concurrency", "slow"})
+
+
+def declares_all(agent: Agent) -> bool:
+    """Whether its declared text and its class's name are all that it is known by."""
+    inner = _inner(agent)
+    is_bare = _as_given(agent) is type(inner) or not getattr(inner, "__dict__", None)
+    return _is_for_the_instance(inner) or ("identity" in vars(type(inner)) and is_bare)
+
+
+def _outward(agent: Agent) -> str:
+    """The part of an identity that does not depend on the user's source."""
+    inner = _inner(agent)
     # A search is costly to ask, and a larger budget seldom shows in a move.
     if type(inner) is IsmctsAgent:
         return f"ismcts:{inner.iterations}"
@@ -69,138 +152,76 @@ def identity_of(agent: Agent, name: str = "") -> str:
         return "solver"
     if type(inner) is SearchAgent:
         players = filter(None, [NetworkAgent(inner.network, inner.rules), inner.rivals])
-        return f"search:{inner.budget}:{'+'.join(identity_of(each, name) for each in players)}"
-    weights = ""
+        return f"search:{inner.budget}:{'+'.join(map(_outward, players))}"
     if type(inner) is NetworkAgent:
         if inner.network.architecture.built_in and not inner.network.hooks():
-            return f"weights:{_short(content_of(inner))}"
-        weights = weights_of(inner.network)
-
-    content = content_of(agent)  # The trial games may change an agent that cannot be copied.
-    if (moves := probe(agent)) is None:
-        content += weights_among(objects_used_by(type(inner)))
-        return _BY_NAME + _short(content + (name or getattr(agent, "name", "")))
-    return f"weights:{_short(weights + moves)}" if weights else BY_MOVES + _short(moves)
-
-
-def declared_identity(agent: Agent) -> str | None:
-    """The identity in its attribute `identity`, if that is text or a number."""
-    given = getattr(agent.inner if isinstance(agent, UserAgent) else agent, "identity", None)
-    text = given if isinstance(given, str) else as_integer(given)
-    return None if text in (None, "") else f"declared:{text}"
+            return f"weights:{digest(content_of(inner))}"
+        played = probe(agent) or str(inner.network.architecture.temperature)
+        return f"weights:{digest(weights_of(inner.network) + played)}"
+    if (moves := probe(agent)) is not None:
+        return BY_MOVES + digest(moves)
+    if _generators_of(inner) and (moves := probe(agent, seeding=True)) is not None:
+        return _SEEDED + digest(moves)
+    return UNREPEATABLE
 
 
-def caveat(name: str, identity: str) -> str | None:
-    """A warning, if this identity might stay the same when the agent changes."""
-    if _BY_NAME not in identity or identity.startswith("declared:"):
-        return None
-    return (
-        f"{name} does not repeat its moves for the same seed, so it is known only by its name, "
-        "code and attributes. Give it an attribute `identity`, and change that when it changes."
+def _inner(agent: Agent) -> Any:
+    return agent.inner if isinstance(agent, UserAgent) else agent
+
+
+def _is_ours(inner: Any) -> bool:
+    return type(inner).__module__.startswith("kozyri.")
+
+
+def _as_given(agent: Agent) -> Any:
+    """Its class, if the user gave that. Then the class has decided on all the attributes."""
+    kind = type(inner := _inner(agent))
+    return kind if isinstance(agent, UserAgent) and agent._source is kind else inner
+
+
+def _is_for_the_instance(inner: Any) -> bool:
+    """Whether `identity` is an instance's own attribute, or a property."""
+    found = inspect.getattr_static(inner, "identity", None)
+    return "identity" in getattr(inner, "__dict__", {}) or hasattr(found, "__get__")
+
+
+def _speaks_for(kind: type, other: type) -> bool:
+    """Whether `other` declares an identity, or is a base of the class that gives `kind` one."""
+    return "identity" in vars(other) or any(
+        "identity" in vars(base) and issubclass(base, other) for base in kind.__mro__
     )
 
 
-def _short(text: str) -> str:
-    return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()[:24]
+def _generators_of(inner: Any) -> list[Any]:
+    torch = sys.modules.get("torch")
+    kinds: tuple[type, ...] = random.Random, np.random.RandomState, np.random.Generator, Agent
+    kinds += (torch.Generator,) if torch else ()
+    found = (value for _, value in objects_used_by(inner) if value is not inner)
+    return [each for each in found if isinstance(each, kinds) and not isinstance(each, UserAgent)]
 
 
-def content_of(agent: Agent) -> str:
-    return _digest(_agent_parts(agent))
-
-
-def weights_of(network: Playable) -> str:
-    """A digest of a network's weights and shape, without its class's code."""
-    return _digest(_parts(_settings(network), _DEPTH))
-
-
-def weights_among(objects: list[Any]) -> str:
-    """A digest of the arrays, tensors, torch modules and agents of ours among some objects."""
-    marks = "__array__", "state_dict"
-    kept = [o for o in objects if isinstance(o, Agent) or any(hasattr(type(o), m) for m in marks)]
-    return _digest(_parts(kept, _DEPTH))
-
-
-def _digest(parts: Iterator[bytes]) -> str:
-    total = hashlib.sha256()
-    for part in parts:
-        total.update(hashlib.sha256(part).digest())
-    return total.hexdigest()
-
-
-def _agent_parts(agent: Any) -> Iterator[bytes]:
-    if isinstance(agent, UserAgent):
-        yield from _agent_parts(agent.inner)
-    elif not isinstance(agent, Agent):
-        yield from _code(type(agent))
-        yield from _parts(getattr(agent, "__dict__", {}), _DEPTH)
-    else:  # these names are part of the stored format
-        yield type(agent).__name__.encode()
-        effort = agent.budget if isinstance(agent, SearchAgent) else None
-        yield repr(agent.iterations if isinstance(agent, IsmctsAgent) else effort).encode()
-        if network := getattr(agent, "network", None):
-            shape = network.architecture
-            yield from _parts(_settings(network), _DEPTH)
-            yield from [shape.network.encode()] if shape.built_in else _code(type(network.module))
-            yield from _parts([shape.temperature] if shape.temperature != 1 else [], _DEPTH)
-            yield from _parts(network.hooks(), _DEPTH)
-
-
-def _settings(network: Playable) -> list[Any]:
-    weights = {
-        name: weight.astype(float) if isinstance(weight, np.ndarray) else weight
-        for name, weight in network.weights().items()
-    }
-    return [network.architecture.encoding, network.architecture.args, weights]
-
-
-def _code(kind: type) -> Iterator[bytes]:
-    """A class's whole file, or for a notebook's or a script's, its own methods."""
-    yield kind.__qualname__.encode()
-    file = getattr(sys.modules.get(kind.__module__), "__file__", None)
-    if file and kind.__module__ != "__main__" and Path(file).is_file():
-        yield Path(file).read_bytes().replace(b"\r\n", b"\n")
+def seed_generator(generator: Any, seed: int) -> None:
+    if isinstance(generator, random.Random | np.random.RandomState):
+        generator.seed(seed % 2**32)
+    elif isinstance(generator, np.random.Generator):
+        generator.bit_generator.state = type(generator.bit_generator)(seed).state
+    elif isinstance(generator, Agent):
+        generator.reseed(seed)
     else:
-        yield from _parts(
-            [dict(vars(base)) for base in kind.__mro__ if base.__module__ == kind.__module__],
-            _DEPTH,
-        )
+        generator.manual_seed(seed % 2**63)
 
 
-def _parts(value: Any, depth: int) -> Iterator[bytes]:
-    """Plain data, arrays, weights and functions. Any other object counts by its type alone."""
-    if isinstance(value, Agent):
-        yield from _agent_parts(value)
-    elif isinstance(value, bool | int | float | str | bytes | None):
-        yield repr(value).encode()
-    elif isinstance(value, np.ndarray | np.generic) and value.dtype != object:
-        yield repr(value.shape).encode() + value.tobytes()
-    elif type(value).__module__.startswith("torch") and hasattr(value, "detach"):
-        yield from _parts(value.detach().cpu().double().numpy(), depth)
-    elif not depth or inspect.isclass(value):
-        return
-    elif inspect.isfunction(value):
-        yield from _parts([value.__code__, value.__defaults__], depth - 1)
-    elif inspect.iscode(value):
-        yield from _parts([value.co_code, value.co_consts, value.co_names], depth - 1)
-    elif callable(getattr(type(value), "state_dict", None)):
-        yield from _parts(value.state_dict(), depth - 1)
-    elif isinstance(value, Mapping):
-        yield from _parts(sorted(value.items(), key=lambda item: repr(item[0])), depth)
-    elif isinstance(value, list | tuple):
-        for item in value:
-            yield from _parts(item, depth - 1)
-    else:
-        yield type(value).__name__.encode()
+def probe(agent: Agent, seeding: bool = False) -> str | None:
+    """Its moves in the trial games, or None if it does not repeat them for the same seed.
 
-
-def probe(agent: Agent) -> str | None:
-    """Its moves in the trial games, or None if it does not repeat them for the same seed."""
+    With `seeding`, the generators of random numbers that it has made for itself are seeded too.
+    """
     twin = _twin(agent)
-    glance, _ = _play(twin, _GLANCE)
-    if _play(twin, _GLANCE)[0] != glance:
+    glance, _ = _play(twin, _GLANCE, seeding)
+    if _play(twin, _GLANCE, seeding)[0] != glance:
         return None
-    moves, total = _play(twin, _STEPS)
-    if not moves.startswith(_play(twin, _REPEATED)[0]):
+    moves, total = _play(twin, _STEPS, seeding)
+    if not moves.startswith(_play(twin, _REPEATED, seeding)[0]):
         return None
     return f"{moves.hex()} {round(total * 10**_DECIMALS)}"
 
@@ -219,13 +240,15 @@ def _twin(agent: Agent) -> Agent:
     return twin
 
 
-def _play(agent: Agent, steps: int) -> tuple[bytes, float]:
+def _play(agent: Agent, steps: int, seeding: bool) -> tuple[bytes, float]:
     """Its moves, and a weighted sum of its probabilities and values."""
     moves, total, draws = b"", 0.0, random.Random(_SEED)
     seats = [_turns(agent.rules, place) for place in range(_GAMES)]
     actions: list[int | None] = [None] * _GAMES
     with torch_threads(1), seeded_globals(_SEED):
         agent.restart(_SEED)
+        for place, generator in enumerate(_generators_of(_inner(agent)) if seeding else ()):
+            seed_generator(generator, _SEED + place)
         for _ in range(steps):
             turns = [seat.send(action) for seat, action in zip(seats, actions, strict=True)]
             chosen, chances, values = _ask(agent, turns)
@@ -265,7 +288,7 @@ def _ask(agent: Agent, turns: list[Turn]) -> tuple[Array, Array, Array]:
         lambda row: turns[row].series_memory,
     )
     try:
-        if isinstance(agent.inner if isinstance(agent, UserAgent) else agent, NetworkAgent):
+        if isinstance(_inner(agent), NetworkAgent):
             return agent._explain(batch)
         chosen = agent._answer(batch)
     except AgentError as error:

@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 
 from ..agents.calls import Usage
-from ..agents.identity import caveat
 from ..engine.rules import Rules
 from ..report import plots
 from ..report.result import PDF, SVG, Block, Illustration, Report
@@ -154,7 +153,7 @@ class Card(Report):
         tables = tuple(TableScore.of(t, met, identities[t]) for t, met in scores.items() if met)
         usage = Usage.of(np.sum([s.usage[0] for met in scores.values() for s in met.values()], 0))
         identity, is_cut = _one_identity([*identities.values()]), job.stop is not None
-        notes = [job.refusal, caveat(name, identity), *illegal_warnings({name: usage})]
+        notes = [job.refusal, *illegal_warnings({name: usage})]
         notes += [unfinished_warning([f"{name} at {t.name}"]) for t in tables if _stalls(t)]
         about = left_out, usage, command, tuple(filter(None, notes))
         return cls(suite, name, identity, tables, *about, is_cut, job.refusal is not None)

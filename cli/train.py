@@ -37,6 +37,12 @@ def train(
             "--resume", help="Go on with the run in --out, or start it. CONFIG may be that folder."
         ),
     ] = False,
+    accept_edits: Annotated[
+        bool,
+        Option(
+            "--accept-edits", help="Resume under edited code. The run becomes a setting of its own."
+        ),
+    ] = False,
     dry_run: DryRun = False,
     seeds: Annotated[int, count("Train up to 1,000 seeds into seed-N; report their spread.")] = 1,
     seed: Annotated[int | None, count("The same as the override seed=N.")] = None,
@@ -62,9 +68,9 @@ def train(
         leads = join_ranks().leads
         try:
             if as_count("--seeds", seeds, 1) > 1:
-                runs = _train_seeds(resolved, path, seeds, resume, trust_code)
+                runs = _train_seeds(resolved, path, seeds, resume, trust_code, accept_edits)
             else:
-                runs = [fit.train(resolved, path, resume, progress=True, trust_code=trust_code)]
+                runs = [fit.train(resolved, path, resume, True, None, trust_code, accept_edits)]
         except Stopped as stop:
             raise Stopped(f"{stop}; go on with --resume --out {path}" if leads else "") from None
     if leads:
@@ -84,15 +90,15 @@ def _print_configs(source: str, settings: list[dict[str, Any]], resumed: Path | 
 
 
 def _train_seeds(
-    config: "Config", out: Path, seeds: int, resume: bool, trust_code: bool
+    config: "Config", out: Path, seeds: int, resume: bool, trust_code: bool, accept_edits: bool
 ) -> list["Run"]:
     """Train a sweep with nothing varied. It stops at a failure, since ranks must stay in step."""
-    from ..study.sweep import MAX_RUNS, train_runs, with_seed
+    from ..study.sweep import MAX_RUNS, train_runs, with_seeds
     from ..train.distributed import join_ranks
     from ..train.run import RUN_FILE, Run
 
     ranks, seeds = join_ranks(), as_count("--seeds", seeds, 1, MAX_RUNS)
-    runs = [with_seed(out, config, {}, offset) for offset in range(seeds)]
+    runs = with_seeds(out, config, {}, seeds)
     with ranks.together():
         if ranks.leads and (out / RUN_FILE).exists():
             raise KozyriError(f"{out} is a single run; choose another --out for several seeds")
@@ -100,7 +106,7 @@ def _train_seeds(
             raise KozyriError(
                 f"{used[0]} already exists; continue with --resume or choose another --out"
             )
-    _, interrupted = train_runs(runs, out, 1, ranks.leads, trust_code, keep_going=False)
+    _, interrupted = train_runs(runs, out, 1, ranks.leads, trust_code, False, accept_edits)
     if interrupted:
         raise Stopped(f"stopped, and saved in {out}")
     return [Run(run.path) for run in runs]
@@ -108,18 +114,20 @@ def _train_seeds(
 
 def _report(config: "Config", runs: list["Run"]) -> None:
     from ..arena.rank import rank
-    from ..train.setting import Setting, unequal_methods
+    from ..train.setting import Setting
 
     if len(runs) > 1:
         table = config.table.to_dict()
         print(report := rank(runs, **table, vs="greedy", deals=_DEALS, trust_code=True))
         rates = [row.loss_rate for row in report.ranking]
-        print(
-            f"\nOver {len(runs)} seeds: mean loss rate {statistics.mean(rates):.1%}, "
-            f"standard deviation {statistics.stdev(rates):.1%}"
-        )
-        for warning in unequal_methods([*map(Setting.of_run, runs)]):
-            print(f"Warning: {printable(warning)}")
+        first, *others = map(Setting.of_run, runs)
+        if cause := next(filter(None, map(first.why_not, others)), None):
+            print(f"\nThese runs are not pooled as seeds, because {printable(cause)}.")
+        else:
+            print(
+                f"\nOver {len(runs)} seeds: mean loss rate {statistics.mean(rates):.1%}, "
+                f"standard deviation {statistics.stdev(rates):.1%}"
+            )
     elif (rate := runs[0].loss_rate) is not None:
         many = f"{config.game} at {number} tables" if (number := len(config.mixture)) > 1 else None
         print(

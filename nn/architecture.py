@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Protocol
 from ..engine.state import Array
 from ..support.arguments import whole
 from ..support.errors import KozyriError, brief
+from ..support.imports import IN_SCRIPT
 from .encodings import Encoding
 from .encodings.fields import CARD_ENCODINGS, TRAITS
 
@@ -23,6 +24,7 @@ class Architecture:
     args: dict[str, Any] = field(default_factory=dict)  # for its constructor
     critic: bool = True  # False for a policy that was lifted out of MaskablePPO: it has no values
     temperature: float = field(default=1.0, compare=False)  # used in play, and not in training
+    file: str | None = field(default=None, compare=False)  # where a user's module or script was
 
     @property
     def built_in(self) -> bool:
@@ -35,7 +37,8 @@ class Architecture:
 
     def is_like(self, other: "Architecture") -> bool:
         """Whether they are the same but for where a user's class is kept, which may change."""
-        mine, theirs = (replace(a, network=a.network.rpartition(":")[2]) for a in (self, other))
+        names = (each.network.rpartition(":")[2].removeprefix(IN_SCRIPT) for each in (self, other))
+        mine, theirs = map(lambda each, name: replace(each, network=name), (self, other), names)
         return mine == theirs
 
     def grows_into(self, other: "Architecture") -> bool:

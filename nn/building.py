@@ -3,11 +3,9 @@
 import copy
 import dataclasses
 import inspect
-import os
 import sys
-import warnings
 from collections.abc import Mapping, Sequence
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 from typing import Any
 
 from torch import nn
@@ -15,13 +13,15 @@ from torch import nn
 from ..engine.rules import Rules
 from ..support.errors import KozyriError, brief
 from ..support.files import PathLike
-from ..support.imports import import_object, naming_errors, spec_of
+from ..support.imports import file_of, import_object, naming_errors, spec_of
 from ..support.outputs import Kind, check_outputs
 from ..support.plain import as_json_data
+from ..support.warning import warn
 from .architecture import BUILT_IN_NETWORKS, Architecture, built_in_architecture
 from .checkpoint import Checkpoint, save_checkpoint
 from .encodings import Encoding, as_encoding
 from .encodings.fields import seat_slots
+from .finding import find_class
 from .network import Network, fingerprint_of, fits, tensors_of
 
 _SAVED = Kind("saved network", rb'\\"moves\\": 0\}')  # so that a run's checkpoint is never replaced
@@ -38,20 +38,22 @@ def architecture_of(
     # A checkpoint must stay the same network when a default is edited later.
     defaults = {p.name: p.default for p in own if type(p.default) in (bool, int, float, str)}
     where, _, kind = name.rpartition(":")
-    if where.endswith(".py"):  # so that a checkpoint finds it from any folder
+    # With its file, a checkpoint finds the class from any folder.
+    if where.endswith(".py"):
         name = f"{Path(where).expanduser().resolve()}:{kind}"
-    return Architecture(encoding, name, {**defaults, **args})
+    file = None if where.endswith(".py") else _file_behind(where, built)
+    return Architecture(encoding, name, {**defaults, **args}, file=str(file) if file else None)
+
+
+def _file_behind(module: str, built: Any) -> Path | None:
+    """The file of the module that names a class, which may have imported it from another."""
+    return file_of(built if module == "__main__" else sys.modules.get(module, built))
 
 
 def load_network(checkpoint: Checkpoint, trust_code: bool = False) -> Network:
     shape, path = checkpoint.architecture, checkpoint.path
     if not shape.built_in:
-        shape = dataclasses.replace(shape, network=_locate(shape.network, path))
-        if not trust_code:
-            raise KozyriError(
-                f"{path} needs the class {shape.network}, and loading it would run that "
-                "code. If you trust it, pass --trust-code (in Python, trust_code=True)"
-            )
+        shape = dataclasses.replace(shape, network=find_class(shape, path, trust_code))
     weights = checkpoint.weights
     try:
         network = Network.around(shape, checkpoint.rules.players, weights)
@@ -67,12 +69,11 @@ def load_network(checkpoint: Checkpoint, trust_code: bool = False) -> Network:
 
 
 def warn_if_changed(network: Network, checkpoint: Checkpoint) -> None:
-    """Warn if a run goes on from a checkpoint whose class has been edited since."""
+    """Say so if a new run begins with weights whose class has been edited since."""
     if not fits(network, checkpoint.fingerprint):
-        warnings.warn(
+        warn(
             f"network {network.name} gives other outputs than it did when {checkpoint.path} was "
-            "saved, so its code may have changed; training goes on with it as it is now",
-            stacklevel=2,
+            "saved, so its code may have changed; this run trains it as it is now"
         )
 
 
@@ -89,8 +90,8 @@ def save_network(
     """Write a module that was trained elsewhere as a checkpoint, which is an agent like any other.
 
     The module is first built again from its weights, and is refused if the outputs differ. The
-    checkpoint keeps the class's name and not its code, so loading it needs `trust_code`. If the
-    class is in a script, the script needs an `if __name__ == "__main__"` guard.
+    checkpoint keeps the class's name and not its code, so share it with the class's file, and load
+    it with `trust_code`.
 
     To train on from the file, give the same `ppo.network`, `ppo.network_args` and `ppo.encoding`
     beside `start_from`.
@@ -132,29 +133,5 @@ def save_network(
             f"network {shape.network} gives other outputs when it is built again from its weights; "
             f"{advice}, and keep tensors in parameters or buffers"
         )
-    rebuilt.architecture = dataclasses.replace(shape, network=_outside_scripts(shape.network))
     save_checkpoint(path, rebuilt, table, moves=0)
     return path
-
-
-def _outside_scripts(spec: str) -> str:
-    """Name a script's class by its file, unless importing that would run the script again."""
-    where, _, name = spec.rpartition(":")
-    script = sys.modules["__main__"]
-    if where != "__main__" or getattr(script, name, None) is not import_object(spec, "network"):
-        return spec
-    file = Path(getattr(script, "__file__", ""))
-    guarded = file.suffix == ".py" and b"__main__" in file.read_bytes()
-    return f"{file.resolve()}:{name}" if guarded else spec
-
-
-def _locate(spec: str, checkpoint: Path) -> str:
-    """Find a class's file where it was in training, or beside the checkpoint, or here."""
-    where, _, name = spec.rpartition(":")
-    if not where.endswith(".py"):
-        return spec
-    file = PureWindowsPath(where).name  # which knows both kinds of slash
-    places = Path(where), checkpoint.parent / file, Path(file)
-    # `Path.is_file` raises for another user's home, and for a name that is too long.
-    found = (place.resolve() for place in places if os.path.isfile(place))  # noqa: PTH113
-    return f"{next(found, where)}:{name}"

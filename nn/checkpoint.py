@@ -75,6 +75,8 @@ class Checkpoint:
                 raise ValueError(f"its temperature is not from {COLDEST} to 1")
             if not shape.built_in and not CODE_SPEC.fullmatch(shape.network):
                 raise ValueError(f"unknown network {shape.network!r}")
+            if not isinstance(shape.file, str | None):
+                raise TypeError("the name of its network's file is no text")
             if not isinstance(shape.args, dict):
                 raise TypeError("its network's arguments have no names")
             if shape.built_in:

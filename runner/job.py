@@ -28,7 +28,16 @@ import numpy as np
 
 from ..agents.base import Agent
 from ..agents.calls import MAX_CONCURRENCY
-from ..agents.identity import BY_MOVES, PROBE_CALLS, caveat, declared_identity, identity_of
+from ..agents.identity import (
+    BY_MOVES,
+    PROBE_CALLS,
+    UNREPEATABLE,
+    borrows_identity,
+    declared_identity,
+    earlier_identity,
+    identity_of,
+    without_source,
+)
 from ..agents.loading import build_agent
 from ..agents.specs import Spec
 from ..agents.user import UserAgent, move_by_move
@@ -40,7 +49,6 @@ from ..support.imports import handed_in
 from ..support.outputs import check_outputs, check_writable
 from ..support.progress import progress_bar
 from ..support.signals import GRACE
-from ..support.warning import warn
 from ..support.workers import in_workers
 from .estimate import calls_in, say
 from .journal import JOURNAL, Journal
@@ -125,7 +133,9 @@ class Entrant:
         handed_in.update(self._classes)
         agent = self._build()
         is_by_moves = self.spec.kind == "code" and (self.identity or "").startswith(BY_MOVES)
-        if is_by_moves and identity_of(agent) != self.identity:
+        if is_by_moves and without_source(identity_of(agent)) != without_source(
+            self.identity or ""
+        ):
             raise KozyriError(
                 f"{self.spec.name} plays differently in a worker. If its files have changed, "
                 "start Python again; or else use one worker"
@@ -197,7 +207,7 @@ class Job:
         if known.identity is None:
             if caller and declared_identity(agent) is None:
                 self._pay_for_trial_games(caller, name)
-            known.identity = identity_of(agent, name)
+            known.identity = identity_of(agent)
         entrant.identity = known.identity
         return entrant.identity
 
@@ -333,8 +343,20 @@ class Job:
 
     def _enter_in_journal(self, journal: Journal, entrant: Entrant, agent: UserAgent) -> None:
         identity = self.identify(entrant, agent.name)
-        if doubt := caveat(agent.name, identity):
-            warn(doubt)
+        if (earlier := earlier_identity(agent, agent.name, identity)) in journal.identities:
+            if borrows_identity(agent):
+                raise KozyriError(
+                    f"{journal.path} is from an earlier release, and has answers under the "
+                    f"identity that {agent.name} inherits. If they are its own, write it in its "
+                    "class; or else name another journal"
+                )
+            identity = earlier if identity.startswith(UNREPEATABLE) else identity
+            journal.rename(earlier, identity)
+        elif identity.startswith(UNREPEATABLE):
+            raise KozyriError(
+                f"{agent.name} does not repeat its moves for the same seed, so a journal cannot "
+                'know it again; give it an attribute such as identity = "v1"'
+            )
         if journal.identities and identity not in journal.identities:
             say(f"{journal.path} has only other agents' answers, so {agent.name} starts anew.")
         self._journal_numbers[_key_of(agent)] = journal.agent(identity, agent.rules)

@@ -87,6 +87,13 @@ class Journal:
             query = "INSERT INTO agents (identity, rules) VALUES (?, ?)"
             return self._db.execute(query, row).lastrowid or 0
 
+    def rename(self, old: str, new: str) -> None:
+        """Give the answers of `old` to `new`. No other agent can then be taken for their owner."""
+        with self.using():
+            query = "UPDATE OR IGNORE agents SET identity = ? WHERE identity = ?"
+            self._db.execute(query, (_storable(new), _storable(old)))
+        self.identities = self.identities - {old} | {new}
+
     def find(self, agent: int, question: bytes) -> Answer | None:
         with self.using():
             query = "SELECT * FROM answers WHERE agent = ? AND question = ?"

@@ -10,7 +10,7 @@ from ..support.errors import KozyriError
 from ..train.config.resolve import CONFIG_FILE
 from ..train.config.schema import Config
 from ..train.run import RUN_FILE, Run
-from ..train.setting import Setting, unequal_methods
+from ..train.setting import Setting
 
 MAX_RUNS = 300
 _DEPTH = 3  # of folders, below one that is named
@@ -71,8 +71,7 @@ def find_groups(places: Any) -> tuple[Groups, list[str]]:
             raise KozyriError(f"the group {name} is empty")
     if not groups:
         raise KozyriError("no run is finished yet, so there is nothing to compare")
-    runs = _runs_of(member for own in groups.values() for member in own)
-    return groups, warnings + unequal_methods([run.setting for run in runs])
+    return groups, warnings
 
 
 def differences(groups: Groups) -> dict[str, dict[str, Any]]:
@@ -90,12 +89,13 @@ def differences(groups: Groups) -> dict[str, dict[str, Any]]:
         return any(value != values[0] for value in values)
 
     varied = [key for key in dict.fromkeys(k for own in keys.values() for k in own) if varies(key)]
-    # Where only some groups have a class of the user's, the key that names it says so already.
+    # Where groups have different classes of the user's, the key that names them says so already.
     settings = {name: run.setting for name, own in groups.items() for run in _runs_of(own)}
+    for a, b in itertools.combinations(settings.values(), 2):
+        unlike = a.differences(b)
+        if not any(key.endswith(("algorithm", ".network")) and key in a.keys for key in unlike):
+            varied += [name for name in unlike if name in a.sources and name not in varied]
     for name, setting in settings.items():
-        for other in settings.values():
-            if (unlike := setting.differences(other)) and set(unlike) <= setting.sources.keys():
-                varied += [source for source in unlike if source not in varied]
         keys[name] |= setting.sources
     return {name: {key: keys.get(name, {}).get(key) for key in varied} for name in groups}
 
@@ -115,7 +115,7 @@ def _runs_of(members: Iterable[Contender]) -> list[FinishedRun]:
 
 def _unlike(run: FinishedRun, others: list[FinishedRun]) -> list[str]:
     """The keys and sources in which a run differs from any of the others."""
-    found = (run.setting.differences(other.setting) for other in others)
+    found = (run.setting.differences(other.setting) for other in others if other is not run)
     return list(dict.fromkeys(itertools.chain(*found)))
 
 
@@ -153,12 +153,12 @@ def _by_setting(runs: list[FinishedRun], warnings: list[str]) -> dict[str, list[
             beside[found.index([])].append(run)
             continue
         sorted_out.append([run])
-        warnings += [
-            f"{run.folder} has the config of {own[0].folder}, but {' and '.join(sources)} changed "
-            "between them, so they are not pooled."
-            for own, sources in zip(beside, found, strict=True)
-            if set(sources) <= run.setting.sources.keys()
-        ]
+        alike = (own[0] for own in beside if not run.setting.keys_unlike(own[0].setting))
+        if other := next(alike, None):
+            warnings.append(
+                f"{run.folder} has the config of {other.folder}, but "
+                f"{run.setting.why_not(other.setting)}, so they are not pooled."
+            )
     parents = [own[0].folder.path.parent for own in sorted_out]
     groups: dict[Path, list[FinishedRun]] = {}
     for parent, own in zip(parents, sorted_out, strict=True):
@@ -211,7 +211,7 @@ def _twins(a: FinishedRun | None, b: FinishedRun | None) -> bool:
     """Whether they are runs of one setting and seed, which only rounding can set apart."""
     if a is None or b is None:
         return False
-    return a.config.seed == b.config.seed and not a.setting.differences(b.setting)
+    return a.config.seed == b.config.seed and not a.setting.known_differences(b.setting)
 
 
 def _folder_of(spec: Spec) -> Path | None:

@@ -36,7 +36,7 @@ from ..train.distributed import Distributed
 from ..train.fit import prepare, train
 from ..train.folder import check_compatible
 from ..train.run import METRICS_FILE, RUN_FILE, Run, read_metrics
-from ..train.setting import Setting, keys_of
+from ..train.setting import Code, Setting, Sources, keys_of, source_of_classes
 
 MAX_RUNS = 1000
 _LONGEST_NAME = 100  # bytes
@@ -49,6 +49,7 @@ class PlannedRun(NamedTuple):
     path: Path
     config: Config
     values: dict[str, Any]  # of the varied keys
+    code: Code  # of its classes. It is read once, and a worker may have no source.
 
     @property
     def finished(self) -> bool:
@@ -61,7 +62,8 @@ class Trial:
 
     Attributes:
         path: The run folder.
-        setting: The values of the varied keys, in words.
+        setting: The values of the varied keys, in words. Runs that are not known to be of one
+            setting, as when an earlier release trained some, have a number after those.
         seed: The run's seed.
         status: `finished`, `failed` or `unfinished`.
         loss_rate: Against `greedy`, at the run's latest evaluation.
@@ -122,8 +124,9 @@ class Sweep(Result):
             cells.setdefault(trial.setting, {})[trial.seed] = (
                 f"{trial.loss_rate:.1%}" if known else trial.status
             )
-        header = ["setting", *(f"seed {seed}" for seed in next(iter(cells.values())))]
-        rows = [[setting, *row.values()] for setting, row in cells.items()]
+        seeds = dict.fromkeys(trial.seed for trial in self.trials)
+        header = ["setting", *(f"seed {seed}" for seed in seeds)]
+        rows = [[name, *(row.get(seed, "") for seed in seeds)] for name, row in cells.items()]
         done = f"{len(self.runs)} of {len(self.trials)} runs in {self.path} are finished"
         return [
             [f"{done}, {self.trained} of them just now."],
@@ -152,7 +155,7 @@ def sweep(
 
     Call it again, with more seeds, values or keys if you like, and it trains only what is missing.
     It refuses to go on with runs of another setting, so if you change `total_moves` or edit your
-    network, give it a new folder.
+    code, give it a new folder.
 
     A run that fails does not stop the rest, even if its process dies, and is listed in the result's
     `failed`. Ctrl-C saves the runs under way, and returns with `interrupted` set.
@@ -195,7 +198,8 @@ def run_sweep(
         print(f"{len(runs)} runs, of which {len(missing)} to train", file=sys.stderr)
     _try_algorithms(missing, trust_code)
     errors, interrupted = train_runs(missing, path, workers, progress, trust_code, keep_going=True)
-    trials = tuple(_trial(run, errors.get(run.path)) for run in runs)
+    labels = labels_of(runs)
+    trials = tuple(_trial(run, labels[run.path], errors.get(run.path)) for run in runs)
     trained = sum(run.finished for run in missing)
     return Sweep(path, trials, trained, interrupted)
 
@@ -207,6 +211,7 @@ def train_runs(
     progress: bool,
     trust_code: bool,
     keep_going: bool,
+    accept_edits: bool = False,
 ) -> tuple[dict[Path, str | None], bool]:
     """Train or resume these runs. A failure is raised, unless `keep_going`.
 
@@ -215,7 +220,7 @@ def train_runs(
     errors: dict[Path, str | None] = {}
     # The request to stop is a file, since workers may be on other machines.
     stop = out / f".stop-{uuid.uuid4().hex}"
-    work = functools.partial(_train, stop, dict(handed_in), trust_code, keep_going)
+    work = functools.partial(_train, stop, dict(handed_in), trust_code, keep_going, accept_edits)
     with deferred_signals() as signals, _watching(runs, errors, signals, stop, progress):
         with contextlib.suppress(KeyboardInterrupt):  # The workers were too slow to stop.
             _train_all(work, runs, errors, workers, signals)
@@ -254,17 +259,37 @@ def _plan_runs(
             raise KozyriError(f"{_label(twin)} and {_label(values)} are the same config")
 
     folders = list(_folders(out, settings, configs))
-    planned = list(zip(folders, configs, settings, strict=True))
-    runs = [with_seed(*setting, offset) for offset in range(seeds) for setting in planned]
-    for first in range(len(planned)):
-        _check_earlier(runs[first :: len(planned)], trust_code)
-    return runs
+    planned = zip(folders, configs, settings, strict=True)
+    by_setting = [with_seeds(*setting, seeds) for setting in planned]
+    for runs in by_setting:
+        _check_earlier(runs, trust_code)
+    return [run for runs in zip(*by_setting, strict=True) for run in runs]
 
 
-def with_seed(folder: Path, config: Config, values: dict[str, Any], offset: int) -> PlannedRun:
-    """The run of a setting whose seed is `offset` after the config's own."""
-    seed = config.seed + offset
-    return PlannedRun(folder / f"seed-{seed}", load_config(config, {"seed": seed}), values)
+def with_seeds(
+    folder: Path, config: Config, values: dict[str, Any], count: int
+) -> list[PlannedRun]:
+    """The runs of a setting, on so many seeds from the config's own."""
+    code = source_of_classes(config)
+    return [
+        PlannedRun(folder / f"seed-{seed}", load_config(config, {"seed": seed}), values, code)
+        for seed in range(config.seed, config.seed + count)
+    ]
+
+
+def labels_of(runs: list[PlannedRun]) -> dict[Path, str]:
+    """Each run's setting in words. Runs that `compare` would not pool get different ones."""
+    found: dict[str, list[Setting]] = {}
+    labels = {}
+    for run in runs:
+        label = labels[run.path] = _label(run.values)
+        if Run(run.path).moves:
+            own, earlier = Setting.of_run(Run(run.path)), found.setdefault(label, [])
+            alike = (at for at, other in enumerate(earlier) if not own.differences(other))
+            if (number := next(alike, len(earlier))) == len(earlier):
+                earlier.append(own)
+            labels[run.path] += f" #{number + 1}" if number else ""
+    return labels
 
 
 def _label(values: Mapping[str, Any]) -> str:
@@ -296,18 +321,18 @@ def _checked(source: Source, fixed: Mapping[str, Any], values: dict[str, Any], o
 def _check_earlier(seeds: list[PlannedRun], trust_code: bool) -> None:
     """Refuse to go on with runs that are not of this setting, though they are in its folder."""
     begun = [run for run in seeds if (run.path / CONFIG_FILE).exists()]
-    earlier = [Setting.of_run(Run(run.path)) for run in begun]
-    now = Setting(keys_of(seeds[0].config), {})
-    if any(setting.sources for setting in earlier):
-        now = Setting.of_config(seeds[0].config, trust_code)
-    for run, then in zip(begun, earlier, strict=True):
+    config, code = seeds[0].config, seeds[0].code
+    sources = Sources.of(config, trust_code, code) if begun else Sources({}, {})
+    now = Setting(keys_of(config), sources.digests)
+    for run in begun:
+        then, edits = Setting.of_run(Run(run.path)), sources.edits(run.path)
         # One that failed before it saved anything may try again with mended code.
         then = then if Run(run.path).moves else then._replace(sources={})
         changes = [
-            f"{key} changed"
+            (edits if edits.startswith(key) else f"{key} changed")
             if key in now.sources
             else f"{key} was {then.keys.get(key)} and is now {now.keys.get(key)}"
-            for key in then.differences(now)
+            for key in then.known_differences(now)
             if key != "algorithm"  # Its class may have moved.
         ]
         if changes:
@@ -392,13 +417,21 @@ def _train_all(
 
 
 def _train(
-    stop: Path, classes: dict[str, Any], trust_code: bool, keep_going: bool, run: PlannedRun
+    stop: Path,
+    classes: dict[str, Any],
+    trust_code: bool,
+    keep_going: bool,
+    accept_edits: bool,
+    run: PlannedRun,
 ) -> str | None:
     """Train one run, perhaps in a worker. Returns the cause if it fails."""
     handed_in.update(classes)
     try:
+        if edited := [f.name for code in run.code.values() for f in code.files if f.is_edited()]:
+            raise KozyriError(f"{edited[0]} was edited after the first runs had begun")
         if not stop.exists():
-            train(run.config, run.path, True, False, lambda _: not stop.exists(), trust_code)
+            options = trust_code, accept_edits, run.code
+            train(run.config, run.path, True, False, lambda _: not stop.exists(), *options)
     except KeyboardInterrupt:  # The run took the signal, and has saved itself.
         stop.parent.mkdir(parents=True, exist_ok=True)
         stop.touch()
@@ -465,7 +498,7 @@ class _MovesSoFar:
         return file.stat().st_mtime_ns if file.exists() else None
 
 
-def _trial(run: PlannedRun, error: str | None) -> Trial:
+def _trial(run: PlannedRun, label: str, error: str | None) -> Trial:
     status = "finished" if run.finished else "failed" if error else "unfinished"
     rate = Run(run.path).loss_rate
-    return Trial(str(run.path), _label(run.values), run.config.seed, status, rate, error)
+    return Trial(str(run.path), label, run.config.seed, status, rate, error)

@@ -1,5 +1,6 @@
 """Users' own code: importing it, naming it, and reporting its errors with their lines."""
 
+import ast
 import contextlib
 import contextvars
 import functools
@@ -9,15 +10,18 @@ import inspect
 import re
 import sys
 import sysconfig
+import threading
 import traceback
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from . import syntax
 from .errors import KozyriError, suggest
 
 CODE_SPEC = re.compile(r"(.+\.py|[\w.]+):[^\W\d][\w.<>]*")
+IN_SCRIPT = "__main__."  # `file.py:__main__.Name` runs only what the class needs of a script.
 _FILE_MODULE = "_kozyri_file_"
 _STANDARD = re.escape(sysconfig.get_path("stdlib"))
 _LIBRARY = re.compile(rf"^<frozen|^{_STANDARD}|[/\\](site|dist)-packages[/\\]")
@@ -25,6 +29,7 @@ _LIBRARY = re.compile(rf"^<frozen|^{_STANDARD}|[/\\](site|dist)-packages[/\\]")
 # The classes that this process was handed, by spec. A notebook's cannot be imported by name.
 handed_in: dict[str, Any] = {}
 _sources: dict[str, bytes] = {}  # of users' modules, as they were when they last ran
+_importing = threading.RLock()
 _own: contextvars.ContextVar[dict[str, Any]] = contextvars.ContextVar("handed_in")
 
 
@@ -48,8 +53,32 @@ def spec_of(cls: type) -> str:
     return spec
 
 
+def take_latest(spec: str) -> None:
+    """Let a spec mean the class that has its name now, unless this call was handed another."""
+    where, _, name = spec.rpartition(":")
+    if spec not in _own.get({}) and hasattr(sys.modules.get(where), name):
+        handed_in.pop(spec, None)
+
+
+def file_of(value: Any) -> Path | None:
+    """The user's file of a module, class or function. None for a library's, or a notebook's."""
+    name = value.__name__ if isinstance(value, ModuleType) else value.__module__
+    # A worker's `__main__` is not the script, but the functions that it was sent know their file.
+    functions = filter(inspect.isfunction, [value, *vars(value).values()])
+    modules = [*(f.__globals__ for f in functions), getattr(sys.modules.get(name), "__dict__", {})]
+    file = next((each.get("__file__") for each in modules if each.get("__name__") == name), None)
+    is_own = file and file.endswith(".py") and not is_library(file)
+    return Path(str(file)).resolve() if is_own else None
+
+
 def is_library(file: str) -> bool:
     return bool(_LIBRARY.search(file))
+
+
+def package_root(file: Path) -> Path:
+    """The folder from which a file is imported: its own, or the one that holds its package."""
+    folders = (folder for folder in file.parents if not (folder / "__init__.py").is_file())
+    return next(folders, file.parent)
 
 
 def import_object(spec: str, what: str, error: type[KozyriError] = KozyriError) -> Any:
@@ -63,9 +92,11 @@ def import_object(spec: str, what: str, error: type[KozyriError] = KozyriError) 
     with naming_errors(f"{what} {spec} could not be imported", error):
         if where.endswith(".py"):
             path = Path(where).expanduser().resolve()
-            module = _import_file(path, path.read_bytes())
+            only = name.removeprefix(IN_SCRIPT) if name.startswith(IN_SCRIPT) else ""
+            module = _import_file(path, path.read_bytes(), only)
+            name = only.rpartition("<locals>.")[2] or name
         else:
-            _search_in(Path.cwd())
+            search_in(Path.cwd())
             module = _import_module(where)
     try:
         return functools.reduce(getattr, name.split("."), module)
@@ -97,17 +128,59 @@ def _import_module(name: str) -> ModuleType:
 
 
 @functools.cache
-def _import_file(path: Path, source: bytes) -> ModuleType:
-    """Run a file once for each content that it has, so that a notebook sees an edit."""
-    name = _FILE_MODULE + hashlib.sha256(bytes(path) + source).hexdigest()[:16]
+def _import_file(path: Path, source: bytes, only: str) -> ModuleType:
+    """Run a file, or `only` what one class needs of it.
+
+    It runs once for each content that it has, so that a notebook sees an edit.
+    """
+    name = _FILE_MODULE + hashlib.sha256(bytes(path) + source + only.encode()).hexdigest()[:16]
     module = sys.modules[name] = ModuleType(name)
-    module.__file__ = str(path)
-    _search_in(path.parent)
-    exec(compile(source, path, "exec"), vars(module))
+    module.__file__, tree = str(path), ast.parse(source, path)
+    if only:
+        tree = ast.Module(syntax.needed(tree, [only]), [])
+    dots = max((dots for dots, _ in syntax.imported(tree.body)), default=0)
+    root = min(package_root(path), path.parents[min(dots, len(path.parents) - 1)])
+    if dots:
+        module.__package__ = ".".join(path.parent.relative_to(root).parts)
+    with _neighbours_first([path.parent, root]):
+        exec(compile(tree, path, "exec"), vars(module))
     return module
 
 
-def _search_in(folder: Path) -> None:
+@contextlib.contextmanager
+def _neighbours_first(folders: list[Path]) -> Iterator[None]:
+    """In this block, a module in these folders wins over the user's others of that name.
+
+    Two agents or networks from two folders may each have a `helpers.py`.
+    """
+
+    def is_namesake(name: str, module: ModuleType) -> bool:
+        file = inspect.getattr_static(module, "__file__", None)
+        if name in ("__main__", "kozyri") or not isinstance(file, str) or is_library(file):
+            return False
+        own = [each / end for each in folders for end in (f"{name}.py", f"{name}/__init__.py")]
+        return any(map(Path.is_file, own)) and Path(file).resolve() not in map(Path.resolve, own)
+
+    with _importing:
+        for folder in folders:
+            search_in(folder)
+        before, loaded = sys.path.copy(), sys.modules.copy()
+        names = {name for name, module in loaded.items() if is_namesake(name, module)}
+        hidden = {name: sys.modules.pop(name) for name in loaded if name.split(".")[0] in names}
+        first = [*(entry for entry in before if is_library(f"{entry}/")), *map(str, folders)]
+        sys.path[:0] = first
+        try:
+            yield
+        finally:
+            for entry in first:
+                with contextlib.suppress(ValueError):
+                    sys.path.remove(entry)
+            for name in [name for name in sys.modules if name.split(".")[0] in names]:
+                del sys.modules[name]
+            sys.modules.update(hidden)
+
+
+def search_in(folder: Path) -> None:
     """Add a folder to the import path.
 
     It stays there, since the code may import its neighbours late, and comes last, to hide nothing.

@@ -141,23 +141,45 @@ def _saved_config(run: Path) -> Json:
 
 # Run folders. The data has the content of run.json as `about`, and the logged rows as `metrics`.
 
+_FIXED_AGENT = re.compile(
+    r"self|past|random|greedy|counter|solver|ismcts(:\d.*)?|(level|champion):\d+", re.IGNORECASE
+)
+
 
 def _note_methods_and_add_up_time(run: Json, path: Path) -> None:
-    """Runs that differ only in a removed key stay different settings, by their `sources`.
+    """Note the run's removed methods, and that it has no copy of the user's code.
 
     The first release also logged the clock of the process, which began again at each resume.
     """
     if path.with_name("config.yaml").exists():
-        ppo = _saved_config(path.parent).get("ppo") or {}
-        methods = {f"ppo.{key}": str(ppo[key]) for key in _REMOVED_KEYS if key in ppo}
-        run["about"]["sources"] = {**run["about"].get("sources", {}), **methods}
-        removed = [f"ppo.{key}={value}" for key, value, _ in _removed_methods(ppo)]
-        run["about"]["removed_methods"] = removed
+        config, about = _saved_config(path.parent), run["about"]
+        is_ppo = config.get("algorithm") not in ("sb3", "dmc") and config.get("ppo")
+        # Before there was a key for it, Adam trained the critic.
+        ppo = {"critic_optimizer": "adam", **config["ppo"]} if is_ppo else {}
+        about["removed_methods"] = [f"ppo.{key}={value}" for key, value, _ in _removed_methods(ppo)]
+        about["sources"] = _known_sources(config, about.get("sources", {}))
     earlier = previous = 0.0
     for row in run["metrics"]:
         if (clock := row.get("process/cpu_seconds")) is not None:
             earlier += previous if clock < previous else 0
             row["process/cpu_seconds"], previous = earlier + clock, clock
+
+
+def _known_sources(config: Json, recorded: Json) -> Json:
+    """Release 0.4 noted digests of code, but they missed edits. Earlier ones noted nothing."""
+    known = {name: v for name, v in recorded.items() if not name.startswith("the code of")}
+    networks = [("network", v.get("network", "")) for v in config.values() if isinstance(v, dict)]
+    for what, spec in [("algorithm", config.get("algorithm", "")), *networks]:
+        if ":" in spec and not spec.startswith("kozyri."):
+            known[f"the code of the {what}"] = "unknown"
+    if (start := config.get("start_from")) and not _FIXED_AGENT.fullmatch(start):
+        known.setdefault("the weights of start_from", "unknown")
+    for spec, share in ((config.get("pool") or {}).get("opponents") or {}).items():
+        name = f"the opponent {_unshadowed(spec)}"
+        is_declared = re.match("declared:(?!llm:)", known.get(name, "declared:"))
+        if share and is_declared and not _FIXED_AGENT.fullmatch(_unshadowed(spec)):
+            known[name] = "unknown"
+    return known
 
 
 # Checkpoints, web series and leagues. The data is the header, the JSON and the open database.
@@ -545,7 +567,12 @@ def _as_tensor(data: Any) -> Any:
 MIGRATIONS: dict[str, dict[int, Callable[[Any, Path], None]]] = {
     "config": {1: _clamp_counts, 2: _only_added_fields, 3: _keep_one_method},
     "run folder": {1: _note_methods_and_add_up_time},
-    "checkpoint": {1: _name_the_network, 2: _only_added_fields, 3: _only_added_fields},
+    "checkpoint": {
+        1: _name_the_network,
+        2: _only_added_fields,
+        3: _only_added_fields,
+        4: _only_added_fields,
+    },
     "resume state": {
         1: _name_fields_and_moments,
         2: _split_the_model,

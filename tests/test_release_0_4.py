@@ -133,8 +133,18 @@ def test_sweep_gets_only_its_missing_runs(cli):
     assert "4 of 4 runs in sweep-clip are finished, 2 of them just now" in said
     compared = kozyri.compare("sweep-clip", deals=2)
     groups = compared.groups
-    assert "Only 2 of the 4 runs began with ppo.choose_by=advantage" in compared.warnings[0]
-    assert sorted((group.keys["ppo.clip"], group.seeds) for group in groups) == [(0.1, 2), (0.3, 2)]
+    assert "ppo.clip=0.1 #2" in said and "ppo.choose_by=advantage" in compared.warnings[0]
+    assert [group.seeds for group in groups] == [1] * 4
+
+
+def test_runs_without_a_copy_of_their_code_are_not_pooled():
+    for seed in range(2):
+        config = shutil.copytree(SAMPLES / "own", f"s/seed-{seed}") + "/config.yaml"
+        Path(config).write_text(Path(config).read_text().replace("seed: 0", f"seed: {seed}"))
+    compared = kozyri.compare("s", deals=1)
+    assert [group.seeds for group in compared.groups] == [1, 1]
+    assert "kept no copy of the code of the algorithm" in compared.warnings[0]
+    assert kozyri.compare({"mine": "s"}, deals=1).groups[0].runs
 
 
 def test_sweep_over_a_key_of_that_release_keeps_its_settings_apart():
@@ -158,6 +168,16 @@ def test_journal_is_asked_for_no_answer_twice():
     report, expected = kozyri.rank(["mine.py:Remembering"], **JOURNAL), EXPECTED["journal"]
     assert len(Path("calls.txt").read_text()) == expected["calls"] - expected["kept"]
     assert_same(figures(report), expected["ranking"])
+    kozyri.rank(["mine.py:Remembering"], **JOURNAL)
+    assert len(Path("calls.txt").read_text()) == expected["calls"] - expected["kept"]
+
+
+def test_journal_is_not_given_to_a_subclass():
+    copy("journal.sqlite")
+    child = "from mine import Remembering\nclass Child(Remembering):\n    def move(self, turn): ..."
+    Path("child.py").write_text(child)
+    with pytest.raises(kozyri.KozyriError, match=r"the identity that child\.py:Child inherits"):
+        kozyri.rank(["child.py:Child"], **JOURNAL)
 
 
 def test_web_series_goes_on():

@@ -14,12 +14,10 @@ import psutil
 import safetensors.torch
 
 from ..agents.loading import build_agent
-from ..agents.locate import checkpoint_path
 from ..agents.neural import NetworkAgent
 from ..arena.rank import rank
 from ..engine.state import DRAW, UNFINISHED, derive_seed
 from ..nn.building import load_network, warn_if_changed
-from ..nn.checkpoint import Checkpoint
 from ..nn.growth import grown
 from ..nn.network import Network
 from ..runner.estimate import calls_in, calls_in_training, say
@@ -40,8 +38,8 @@ from .config.schema import PAST, SELF, Config
 from .distributed import Distributed, join_ranks
 from .learner import check_changed
 from .resume_state import STATE_FILE, capture, rehearse, restore, save_state
-from .run import CPU_SECONDS, LOSS_RATE, RUN_FILE, Metrics, Run, read_about, read_metrics
-from .setting import sources_to_record
+from .run import CPU_SECONDS, LOSS_RATE, RUN_FILE, Metrics, Run, read_metrics
+from .setting import Code, Sources, check_outputs_unchanged, sources_of_run
 from .trainer import EVALUATION_STREAM, Trainer
 
 Callback = Callable[[Metrics], object]
@@ -61,6 +59,7 @@ def fit(
     progress: bool = True,
     callback: Callback | None = None,
     trust_code: bool = False,
+    accept_edits: bool = False,
     **overrides: Any,
 ) -> Run:
     """Train an agent by self-play, and return its run folder.
@@ -88,6 +87,8 @@ def fit(
         callback: Gets each logged point, up to 500 in a run, as a dict with `moves` and the columns
             of `Run.metrics`. If it returns False or raises, the run saves and stops.
         trust_code: Run the classes that checkpoints in `pool.opponents` name.
+        accept_edits: Resume although your code has changed, as after you have mended a bug. The
+            run is then a setting of its own, and is pooled with neither the old nor the new code.
         **overrides: Keys of the config, which may be dotted. A dict is merged into its section, as
             in `fit("kryt", seed=1, ppo={"network": MyModule})`. Values may be NumPy's or
             OmegaConf's, and `algorithm` may be your own subclass of `Ppo` or `Learner`.
@@ -100,7 +101,7 @@ def fit(
     with keeping_classes():
         resolved = load_for_training(config, overrides, out if resume else None)
         with run_path(config, resolved, out, resume) as path:
-            return train(resolved, path, resume, progress, callback, trust_code)
+            return train(resolved, path, resume, progress, callback, trust_code, accept_edits)
 
 
 @contextlib.contextmanager
@@ -128,19 +129,22 @@ def train(
     progress: bool,
     callback: Callback | None = None,
     trust_code: bool = False,
+    accept_edits: bool = False,
+    code: Code | None = None,
 ) -> Run:
     """Train a resolved config in a folder. Under `torchrun`, every rank calls this."""
     ranks = join_ranks()
     with torch_threads(config.threads), contextlib.ExitStack() as held:
+        sources = sources_of_run(path, config, ranks, resume, trust_code, accept_edits, code)
         trainer = prepare(config, ranks, path if resume else None, trust_code)
         state: Tensors = {}
         log = None
         with ranks.together():
             if ranks.leads:
                 held.enter_context(folder.claim(path, resume))
-                state = _resume(trainer, path)
+                state = _resume(trainer, path, accept_edits)
                 if trainer.moves < config.total_moves:
-                    log = _open_folder(trainer, path, bool(state), trust_code)
+                    log = _open_folder(trainer, path, sources)
         signals = held.enter_context(deferred_signals())
         if (state := _from_leader(ranks, state)) and not ranks.leads:
             restore(trainer, state)
@@ -197,20 +201,19 @@ def _from_leader(ranks: Distributed, tensors: Tensors) -> Tensors:
     return safetensors.torch.load(ranks.share(safetensors.torch.save(copies)))
 
 
-def _open_folder(trainer: Trainer, path: Path, resumed: bool, trust_code: bool) -> folder.MetricLog:
+def _open_folder(trainer: Trainer, path: Path, sources: Sources) -> folder.MetricLog:
     """Write the files that describe the run, and return its log.
 
     `run.json` has the version of the metrics, so it is written after them. Its migration reads the
     config, so it is written before that.
     """
-    log, about = folder.MetricLog(path, trainer.moves), read_about(path)
-    sources = sources_to_record(path, trainer.config, resumed, trust_code)
-    folder.save_about(path, {**about, "sources": sources})
+    log = folder.MetricLog(path, trainer.moves)
+    folder.save_about(path, sources.record(path, trainer.moves))
     folder.save_config(path, trainer.config)
     return log
 
 
-def _resume(trainer: Trainer, path: Path) -> Tensors:
+def _resume(trainer: Trainer, path: Path, accept_edits: bool) -> Tensors:
     """Restore the leader from the run folder, and return the state, which is empty in a new one."""
     if (saved := folder.saved_state(path, trainer.config)) is None:
         return {}
@@ -219,9 +222,8 @@ def _resume(trainer: Trainer, path: Path) -> Tensors:
     except (LookupError, TypeError, ValueError, RuntimeError, OverflowError) as error:
         cause = error if isinstance(error, KozyriError) else f"it is damaged: {error!r}"
         raise KozyriError(f"cannot resume from {path / STATE_FILE}: {cause}") from None
-    if (file := checkpoint_path(path, trainer.moves)).exists():
-        with contextlib.suppress(KozyriError):  # A resume does not need the checkpoint.
-            warn_if_changed(trainer.policy(), Checkpoint.load(file))
+    if not accept_edits:
+        check_outputs_unchanged(path, trainer.policy(), trainer.moves)
     # A kill may have come between the state and its checkpoint.
     folder.save_checkpoint(path, trainer.policy(), trainer.config, trainer.moves)
     return saved.tensors

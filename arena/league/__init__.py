@@ -1,10 +1,13 @@
 """`league`: enter agents in a leaderboard that lasts, play what is missing, and rate everyone."""
 
 import contextlib
+import functools
 import shutil
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from ...agents.loading import rules_for
 from ...agents.specs import Spec, listed, name_of
@@ -18,11 +21,11 @@ from ...support.imports import forget_files
 from ...support.plain import as_plain
 from ...support.warning import listening
 from ..rank import named
-from . import pairing
+from . import pairing, ratings
 from .leaderboard import Leaderboard
 from .members import Applicant, Roster
 from .rounds import Activity, play_rounds
-from .store import FILE, Store, open_store
+from .store import FILE, Outcomes, Store, open_store
 
 DEFAULT_DEALS, MAX_DEALS = 500, 100_000
 
@@ -84,15 +87,16 @@ def league(
             store.found(first, asked or DEFAULT_DEALS)
         if (own := _same_table(store, game, players, house)) != table:
             applicants = applicants_at(own)
-        roster = _enrol(store, Roster(own, []), applicants, leaving, asked or 0)
+        roster, activity = Roster(own, []), Activity()
+        call_up = functools.cache(lambda: roster.call_up(job, opened.enter_context(_scratch(path))))
+        _enrol(store, roster, applicants, leaving, asked or 0, call_up)
 
-        activity = Activity()
         if _lacks_games(store) and store.read_only:
             roster.warnings.append(
                 f"{store.path} is read-only, so its missing games are not played."
             )
         elif _lacks_games(store):
-            roster.call_up(job, opened.enter_context(_scratch(path)))
+            call_up()
             store.enrol(roster.members, *store.settings()[1:])
             play_rounds(job, store, roster, activity)
         roster.members, (_, most, anchor) = store.members(), store.settings()
@@ -123,7 +127,8 @@ def _enrol(
     applicants: Sequence[Applicant],
     leaving: Sequence[str],
     deals: int,
-) -> Roster:
+    call_up: Callable[[], None],
+) -> None:
     """Remove and add members, all together or not at all."""
     known, (_, most, anchor) = store.members(), store.settings()
     if store.read_only:
@@ -131,7 +136,7 @@ def _enrol(
         roster.enter(applicants)
         if leaving or deals > most or len(roster.members) > len(known):
             raise KozyriError(f"cannot change {store.path}: it is read-only")
-        return roster
+        return
 
     names = [member.name for member in known]
     for name in leaving:
@@ -144,6 +149,7 @@ def _enrol(
         roster.warnings += [f"{names[n]} failed before any game, and has left." for n in gameless]
         gone |= gameless
     if gone:
+        games = store.results(len(known))
         store.remove(gone)
     roster.members = store.members()
     roster.enter(applicants)
@@ -154,14 +160,45 @@ def _enrol(
         anchor = specs.index("greedy") if "greedy" in specs else 0
     else:
         anchor -= sum(number < anchor for number in gone)
+    if leaving:
+        _check_linked(roster, games, gone, anchor, call_up)
     store.enrol(roster.members, deals, anchor)
-    return roster
+
+
+def _check_linked(
+    roster: Roster, games: Outcomes, gone: set[int], anchor: int, call_up: Callable[[], None]
+) -> None:
+    """Refuse a removal that would part members for good, because one side cannot play."""
+    size = len(roster.members)
+    old_ids = [number for number in range(size + len(gone)) if number not in gone]
+    staying = ~np.isin(games.lineups, [*gone]).any(axis=1)
+    left = games._replace(lineups=np.searchsorted(old_ids, games.lineups[staying]))
+    before = ratings.groups_of(games, size + len(gone))[old_ids]
+
+    def parted() -> list[str]:
+        after = ratings.groups_of(left, size, roster.entrants)
+        apart = (before == before[anchor]) & (after != after[anchor])
+        return [roster.members[number].name for number in np.flatnonzero(apart)]
+
+    if parted():
+        call_up()
+    if names := parted():
+        absent = [
+            m.name for number, m in enumerate(roster.members) if number not in roster.entrants
+        ]
+        raise KozyriError(
+            f"after that removal, no game would link {', '.join(names)} to "
+            f"{roster.members[anchor].name}, so they could not be ranked together. Name the agents "
+            f"that cannot play now ({', '.join(absent)}) in the same call, or remove those too"
+        )
 
 
 def _lacks_games(store: Store) -> bool:
     size = len(store.members())
-    fewest = int(pairing.hosted(store.results(size), size).min())
-    return size > 1 and fewest < store.settings()[1]
+    results = store.results(size)
+    is_split = ratings.groups_of(results, size).any()
+    is_short = pairing.hosted(results, size).min() < store.settings()[1]
+    return size > 1 and bool(is_short or is_split or store.rest_of_round(size))
 
 
 @contextlib.contextmanager

@@ -42,7 +42,8 @@ class LeagueRow:
     """One member's row in a league.
 
     Attributes:
-        rating: In Elo's points. The anchor's is 0.
+        rating: In Elo's points. The anchor's is 0. It is None, as is its interval, while no game
+            links the member to the anchor.
         low: With `high`, the 95% interval of its distance from the anchor.
         loss_rate: Against the agents that it happened to meet.
         content: A digest of its weights, code and attributes.
@@ -51,9 +52,9 @@ class LeagueRow:
     """
 
     agent: str
-    rating: float
-    low: float
-    high: float
+    rating: float | None
+    low: float | None
+    high: float | None
     loss_rate: float | None
     games: int
     content: str
@@ -66,7 +67,7 @@ class Leaderboard(Report):
     """What `league` returns. `save(folder)` writes a page, `league.json` and two CSV files.
 
     Attributes:
-        ranking: The members, best first.
+        ranking: The members, best first. Any that have no rating come last.
         gaps: Between neighbours, in points.
         cross_play: As in a ranking.
         rules: The league's table.
@@ -107,11 +108,16 @@ class Leaderboard(Report):
     ) -> Self:
         names, size = [member.name for member in roster.members], len(roster.members)
         fitted, after = ratings.fit(results, size), _losses_after(results, size)
+        groups = ratings.groups_of(results, size)
+        if anchor not in results.lineups and len(results.lineups):  # It has sat out so far.
+            anchor = int(results.lineups.min())
         values, margins = (
             (fitted.values - fitted.values[anchor]).tolist(),
             (Z * fitted.errors()).tolist(),
         )
-        order = sorted(range(size), key=lambda number: -round(values[number], 6))
+        unrated = np.flatnonzero(groups != groups[anchor]).tolist()
+        rated = sorted({*range(size)} - {*unrated}, key=lambda n: (-round(values[n], 6), n))
+        order = rated + unrated
         seats, lost = after[:2].sum(axis=2)
 
         def rating(i: int) -> LeagueRow:
@@ -122,6 +128,8 @@ class Leaderboard(Report):
             low, high = values[i] - margins[i][anchor], values[i] + margins[i][anchor]
             member = roster.members[i]
             about = member.content, member.identity, member.illegal_moves
+            if i in unrated:
+                return LeagueRow(names[i], None, None, None, rate, games, *about)
             return LeagueRow(names[i], values[i], low, high, rate, games, *about)
 
         def gap(a: int, b: int) -> Gap:
@@ -134,9 +142,12 @@ class Leaderboard(Report):
         slips = {m.name: Usage(illegal_moves=m.illegal_moves) for m in roster.members}
         interrupted, stopped = job.stop is not None, [*filter(None, [job.refusal])]
         stopped += ["Interrupted: the next call plays the games that are missing."] * interrupted
+        if unrated:
+            apart = ", ".join(names[number] for number in unrated)
+            stopped.append(f"No game links {apart} to {names[anchor]} yet, so there is no rating.")
         return cls(
             tuple(map(rating, order)),
-            tuple(itertools.starmap(gap, itertools.pairwise(order))),
+            tuple(itertools.starmap(gap, itertools.pairwise(rated))),
             cross_play_of(after, places, places),
             roster.rules,
             names[anchor],
@@ -166,17 +177,17 @@ class Leaderboard(Report):
         return {**data, **about, **self.rules.to_dict()}
 
     def _blocks(self) -> list[Block]:
-        verdicts = [*("yes" if gap.distinct else "unsure" for gap in self.gaps), ""]
+        verdicts = ["yes" if gap.distinct else "unsure" for gap in self.gaps]
         rows = [
             [
                 row.agent,
-                f"{row.rating:+.0f}",
-                "anchor" if row.agent == self.anchor else f"{row.low:+.0f} to {row.high:+.0f}",
+                "-" if row.rating is None else f"{row.rating:+.0f}",
+                "anchor" if row.agent == self.anchor else _interval(row),
                 "-" if row.loss_rate is None else f"{row.loss_rate:.1%}",
                 f"{row.games:,}",
-                verdict,
+                verdict or "",
             ]
-            for row, verdict in zip(self.ranking, verdicts, strict=True)
+            for row, verdict in itertools.zip_longest(self.ranking, verdicts)
         ]
         header = ["agent", "rating", "95% interval", "loss rate", "games", "above the next"]
         heat_map, matrix = cross_play_blocks(self.cross_play, self.rules.players)
@@ -190,6 +201,10 @@ class Leaderboard(Report):
             matrix if len(rows) <= _WIDEST_MATRIX else ["The report has the cross-play matrix."],
             *usage_tables(self.usage),
         ]
+
+
+def _interval(row: LeagueRow) -> str:
+    return "-" if row.rating is None else f"{row.low:+.0f} to {row.high:+.0f}"
 
 
 def _losses_after(results: Outcomes, members: int) -> Array:

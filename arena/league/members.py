@@ -12,7 +12,14 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from ...agents.base import Agent
-from ...agents.identity import BY_MOVES, caveat, content_of, declared_identity
+from ...agents.content import content_of
+from ...agents.identity import (
+    UNREPEATABLE,
+    declared_identity,
+    declares_all,
+    earlier_identity,
+    without_source,
+)
 from ...agents.search.agent import SearchAgent
 from ...agents.specs import Spec
 from ...agents.user import UserAgent
@@ -26,7 +33,10 @@ from .store import Member
 
 MAX_MEMBERS = 500
 _OURS = re.compile(r"random|greedy|counter|solver|ismcts(:\d[\w,.]*)?|level:\d+")
-_IF_ANOTHER = "If it is another agent, give it an attribute `identity`, or --remove the old entry."
+_UNREPEATABLE = (
+    "does not repeat its moves for the same seed, so the league cannot know it again. Let it "
+    'take a seed, or give it an attribute such as identity = "v1"'
+)
 
 
 class Applicant(NamedTuple):
@@ -36,13 +46,17 @@ class Applicant(NamedTuple):
     entrant: Entrant
     content: str
     identity: str
+    earlier: str  # its identity in a league of an earlier release
 
     @classmethod
     def of(cls, job: Job, name: str, spec: Spec, rules: Rules) -> Self:
         with seeded_globals(0):
             entrant = job.enter(spec, rules)
-        name = printable(name)
-        return cls(name, entrant, content_of(entrant.agent), job.identify(entrant, name))
+        name, content = printable(name), content_of(entrant.agent)
+        identity = job.identify(entrant, name)
+        return cls(
+            name, entrant, content, identity, earlier_identity(entrant.agent, name, identity)
+        )
 
     @property
     def agent(self) -> Agent:
@@ -58,25 +72,35 @@ class Applicant(NamedTuple):
         return self.agent.inner if isinstance(self.agent, UserAgent) else self.agent
 
     @property
-    def is_certain(self) -> bool:
-        """Whether its identity tells it from all others. Trial games may miss a rare move."""
-        return isinstance(self.inner, Agent) or declared_identity(self.agent) is not None
+    def is_ours(self) -> bool:
+        """Whether no user's code is part of it."""
+        return without_source(self.identity) == self.identity
 
     def has_name_of(self, member: Member) -> bool:
         return first_name(member) == self.name or member.name == self.name
 
     def may_be(self, member: Member) -> bool:
-        if member.identity is not None:
-            return member.identity == self.identity
-        # Two settings of one user's class may have the same content.
         by_name = self.has_name_of(member) or (self.text is not None and member.spec == self.text)
-        return member.content == self.content and (isinstance(self.inner, Agent) or by_name)
+        by_content, declared = member.content == self.content, declared_identity(self.agent)
+        if member.identity is None:  # Two settings of one user's class may have the same content.
+            return by_content and (isinstance(self.inner, Agent) or by_name)
+        if member.identity == self.identity:
+            # Two people's files and classes may have the same names, and both declare "v1".
+            is_doubtful = declared and not (self.is_ours or by_name or by_content)
+            return not is_doubtful and not self.identity.startswith(UNREPEATABLE)
+        # An earlier release did not note the source, but only the content.
+        by_word = by_name and declared is not None and declares_all(self.agent)
+        return member.identity == self.earlier and (by_content or by_word)
 
     def is_copy_of(self, other: "Applicant") -> bool:
         """Whether two that have one identity are one agent. A wrong no only costs some games."""
         import joblib
 
-        if self.is_certain or self.entrant.spec.is_same(other.entrant.spec):
+        if (
+            self.is_ours
+            or isinstance(self.inner, Agent)
+            or self.entrant.spec.is_same(other.entrant.spec)
+        ):
             return True
         with contextlib.suppress(Exception):  # An agent need not be picklable.
             states = (joblib.hash(vars(each.inner)) for each in (self, other))
@@ -123,10 +147,7 @@ class Roster:
             if (number := likeliest(applicant, self.members, others)) is None:
                 number = self._add(applicant, seated)
             elif not applicant.has_name_of(member := self.members[number]):
-                doubt = "" if applicant.is_certain else f" {_IF_ANOTHER}"
-                self.warnings.append(f"{applicant.name} is in the league as {member.name}.{doubt}")
-            elif not applicant.is_certain:
-                self.warnings += _doubts(member, applicant)
+                self.warnings.append(f"{applicant.name} is in the league as {member.name}.")
             if number not in seated:
                 self._seat(number, seated.setdefault(number, applicant))
 
@@ -139,7 +160,10 @@ class Roster:
                     spec = Spec.parse(_stored_spec(member, file, job.trust_code))
                     applicant = Applicant.of(job, first_name(member), spec, self.rules)
                     if not applicant.may_be(member):
-                        raise KozyriError("it has changed since it entered")
+                        is_lost = applicant.identity.startswith(UNREPEATABLE)
+                        raise KozyriError(
+                            f"it {_UNREPEATABLE}" if is_lost else "it has changed since it entered"
+                        )
                 except KozyriError as error:
                     if declined(error) is None:
                         advice = f"Mend it, or take it out with --remove {member.name}"
@@ -147,7 +171,6 @@ class Roster:
                     cause = str(error).replace(str(file), "it").splitlines()[0]
                     self.warnings.append(f"{member.name} keeps its results, but sat out: {cause}.")
                 else:
-                    self.warnings += [] if applicant.is_certain else _doubts(member, applicant)
                     self._seat(number, applicant)
 
     def _add(self, applicant: Applicant, seated: dict[int, Applicant]) -> int:
@@ -155,22 +178,20 @@ class Roster:
             raise KozyriError(f"a league has room for {MAX_MEMBERS} agents")
         names = [member.name for member in self.members]
         *_, label = distinct([*names, applicant.name])
-        if label != applicant.name and names.index(applicant.name) not in seated:
+        if applicant.identity.startswith(UNREPEATABLE):
+            self.warnings.append(f"{label} {_UNREPEATABLE}.")
+        elif label != applicant.name and names.index(applicant.name) not in seated:
             self.warnings.append(f"{applicant.name} has changed, and enters anew as {label}.")
-        twins = [names[n] for n, other in seated.items() if other.identity == applicant.identity]
-        if twins and applicant.identity.startswith(BY_MOVES):
-            self.warnings.append(f"{label} made the same moves as {twins[0]} in the trial games.")
         self.members.append(Member(label, applicant.content, *self._kept(applicant)))
         return len(names)
 
     def _seat(self, number: int, applicant: Applicant) -> None:
         member = self.members[number]
         content = applicant.content if applicant.has_name_of(member) else member.content
-        self.members[number] = member._replace(
-            content=content, identity=applicant.identity, failed=False
-        )
+        is_lost = applicant.identity.startswith(UNREPEATABLE) and member.identity is not None
+        identity = member.identity if is_lost else applicant.identity
+        self.members[number] = member._replace(content=content, identity=identity, failed=False)
         self.entrants[number] = applicant.entrant
-        self.warnings += filter(None, [caveat(member.name, applicant.identity)])
 
     def _kept(self, applicant: Applicant) -> tuple[str | None, bytes | None]:
         """The spec and the checkpoint that the league stores for it."""
@@ -198,14 +219,3 @@ def _stored_spec(member: Member, file: Path, trust_code: bool) -> str:
     if not (_OURS.fullmatch(member.spec.lower()) or trust_code):
         raise KozyriError(f"name it again, or pass --trust-code to load {member.spec}")
     return member.spec
-
-
-def _doubts(member: Member, applicant: Applicant) -> list[str]:
-    """A warning, if a user's agent is taken for a member on less than full evidence."""
-    if member.identity is None:
-        why = "an earlier release entered it with the same code and attributes"
-    elif member.content != applicant.content:
-        why = "it has other code or attributes, but made the same moves in the trial games"
-    else:
-        return []
-    return [f"{member.name} keeps its results: {why}. {_IF_ANOTHER}"]

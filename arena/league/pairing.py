@@ -10,7 +10,7 @@ from scipy.special import ndtr
 
 from ...agents.base import Agent
 from ...engine.state import Array, derive_seed
-from .ratings import Ratings
+from .ratings import Ratings, groups_of
 from .store import Fixture, Outcomes
 
 _GUESTS = 301  # A ranking uses other streams of a seed.
@@ -61,8 +61,31 @@ def next_round(
             lineup = [host, *random.permutation(seated).tolist()]
             fixtures.append(Fixture(lineup, range(first, first + size)))
             first += size
+    if not fixtures:
+        return _links(results, agents, members, deals, anchor, next_deals)
     # The hosts take turns, so that a part of a round rates them all.
     return sorted(fixtures, key=lambda due: due.deals.start - next_deals[due.lineup[0]])
+
+
+def _links(
+    results: Outcomes,
+    agents: Mapping[int, Agent],
+    members: int,
+    deals: int,
+    anchor: int,
+    next_deals: Sequence[int],
+) -> list[Fixture]:
+    """Further deals between groups that never met, as after the member between them has left."""
+    groups, players = groups_of(results, members), results.lineups.shape[1]
+    envoys = {groups[number]: number for number in sorted(agents, key=lambda n: (n == anchor, -n))}
+    guest = envoys.get(groups[anchor], min(agents, default=anchor))
+    size = _SLOW_DEALS if any(agents[number].slow for number in envoys.values()) else _MOST_DEALS
+    fixtures = []
+    for host in sorted(number for number in envoys.values() if groups[number] != groups[guest]):
+        lineup, end = np.resize([host, guest], players).tolist(), next_deals[host] + deals
+        starts = range(next_deals[host], end, size)
+        fixtures += [Fixture(lineup, range(first, min(first + size, end))) for first in starts]
+    return fixtures
 
 
 def _guests(

@@ -4,10 +4,12 @@ With two players that is Elo's model. A draw or an unfinished game shares the bl
 """
 
 import math
+from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
+from scipy.sparse.csgraph import connected_components
 from scipy.special import log_softmax
 
 from ...engine.state import Array
@@ -36,6 +38,17 @@ def blames_by_place(results: Outcomes) -> Array:
     seats = (np.arange(players)[:, None] + np.arange(players)) % players
     blamed = results.blamed[:, :, None] >> seats & 1
     return blamed / blamed.sum(axis=2, keepdims=True)  # type: ignore[no-any-return]
+
+
+def groups_of(results: Outcomes, members: int, together: Collection[int] = ()) -> Array:
+    """(members,): a label that is the same for those whom games link, directly or through others.
+
+    Ratings compare only within a group. Those in `together` count as linked.
+    """
+    met = np.zeros((members, members), bool)
+    met[results.lineups[:, :1], results.lineups] = met[np.ix_([*together], [*together])] = True
+    labels: Array = connected_components(met, directed=False)[1]
+    return labels
 
 
 def fit(results: Outcomes, members: int) -> Ratings:

@@ -1,17 +1,18 @@
 import dataclasses
+import functools
 import random
 import threading
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import kozyri
-from kozyri.agents.bytecode import code_of
-from kozyri.agents.identity import caveat, identity_of
+from kozyri.agents.identity import earlier_identity, identity_of, without_source
 
 
-def who(spec, name="", **table):
-    return identity_of(kozyri.load_agent(spec, **table), name)
+def who(spec, **table):
+    return identity_of(kozyri.load_agent(spec, **table))
 
 
 @dataclasses.dataclass
@@ -43,13 +44,19 @@ def test_settings_count_wherever_they_are_kept_and_however_late_they_show():
     assert len({who(Picker(choose)) for choose in choices}) == len(choices)
 
 
-def test_identity_is_that_of_the_moves_alone_and_never_changes():
+def test_agents_that_move_alike_differ_by_their_source_and_values():
     class Other:
         def act(self, observation):
             return observation["action_mask"].argmax()
 
+    used, rare = Picker(), Picker()
+    rare.settings = Settings(7)
+    kozyri.rank([used], vs="greedy", deals=1, max_moves=9)
+    assert who(Picker) == who(Picker(), seed=5) == who(used)
+    found = {*map(who, (Picker, Other, rare))}
+    assert len(found) == 3
     # Leagues and journals store these.
-    assert who(Picker) == who(Picker(), seed=5) == who(Other) == "moves:ebb2f29122abbf8d97003ffa"
+    assert {*map(without_source, found)} == {"moves:ebb2f29122abbf8d97003ffa"}
     assert who("champion:2") == "weights:6c99a2cf58b617bf267a7b59"
 
 
@@ -80,25 +87,140 @@ def test_declared_and_costly_agents_are_never_asked(monkeypatch):
             raise AssertionError
 
     monkeypatch.setattr("kozyri.agents.identity.probe", None)
-    assert who(Paid) == "declared:model-2"
+
+    class Child(Paid): ...
+
+    assert without_source(who(Paid)) == "declared:model-2" != without_source(who(Child))
     specs = "search:50", "search:51", "search:50:champion:1", "ismcts", "ismcts:999", "champion"
     assert len({*map(who, specs)}) == len(specs)
 
 
 def test_attribute_of_that_name_for_another_use_declares_nothing():
     (agent := Picker()).identity, agent.lock = np.eye(3), threading.Lock()
-    assert who(agent) == who(Picker)
+    assert without_source(who(agent)) == without_source(who(Picker))
 
 
-@pytest.mark.parametrize("share", [1, 0.05])
-def test_agent_that_does_not_repeat_is_known_by_its_name_with_a_warning(share):
-    own, calls = random.Random(0), []
-    agent = Picker(lambda turn: calls.append(1) or -(own.random() < share / 2))
-    first = who(agent, "a")
-    assert len(calls) < 50 or share < 1
-    assert first == who(agent, "a") != who(agent, "b")
-    assert "does not repeat" in caveat("a", first)
-    assert caveat("a", who(Picker)) is None
+class Remote:
+    identity = "v1"
+
+    def __init__(self, model="a"):
+        self.model, self.calls = model, 0
+
+    def use(self, model):
+        self.model = model
+
+    def move(self, turn):
+        self.calls += 1
+        return turn.legal_moves[0]
+
+
+def test_declared_identity_speaks_for_its_own_class_alone():
+    class Child(Remote): ...
+
+    class Stranger:
+        identity, move = "v1", Remote.move
+
+    class Wrapper:
+        def __init__(self, inner):
+            self.inner = inner
+
+        def __getattr__(self, name):
+            return getattr(self.inner, name)
+
+    def class_for(model):
+        class Made:
+            identity = "v1"
+
+            def move(self, turn):
+                return model
+
+        return Made
+
+    agents = Remote("a"), Remote("b"), Child, Stranger, Wrapper(Remote()), Wrapper(Remote("b"))
+    agents += functools.partial(Remote, "c"), lambda: Remote("d"), class_for(1), class_for(2)
+    assert len({*map(who, agents)}) == len(agents)
+    kozyri.rank([used := Remote("b")], vs="greedy", deals=1, max_moves=9)
+    assert who(used) == who(lambda: Remote("b"))
+
+    first, second = Remote("port 1"), Remote("port 2")
+    first.identity = second.identity = "v1"
+    assert who(first) == who(second)
+
+
+PAID = """
+class Paid:
+    identity = "v1"
+
+    def __init__(self):
+        self.timeout = 1
+
+    def move(self, turn):
+        return turn.legal_moves[0]
+
+class Child(Paid):
+    def move(self, turn):
+        return turn.legal_moves[-1]
+"""
+
+
+def test_edit_keeps_a_declared_identity_but_not_an_inherited_one():
+    Path("paid.py").write_text(PAID)
+    Path("other.py").write_text(PAID)
+    paid, child = who("paid.py:Paid"), who("paid.py:Child")
+    assert who("other.py:Paid") != paid
+    Path("paid.py").write_text(PAID.replace("= 1", "= 2").replace("[0]", "[-1]"))
+    assert (who("paid.py:Paid"), who("paid.py:Child")) == (paid, child)
+    Path("paid.py").write_text(PAID.replace("[-1]", "[0]"))
+    assert who("paid.py:Child") != child
+
+
+def test_subclass_gets_neither_the_journal_nor_the_rating_of_its_parent():
+    Path("paid.py").write_text(PAID)
+    table = {"deals": 4, "ranks": 4, "max_moves": 30}
+    kozyri.rank(["paid.py:Paid"], vs="greedy", journal="j", **table)
+    alone = kozyri.rank(["paid.py:Child"], vs="greedy", **table)
+    kept = kozyri.rank(["paid.py:Child"], vs="greedy", journal="j", **table)
+    assert kept.ranking == alone.ranking
+    assert len(kozyri.league("l", ["paid.py:Paid", "paid.py:Child"], **table).ranking) == 2
+
+
+def test_agent_with_a_generator_of_its_own_is_seeded_for_the_trial():
+    class Own:
+        def __init__(self):
+            self.random, self.born = np.random.default_rng(), random.SystemRandom().random()
+
+        def move(self, turn):
+            return turn.legal_moves[-(self.random.random() < float(Path("share").read_text()))]
+
+    def with_share(share):
+        Path("share").write_text(share)
+        return who(Own)
+
+    assert with_share("0.5") == with_share("0.5") != with_share("0.9")
+
+
+DICE = """
+import secrets
+
+class Dice:
+    def move(self, turn):
+        return secrets.choice(turn.legal_moves)
+"""
+
+
+def test_agent_that_does_not_repeat_is_never_taken_for_an_earlier_one():
+    Path("dice.py").write_text(DICE)
+    table = {"deals": 1, "max_moves": 9}
+    with pytest.raises(kozyri.KozyriError, match=r"does not repeat.*identity = "):
+        kozyri.rank(["dice.py:Dice"], vs="greedy", journal="j", **table)
+    kozyri.league("l", ["greedy", "dice.py:Dice"], **table)
+    board = kozyri.league("l", ["dice.py:Dice"])
+    assert len(board.ranking) == 3 and "cannot know it again" in board.warnings[0]
+    agent = kozyri.load_agent("dice.py:Dice")
+    assert (
+        earlier_identity(agent, "dice", identity_of(agent))
+        == "unrepeatable:b2237cdc20642cf7a48b4d7e"
+    )
 
 
 def test_agent_that_does_not_repeat_is_still_known_by_the_network_that_it_uses():
@@ -127,55 +249,10 @@ def test_probabilities_count_but_their_rounding_does_not():
             errors = np.random.default_rng(0).normal(0, self.error, masks.shape)
             return weights / weights.sum(axis=1, keepdims=True) * (1 + errors)
 
-    assert who(Soft(0.1)) == who(Soft(0.1, error=1e-6)) != who(Soft(0.15))
+    same, rounded, other = map(without_source, map(who, (Soft(0.1), Soft(0.1, 1e-6), Soft(0.15))))
+    assert same == rounded != other
 
 
 def test_failure_names_its_position():
     with pytest.raises(kozyri.AgentError, match=r"(?s)IndexError.*trial games.*player_0 to"):
         who(Picker(lambda turn: 99))
-
-
-SOURCE = """
-SCALE, runs = 2, 0
-
-def helper(x):
-    return x * SCALE
-
-class Base:
-    def step(self, x):
-        return x + 1
-
-class Mine(Base):
-    floor = 0
-
-    @staticmethod
-    def forward(x, shift=1):
-        global runs
-        runs += 1
-        y = helper(x)
-        return [max(y, shift) for _ in range(3)]
-"""
-
-
-@pytest.mark.parametrize(
-    ("old", "new", "same"),
-    [
-        ("global runs", '"""Words."""\n        # More.\n\n        global runs', True),
-        ("y = helper(x)\n        return [", "y = helper(x)\n\n        return [", True),
-        ("class Base:", "class Unused: ...\nclass Base:", True),
-        ("= 2, 0", "= 2, 7", True),
-        ("= 2, 0", "= 3, 0", False),
-        ("x * SCALE", "x / SCALE", False),
-        ("x + 1", "x + 2", False),
-        ("floor = 0", "floor = 1", False),
-        ("shift=1", "shift=2", False),
-        ("max(", "min(", False),
-    ],
-)
-def test_code_is_what_the_class_uses(old, new, same):
-    def digest(source):
-        exec(source, names := {"__name__": "mine"})
-        return code_of(names["Mine"])
-
-    assert old in SOURCE
-    assert (digest(SOURCE) == digest(SOURCE.replace(old, new))) == same

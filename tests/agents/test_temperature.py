@@ -3,7 +3,7 @@ import pytest
 from helpers import TINY, weights_of
 
 import kozyri
-from kozyri.agents.identity import content_of
+from kozyri.agents.content import content_of
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*other house rules")
 

@@ -67,8 +67,7 @@ def test_lookalikes_that_enter_together_keep_a_row_each():
     agents = {"a": Bot(), "b": Bot(after=500), "copy": Bot()}
     board = kozyri.league("l", agents, **SHORT)
     assert names(board) == {"a", "b"}
-    assert "b made the same moves as a" in board.warnings[0]
-    assert "copy is in the league as a" in board.warnings[1]
+    assert board.warnings == ("copy is in the league as a.",)
     board = kozyri.league("l", {"b": agents["b"], "a": agents["a"]}, deals=3)
     assert (board.games_played, board.warnings) == (2 * 2, ())
 
@@ -83,8 +82,7 @@ def test_users_code_is_known_by_its_moves_and_runs_only_when_asked_for(mine):
     mine.write_text(MINE + "# a comment\n")
     board = kozyri.league("l", ["mine.py:Mine"])
     assert (board.games_played, len(board.ranking)) == (0, 3)
-    assert "has other code or attributes, but made the same moves" in board.warnings[0]
-    assert not kozyri.league("l", ["mine.py:Mine"]).warnings
+    assert not board.warnings
 
     Path("pick").write_text("-1")
     assert "it has changed" in kozyri.league("l", deals=4, trust_code=True).warnings[0]
@@ -97,7 +95,7 @@ def test_module_that_is_edited_in_the_same_process_enters_as_the_new_code(mine, 
     mine.write_text(MINE.replace("[PICK]", "[-1]"))
     board = kozyri.league("l", ["mine:Mine"])
     assert names(board) == {"mine:Mine", "mine:Mine #2", "greedy"}
-    assert "in the league as mine:Mine #2" in kozyri.league("l", [Bot(-1)]).warnings[0]
+    assert "Bot" in names(kozyri.league("l", [Bot(-1)]))  # It only moves alike.
 
     Path("pick").write_text("-1")  # which the import of this process does not see
     mine.write_text(MINE)
@@ -113,7 +111,6 @@ def test_users_agent_from_release_0_3_keeps_its_entry(mine):
     sql("DROP TABLE notes"), sql("DROP TABLE round"), sql("PRAGMA user_version = 1")
     board = kozyri.league("l", {"mine": "mine.py:Mine", "bot": Bot(-1), "g": "greedy"})
     assert (board.ranking, board.games_played) == (before.ranking, 0)
-    assert ["an earlier release entered it" in warning for warning in board.warnings] == [True] * 2
     sql("DROP TABLE notes"), sql("PRAGMA user_version = 1")
     assert "taker" in names(kozyri.league("l", {"taker": Bot(0)}))  # of the same content as bot
 
@@ -146,6 +143,35 @@ def test_member_is_removed_with_its_games(cli):
     assert kozyri.league("l", remove="greedy").anchor == "counter"
     with pytest.raises(kozyri.KozyriError, match="would leave no agent"):
         kozyri.league("l", remove=np.array(["counter", "ismcts:2"]))
+
+
+def test_removal_never_leaves_groups_that_are_ranked_without_having_met():
+    first, second = {"a": Bot(), "b": Bot(-1)}, ["counter", "random"]
+    kozyri.league("l", {"greedy": "greedy", **first}, deals=6, max_moves=20)
+    kozyri.league("l", second)
+    games = sql("SELECT * FROM games")
+    with pytest.raises(kozyri.KozyriError, match=r"no game would link counter, random to a.*a, b"):
+        kozyri.league("l", remove="greedy")
+    assert sql("SELECT * FROM games") == games
+
+    # Now each has hosted all its deals within its own group.
+    for host, guest in ((1, 2), (2, 1), (3, 4), (4, 3)):
+        lineups = f"iif(rotation, '[{guest}, {host}]', '[{host}, {guest}]')"
+        sql(f"UPDATE games SET lineup = {lineups} WHERE host = {host}")
+    board = kozyri.league("l", first, remove="greedy")
+    assert board.games_played == 6 * 2
+    assert None not in [row.rating for row in board.ranking]
+    assert not kozyri.league("l", first).games_played
+
+
+def test_members_that_no_game_links_to_the_anchor_have_no_rating():
+    first = {"a": Bot(), "b": Bot(-1)}
+    kozyri.league("l", first, **SHORT)
+    board = kozyri.league("l", ["counter", "random"])
+    assert [row.agent for row in board.ranking if row.rating is None] == ["counter", "random"]
+    assert len(board.gaps) == 1 and "No game links counter, random to a" in str(board)
+    board.save("report")
+    assert None not in [row.rating for row in kozyri.league("l", first).ranking]
 
 
 def test_read_only_league_is_shown(cli, monkeypatch):

@@ -71,7 +71,7 @@ def test_edited_code_is_another_setting(keys, old, what):
     Path("mine.py").write_text(f"# a comment\n{MINE}\nclass Unused: ...")
     assert sweep(seeds=2, **keys).trained == 1
     Path("mine.py").write_text(MINE.replace(old, f"{old} * 1"))
-    with pytest.raises(kozyri.KozyriError, match=f"the code of the {what} .* changed"):
+    with pytest.raises(kozyri.KozyriError, match=f"the code of the {what} changed in mine.py"):
         sweep(seeds=3, **keys)
 
     kozyri.fit(SMALLEST, "s/base/seed-2", seed=2, progress=False, **keys)

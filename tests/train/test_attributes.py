@@ -246,4 +246,4 @@ def test_class_that_no_longer_fits_its_state_is_refused_by_the_attribute():
     kozyri.fit(TINY, "run", algorithm="mine.py:A", total_moves=1)
     Path("mine.py").write_text(source.replace("2, 2", "2, 3"))
     with pytest.raises(kozyri.KozyriError, match=r"cannot resume.*self\.head\.weight does not fit"):
-        kozyri.fit("run", resume=True, total_moves=2000)
+        kozyri.fit("run", resume=True, accept_edits=True, total_moves=2000)
