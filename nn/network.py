@@ -9,8 +9,8 @@ A module is built as `Module(inputs, players, **args)`, and `forward(x)` returns
     critic_features = n    the last result is (batch, n), for the critic that sees the cards
     hidden_matrices()      the weights that Muon should train
 
-A network's *fingerprint* is its outputs on fixed inputs. A checkpoint keeps it, to show that the
-module is the same when it is loaded.
+A network's *fingerprint* is its outputs on fixed inputs, under a fixed seed. A checkpoint keeps
+it, to show that the module is the same when it is loaded.
 """
 
 import contextlib
@@ -43,6 +43,7 @@ from .modules import BUILT_IN
 _NARROWEST_HIDDEN = 64  # Every head is narrower than this.
 _FINGERPRINT_ROWS = 4
 _TOLERANCE = 5e-3  # Other CPUs round otherwise, and a module may compute in bfloat16.
+_MASKED = 1e4  # A logit this far from 0 is a module's own mask, and says nothing of their scale.
 
 
 class Outputs(NamedTuple):
@@ -197,15 +198,21 @@ class Network(nn.Module):
     def forward(self, batch: Any) -> Outputs:
         """The outputs for each row of a batch, which has `inputs`, `traits` and `legal`.
 
-        Its `memory` is blank if it has none. If it has `widths`, the rows are packed sequences:
-        the first decisions of `widths[0]` sequences, then the second ones of the first
+        A recurrent network needs its `memory` too. If it has `widths`, the rows are packed
+        sequences: the first decisions of `widths[0]` sequences, then the second ones of the first
         `widths[1]`, and so on. Each starts from the memory of its first row.
         """
         if isinstance(batch, Tensor):
             raise KozyriError("a network takes a whole batch, as in self.network(batch)")
         inputs, traits, legal = map(torch.as_tensor, (batch.inputs, batch.traits, batch.legal))
         if (memory := getattr(batch, "memory", None)) is None:
-            memory = inputs.new_zeros(len(inputs), self.memory_size)
+            if self.memory_size:
+                raise KozyriError(
+                    f"network {self.name} is recurrent, and this batch has no memory. Those of "
+                    "games.play have it; elsewhere set batch.memory to each seat's last "
+                    "outputs.memory, or to zeros in a new game"
+                )
+            memory = inputs.new_zeros(len(inputs), 0)
         if self.memory_size:
             has_choice = legal.sum(dim=1, keepdim=True) > 1
             results = self._unroll(inputs, has_choice, memory, getattr(batch, "widths", None))
@@ -284,30 +291,23 @@ def _shape(result: Any) -> Any:
     return tuple(result.shape) if isinstance(result, Tensor) else brief(result)
 
 
-def fingerprint_of(network: Network) -> Fingerprint | None:
-    """The network's fingerprint, or None if its outputs are random or not finite."""
-    found = _outputs(network, seed=0)
-    usable = all(np.isfinite(part).all() for part in found.values())
-    return found if usable and _agree(found, _outputs(network, seed=1)) else None
-
-
 def fits(network: Network, fingerprint: Fingerprint | None) -> bool:
-    """Whether the network gives the outputs in a fingerprint. Any network fits None."""
-    return fingerprint is None or _agree(fingerprint, _outputs(network, seed=0))
+    """Whether the network gives the outputs in a fingerprint. Old checkpoints may have none."""
+    return fingerprint is None or _agree(fingerprint, fingerprint_of(network))
 
 
-def _outputs(network: Network, seed: int) -> Fingerprint:
+def fingerprint_of(network: Network) -> Fingerprint:
     """The inputs are part of the checkpoint format, so no library's generator makes them."""
     twin, size = network.frozen(), network.input_size  # a module may change as it is called
     noise = np.frombuffer(
         hashlib.shake_128(b"kozyri").digest(2 * _FINGERPRINT_ROWS * size), np.uint8
     )
     memory = np.zeros((_FINGERPRINT_ROWS, network.memory_size), np.float32)
-    with seeded_globals(seed, alone=True):
+    with seeded_globals(0, alone=True):
         for inputs in (noise < 64).astype(np.float32).reshape(2, _FINGERPRINT_ROWS, size):
             logits, values, memory, _ = twin.evaluate(inputs, memory)  # the second uses the memory
     return {
-        name: [[float(f"{number:.5g}") for number in row] for row in part]
+        name: [[float(f"{number:.5g}") for number in row] for row in np.nan_to_num(part)]
         for name, part in (("logits", logits), ("values", values))
     }
 
@@ -317,5 +317,6 @@ def _agree(then: Fingerprint, now: Fingerprint) -> bool:
 
 
 def _close(then: Any, now: Any) -> bool:
-    usual = np.median(np.abs(now))  # not the largest, which may be a module's own mask of -1e9
+    sizes = np.abs(now[np.abs(now) < _MASKED])
+    usual = np.median(sizes) if sizes.size else 0
     return then.shape == now.shape and np.allclose(then, now, _TOLERANCE, _TOLERANCE * usual + 1e-6)

@@ -1,7 +1,6 @@
 """Trying a module as a run will use it, so that its mistakes show before the run begins."""
 
 import copy
-import warnings
 from types import SimpleNamespace
 
 import safetensors.torch
@@ -31,12 +30,14 @@ def try_out(network: Network, device: torch.device) -> None:
         if device.type != "cpu":
             _try_on(device, network, inputs)
         _try_saving(trained)
+        check_unmixed(trained)
 
 
 def _outputs(network: Network, inputs: Tensor, widths: list[int] | None = None) -> list[Tensor]:
     traits = inputs.new_zeros(len(inputs), ACTIONS, network.trait_count, dtype=torch.int8)
     legal = inputs.new_ones(len(inputs), ACTIONS, dtype=torch.bool)
-    batch = SimpleNamespace(inputs=inputs, traits=traits, legal=legal, widths=widths)
+    memory = inputs.new_zeros(len(inputs), network.memory_size)
+    batch = SimpleNamespace(inputs=inputs, traits=traits, legal=legal, memory=memory, widths=widths)
     return list(network(batch)[:2])
 
 
@@ -45,12 +46,19 @@ def _try_playing(network: Network, inputs: Tensor) -> None:
         played = _outputs(network, inputs[:3]) + _outputs(network, inputs[:1])
     if not all(tensor.isfinite().all() for tensor in played):
         raise KozyriError(f"network {network.name} gives logits or values that are not finite")
-    exact = network.precision == torch.float32
-    if exact and not torch.allclose(played[0][:1], played[2], 1e-4, 1e-4):
-        warnings.warn(
-            f"network {network.name} answers differently when a position is alone, so it may mix "
-            "the games of a batch; attention layers need batch_first=True",
-            stacklevel=3,
+
+
+def check_unmixed(network: Network) -> None:
+    """Refuse a module whose answer for one game depends on the other games in its batch."""
+    inputs = torch.rand(5, network.input_size, generator=torch.Generator().manual_seed(0)).round()
+    answers = []
+    for rows in [0, 2, 1], [3, 2, 4]:
+        with torch.no_grad(), seeded_globals(0, alone=True):  # so that both get the same noise
+            answers.append(torch.cat(_outputs(network.frozen(), inputs[rows]), dim=1)[1])
+    if not torch.allclose(answers[0], answers[1], 1e-4, 1e-4, equal_nan=True):
+        raise KozyriError(
+            f"network {network.name} mixes the games of a batch, so its moves would depend on who "
+            "else is playing; attention and recurrent layers need batch_first=True"
         )
 
 
@@ -99,5 +107,6 @@ def _try_saving(network: Network) -> None:
         raise KozyriError(
             f"network {network.name} gives other outputs when it is built again from its weights, "
             "so its checkpoints would be another network; keep whatever is random or changes in "
-            "a parameter, or in a buffer from register_buffer"
+            "a parameter, or in a buffer from register_buffer, and draw noise from torch's global "
+            "generator"
         )

@@ -34,6 +34,7 @@ MAX_WIDTH = 1_500_000  # This limits the positions after the same number of move
 MAX_POSITIONS = 20_000_000  # This limits them all, for one seat.
 _SETTLED = 24  # After so many moves, the number of positions is taken to stay as it is.
 _BATCH = 4096
+_GLANCE, _NOISE = 16, 1e-3  # So many rows of each batch are asked again, and may differ so much.
 _SMALLER = "use --method search, or try --rule ranks=2 --rule hand_size=2 --rule max_moves=16"
 
 
@@ -44,6 +45,12 @@ def readable_policy(agent: Agent, name: str) -> Policy:
 
     def policy(observations: Array, masks: Array, seat: int) -> Array:
         if (own := agent.probabilities(observations, masks)) is not None:
+            again: Any = agent.probabilities(observations[:_GLANCE], masks[:_GLANCE])
+            if not np.allclose(own[:_GLANCE], again, atol=_NOISE):
+                raise KozyriError(
+                    f"the policy of {name} cannot be read: its probabilities are noisy; use "
+                    "--method train"
+                )
             return own
         memories = _refuse_the_past, _refuse_the_past
         turns = _Snapshots(agent.rules, observations, masks, lambda _: (seat, b""), *memories)

@@ -52,6 +52,7 @@ class Games:
         self._feature_size = network.feature_size
         self._memory = np.zeros((len(self), self._players, network.memory_size), np.float32)
         self._deals = np.zeros(len(self), np.int64)  # the deal that each memory belongs to
+        self._is_stepped = False  # whether moves were made that the memories have missed
         self._spare: dict[int, tuple[list[str], Recycler]] = {}  # by the number of rows
 
     def __len__(self) -> int:
@@ -60,13 +61,15 @@ class Games:
     def observe(self, games: Any = None) -> Batch:
         """What the movers see: the columns of a batch down to `sequences`.
 
-        It does not advance a recurrent network's memory.
+        Only `play` advances a recurrent network's memory, so after `step` it has no `memory`.
 
         Args:
             games: The numbers of some games, by default all.
         """
         rows = self._rows(games)
         self._look(rows, columns := self._blank(len(rows)))
+        if self._memory.size and self._is_stepped:
+            del columns["memory"]
         return self._batch(columns)
 
     def sample(self, log_probabilities: Tensor) -> Tensor:
@@ -87,6 +90,7 @@ class Games:
         """
         practice, rows = self._practice, self._rows(games)
         self._play(torch.as_tensor(actions).cpu().numpy(), rows)
+        self._is_stepped = True
         rewards, done = (torch.from_numpy(a[rows]) for a in (practice.rewards, practice.done))
         return rewards.to(self._device), done.to(self._device)
 

@@ -137,11 +137,38 @@ def test_change_that_shows_only_through_the_memory_is_noticed():
         kozyri.load_agent(file, trust_code=True)
 
 
-def test_module_that_plays_with_noise_is_not_taken_for_a_changed_one():
-    Path("nets.py").write_text(SOURCE.replace("body(x)", "body(x + torch.randn_like(x))"))
-    file = kozyri.save_network(import_object("nets.py:Net", "network")(368, 2), "mine", "kryt")
-    assert Checkpoint.load(file).fingerprint is None
+@pytest.mark.parametrize(
+    "change",
+    [
+        ("body(x)", "body(x + torch.randn_like(x))"),
+        ("tanh()).split", "tanh()).index_fill(1, torch.arange(30), -torch.inf).split"),
+    ],
+)
+def test_module_with_noise_or_a_mask_is_checked_like_any_other(change):
+    Path("nets.py").write_text(source := SOURCE.replace(*change))
+    module = import_object("nets.py:Net", "network")(368, 2, scale=2.0)
+    with pytest.raises(kozyri.KozyriError, match="other outputs when it is built again"):
+        kozyri.save_network(module, "mine", "kryt")
+    file = kozyri.save_network(module, "mine", "kryt", network_args={"scale": 2.0})
     assert kozyri.load_agent(file, trust_code=True)
+    Path("nets.py").write_text(source.replace("self.scale *", "-self.scale *"))
+    with pytest.raises(kozyri.KozyriError, match="no longer gives"):
+        kozyri.load_agent(file, trust_code=True)
+
+
+def test_noise_that_no_seed_repeats_is_refused():
+    noise = "torch.Generator().manual_seed(__import__('secrets').randbits(32))"
+    Path("nets.py").write_text(SOURCE.replace("(x).", f"(x + torch.rand(368, generator={noise}))."))
+    with pytest.raises(kozyri.KozyriError, match="other outputs"):
+        kozyri.save_network(import_object("nets.py:Net", "network")(368, 2), "mine", "kryt")
+
+
+def test_noisy_policy_has_no_exact_best_response():
+    Path("nets.py").write_text(SOURCE.replace("body(x)", "body(x + torch.randn_like(x))"))
+    module = import_object("nets.py:Net", "network")(368, 2)
+    file = kozyri.save_network(module, "mine", "kryt", ranks=2, hand_size=2, max_moves=4)
+    with pytest.raises(kozyri.KozyriError, match="probabilities are noisy"):
+        kozyri.exploit(file, method="exact", trust_code=True)
 
 
 @pytest.mark.parametrize("junk", [3, {}, {"logits": "a", "values": []}, {"logits": 1, "values": 2}])

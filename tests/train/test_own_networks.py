@@ -265,9 +265,20 @@ def test_run_from_another_system_resumes_when_its_class_is_named_again(monkeypat
     assert run.moves > before
 
 
-def test_defaults_are_recorded_and_mixing_the_games_of_a_batch_is_noticed():
-    with pytest.warns(UserWarning, match="Mixing.*batch_first"):
-        assert trainer_of("nets.py:Mixing").policy().architecture.args == {"heads": 2}
+def test_module_that_mixes_the_games_of_a_batch_is_refused():
+    with pytest.raises(kozyri.KozyriError, match=r"Mixing mixes the games.*batch_first"):
+        trainer_of("nets.py:Mixing")
+
+
+def test_recurrent_network_is_never_asked_without_its_memory():
+    trainer = trainer_of("gru")
+    network, seen = trainer.policy(), trainer.games.observe()
+    trainer.games.step(seen.actions[range(len(seen)), seen.legal.byte().argmax(dim=1)])
+    for batch in seen.only("inputs", "traits", "legal"), trainer.games.observe():
+        with pytest.raises(kozyri.KozyriError, match="this batch has no memory"):
+            network(batch)
+        batch.memory = network(seen).memory
+        network(batch)
 
 
 def test_callback_sees_every_point_and_its_failure_costs_nothing():

@@ -14,8 +14,6 @@ from kozyri.nn.checkpoint import Checkpoint
 from kozyri.support import randomness
 from kozyri.train import folder
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*answers differently")
-
 
 class Dropping(torch.nn.Linear):
     """It draws as it plays and as it learns, and lets other threads in between."""
