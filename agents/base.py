@@ -46,6 +46,14 @@ class Agent(ABC):
         return self.needs_turns
 
     @property
+    def runs_users_code(self) -> bool:
+        """If not, it draws nothing from the global generators."""
+        network = getattr(self, "network", None)
+        if network is not None and (not network.architecture.built_in or network.hooks()):
+            return True
+        return any(v.runs_users_code for v in vars(self).values() if isinstance(v, Agent))
+
+    @property
     def parts(self) -> tuple["Agent", ...]:
         """The agents that it passes whole batches on to."""
         return ()
@@ -60,6 +68,10 @@ class Agent(ABC):
         """The attributes that `Saver` keeps when a user's object holds this agent."""
         own = "random", "_seed", "_agent"
         return {k: v for k, v in vars(self).items() if k in own or isinstance(v, Agent)}
+
+    def seated(self) -> "Agent":
+        """Who plays one seat for one series: itself, or a copy if it may keep a game on `self`."""
+        return self
 
     @contextlib.contextmanager
     def drawing_from(self, random: Any) -> Iterator[None]:
@@ -101,6 +113,10 @@ class Agent(ABC):
 
     def restart(self, seed: int) -> None:
         """Return to the state of an agent that was just built with this seed."""
+        self.reseed(seed)
+
+    def redraw(self, seed: int) -> None:
+        """Start its random numbers afresh, while games are under way."""
         self.reseed(seed)
 
     def move(self, turn: Turn) -> int:

@@ -182,7 +182,12 @@ def awaited(value: Any) -> Any:
         return value
     with _starting:
         future = asyncio.run_coroutine_threadsafe(_settled(value), _loop())
+    done: queue.SimpleQueue[object] = queue.SimpleQueue()
+    future.add_done_callback(done.put)
     try:
+        while not future.done():  # A wait on the future itself would lend the global generators.
+            with contextlib.suppress(queue.Empty):
+                done.get(timeout=0.2)
         result, error = future.result()
     finally:
         future.cancel()

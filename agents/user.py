@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import inspect
-import random
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
@@ -12,22 +12,31 @@ import numpy as np
 from ..engine.cards import ACTION_NAMES, ACTIONS, as_action, find_action
 from ..engine.legality import as_actions, describe_action
 from ..engine.rules import Rules
-from ..engine.state import Array, Seed
-from ..engine.turn import Ending, Turn, Turns
+from ..engine.state import Array, Seed, derive_seed
+from ..engine.turn import Ending, Memory, Turn, Turns
 from ..support.arguments import as_count
 from ..support.errors import AgentError, KozyriError
 from ..support.imports import naming_errors
-from ..support.randomness import seeded_globals
+from ..support.randomness import holding_globals, seeded_globals
+from ..support.saver import Saver, UnsavableError
+from ..support.saver.parts import MISSING, attributes, has_state_dict, set_attribute, unsaved
 from .base import Agent
 from .calls import MAX_CONCURRENCY, Call, Dialogue, Dispatcher, Reply, Speaker, awaited
+from .copies import Original, differences, draws, named_by, seed_generator
+from .tallies import Instance
 
 _ILLEGAL = "illegal: "  # It starts the text of a reply that was no legal move.
+_NO_COPY = (
+    "cannot be copied, and each game needs its own. Write a plain class with move(turn) or "
+    "act(observation), which may keep this object as an attribute for all games to share. Copying"
+)
 
 
 class UserAgent(Agent):
     """Wraps any object that has `act` or `move`, and checks its moves, since the engine does not.
 
     A class or factory is called again on `restart`, and for each new seed if it takes one.
+    In our games an agent that is asked move by move does not play itself: `seated` gives a copy.
     """
 
     forgiving = False  # If so, an illegal move is counted and replaced by a random one.
@@ -37,6 +46,9 @@ class UserAgent(Agent):
         self.name = name
         self._source: Any = source._source if isinstance(source, UserAgent) else source
         self._agent: Any = None
+        self._instance: Instance | None = None
+        self._original: Original | None = None
+        self._copies = [0]  # How many have been made. Twins share the count.
         super().__init__(rules, seed)
 
     def reseed(self, seed: Seed) -> None:
@@ -44,10 +56,11 @@ class UserAgent(Agent):
         source, rules = self._source, self.rules
         # Below 2**32, because NumPy's legacy generators accept no more.
         number = seed if isinstance(seed, int) and seed < 2**32 else self.random.integers(2**32)
+        self._seed = int(number)
         if _plays(source) and not inspect.isclass(source):
-            self._agent = source
+            self._agent, self._instance = source, self._instance or Instance(source)
             if _has(source, "reseed"):
-                with self._naming_errors("failed in reseed"):
+                with self._naming_errors("failed in reseed"), holding_globals():
                     source.reseed(int(number))
         elif callable(source):
             if _has(source, "state_dict") and not _plays(source):
@@ -56,9 +69,10 @@ class UserAgent(Agent):
                     "checkpoint of it with kozyri.save_network"
                 )
             offer = {**rules.to_dict(), "seed": int(number)}
-            with self._naming_errors("could not be built"):
+            with self._naming_errors("could not be built"), holding_globals():
                 accepted = _accepted(source, offer)
                 if self._agent is None or "seed" in accepted:
+                    self._original = None
                     self._agent = source(**accepted)
 
         if isinstance(self._agent, Agent):
@@ -74,6 +88,33 @@ class UserAgent(Agent):
         if (declared := getattr(agent, "concurrency", None)) is not None:
             what = f"the concurrency of agent {self.name}"
             self.declared_concurrency = as_count(what, declared, 1, MAX_CONCURRENCY)
+        if self._is_copied:
+            with self._naming_errors(_NO_COPY):  # It is refused before it plays.
+                self._take_original().copy()
+
+    def redraw(self, seed: int) -> None:
+        if not self._is_copied:
+            return self.reseed(seed)
+        super().reseed(seed)
+        self._seed_generators(seed)
+        return None
+
+    def seated(self) -> "UserAgent":
+        return Player(self) if self._is_copied else self
+
+    @property
+    def _is_copied(self) -> bool:
+        return move_by_move(self) is not None and not isinstance(self._agent, Speaker)
+
+    def _take_original(self) -> Original:
+        if self._instance is not None:
+            self._original = self._instance.original()
+        elif self._original is None:
+            self._original = Original(self._agent, named_by(self._source, self._agent))
+        return self._original
+
+    def _has_moved(self) -> None:
+        """A call for a move has been answered."""
 
     def at(self, rules: Rules) -> "UserAgent":
         """A user's own object reads the house rules in its turns."""
@@ -91,7 +132,7 @@ class UserAgent(Agent):
 
     @property
     def remembers(self) -> bool:
-        return self.needs_turns and not isinstance(self._agent, Speaker)
+        return self._is_copied or (self.needs_turns and not isinstance(self._agent, Speaker))
 
     @property
     def parts(self) -> tuple[Agent, ...]:
@@ -108,22 +149,43 @@ class UserAgent(Agent):
         return id(self._source)
 
     def restart(self, seed: int) -> None:
-        self._agent = None
+        self._agent = self._original = None
         self.reseed(seed)
+
+    @property
+    def runs_users_code(self) -> bool:
+        inner = self._agent
+        return inner.runs_users_code if isinstance(inner, Agent) else not isinstance(inner, Speaker)
+
+    @property
+    def needs_seeds(self) -> bool:
+        """Whether `seeded_for_a_call` has anything to do. Ours draw from the game's stream."""
+        if self.parts or not self.runs_users_code:
+            return False
+        return self.concurrency == 1 or any(map(draws, self._generators()))
 
     @contextlib.contextmanager
     def seeded_for_a_call(self, seed: int) -> Iterator[None]:
         """A block in which its draws do not depend on the calls before, or on their order.
 
-        That covers the global generators, and those among its attributes.
+        That covers its own generators and, unless its calls overlap, the global ones.
         """
-        for place, value in enumerate(getattr(self._agent, "__dict__", {}).values(), 1):
-            if isinstance(value, random.Random | np.random.RandomState):
-                value.seed((seed + place) % 2**32)
-            elif isinstance(value, np.random.Generator):
-                value.bit_generator.state = type(value.bit_generator)(seed + place).state
-        with seeded_globals(seed):
+        self._seed_generators(seed)
+        with seeded_globals(seed) if self.concurrency == 1 else contextlib.nullcontext():
             yield
+
+    def _seed_generators(self, seed: int) -> None:
+        for place, value in enumerate(self._generators(), 1):
+            if draws(value):
+                seed_generator(value, seed + place)
+
+    def _generators(self) -> list[Any]:
+        """Its attributes, whose places journals go on by, and then the generators within them."""
+        own = list(attributes(self._agent).values())
+        return own + [each for each in self._nested() if not any(each is value for value in own)]
+
+    def _nested(self) -> list[Any]:
+        return self._original.generators if self._original else []
 
     @property
     def slow(self) -> bool:
@@ -133,7 +195,7 @@ class UserAgent(Agent):
         if not _has(self._agent, "act"):
             raise KozyriError(f"agent {self.name} has move(turn) alone: give it game.turn()")
         if not hasattr(self._agent, "act_batch"):
-            return self._ask_each(self.observations(observations, masks), masks)
+            return self._ask_each(lambda _: self, self.observations(observations, masks), masks)
         with self._naming_errors("failed in act_batch"):
             chosen = awaited(self._agent.act_batch(observations.copy(), masks.copy()))
             actions = as_actions(chosen, len(masks), by_name=True).copy()
@@ -150,7 +212,14 @@ class UserAgent(Agent):
             return super()._answer(turns)
         if isinstance(self._agent, Agent):
             return self._agent._answer(turns)
-        return self._ask_each(turns, turns.masks)
+        return self.answer_by(lambda _: self, turns)
+
+    def answer_by(self, player: Callable[[int], "UserAgent"], turns: Turns) -> Array:
+        """`_answer`, where `player` gives the copy that has the seat in each row."""
+        if self.needs_turns:
+            return self._ask_each(player, turns, turns.masks)
+        questions = self.observations(turns.observations, turns.masks)
+        return self._ask_each(player, questions, turns.masks)
 
     @staticmethod
     def observations(observations: Array, masks: Array) -> Iterator[dict[str, Array]]:
@@ -164,6 +233,7 @@ class UserAgent(Agent):
             return (yield from self._agent.dialogue(question))
         mask = question._seen[1] if self.needs_turns else question["action_mask"].tobytes()
         text = (yield Call(functools.partial(self._call, question, mask))).text or ""
+        self._has_moved()
         action = None if text.startswith(_ILLEGAL) else find_action(text)
         if action is not None and mask[action]:  # The reply may be from a damaged journal.
             return action
@@ -205,12 +275,14 @@ class UserAgent(Agent):
             return Reply(_ILLEGAL + _described(chosen))
         raise self._refusal(_described(chosen), mask)
 
-    def _ask_each(self, questions: Iterable[Any], masks: Array) -> Array:
+    def _ask_each(
+        self, player: Callable[[int], "UserAgent"], questions: Iterable[Any], masks: Array
+    ) -> Array:
         answers: list[int | None] = [None] * len(masks)
 
         def ask(row: int, question: Any) -> Dialogue:
             try:
-                answers[row] = yield from self.dialogue(question)
+                answers[row] = yield from player(row).dialogue(question)
             except AgentError as error:
                 error.row = row
                 raise
@@ -232,6 +304,122 @@ class UserAgent(Agent):
 
     def _naming_errors(self, what: str) -> contextlib.AbstractContextManager[None]:
         return naming_errors(f"agent {self.name} {what}", AgentError)
+
+
+class Player(UserAgent):
+    """A copy of a user's agent, which has one seat for one series. That ends with `leave`.
+
+    A player made from another is a copy of that one as it is now.
+    """
+
+    _original: Original
+
+    def __init__(self, agent: UserAgent) -> None:
+        vars(self).update(vars(agent))
+        self._saver: Saver | None = None
+        with self._naming_errors(_NO_COPY):
+            if isinstance(agent, Player):
+                self._agent = agent._snapshot()
+                return
+            self._original = agent._take_original()
+            self._copies[0] += 1
+            if self._copies == [1]:
+                self._original.watch()
+            # It has these in the place of the original's shared objects, by the ids of those.
+            self._agent, self._shared = self._original.copy(own_generators=self.concurrency > 1)
+        self._start, self._is_new = self._original.agent, True  # It counts from `_start` on.
+        if self._draws_apart:
+            self._seed_generators(derive_seed(self._seed, *self._copies))
+
+    def reseed(self, seed: Seed) -> None:
+        Agent.reseed(self, seed)
+        self._seed_generators(int(self.random.integers(2**62)))
+
+    @property
+    def has_changed(self) -> bool:
+        """Whether it keeps something on `self`."""
+        return bool(differences(self._original.agent, self._agent))
+
+    def stir(self, random: np.random.Generator) -> None:
+        """Seed the generators that it has for itself, if any, so that they need no saving."""
+        if self._draws_apart:
+            self._seed_generators(int(random.integers(2**62)))
+
+    @property
+    def _draws_apart(self) -> bool:
+        """Copies whose calls overlap cannot share a generator, as they come in no fixed order."""
+        return bool(self._original.generators) and self.concurrency > 1
+
+    def leave(self) -> None:
+        """Its series is over, or is given up. What it has counted goes to the user's instance."""
+        if self._instance is not None:
+            self._instance.add(self._original.agent, self._start, self._agent)
+        if name := self._original.overwritten():
+            raise AgentError(
+                f"agent {self.name} writes into self.{name}, which is too large to be copied for "
+                "each game. If it is about one game, keep it in turn.memory; if all games are to "
+                "share it, keep it in the class or the module"
+            )
+
+    def prepare_to_save(self) -> Saver:
+        """Call it before the first move, since a saver must see the agent as it starts."""
+        if self._saver is None:
+            shared = enumerate(self._shared.values())
+            fixed = {f"{type(each).__name__} {number}": each for number, each in shared}
+            self._saver = Saver(self._agent, fixed, changes_only=True)
+        return self._saver
+
+    def save(self, memory: Memory, series_memory: Memory) -> bytes:
+        """These memories, and the attributes that have changed. It is empty if all of those are."""
+        self._has_moved()
+        agent = self._agent
+        changes = differences(self._original.agent, agent)
+        changes = {name: value for name, value in changes.items() if name not in unsaved(agent)}
+        if not (memory or series_memory or changes):
+            return b""
+        gone = [name for name, value in changes.items() if value is MISSING]
+        own = {name: value for name, value in changes.items() if value is not MISSING}
+        kept = agent if changes and has_state_dict(agent) else own
+        try:
+            return self.prepare_to_save().save(
+                {"turn.series_memory": series_memory, "self": kept, "turn.memory": memory}
+                | ({"deleted": gone} if gone else {})
+            )
+        except UnsavableError as error:
+            cause = re.sub(r"^value\['([\w.]+)'\]", r"\1", str(error))
+            cause = re.sub(r"^self\['(\w+)'\]", r"self.\1", cause)
+            raise UnsavableError(
+                f"agent {self.name} could not go on after a stop, because {cause}. Keep plain data "
+                "or objects of your own classes there, or make it in the constructor. An attribute "
+                'that play does not depend on can be left out, as in unsaved = ["name"]'
+            ) from None
+
+    def load(self, data: bytes) -> tuple[Memory, Memory]:
+        """Give a player that has not moved what `save` gave. Returns the two memories."""
+        if not data:
+            return {}, {}
+        saved = self.prepare_to_save().load(data)
+        own = {} if saved["self"] is self._agent else saved["self"]
+        for name, value in (own | dict.fromkeys(saved.get("deleted", ()), MISSING)).items():
+            set_attribute(self._agent, name, value)
+        if self._instance is not None:  # What an earlier command counted is not counted again.
+            self._start = self._snapshot()
+        return saved["turn.memory"], saved["turn.series_memory"]
+
+    def _snapshot(self) -> Any:
+        return Original(self._agent, self._shared.values(), whole=True).copy()[0]
+
+    def _nested(self) -> list[Any]:
+        return [self._shared.get(id(each), each) for each in self._original.generators]
+
+    def _has_moved(self) -> None:
+        if self._is_new:
+            self._is_new = False
+            for name in self._original.adopt(self._agent):
+                value = attributes(self._agent)[name]
+                self._shared[id(value)] = value
+                if self._instance is not None:
+                    set_attribute(self._instance.agent, name, value)
 
 
 class Answered(Agent):

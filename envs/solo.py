@@ -39,6 +39,7 @@ def seated(
         [build_agent(spec, rules, trust_code=trust_code) for spec in specs],
         np.tile(lineup, (checked_size(games, rules.players, copies=3), 1)),
         RANDOM_SEAT if seat is None else whole("seat", seat, 0, others),
+        is_saved=False,
     )
 
 
@@ -71,6 +72,8 @@ class Solo:
         listed = isinstance(seed, Sequence) and not isinstance(seed, str)
         seeds = [as_count("seed", each) for each in (seed if listed else [seed])]  # type: ignore[union-attr]
         if rows is None:
+            for row in games.rows.tolist():
+                games.dismiss(row)
             for index, opponent in enumerate(games.agents):
                 opponent.reseed(derive_seed(seeds[0], index))
         else:

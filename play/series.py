@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from ..agents.base import Agent
 from ..agents.loading import build_agent
+from ..agents.user import Player
 from ..engine.cards import ACTION_NAMES
 from ..engine.game import Game
 from ..engine.position import Position
@@ -32,11 +33,24 @@ def result_of(position: Position) -> GameResult | None:
     return position.blamed[0] if position.outcome == "loss" else position.outcome
 
 
+class _Minds(NamedTuple):
+    """What the agents hold at one point of a game, by seat."""
+
+    players: dict[int, Agent]
+    memories: dict[int, Memory]
+    series_memories: dict[int, Memory]
+
+    def copy(self) -> "_Minds":
+        players = {seat: player.seated() for seat, player in self.players.items()}
+        return _Minds(players, copied(self.memories), copied(self.series_memories))
+
+
 class Series:
     """`specs` has an agent for each seat, and None for the person. `game` may be under way.
 
-    Agents' memories are never stored. After an undo, or in a series that is opened again, the seats
-    that are `remembering` rebuild theirs by seeing their turns once more.
+    An undo gives each agent back the memories and the `self` that it had at that point. They are
+    never stored, so in a series that is opened again, the seats that are `remembering` rebuild
+    theirs by seeing their turns once more.
     """
 
     def __init__(
@@ -55,9 +69,10 @@ class Series:
         self.person = self.specs.index(None) if None in self.specs else None
         self._seed, self._trust_code = seed, trust_code
         self._agents: dict[int | None, Agent] = {}
-        # Whether the agents' memories fit the moves so far, and what they were before this game.
-        self._caught_up = not game.history and not records
-        self._before: dict[int, Memory] | None = None if records else {}
+        self._players: dict[int, Agent] = {}  # A user's agent plays through a copy.
+        self._caught_up = not game.history and not records  # Whether they know the moves so far.
+        # By the moves of this game: their minds before each of the person's, and after an ending.
+        self._minds: dict[tuple[str, ...], _Minds] = {}
         unknown = range(0 if self._caught_up else len(self.specs))
         self.remembering = set(unknown if remembering is None else remembering)
 
@@ -96,6 +111,8 @@ class Series:
         """Make the person's move."""
         if not self.waits_for_person:
             raise KozyriError("it is not your move")
+        if self._caught_up:
+            self._keep_minds(self.game)
         self._make(move)
 
     def step(self) -> str:
@@ -115,7 +132,8 @@ class Series:
         """Go back to before the person's latest move."""
         if (moves := self.last_own_move()) is None:
             raise KozyriError("you have no move to take back")
-        self.game, self._caught_up = self.record.game(moves), False
+        self.game = self.record.game(moves)
+        self._caught_up = self._recall_minds()
 
     def next_game(self) -> None:
         if (result := result_of(self.game.position())) is None:
@@ -123,7 +141,7 @@ class Series:
         self.results.append(result)
         self.records.append(self.record)
         self.game = self.game.next_game()
-        self._before = copied(self.game._series_memories) if self._caught_up else None
+        self._minds.clear()
 
     def _agent(self, seat: int | None) -> Agent:
         if seat not in self._agents:
@@ -132,42 +150,65 @@ class Series:
             self._agents[seat] = build_agent(spec, self.rules, seed, self._trust_code)
         return self._agents[seat]
 
+    def _player(self, seat: int) -> Agent:
+        if seat not in self._players:
+            self._players[seat] = self._agent(seat).seated()
+        return self._players[seat]
+
     def _make(self, move: str) -> None:
         self.game.play(move)
-        if self.game.over:
+        if self.game.over and not self._recall_minds():  # They have not heard this ending before.
             self._catch_up()
             for seat in self._seats(range(len(self.specs))):
                 self._tell(self.game, seat)
+            self._keep_minds(self.game)
+
+    def _keep_minds(self, game: Game) -> None:
+        now = _Minds(self._players, game._memories, game._series_memories)
+        self._minds[game.history] = now.copy()
+
+    def _recall_minds(self) -> bool:
+        """Give the agents the minds that they had after these same moves, if those were kept."""
+        if kept := self._minds.get(self.game.history):
+            self._players, self.game._memories, self.game._series_memories = kept.copy()
+            self._caught_up = True
+        return kept is not None
 
     def _ask(self, game: Game, seat: int) -> int:
-        action = self._agent(seat).move(turn := game.turn())
-        if turn.memory or turn.series_memory:
-            self.remembering.add(seat)
+        action = self._player(seat).move(turn := game.turn())
+        self._note(seat, turn.memory or turn.series_memory)
         return action
 
     def _tell(self, game: Game, seat: int) -> None:
-        self._agent(seat).game_over(ending := game.ending(seat))
-        if ending.series_memory:
+        self._player(seat).game_over(ending := game.ending(seat))
+        self._note(seat, ending.series_memory)
+
+    def _note(self, seat: int, memory: Memory) -> None:
+        player = self._player(seat)
+        if seat not in self.remembering and (
+            memory or (isinstance(player, Player) and player.has_changed)
+        ):
             self.remembering.add(seat)
 
     def _seats(self, among: Iterable[int]) -> list[int]:
         return [seat for seat in sorted(among) if seat != self.person]
 
     def _catch_up(self) -> None:
+        """Show the series again to the agents that remember. The others may be paid."""
         if self._caught_up:
             return
-        if self._before is None:
-            memories: dict[int, Memory] = {}
-            for record in self.records:
-                game = self._replayed(record, memories)
-                for seat in self._seats(self.remembering):
-                    with contextlib.suppress(AgentError):
-                        self._tell(game, seat)
-            self._before = memories
-        self.game, self._caught_up = self._replayed(self.record, copied(self._before)), True
+        self._players = {}
+        memories: dict[int, Memory] = {}
+        for record in self.records:
+            game = self._replayed(record, memories)
+            for seat in self._seats(self.remembering):
+                with contextlib.suppress(AgentError):
+                    self._tell(game, seat)
+        self.game, self._caught_up = self._replayed(self.record, memories, keep=True), True
 
-    def _replayed(self, record: Record, series_memories: dict[int, Memory]) -> Game:
-        """Show a game again to the agents that remember. The others may be paid, and are spared."""
+    def _replayed(
+        self, record: Record, series_memories: dict[int, Memory], keep: bool = False
+    ) -> Game:
         game = record.game(0)
         game._series_memories = series_memories
         asked = [seat for seat in self._seats(self.remembering) if self._agent(seat).remembers]
@@ -175,5 +216,7 @@ class Series:
             if game.mover in asked:
                 with contextlib.suppress(AgentError):
                     self._ask(game, game.mover)
+            elif keep and game.mover == self.person:
+                self._keep_minds(game)
             game.play(move)
         return game

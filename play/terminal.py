@@ -176,6 +176,7 @@ def step_through(
 ) -> None:
     """Wait for Enter after each move in a terminal; anywhere else, print the whole game."""
     agent = None if spec is None else build_agent(spec, record.rules, 0, trust_code)
+    players = [agent.seated() for _ in range(record.rules.players)] if agent else []
     waiting = sys.stdin.isatty() and sys.stdout.isatty()
     for number, game in enumerate(record.replay()):
         position = game.position(seat)
@@ -184,7 +185,7 @@ def step_through(
             return
         # An opinion of another seat's move would give its cards away.
         if agent is not None and seat in (None, game.mover):
-            screen.say(f"The agent would play: {screen.opinion(agent, game.turn())}")
+            screen.say(f"The agent would play: {screen.opinion(players[game.mover], game.turn())}")
         name = seat_names(position, record.names)[game.mover]
         screen.say(
             f"Move {number + 1}, {name}: {tell(position, record.moves[number], screen.card)}"

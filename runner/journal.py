@@ -21,7 +21,7 @@ _TABLES = (
     "answers (agent INTEGER NOT NULL, question BLOB NOT NULL, text TEXT NOT NULL, "
     "reasoning TEXT NOT NULL, calls INTEGER NOT NULL, retries INTEGER NOT NULL, "
     "prompt_tokens INTEGER NOT NULL, completion_tokens INTEGER NOT NULL, memory TEXT, "
-    "series_memory TEXT, PRIMARY KEY (agent, question))",
+    "series_memory TEXT, state BLOB, PRIMARY KEY (agent, question))",
 )
 
 
@@ -30,10 +30,16 @@ class JournalInUse(KozyriError):  # noqa: N818
 
 
 class Answer(NamedTuple):
-    """A reply, and the seat's two memories after it: as JSON, or None if they did not change."""
+    """A reply, and what the seat held after it.
+
+    Attributes:
+        state: A delta from the seat's state after its last answer, or None if that is unchanged.
+        memories: An answer from format 1 has these instead: see `migrations.OldMemories`.
+    """
 
     reply: Reply
-    memories: tuple[str | None, ...]
+    state: bytes | None = None
+    memories: tuple[str | None, ...] = ("", "")
 
 
 class Journal:
@@ -99,14 +105,14 @@ class Journal:
             query = "SELECT * FROM answers WHERE agent = ? AND question = ?"
             if (row := self._db.execute(query, (agent, question)).fetchone()) is None:
                 return None
-            return Answer(Reply(str(row[2]), Usage.of(row[4:8]), str(row[3])), row[8:])
+            return Answer(Reply(str(row[2]), Usage.of(row[4:8]), str(row[3])), row[10], row[8:10])
 
     def add(self, agent: int, question: bytes, answer: Answer) -> None:
         text, usage, reasoning = answer.reply
         row = agent, question, _storable(text or ""), _storable(reasoning), *usage[:4]
         with self.using():
-            query = "INSERT INTO answers VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
-            self._db.execute(query, (*row, *answer.memories))
+            query = "INSERT INTO answers VALUES (?, ?, ?, ?, ?, ?, ?, ?, '', '', ?)"
+            self._db.execute(query, (*row, answer.state))
 
     @contextlib.contextmanager
     def using(self) -> Iterator[None]:

@@ -20,7 +20,7 @@ from ..engine.moves import next_dealer
 from ..engine.record import Record
 from ..engine.rules import Rules
 from ..engine.state import OVER, Array
-from ..engine.turn import Ending, Memory
+from ..engine.turn import Memory
 from ..support.errors import AgentError, KozyriError
 from ..support.jit import jit
 from ..support.randomness import seeded_globals, torch_threads
@@ -39,10 +39,13 @@ class Seeds(NamedTuple):
 class Monitor(Protocol):
     """Follows one row of a match, and stands between it and its agents' calls."""
 
+    def prepare(self, seat: int) -> None:
+        """This seat is about to be handed its memories, and asked."""
+
     def ask(self, index: int, seat: int, call: Call) -> Generator[Call, Reply, Reply]:
         """The reply to a call to agent `index`. It yields the calls that must really be made."""
 
-    def seeded(self, index: int) -> contextlib.AbstractContextManager[None]:
+    def seeded(self, index: int, seat: int) -> contextlib.AbstractContextManager[None]:
         """A block in which a user's agent draws numbers that depend on this game alone."""
 
     def moving(self, action: int, at_random: bool) -> None:
@@ -110,7 +113,7 @@ class Match(Runner):
 
     def run(self) -> None:
         """Play all rows side by side. Agents' calls are made one at a time, in this thread."""
-        with torch_threads(1), seeded_globals(self.seeds.globals):
+        with torch_threads(1), self._seeded():
             self._restart_agents()
             self._resume(self.rows[: self.kept])
             self.play_on()
@@ -120,7 +123,7 @@ class Match(Runner):
         self._dispatcher = dispatcher
         for index in self.seated:
             self.agents[index] = self.agents[index].twin()
-        with seeded_globals(self.seeds.globals):
+        with self._seeded():
             self._restart_agents()
 
     def begin(self, row: int, monitor: Monitor) -> None:
@@ -146,6 +149,9 @@ class Match(Runner):
         self.waiting_for[self.kept :], self._in_play[self.kept :] = NOBODY, False
         for row in [row for row in self.monitors if row >= self.kept]:
             self.monitors.pop(row).close()
+        for row in [row for row in self._players if row >= self.kept]:
+            with contextlib.suppress(AgentError):
+                self.dismiss(row)
 
     def first_open_deal(self) -> float:
         """The first deal that has not been played out, or infinity."""
@@ -173,13 +179,23 @@ class Match(Runner):
     def series_memory(self, row: int, seat: int) -> Memory:
         return self._series_memories.setdefault((row, seat), {})
 
-    def memories_of(self, row: int, seat: int) -> tuple[Memory, Memory]:
-        """A seat's memory of the game, and of the series."""
-        return self.memories(row).setdefault(seat, {}), self.series_memory(row, seat)
+    def remind(self, row: int, seat: int, memory: Memory, series_memory: Memory) -> None:
+        self.memories(row)[seat], self._series_memories[row, seat] = memory, series_memory
+
+    def agent_at(self, row: int, seat: int) -> Agent:
+        """Who has a seat. A user's agent that is asked move by move has a copy in each."""
+        agent = self.agents[self.lineups[row, seat]]
+        return self.player(caller, row, seat) if (caller := move_by_move(agent)) else agent
 
     def streams(self, index: int, rows: Array) -> "GameStreams":
         seed = self.seeds.agents[index]
         return GameStreams(seed, self.states, rows, lambda: self.observe(rows)[1])
+
+    def _seeded(self) -> contextlib.AbstractContextManager[None]:
+        """Built-in agents leave the global generators alone, and so wait for no other thread."""
+        if any(self.agents[index].runs_users_code for index in self.seated):
+            return seeded_globals(self.seeds.globals)
+        return contextlib.nullcontext()
 
     def _restart_agents(self) -> None:
         for index in self.seated:
@@ -198,19 +214,21 @@ class Match(Runner):
         agent = self.agents[index]
         if caller := move_by_move(agent):
             self.waiting_for[rows], self._in_play[rows] = NOBODY, False
+            for row in rows.tolist() if self.monitors else ():
+                self.monitors[row].prepare(int(self.states["mover"][row]))
             turns = self._turns(rows) if caller.needs_turns else None
             questions = caller.observations(*self.observe(rows)) if turns is None else turns
             seats = self.states["mover"][rows].tolist()
             source, limit = caller.source_id, caller.concurrency
             for row, seat, question in zip(rows.tolist(), seats, questions, strict=True):
-                dialogue = self._ask_for_move(index, row, seat, caller.dialogue(question))
+                dialogue = self._ask_for_move(index, caller, row, seat, question)
                 self._dispatcher.start(dialogue, source, limit)
             self._play_answers(index)
         elif self.monitors and isinstance(agent, UserAgent) and not agent.parts:
             # Its own random numbers must not depend on which games happen to be under way.
             for row in rows.tolist():
                 if row < self.kept:
-                    with self.monitors[row].seeded(index):
+                    with self.monitors[row].seeded(index, self.states["mover"][row]):
                         self._decide(index, agent, np.array([row]))
         else:
             self._decide(index, agent, rows)
@@ -245,11 +263,15 @@ class Match(Runner):
         self.advance(rows, actions)
         return True
 
-    def _ask_for_move(self, index: int, row: int, seat: int, dialogue: Dialogue) -> Dialogue:
+    def _ask_for_move(
+        self, index: int, caller: UserAgent, row: int, seat: int, question: object
+    ) -> Dialogue:
         """The agent's dialogue, with its answer kept for `_play_answers`."""
         usage, monitor = _NO_USAGE, self.monitors.get(row)
         try:
-            call = next(dialogue)
+            if row >= self.kept:
+                return None
+            call = next(dialogue := self.player(caller, row, seat).dialogue(question))
             while row < self.kept:
                 reply = (yield from monitor.ask(index, seat, call)) if monitor else (yield call)
                 if reply.text is not None:
@@ -275,19 +297,22 @@ class Match(Runner):
         return rows[self._in_play[rows]]
 
     def _tell_ending(self, row: int, seat: int) -> Dialogue:
-        index, state = int(self.lineups[row, seat]), self.states[row]
-        log = self.log[row, : state["moves"]].tobytes()
-        ending = Ending(self.rules, seat, state, log, *self.memories_of(row, seat))
+        if row >= self.kept:
+            return None
+        if monitor := self.monitors.get(row):
+            monitor.prepare(seat)
+        index, ending = int(self.lineups[row, seat]), self._ending(row, seat)
+        agent = self.agent_at(row, seat)
 
         def tell() -> Reply:
-            self.agents[index].game_over(ending)
+            agent.game_over(ending)
             return Reply("", _NO_USAGE)
 
-        call, monitor = Call(tell, is_move=False), self.monitors.get(row)
+        call = Call(tell, is_move=False)
         try:
             if monitor:
                 yield from monitor.ask(index, seat, call)
-            elif row < self.kept:
+            else:
                 yield call
         except KozyriError as error:
             self._fail(self._located_in(error, row), index, row)
@@ -315,6 +340,12 @@ class Match(Runner):
                 self.monitors.pop(row).close()
             else:
                 monitor.next_game()
+        for row in rows[last].tolist() if self._players else ():
+            try:
+                self.dismiss(row)
+            except AgentError as error:
+                self.failures.append((int(self.deal_numbers[0]), error))
+                self.cut(self.deal_numbers[0])
 
     def _located_in(self, error: KozyriError, row: int) -> KozyriError:
         """An agent's error gets the position. That of the service behind it stays as it is."""

@@ -2,24 +2,23 @@
 
 import contextlib
 import hashlib
-import json
 import math
-import warnings
 from collections.abc import Callable, Generator, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
 from ..agents.calls import Call, Reply
-from ..agents.user import UserAgent, move_by_move
+from ..agents.user import Player, UserAgent, move_by_move
+from ..support.delta import delta, patched
 from ..support.errors import KozyriError
-from ..support.plain import from_plain, to_plain
+from ..support.migrations import OldMemories
 from .journal import Answer, Journal
 from .match import Match
 from .transcript import Transcript
 
 _CALLS_IN_A_GAME = 50  # This is a guess, until some games have ended.
-_BLANK, _LOST = "", "null"  # These stand for an empty memory, and one that is not plain data.
 
 Asking = Generator[Call, Reply, Reply]
 
@@ -54,10 +53,22 @@ class Budget:
         return games * self._calls / self._games <= self.left
 
 
+@dataclass
+class _Seat:
+    """What the journal knows of a seat's memories and of its agent's `self`."""
+
+    state: bytes = b""
+    old: OldMemories = field(default_factory=OldMemories)
+    is_behind: bool = False  # If so, answers have come from the journal, and the agent lacks this.
+    is_of_this_game: bool = True
+    missed: list[Call] = field(default_factory=list)  # Their effects were not kept.
+
+
 class Replay:
     """The journal's part in one row of a match.
 
-    An answer that the journal has is not asked for, and it brings back the seat's memories.
+    An answer that the journal has is not asked for. Before the first that it lacks, the seat gets
+    back its memories, and its agent all that it kept on `self`.
 
     Args:
         agents: For each seat that is asked move by move, its agent's number in the journal.
@@ -70,21 +81,37 @@ class Replay:
         self._journal, self._match, self._row, self.agents = journal, match, row, agents
         # This digest of all that has happened in the row names the question that comes next.
         self._trail = hashlib.sha256(game.encode())
-        self._stored = {seat: [_BLANK, _BLANK] for seat in agents}
-        self._missed: dict[int, list[Call]] = {seat: [] for seat in agents}
+        self._seats = {seat: _Seat() for seat in agents}
+
+    def prepare(self, seat: int) -> None:
+        known, player = self._seats[seat], self._match.agent_at(self._row, seat)
+        if not isinstance(player, Player):  # A language model keeps nothing.
+            return
+        player.prepare_to_save()
+        if known.is_behind and ((answer := self._find(seat)) is None or _is_lost(answer)):
+            with self._journal.using():
+                memory, series = player.load(known.state) if known.state else known.old.values()
+            self._match.remind(self._row, seat, memory if known.is_of_this_game else {}, series)
+            known.is_behind = False
 
     def ask(self, seat: int, call: Call, make: Callable[[Call], Asking]) -> Asking:
-        question = self._trail.digest()[:16]
-        if answer := self._journal.find(self.agents[seat], question):
-            with self._journal.using():
-                self._restore(seat, answer.memories, call)
-        else:
-            for missed in self._calls_to_repeat(seat):
-                yield from make(missed)
+        known = self._seats[seat]
+        if (answer := self._find(seat)) is None:
+            while known.missed:  # Their earlier moves stand.
+                yield from make(known.missed.pop(0))
             if (reply := (yield from make(call))).text is None:
                 return reply
-            answer = Answer(reply, self._changed_memories(seat))
-            self._journal.add(self.agents[seat], question, answer)
+            answer = Answer(reply, self._change(seat))
+            self._journal.add(self.agents[seat], self._question, answer)
+        elif _is_lost(answer):
+            known.missed.append(call)
+        else:
+            with self._journal.using():
+                known.old.update(answer.memories)
+                if answer.state is not None:
+                    known.state = patched(known.state, answer.state)
+            known.is_behind, known.missed = True, []
+        known.is_of_this_game = True
         self._trail.update(b"?")
         return answer.reply
 
@@ -92,44 +119,27 @@ class Replay:
         self._trail.update(bytes([action]))
 
     def next_game(self) -> None:
-        for stored in self._stored.values():
-            stored[0] = _BLANK
+        for known in self._seats.values():
+            known.is_of_this_game = False
+            known.old.next_game()
 
-    def _changed_memories(self, seat: int) -> tuple[str | None, ...]:
-        before, memories = self._stored[seat], self._match.memories_of(self._row, seat)
-        try:
-            now = [json.dumps(to_plain(kept)) if kept else _BLANK for kept in memories]
-        except (TypeError, ValueError, RecursionError):
-            now = [_LOST, _LOST]
-        self._stored[seat] = now
-        return tuple(
-            None if new == old != _LOST else new for new, old in zip(now, before, strict=True)
-        )
+    @property
+    def _question(self) -> bytes:
+        return self._trail.digest()[:16]
 
-    def _restore(self, seat: int, changes: tuple[str | None, ...], call: Call) -> None:
-        if _LOST in changes:
-            self._stored[seat] = [_LOST, _LOST]
-            self._missed[seat].append(call)
-            return
-        self._missed[seat].clear()
-        memories = self._match.memories_of(self._row, seat)
-        for place, (memory, text) in enumerate(zip(memories, changes, strict=True)):
-            if text is not None:
-                self._stored[seat][place] = text
-                memory.clear()
-                memory.update(from_plain(json.loads(text)) if text else {})
+    def _find(self, seat: int) -> Answer | None:
+        return self._journal.find(self.agents[seat], self._question)
 
-    def _calls_to_repeat(self, seat: int) -> list[Call]:
-        """The calls that built a memory which could not be kept. Their earlier moves stand."""
-        missed, self._missed[seat] = self._missed[seat], []
-        if missed:
-            name = self._match.names[self._match.lineups[self._row, seat]]
-            warnings.warn(
-                f"{name} keeps more than plain data in its memories, so the games that were under "
-                "way are shown to it again",
-                stacklevel=1,
-            )
-        return missed
+    def _change(self, seat: int) -> bytes | None:
+        known, player = self._seats[seat], self._match.agent_at(self._row, seat)
+        if not isinstance(player, Player):
+            return None
+        before, known.state = known.state, player.save(*self._match.memories_of(self._row, seat))
+        return None if known.state == before else delta(before, known.state)
+
+
+def _is_lost(answer: Answer) -> bool:
+    return OldMemories.are_lost(answer.memories)
 
 
 class CallMonitor:
@@ -143,10 +153,12 @@ class CallMonitor:
         self._transcript = Transcript(match, row, folder) if folder and has_calls else None
         self._calls = 0
 
+    def prepare(self, seat: int) -> None:
+        if self._replay is not None and seat in self._replay.agents:
+            self._replay.prepare(seat)
+
     def ask(self, index: int, seat: int, call: Call) -> Asking:
-        caller = move_by_move(self._match.agents[index])
-        if caller is None or caller.concurrency == 1:  # Calls that overlap share the generators.
-            call = call._replace(run=_within(self.seeded(index), call.run))
+        call = call._replace(run=_within(self.seeded(index, seat), call.run))
         if self._replay is not None and seat in self._replay.agents:
             reply = yield from self._replay.ask(seat, call, self._make)
         else:
@@ -156,9 +168,9 @@ class CallMonitor:
             self._transcript.exchange(seat, call, reply)
         return reply
 
-    def seeded(self, index: int) -> contextlib.AbstractContextManager[None]:
-        agent = self._match.agents[index]
-        if not isinstance(agent, UserAgent) or agent.parts:  # Ours draw from the game's stream.
+    def seeded(self, index: int, seat: int) -> contextlib.AbstractContextManager[None]:
+        agent = self._match.agent_at(self._row, seat)
+        if not isinstance(agent, UserAgent) or not agent.needs_seeds:
             return contextlib.nullcontext()
         return agent.seeded_for_a_call(self._match.streams(index, np.array([self._row])).seed())
 

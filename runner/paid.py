@@ -122,7 +122,7 @@ class _Journalled(Speaker):
                 reply: Reply = known.reply if known else (yield call)
                 if reply.text is not None:
                     if not known:
-                        self._journal.add(agent, question, Answer(reply, (None, None)))
+                        self._journal.add(agent, question, Answer(reply))
                     trail.update(b"?")
                 call = dialogue.send(reply)
         except StopIteration as end:

@@ -8,14 +8,16 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..agents.base import Agent
+from ..agents.user import Player, UserAgent, move_by_move
 from ..engine.bits import count, has, lowest
 from ..engine.deal import deal_exact, redeal
 from ..engine.moves import legal_actions, reward
 from ..engine.observation import layout, observe_movers
 from ..engine.rules import Rules
 from ..engine.state import OUTCOMES, OVER, Array, Seed, State, blank_state, new_states, random_below
-from ..support.errors import KozyriError
+from ..support.errors import AgentError, KozyriError
 from ..support.jit import jit
+from ..support.saver import Saver
 from .runner import NOBODY, Runner, play_logged
 
 LEARNER = NOBODY  # in a line-up, in place of an opponent's index
@@ -23,6 +25,9 @@ RANDOM_SEAT = -1
 NO_MOVE = -1  # in place of an action: the game stays as it is
 Deal = tuple[Array | None, int | None]  # an exact deck and a dealer, for one deal alone
 _MAX_EMPTY_DEALS = 1000
+# How far a game is: the learner is in it, its reward is settled, the game is over, and those who
+# listen have heard so. Each game is in the first stage whenever it waits for the learner.
+_OPEN, _SETTLED, _ENDED, _TOLD = range(4)
 
 # One row for each row of games. The `last_` fields describe the game that ended most recently.
 SEATING = np.dtype(
@@ -48,9 +53,11 @@ class Practice(Runner):
 
     `lineups` (games, players) says who plays each seat, clockwise from a seat that is drawn for
     every deal unless `seat` fixes it. A deal that ends before the learner's first move is not
-    shown: it has nothing to teach. With `skip_forced`, nobody is asked for an only move.
+    shown: it has nothing to teach. With `skip_forced`, only users' agents are asked for an only
+    move. If an opponent has `game_over`, the opponents play the game out before the next deal.
 
     With `tables`, one for each game, `rules` is the largest, and `lineups` may be wider than that.
+    `is_saved` says whether `save_opponents` may be called.
     """
 
     def __init__(
@@ -61,6 +68,7 @@ class Practice(Runner):
         seat: int = RANDOM_SEAT,
         skip_forced: bool = False,
         tables: Sequence[Rules] = (),
+        is_saved: bool = True,
     ) -> None:
         self.tables = list(tables) or [rules] * len(lineups)
         self.blanks = np.repeat(blank_state(rules), len(lineups))
@@ -68,12 +76,20 @@ class Practice(Runner):
             self.blanks[row] = blank_state(table)[0]
         self._sizes_differ = any(table.players != rules.players for table in tables)
         super().__init__(rules, opponents, self.blanks.copy())
-        self.skip_forced = skip_forced
         self.lineups = np.ascontiguousarray(lineups, np.int64)
         self.finished = self.states.copy()  # the last position of each row's last game
         self.seating = np.zeros(len(lineups), SEATING)
         self.seating["fixed_seat"] = seat
         self.rewards = np.zeros(self.lineups.shape, np.float32)
+        # These go by an agent's index, and the last item is the learner's.
+        self._is_spared = np.array([skip_forced and not move_by_move(a) for a in opponents])
+        self._is_spared = np.append(self._is_spared, skip_forced).astype(np.bool_)
+        listening = np.array([*(agent.hears_endings for agent in opponents), False])
+        self._has_listener = listening[self.lineups].any(axis=1)
+        self._is_saved = is_saved
+        self._stages = np.full(len(lineups), _OPEN)
+        self._tells = any(agent.hears_endings or move_by_move(agent) for agent in opponents)
+        self._seated_at: dict[int, int] = {}  # The deal for which a row's players were seated.
 
     @property
     def done(self) -> Array:
@@ -103,6 +119,7 @@ class Practice(Runner):
                 deal_exact(self.states[row : row + 1], deck[None])
         self.states["dealer"] = self.blanks["dealer"]
         self.deals[rows] += 1
+        self._stages[rows] = _OPEN
         self.step(np.full(len(self.rows), NO_MOVE))
 
     def step(self, actions: Array, rows: Array | None = None) -> None:
@@ -111,6 +128,59 @@ class Practice(Runner):
         self.rewards[:] = 0
         self.advance(self.rows if rows is None else rows, actions)
         self.ask_agents()
+        while self._tells and len(ended := np.flatnonzero(self._stages == _ENDED)):
+            for row in ended.tolist():
+                self._tell_ending(row)
+            self.advance(ended, np.full(len(ended), NO_MOVE))
+            self.ask_agents()
+        for row in [row for row, deal in self._seated_at.items() if deal != self.deals[row]]:
+            self.dismiss(row)
+
+    def player(self, agent: UserAgent, row: int, seat: int) -> UserAgent:
+        """Each game is a series of its own."""
+        if self._seated_at.get(row) != self.deals[row]:
+            self.dismiss(row)
+            self._seated_at[row] = int(self.deals[row])
+        if isinstance(player := super().player(agent, row, seat), Player):
+            player.stir(agent.random)
+            if self._is_saved:
+                player.prepare_to_save()
+        return player
+
+    def dismiss(self, row: int) -> None:
+        self._seated_at.pop(row, None)
+        super().dismiss(row)
+
+    def agent_at(self, row: int, seat: int) -> Agent | None:
+        """Who has a seat, or None for the learner."""
+        place = (seat - self.seating["seat"][row]) % self.tables[row].players
+        if (index := self.lineups[row, place]) == LEARNER:
+            return None
+        agent = self.agents[index]
+        return self.player(caller, row, seat) if (caller := move_by_move(agent)) else agent
+
+    def save_opponents(self) -> bytes:
+        """All that the opponents hold about the games under way, in memories or on `self`."""
+        held: dict[tuple[int, int], object] = {}
+        for row in self.rows.tolist() if self._tells or self.log.shape[2] else ():
+            for seat in range(self.tables[row].players):
+                memories, player = self.memories_of(row, seat), self._players.get(row, {}).get(seat)
+                kept = player.save(*memories) if isinstance(player, Player) else memories
+                if any(kept):
+                    held[row, seat] = np.frombuffer(kept, np.uint8) if type(kept) is bytes else kept
+        return Saver(None).save(held)
+
+    def load_opponents(self, data: bytes) -> None:
+        """Go on from `save_opponents`, once the games are back in place."""
+        self._players, self._seated_at, self._memories = {}, {}, {}
+        self._stages[:] = _OPEN
+        for (row, seat), kept in Saver(None).load(data).items():
+            if isinstance(kept, np.ndarray):
+                player = self.agent_at(row, seat)
+                if not isinstance(player, Player):
+                    raise KozyriError("it was saved with other pool.opponents")
+                kept = player.load(kept.tobytes())
+            self.remind(row, seat, *kept)
 
     def rules_of(self, row: int) -> Rules:
         return self.tables[row]
@@ -138,10 +208,27 @@ class Practice(Runner):
             and (learners >> self.states["mover"] & 1).all()
         )
 
+    def _consult(self, agent: Agent, rows: Array) -> Array:
+        if not self._tells or (caller := move_by_move(agent)) is None:
+            return super()._consult(agent, rows)
+        games, seats = rows.tolist(), self.states["mover"][rows].tolist()
+        turns = self._turns(rows)
+        return caller.answer_by(lambda at: self.player(caller, games[at], seats[at]), turns)
+
+    def _tell_ending(self, row: int) -> None:
+        self._stages[row] = _TOLD
+        for seat in range(self.tables[row].players):
+            if (agent := self.agent_at(row, seat)) and agent.hears_endings:
+                try:
+                    agent.game_over(self._ending(row, seat))
+                except AgentError as error:
+                    error.row = 0
+                    raise self._located(error, np.array([row])) from error.__cause__
+
     def _play(self, rows: Array, actions: Array) -> None:
         games = self.states, self.finished, self.seating, self.lineups, self.rewards
-        notes = self.waiting_for, self.deals, self.log
-        if not _advance(*games, *notes, rows, actions, self.skip_forced):
+        notes = self.waiting_for, self.deals, self.log, self._stages
+        if not _advance(*games, *notes, rows, actions, self._is_spared, self._has_listener):
             table = self.tables[self.seating["empty_deals"].argmax()]
             raise KozyriError(
                 f"with {table}, {_MAX_EMPTY_DEALS} games in a row ended before the learner "
@@ -176,19 +263,23 @@ def _advance(
     waiting_for: Array,
     deals: Array,
     log: Array,
+    stages: Array,
     rows: Array,
     actions: Array,
-    skip_forced: bool,
+    is_spared: Array,
+    has_listener: Array,
 ) -> bool:
     """Play each action, and go on to the next decision. False if the learner never gets one."""
     for index, row in enumerate(rows):
         state, seating = states[row], seatings[row]
         if actions[index] != NO_MOVE:
             seating.decisions += has(seating.learners, state.mover)
-            seating.moves += 1
+            seating.moves += stages[row] == _OPEN
             play_logged(state, actions[index], log, row)
         while True:
-            if state.phase == OVER or not state.holding & seating.learners:
+            is_out = state.phase == OVER or not state.holding & seating.learners
+            if is_out and stages[row] == _OPEN:
+                stages[row] = _SETTLED
                 seating.empty_deals = 0 if seating.decisions else seating.empty_deals + 1
                 if seating.empty_deals >= _MAX_EMPTY_DEALS:
                     return False
@@ -200,12 +291,17 @@ def _advance(
                     seating.last_seat, seating.last_decisions = seating.seat, seating.decisions
                     for seat in range(state.players):
                         rewards[row, seat] = reward(state, seat)
+            if is_out and (stages[row] == _TOLD or not has_listener[row]):
                 _start(state, seating, lineups[row])
                 deals[row] += 1
-            elif skip_forced and count(legal_actions(state)) == 1:
-                seating.moves += 1
-                play_logged(state, lowest(legal_actions(state)), log, row)
-            else:
+                stages[row] = _OPEN
+                continue
+            if state.phase == OVER:
+                waiting_for[row], stages[row] = NOBODY, _ENDED
                 break
-        waiting_for[row] = lineups[row, (state.mover - seating.seat) % state.players]
+            mover = waiting_for[row] = lineups[row, (state.mover - seating.seat) % state.players]
+            if not is_spared[mover] or count(legal_actions(state)) != 1:
+                break
+            seating.moves += stages[row] == _OPEN
+            play_logged(state, lowest(legal_actions(state)), log, row)
     return True

@@ -7,12 +7,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..agents.base import Agent
+from ..agents.user import Player, UserAgent
 from ..engine.moves import faced_card, play
 from ..engine.observation import new_buffers, observe_movers
 from ..engine.position import Position, describe
 from ..engine.rules import Rules
 from ..engine.state import Array, State
-from ..engine.turn import FACED, LOG_WIDTH, SEAT, Memory, Turns
+from ..engine.turn import FACED, LOG_WIDTH, SEAT, Ending, Memory, Turns
 from ..support.errors import AgentError
 from ..support.jit import jit
 
@@ -40,6 +41,7 @@ class Runner(ABC):
         # (games, moves, columns). A record needs only the last column, the action.
         self.log = np.zeros((len(states), 0, LOG_WIDTH if with_turns else int(keep_moves)), np.int8)
         self._memories: dict[int, tuple[int, dict[int, Memory]]] = {}
+        self._players: dict[int, dict[int, UserAgent]] = {}  # by row and seat
 
     @functools.cached_property
     def _buffers(self) -> tuple[Array, Array]:
@@ -84,6 +86,31 @@ class Runner(ABC):
     def series_memory(self, row: int, seat: int) -> Memory:
         """Unless a subclass plays series, each game is one, and this lasts only for the game."""
         return self.memories(row).setdefault(~seat, {})
+
+    def player(self, agent: UserAgent, row: int, seat: int) -> UserAgent:
+        """The copy of an agent that has this seat, until the row's players are dismissed."""
+        players = self._players.setdefault(row, {})
+        if seat not in players:
+            players[seat] = agent.seated()
+        return players[seat]
+
+    def dismiss(self, row: int) -> None:
+        for player in self._players.pop(row, {}).values():
+            if isinstance(player, Player):
+                player.leave()
+
+    def memories_of(self, row: int, seat: int) -> tuple[Memory, Memory]:
+        """A seat's memory of the game, and of the series."""
+        return self.memories(row).setdefault(seat, {}), self.series_memory(row, seat)
+
+    def remind(self, row: int, seat: int, memory: Memory, series_memory: Memory) -> None:
+        """Give a seat these memories in the place of its own."""
+        self.memories(row).update({seat: memory, ~seat: series_memory})
+
+    def _ending(self, row: int, seat: int) -> Ending:
+        state = self.states[row]
+        log = self.log[row, : state["moves"]].tobytes()
+        return Ending(self.rules_of(row), seat, state, log, *self.memories_of(row, seat))
 
     def _move(self, index: int, rows: Array) -> None:
         self.advance(rows, self._ask(self.agents[index], rows))

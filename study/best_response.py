@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, NoReturn
 import numpy as np
 
 from ..agents.base import Agent
+from ..agents.user import Player, UserAgent
 from ..engine.bits import count, lowest
 from ..engine.cards import ACTIONS
 from ..engine.deal import deal_exact
@@ -42,6 +43,7 @@ def readable_policy(agent: Agent, name: str) -> Policy:
     """The agent's own probabilities. One that has none must always make the same choice."""
     if agent.needs_turns and hasattr(agent, "network"):
         _refuse_the_past()
+    seated = agent.seated()
 
     def policy(observations: Array, masks: Array, seat: int) -> Array:
         if (own := agent.probabilities(observations, masks)) is not None:
@@ -54,11 +56,16 @@ def readable_policy(agent: Agent, name: str) -> Policy:
             return own
         memories = _refuse_the_past, _refuse_the_past
         turns = _Snapshots(agent.rules, observations, masks, lambda _: (seat, b""), *memories)
-        first, second = (agent._answer(turns) for _ in range(2))
+        first = seated._answer(turns)
+        if isinstance(agent, UserAgent) and isinstance(seated, Player) and seated.has_changed:
+            # What it keeps may be a count or a cache. If so, fresh copies give the same answers.
+            second = agent.answer_by(lambda _: agent.seated(), turns)
+        else:
+            second = seated._answer(turns)
         if (first != second).any():
             raise KozyriError(
-                f"the policy of {name} cannot be read: it chooses at random, and has no method "
-                "probabilities(observations, masks)"
+                f"the policy of {name} cannot be read: it chooses at random or by notes on "
+                "self, and has no method probabilities(observations, masks)"
             )
         return np.eye(ACTIONS)[first]
 

@@ -24,6 +24,7 @@ from numpy.lib.format import descr_to_dtype
 from .arguments import as_integer
 from .errors import KozyriError, brief
 from .files import read_text
+from .plain import from_plain
 
 Json = dict[str, Any]
 Node = list[Any]  # a value in a learner's state of version 3, as `_OldLearner` describes it
@@ -563,6 +564,42 @@ def _as_tensor(data: Any) -> Any:
     return torch.frombuffer(bytearray(json.dumps(data).encode()), dtype=torch.uint8)
 
 
+# Journals. The data is the open database.
+
+
+def _add_state(db: sqlite3.Connection, path: Path) -> None:
+    """Answers keep their whole memories, since no row says which came before it."""
+    db.executescript(
+        "BEGIN; ALTER TABLE answers ADD COLUMN state BLOB; PRAGMA user_version = 2; COMMIT"
+    )
+
+
+class OldMemories:
+    """A seat's memories of the game and of the series, as the answers of format 1 tell them.
+
+    Each is JSON, empty text if it is blank, or None if it has not changed.
+    """
+
+    def __init__(self) -> None:
+        self._texts = ["", ""]
+
+    @staticmethod
+    def are_lost(texts: tuple[str | None, ...]) -> bool:
+        """Whether they were more than plain data, so that only the calls can build them again."""
+        return "null" in texts
+
+    def update(self, texts: tuple[str | None, ...]) -> None:
+        pairs = zip(self._texts, texts, strict=True)
+        self._texts = [old if new is None else new for old, new in pairs]
+
+    def next_game(self) -> None:
+        self._texts[0] = ""
+
+    def values(self) -> tuple[Any, Any]:
+        memory, series = (dict(from_plain(json.loads(t))) if t else {} for t in self._texts)
+        return memory, series
+
+
 # For each format, the step that leads from each old version to the next.
 MIGRATIONS: dict[str, dict[int, Callable[[Any, Path], None]]] = {
     "config": {1: _clamp_counts, 2: _only_added_fields, 3: _keep_one_method},
@@ -580,6 +617,6 @@ MIGRATIONS: dict[str, dict[int, Callable[[Any, Path], None]]] = {
     },
     "web series": {1: _list_the_games},
     "league": {1: _add_notes_and_round},
-    "journal": {},
+    "journal": {1: _add_state},
     "game record": {},
 }

@@ -1,50 +1,79 @@
 """Making code repeatable that depends on global generators or on its number of threads."""
 
 import contextlib
+import contextvars
 import random
 import sys
 import threading
-import warnings
+import time
 from collections.abc import Iterator
 
 import numpy as np
 
-_PATIENCE_SECONDS = 120.0  # The thread that holds the lock may itself be waiting for this one.
-_lock, _given_up = threading.RLock(), threading.Event()
+# A thread that stands still for so many seconds is taken to wait for the one that asks for a turn:
+# soon if it is waiting for some thread, and otherwise only after the longest call to a model.
+_WAITING_SECONDS, _STUCK_SECONDS = 2.0, 900.0
+
+_change = threading.Condition()
+_holders: list[int] = []  # The last of these threads has the generators. The others wait for it.
+# It passes to a holder's coroutines, which run in another thread while the holder waits for them.
+_is_holder = contextvars.ContextVar("is_holder", default=False)
 
 
 @contextlib.contextmanager
-def seeded_globals(seed: int, alone: bool = False) -> Iterator[None]:
+def seeded_globals(seed: int, alone: bool = True) -> Iterator[None]:
     """Seed the generators of Python, NumPy and, if it is loaded, torch. They are put back after.
 
-    All threads share them. With `alone`, others wait at both ends of such a block until this one
-    is over, so that what it draws is its own.
+    All threads share them, so such blocks take turns. Code that draws nothing should need none.
     """
-    with _turn() if alone else contextlib.nullcontext():
-        with _turn():
-            restore = _seed(seed)
+    if not alone:
+        yield
+        return
+    with holding_globals(), _seed(seed):
         try:
             yield
         finally:
-            with _turn():
-                restore.close()
+            with _change:  # A thread that has borrowed the turn puts the generators back first.
+                me = threading.get_ident()
+                _change.wait_for(lambda: me not in _holders[:-1])
 
 
 @contextlib.contextmanager
-def _turn() -> Iterator[None]:
-    """Hold the lock on the global generators, or warn and go on if it takes too long to get."""
-    with contextlib.ExitStack() as held:
-        if _lock.acquire(timeout=0 if _given_up.is_set() else _PATIENCE_SECONDS):
-            held.callback(_lock.release)
-            _given_up.clear()
-        else:
-            _given_up.set()
-            warnings.warn(
-                "another thread is training with the global random generators, and this one has "
-                "stopped waiting for it, so seeds may not repeat; use processes for threads",
-                stacklevel=2,
-            )
+def holding_globals() -> Iterator[None]:
+    """A block during which no other thread is in a `seeded_globals` block of its own.
+
+    If the holder waits for this thread, it lends its turn, as it would to a function that it calls.
+    """
+    me = threading.get_ident()
+    if _holders and (_holders[-1] == me or _is_holder.get()):
         yield
+        return
+    with _change:
+        seen, since = None, time.monotonic()
+        while _holders:
+            place, patience = _place_of(_holders[-1])
+            if place != seen:
+                seen, since = place, time.monotonic()
+            elif time.monotonic() - since > patience:
+                break
+            _change.wait(0.05)
+        _holders.append(me)
+    token = _is_holder.set(True)
+    try:
+        yield
+    finally:
+        _is_holder.reset(token)
+        with _change:
+            _holders.remove(me)
+            _change.notify_all()
+
+
+def _place_of(thread: int) -> tuple[object, float]:
+    """Where a thread is in its code, and how long it may stay there. A fork leaves threads out."""
+    if (frame := sys._current_frames().get(thread)) is None:
+        return thread, 0.0
+    is_waiting = frame.f_globals is vars(threading)
+    return (frame, frame.f_lasti), _WAITING_SECONDS if is_waiting else _STUCK_SECONDS
 
 
 def _seed(seed: int) -> contextlib.ExitStack:

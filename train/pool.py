@@ -67,7 +67,7 @@ class Pool:
         if self.snapshots:
             self._play_as(PAST, self.snapshots[random.integers(len(self.snapshots))])
         for agent in self.agents:
-            agent.reseed(int(random.integers(2**63)))
+            agent.redraw(int(random.integers(2**63)))
 
     def end_batch(self, network: Network, moves_before: int, moves: int) -> None:
         every = self.config.snapshot_every

@@ -106,6 +106,9 @@ class Trainer:
 
     def deal(self) -> None:
         self.pool.start(self.policy())
+        with self.seeded(_SETUP_STREAM):  # A user's opponent is built once, with the run's seed.
+            for agent in self.pool.agents:
+                agent.restart(derive_seed(self.config.seed, _SETUP_STREAM))
         self.pool.begin_batch(self.policy(), self.random)
         with self._seeded_batch():
             self.practice.reset(int(self.random.integers(2**63)))

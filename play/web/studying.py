@@ -71,7 +71,8 @@ def opinion(offer: Offer, kept: KeptGame, asked: Json) -> Json:
     """The figures after `at` moves, search's choice first, beside an agent's probabilities."""
     record, game = kept.record, _game_at(kept.record, asked)
     at = asked["at"]
-    with offer.agent(asked.get("agent"), record.rules) as (agent, caveat):
+    with offer.agent(asked.get("agent"), record.rules) as (offered, caveat):
+        agent = offered.seated()
         for number, earlier in zip(range(at + 1), record.replay(), strict=False):
             if number == at or (agent.remembers and earlier.mover == game.mover):
                 chances = dict(zip(ACTION_NAMES, agent.assess(earlier.turn())[0], strict=True))

@@ -209,7 +209,8 @@ def trusted(name: str) -> Any:
         return thing if module == "torch.nn.functional" and inspect.isfunction(thing) else None
     if module.startswith("kozyri."):
         data = issubclass(thing, tuple | float) or dataclasses.is_dataclass(thing)
-        return thing if data or is_torchs(thing) or module == "kozyri.train.rollout" else None
+        handed_out = module in ("kozyri.train.rollout", "kozyri.engine.turn", "kozyri.engine.game")
+        return thing if data or is_torchs(thing) or handed_out else None
     learns = module.startswith(("torch.nn.", "torch.optim.")) and is_torchs(thing)
     return thing if learns or module.startswith("torch.distributions.") else None
 

@@ -197,16 +197,25 @@ class Paid:
     assert Path("calls").read_text() == calls
 
 
-def test_memory_that_cannot_be_kept_is_built_again():
-    class Hoarder(paid()):
+def test_what_a_journal_cannot_keep_is_refused_at_the_first_answer():
+    class Streams(paid()):
         def move(self, turn):
-            turn.memory["thing"] = object()
+            self.stream = (move for move in turn.legal_moves)
             return super().move(turn)
 
-    whole = rank(Hoarder, "random", deals=4)
-    assert rank(Hoarder, "random", deals=4, journal="j", max_calls=75).out_of_calls
-    with pytest.warns(UserWarning, match="more than plain data"):
-        assert rank(Hoarder, "random", deals=4, journal="j").ranking == whole.ranking
+    with pytest.raises(kozyri.KozyriError, match=r"because self\.stream cannot be saved"):
+        rank(Streams, "random", deals=4, journal="j")
+    assert len(Streams.asked) == 1
+    Streams.unsaved = ["stream"]
+    assert rank(Streams, "random", deals=4, journal="j") == rank(paid(), "random", deals=4)
+
+
+def test_memories_that_format_1_could_not_keep_are_built_again():
+    shutil.copy(DATA / "journal-1.sqlite", "j")
+    with contextlib.closing(sqlite3.connect("j")) as db, db:
+        db.execute("UPDATE answers SET memory = 'null', series_memory = 'null'")
+    whole = rank(paid(), "random", deals=4, series=2)
+    assert rank(paid(), "random", deals=4, series=2, journal="j") == whole
 
 
 def test_journal_of_another_agent_table_or_seed_is_not_used(capsys):
@@ -288,11 +297,11 @@ def test_what_is_no_journal_is_refused_and_left_alone():
     rank(paid(), "greedy", deals=2, journal="newer")
     Path("torn").write_bytes(Path("newer").read_bytes()[:5000])
     with contextlib.closing(sqlite3.connect("newer")) as db:
-        db.execute("PRAGMA user_version = 2")
+        db.execute("PRAGMA user_version = 3")
     for name, cause in (
         ("notes", "not an earlier journal"),
         ("other", "not a journal"),
-        ("newer", "format version 2"),
+        ("newer", "format version 3"),
         ("torn", "malformed"),
     ):
         before = Path(name).read_bytes()
@@ -312,9 +321,10 @@ def test_bad_counts_are_refused(agent, options):
         rank(agent, "greedy", **options)
 
 
-def test_journal_of_format_1_goes_on():
+@pytest.mark.parametrize("version", [1, 2])
+def test_stored_journal_goes_on(version):
     """The sample stops in the second game of a series, so it has both memories."""
-    shutil.copy(DATA / "journal-1.sqlite", "j")
+    shutil.copy(DATA / f"journal-{version}.sqlite", "j")
     whole = rank(unbroken := paid(), "random", deals=4, series=2)
     assert rank(agent := paid(), "random", deals=4, series=2, journal="j") == whole
     assert len(agent.asked) == len(unbroken.asked) - 100

@@ -1,5 +1,6 @@
 """All threads share the global generators, and a seed must repeat all the same."""
 
+import random
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -10,6 +11,7 @@ import torch
 from helpers import TINY, weights_of
 
 import kozyri
+from kozyri.agents.calls import awaited
 from kozyri.nn.checkpoint import Checkpoint
 from kozyri.support import randomness
 from kozyri.train import folder
@@ -59,18 +61,39 @@ def test_each_thread_trains_its_own_class_of_one_name(monkeypatch):
         assert [*pool.map(objective, (2, 3))] == [2, 3]
 
 
-def test_thread_that_the_holder_waits_for_goes_on_and_says_so(monkeypatch):
-    monkeypatch.setattr(randomness, "_PATIENCE_SECONDS", 0.01)
-    monkeypatch.setattr(randomness, "_given_up", threading.Event())
+class Noisy:
+    def move(self, turn):
+        time.sleep(0)
+        return random.choice(turn.legal_moves)
+
+
+def ranked(agent, seed=0):
+    return kozyri.rank({"it": agent}, vs="greedy", deals=20, seed=seed, ranks=4, max_moves=30)
+
+
+def test_rankings_in_threads_are_as_alone_and_put_the_generators_back():
+    alone, before = [ranked(Noisy, seed) for seed in range(3)], random.getstate()
+    with ThreadPoolExecutor(3) as pool:
+        assert [*pool.map(ranked, [Noisy] * 3, range(3))] == alone
+    assert random.getstate() == before
+
+
+def test_ranking_of_built_in_agents_waits_for_nobody(monkeypatch):
+    monkeypatch.setattr(randomness, "_WAITING_SECONDS", 1e9)
+    with ThreadPoolExecutor(1) as pool, randomness.seeded_globals(1):
+        assert pool.submit(ranked, "champion").result(timeout=200).deals == 20
+
+
+def test_holder_lends_its_turn_to_a_thread_or_coroutine_that_it_waits_for(monkeypatch):
+    monkeypatch.setattr(randomness, "_WAITING_SECONDS", 0.01)
 
     def draw():
         with randomness.seeded_globals(0):
             return np.random.random()
 
-    with (
-        pytest.warns(UserWarning, match="seeds may not repeat"),
-        randomness.seeded_globals(1, alone=True),
-        ThreadPoolExecutor(1) as pool,
-    ):
-        found = pool.submit(draw).result()
-    assert found == draw()
+    async def later():
+        return draw()
+
+    with randomness.seeded_globals(1), ThreadPoolExecutor(1) as pool:
+        found = pool.submit(draw).result(), awaited(later()), np.random.random()
+    assert found == (draw(), draw(), np.random.RandomState(1).random())

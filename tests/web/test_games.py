@@ -32,6 +32,18 @@ class Forgetful:
         note("asked")
         return turn.legal_moves[0]
 
+class Selfish:
+    turns = games = 0
+
+    def move(self, turn):
+        self.turns += 1
+        note("asked")
+        return turn.legal_moves[0]
+
+    def game_over(self, ending):
+        self.games += 1
+        note(f"told {self.games} after {self.turns}")
+
 class Student:
     def move(self, turn):
         turn.series_memory["turns"] = turn.series_memory.get("turns", 0) + 1
@@ -180,6 +192,27 @@ def test_series_memory_holds_each_game_once_through_undos_and_restarts():
         games.append((len(game.history), game.rewards[1]))
         assert Path("calls").read_text().splitlines()[-1] == repr([turns, games])
         page.do("next")
+
+
+def test_undo_takes_back_what_is_on_self_and_asks_and_tells_nothing_twice():
+    Path("mine.py").write_text(AGENTS)
+    page = Page("mine.py:Selfish").deal(None, "mine.py:Selfish")
+    page.finish()
+    before = Path("calls").read_text()
+    page.do("undo")
+    assert Path("calls").read_text() == before
+    page.finish()
+    assert Path("calls").read_text().count("told") == 1
+    page.do("next")
+    page = Page("mine.py:Selfish", name=page.name)
+    page.finish()
+    for _ in range(2):
+        page.do("undo")
+    page.finish()
+    page.do("next")
+    page.finish()
+    turns = sum(page.record(number).game().movers.count(1) for number in (1, 2, 3))
+    assert Path("calls").read_text().splitlines()[-1] == f"told 3 after {turns}"
 
 
 def test_agent_that_keeps_nothing_is_not_asked_again_after_a_restart():

@@ -1,0 +1,335 @@
+"""Copies of a user's agent, so that what it keeps on `self` belongs to one seat of one series.
+
+A copy has its own data, and its own objects of the user's classes. All copies share whatever is
+large, what a library would not copy plainly, such as a client or a model, and the generators of
+random numbers, which would otherwise give the same draws in every game.
+"""
+
+import collections
+import contextlib
+import copy
+import enum
+import functools
+import gc
+import inspect
+import pickle
+import random
+import sys
+import types
+import zlib
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+
+from ..support.imports import is_library
+from ..support.saver.parts import MISSING, attributes, set_attribute
+from .base import Agent
+
+# Anything that weighs more is shared. An object weighs 1, as do so many bytes or plain items.
+_HEAVY, _BYTES, _ITEMS = 5000, 200, 16
+_ROOM = 4  # An object of the user's may weigh so many times more, as it may hold notes and a model.
+_PLAIN = {type(None), bool, int, float, complex, str, bytes, range}
+_CONSTANT = type, enum.Enum, np.generic, types.ModuleType, types.BuiltinFunctionType
+_FLAT = list, set, dict, collections.deque, collections.Counter, collections.defaultdict
+_HOLDERS = *_FLAT, tuple, frozenset, types.SimpleNamespace, types.MethodType, functools.partial
+
+
+class Original:
+    """An agent that never plays, and of which each seat gets a copy.
+
+    Args:
+        outside: Objects that the user's code also knows by other names, and so must be shared.
+        whole: Copy even what is large.
+
+    Attributes:
+        shared: All that the copies share, in an order that is the same in every process.
+    """
+
+    def __init__(self, agent: Any, outside: Iterable[Any] = (), whole: bool = False) -> None:
+        self.agent, self._limit = agent, sys.maxsize if whole else _HEAVY
+        self._outside = {id(each): each for each in outside if not plays(each)}
+        self._kind = type(agent)
+        if hasattr(agent, "__del__"):  # A copy that is dropped must not close what all share.
+            self._kind = type(self._kind.__name__, (self._kind,), {"__del__": lambda _: None})
+        self._late: dict[str, Any] = {}
+        self._sums: dict[str, int] = {}
+        self._survey()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """It knows objects by their ids, so a pickled environment must look at them again."""
+        return Original, (self.agent, [*self.shared.values()])
+
+    def copy(self, own_generators: bool = False) -> tuple[Any, dict[int, Any]]:
+        """A copy, and what it has in the place of each of `shared`, by the id of that."""
+        given = dict(self.shared)
+        if own_generators:
+            given |= {id(each): copy.deepcopy(each) for each in self.generators if not _ours(each)}
+            given |= {id(each): each.twin() for each in self.generators if _ours(each)}
+        if isinstance(self.agent, types.ModuleType):
+            return self.agent, given
+        made = given | {id(each): each.copy() for each in self._flat}
+        made |= {id(each): _with_new_cells(each, self._copied) for each in self._closures}
+        if isinstance(self.agent, _HOLDERS):
+            twin = copy.deepcopy(self.agent, made)
+        else:  # The agent's own way to be pickled might drop its model, or load it again.
+            twin = made[id(self.agent)] = object.__new__(self._kind)
+            for name, value in attributes(self.agent).items():
+                set_attribute(
+                    twin, name, value if type(value) in _PLAIN else copy.deepcopy(value, made)
+                )
+        for function in self._closures:
+            for old, new in zip(function.__closure__, made[id(function)].__closure__, strict=True):
+                if new is not old:
+                    new.cell_contents = copy.deepcopy(old.cell_contents, made)
+        return twin, given
+
+    def adopt(self, twin: Any) -> list[str]:
+        """Take over the models and generators that a copy has made late. Returns their names.
+
+        An agent that loads its model at its first move would otherwise do so in every game. That
+        a model is not one game's own shows when a second copy has made an equal one.
+        """
+        known, adopted = attributes(self.agent), []
+        for name, value in attributes(twin).items():
+            if known.get(name) is None and (draws(value) or _is_model(value)):
+                first = self._late.setdefault(name, value)
+                if draws(value) or (first is not value and same(first, value)):
+                    set_attribute(self.agent, name, value)
+                    adopted.append(name)
+        if adopted:
+            self._survey()
+            self.watch()
+        return adopted
+
+    def watch(self) -> None:
+        self._sums = self._checksums()
+
+    def overwritten(self) -> str | None:
+        """An attribute with a large array that has changed since `watch`. It looks only once."""
+        before, self._sums = self._sums, {}
+        now = self._checksums() if before else {}
+        return next((name for name in before if before[name] != now.get(name)), None)
+
+    def _checksums(self) -> dict[str, int]:
+        sums = dict[str, int]()
+        for name, value in self._large:
+            if isinstance(value, np.ndarray) and value.flags.writeable and value.flags.c_contiguous:
+                sums[name] = zlib.crc32(value.reshape(-1).view(np.uint8).data, sums.get(name, 0))
+        return sums
+
+    def _survey(self) -> None:
+        self.shared: dict[int, Any] = {}
+        self.generators: list[Any] = []
+        self._copied = {id(self.agent): self.agent}
+        self._flat: list[Any] = []
+        self._large: list[tuple[str, Any]] = []
+        held = _parts(self.agent) if isinstance(self.agent, _HOLDERS) else ()
+        parts = *attributes(self.agent).items(), *(("", each) for each in held)
+        if sum(self._weigh(*part) for part in parts) > _ROOM * max(self._limit, _HEAVY):
+            self._limit //= 2  # A model may be many arrays, none of which is large.
+            if self._limit:
+                self._survey()
+        functions = (each for each in self._copied.values() if inspect.isfunction(each))
+        self._closures = [f for f in functions if any(id(v) in self._copied for v in _enclosed(f))]
+
+    def _weigh(self, name: str, value: Any) -> int:
+        """Decide what is shared within a value. Returns the weight of the rest."""
+        if type(value) in _PLAIN or isinstance(value, _CONSTANT) or id(value) in self._copied:
+            return 1
+        if id(value) in self.shared:
+            return 0
+        if draws(value):
+            self.generators.append(value)
+            return self._share(value)
+        if id(value) in self._outside or hasattr(value, "__del__") or _is_weight(value):
+            return self._share(value)
+        self._copied[id(value)] = value
+        marks, limit = (len(self._copied), len(self._flat)), self._limit
+        if inspect.isfunction(value):
+            return 1
+        if isinstance(value, _HOLDERS):
+            weight = self._weigh_items(name, value)
+        elif self._is_users(type(value)) or isinstance(value, Agent):
+            weight = 1 + sum(self._weigh(name, part) for part in attributes(value).values())
+            limit *= _ROOM
+        elif (within := [*filter(draws, attributes(value).values())]) or not (size := _size(value)):
+            del self._copied[id(value)]
+            for generator in within:  # A Gymnasium space has one, for example.
+                self._weigh(name, generator)
+            return self._share(value)
+        else:
+            weight = 1 + size // _BYTES
+        if weight <= limit:
+            return weight
+        while len(self._copied) >= marks[0]:
+            self._copied.popitem()
+        del self._flat[marks[1] :]
+        self._large.append((name, value))
+        return self._share(value)
+
+    def _weigh_items(self, name: str, value: Any) -> int:
+        if isinstance(value, _FLAT) and len(value) // _ITEMS > self._limit:
+            return len(value)
+        parts, weight = _parts(value), 1
+        if type(value) in _FLAT and _PLAIN.issuperset(map(type, parts)):
+            self._flat.append(value)
+            return 1 + len(value) // _ITEMS
+        for part in parts:
+            if (weight := weight + self._weigh(name, part)) > self._limit:
+                break
+        return weight
+
+    def _share(self, value: Any) -> int:
+        self.shared[id(value)] = value
+        return 0
+
+    def _is_users(self, kind: type) -> bool:
+        """Whether a class is the user's. An agent that was installed has its package's classes."""
+        package = kind.__module__.partition(".")[0]
+        if package == type(self.agent).__module__.partition(".")[0] != "types":
+            return True
+        file = getattr(sys.modules.get(kind.__module__), "__file__", None) or ""
+        return not is_library(file) and package not in sys.stdlib_module_names
+
+
+def plays(agent: Any) -> bool:
+    return any(callable(getattr(type(agent), method, None)) for method in ("act", "move"))
+
+
+def named_by(factory: Any, agent: Any) -> Iterator[Any]:
+    """What the code that built an agent knows by name: globals, closures, defaults and so on."""
+    while isinstance(factory, functools.partial):
+        yield from (*factory.args, *factory.keywords.values())
+        factory = factory.func
+    members = [value for kind in type(agent).__mro__ for value in vars(kind).values()]
+    yield from members
+    for function in (factory, inspect.getattr_static(agent, "__init__")):
+        if inspect.isfunction(function):
+            yield from (*function.__globals__.values(), *_enclosed(function))
+            yield from (*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values())
+
+
+def seed_generator(generator: Any, seed: int) -> None:
+    if isinstance(generator, random.Random | np.random.RandomState):
+        generator.seed(seed % 2**32)
+    elif isinstance(generator, np.random.Generator):
+        generator.bit_generator.state = type(generator.bit_generator)(seed).state
+    elif isinstance(generator, Agent):
+        generator.reseed(seed)
+    else:
+        generator.manual_seed(seed % 2**63)
+
+
+def differences(old: Any, new: Any) -> dict[str, Any]:
+    """The attributes of `new` that are not as in `old`, with MISSING for one that it lacks."""
+    before, now = attributes(old), attributes(new)
+    pairs = {(id(old), id(new))}
+    found = {k: v for k, v in now.items() if not same(before.get(k, MISSING), v, set(pairs))}
+    return found | dict.fromkeys(before.keys() - now.keys(), MISSING)
+
+
+def same(old: Any, new: Any, compared: set[tuple[int, int]] | None = None) -> bool:
+    """Whether a copy still holds what its original does. `compared` ends circles."""
+    compared = set() if compared is None else compared
+    if old is new or (id(old), id(new)) in compared:
+        return True
+    if type(old) is not type(new):
+        return False
+    with contextlib.suppress(Exception):  # Arrays have no one answer.
+        if type(old) in _PLAIN or isinstance(old, set | frozenset):
+            return bool(old == new) or (old != old and new != new)
+        if type(old) in (list, tuple, dict) and old == new:
+            return True
+    compared.add((id(old), id(new)))
+    if inspect.isfunction(old):
+        return old.__code__ is new.__code__
+    if isinstance(old, _HOLDERS):
+        ours, theirs = _parts(old), _parts(new)
+    elif attributes(old) and not hasattr(old, "__array__"):
+        ours, theirs = _parts(attributes(old)), _parts(attributes(new))
+    elif _is_torchs(old, "Tensor"):
+        return bool(old.equal(new))
+    else:
+        with contextlib.suppress(Exception):
+            return pickle.dumps(old) == pickle.dumps(new)
+        return not attributes(new) and hasattr(new, "__dict__")
+    pairs = zip(ours, theirs, strict=False)
+    return len(ours) == len(theirs) and all(same(*pair, compared) for pair in pairs)
+
+
+def _parts(holder: Any) -> list[Any]:
+    if isinstance(holder, dict):
+        return [*holder, *holder.values(), *attributes(holder).values()]
+    if isinstance(holder, Iterable):
+        return [*holder, *attributes(holder).values()]
+    return gc.get_referents(holder)
+
+
+def _ours(value: Any) -> bool:
+    """Whether it is a built-in agent, which has no state but its generator."""
+    return isinstance(value, Agent) and not hasattr(value, "inner")
+
+
+def draws(value: Any) -> bool:
+    """Whether it is a generator of random numbers, or counts as one."""
+    kinds = random.Random, np.random.RandomState, np.random.Generator
+    return isinstance(value, kinds) or _ours(value) or _is_torchs(value, "Generator")
+
+
+def _is_weight(value: Any) -> bool:
+    return _is_torchs(value, "nn", "Parameter")
+
+
+def _is_torchs(value: Any, *route: str) -> bool:
+    torch = sys.modules.get("torch")
+    return torch is not None and isinstance(value, functools.reduce(getattr, route, torch))
+
+
+def _is_model(value: Any) -> bool:
+    """Whether it is a torch module, or would be shared whole for its size or for holding one."""
+    if type(value) in _PLAIN or _is_torchs(value, "nn", "Module"):
+        return type(value) not in _PLAIN
+    found = Original(types.SimpleNamespace(value=value))
+    has_module = any(_is_torchs(each, "nn", "Module") for each in attributes(value).values())
+    return id(value) in found.shared and (has_module or bool(found._large))
+
+
+def _size(value: Any) -> int | None:
+    """The bytes of a library's object, or None unless it is plain enough to be copied."""
+    if isinstance(value, np.ndarray) or _is_torchs(value, "Tensor"):
+        return None if getattr(value, "grad_fn", None) else int(value.nbytes) + 1
+    is_data = hasattr(value, "__array__") or isinstance(value, Iterator)
+    if hasattr(value, "__setstate__") and not is_data:  # That may load a model, or connect.
+        return None
+    if type(value) is object or type(value).__module__.startswith("asyncio"):
+        return None
+    size = 0
+
+    def write(data: bytes) -> None:
+        nonlocal size
+        if (size := size + memoryview(data).nbytes) > _HEAVY * _BYTES:
+            raise OverflowError
+
+    try:
+        pickle.dump(value, types.SimpleNamespace(write=write), 5)
+    except Exception:
+        return size if size > _HEAVY * _BYTES else None
+    return size
+
+
+def _enclosed(function: Any) -> Iterator[Any]:
+    for cell in function.__closure__ or ():
+        with contextlib.suppress(ValueError):  # The cell is empty.
+            yield cell.cell_contents
+
+
+def _with_new_cells(function: Any, copied: dict[int, Any]) -> Any:
+    """A function such as `lambda card: card in self.seen`, with empty cells for what is copied."""
+    cells = tuple(
+        types.CellType() if any(id(v) in copied for v in gc.get_referents(cell)) else cell
+        for cell in function.__closure__
+    )
+    twin = types.FunctionType(function.__code__, function.__globals__, None, None, cells)
+    twin.__defaults__, twin.__kwdefaults__ = function.__defaults__, function.__kwdefaults__
+    return twin
