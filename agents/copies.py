@@ -5,7 +5,6 @@ large, what a library would not copy plainly, such as a client or a model, and t
 random numbers, which would otherwise give the same draws in every game.
 """
 
-import collections
 import contextlib
 import copy
 import enum
@@ -17,6 +16,7 @@ import random
 import sys
 import types
 import zlib
+from collections import Counter, OrderedDict, defaultdict, deque
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -31,7 +31,7 @@ _HEAVY, _BYTES, _ITEMS = 5000, 200, 16
 _ROOM = 4  # An object of the user's may weigh so many times more, as it may hold notes and a model.
 _PLAIN = {type(None), bool, int, float, complex, str, bytes, range}
 _CONSTANT = type, enum.Enum, np.generic, types.ModuleType, types.BuiltinFunctionType
-_FLAT = list, set, dict, collections.deque, collections.Counter, collections.defaultdict
+_FLAT = list, set, dict, deque, Counter, defaultdict, OrderedDict
 _HOLDERS = *_FLAT, tuple, frozenset, types.SimpleNamespace, types.MethodType, functools.partial
 
 
@@ -68,7 +68,11 @@ class Original:
             given |= {id(each): each.twin() for each in self.generators if _ours(each)}
         if isinstance(self.agent, types.ModuleType):
             return self.agent, given
-        made = given | {id(each): each.copy() for each in self._flat}
+        made = dict(given)
+        for key, (container, places) in self._simple.items():  # This is far faster than deepcopy.
+            twin = made[key] = container.copy()
+            for place, part in places:
+                twin[place] = made[part]
         made |= {id(each): _with_new_cells(each, self._copied) for each in self._closures}
         if isinstance(self.agent, _HOLDERS):
             twin = copy.deepcopy(self.agent, made)
@@ -122,7 +126,8 @@ class Original:
         self.shared: dict[int, Any] = {}
         self.generators: list[Any] = []
         self._copied = {id(self.agent): self.agent}
-        self._flat: list[Any] = []
+        # By id: containers of plain data or of earlier ones, with the places and ids of those.
+        self._simple: dict[int, tuple[Any, list[tuple[Any, int]]]] = {}
         self._large: list[tuple[str, Any]] = []
         held = _parts(self.agent) if isinstance(self.agent, _HOLDERS) else ()
         parts = *attributes(self.agent).items(), *(("", each) for each in held)
@@ -145,7 +150,7 @@ class Original:
         if id(value) in self._outside or hasattr(value, "__del__") or _is_weight(value):
             return self._share(value)
         self._copied[id(value)] = value
-        marks, limit = (len(self._copied), len(self._flat)), self._limit
+        marks, limit = (len(self._copied), len(self._simple)), self._limit
         if inspect.isfunction(value):
             return 1
         if isinstance(value, _HOLDERS):
@@ -164,7 +169,8 @@ class Original:
             return weight
         while len(self._copied) >= marks[0]:
             self._copied.popitem()
-        del self._flat[marks[1] :]
+        while len(self._simple) > marks[1]:
+            self._simple.popitem()
         self._large.append((name, value))
         return self._share(value)
 
@@ -173,11 +179,17 @@ class Original:
             return len(value)
         parts, weight = _parts(value), 1
         if type(value) in _FLAT and _PLAIN.issuperset(map(type, parts)):
-            self._flat.append(value)
+            self._simple[id(value)] = value, []
             return 1 + len(value) // _ITEMS
         for part in parts:
             if (weight := weight + self._weigh(name, part)) > self._limit:
-                break
+                return weight
+        has_plain_keys = isinstance(value, dict) and _PLAIN.issuperset(map(type, value))
+        if type(value) is list or (type(value) in _FLAT and has_plain_keys):
+            items = value.items() if has_plain_keys else enumerate(value)
+            places = [(place, id(part)) for place, part in items if type(part) not in _PLAIN]
+            if all(part in self._simple or part in self.shared for _, part in places):
+                self._simple[id(value)] = value, places
         return weight
 
     def _share(self, value: Any) -> int:
