@@ -251,7 +251,7 @@ def same(old: Any, new: Any, compared: set[tuple[int, int]] | None = None) -> bo
     with contextlib.suppress(Exception):  # Arrays have no one answer.
         if type(old) in _PLAIN or isinstance(old, set | frozenset):
             return bool(old == new) or (old != old and new != new)
-        if type(old) in (list, tuple, dict) and old == new:
+        if type(old) in (list, tuple, dict, OrderedDict) and old == new:
             return True
     compared.add((id(old), id(new)))
     if inspect.isfunction(old):

@@ -325,8 +325,10 @@ class Player(UserAgent):
             self._copies[0] += 1
             if self._copies == [1]:
                 self._original.watch()
+            # Copies whose calls overlap cannot share a generator, as they come in no fixed order.
+            self._draws_apart = bool(self._original.generators) and self.concurrency > 1
             # It has these in the place of the original's shared objects, by the ids of those.
-            self._agent, self._shared = self._original.copy(own_generators=self.concurrency > 1)
+            self._agent, self._shared = self._original.copy(own_generators=self._draws_apart)
         self._start, self._is_new = self._original.agent, True  # It counts from `_start` on.
         if self._draws_apart:
             self._seed_generators(derive_seed(self._seed, *self._copies))
@@ -344,11 +346,6 @@ class Player(UserAgent):
         """Seed the generators that it has for itself, if any, so that they need no saving."""
         if self._draws_apart:
             self._seed_generators(int(random.integers(2**62)))
-
-    @property
-    def _draws_apart(self) -> bool:
-        """Copies whose calls overlap cannot share a generator, as they come in no fixed order."""
-        return bool(self._original.generators) and self.concurrency > 1
 
     def leave(self) -> None:
         """Its series is over, or is given up. What it has counted goes to the user's instance."""

@@ -133,15 +133,16 @@ class Practice(Runner):
                 self._tell_ending(row)
             self.advance(ended, np.full(len(ended), NO_MOVE))
             self.ask_agents()
-        for row in [row for row, deal in self._seated_at.items() if deal != self.deals[row]]:
+        deals = self.deals.tolist() if self._seated_at else []
+        for row in [row for row, deal in self._seated_at.items() if deal != deals[row]]:
             self.dismiss(row)
 
     def player(self, agent: UserAgent, row: int, seat: int) -> UserAgent:
         """Each game is a series of its own."""
-        if self._seated_at.get(row) != self.deals[row]:
+        if self._seated_at.get(row) != (deal := self.deals.item(row)):
             self.dismiss(row)
-            self._seated_at[row] = int(self.deals[row])
-        if isinstance(player := super().player(agent, row, seat), Player):
+            self._seated_at[row] = deal
+        if type(player := super().player(agent, row, seat)) is Player:
             player.stir(agent.random)
             if self._is_saved:
                 player.prepare_to_save()
