@@ -25,6 +25,7 @@ import numpy as np
 from ..support.imports import is_library
 from ..support.saver.parts import MISSING, attributes, set_attribute
 from .base import Agent
+from .calls import Speaker
 
 # Anything that weighs more is shared. An object weighs 1, as do so many bytes or plain items.
 _HEAVY, _BYTES, _ITEMS = 5000, 200, 16
@@ -43,14 +44,16 @@ class Original:
         whole: Copy even what is large.
 
     Attributes:
-        shared: All that the copies share, in an order that is the same in every process.
+        copied: By id, all that each copy has for itself.
+        shared: By id, all that the copies share, in an order that is the same in every process.
+        generators: Those of `shared` that give random numbers.
     """
 
     def __init__(self, agent: Any, outside: Iterable[Any] = (), whole: bool = False) -> None:
         self.agent, self._limit = agent, sys.maxsize if whole else _HEAVY
-        self._outside = {id(each): each for each in outside if not plays(each)}
+        self._outside = {id(each): each for each in outside if not _plays(each)}
         self._kind = type(agent)
-        if hasattr(agent, "__del__"):  # A copy that is dropped must not close what all share.
+        if hasattr(self._kind, "__del__"):  # A copy that is dropped must not close what all share.
             self._kind = type(self._kind.__name__, (self._kind,), {"__del__": lambda _: None})
         self._late: dict[str, Any] = {}
         self._sums: dict[str, int] = {}
@@ -61,32 +64,27 @@ class Original:
         return Original, (self.agent, [*self.shared.values()])
 
     def copy(self, own_generators: bool = False) -> tuple[Any, dict[int, Any]]:
-        """A copy, and what it has in the place of each of `shared`, by the id of that."""
-        given = dict(self.shared)
-        if own_generators:
-            given |= {id(each): copy.deepcopy(each) for each in self.generators if not _ours(each)}
-            given |= {id(each): each.twin() for each in self.generators if _ours(each)}
-        if isinstance(self.agent, types.ModuleType):
-            return self.agent, given
-        made = dict(given)
+        """A copy, and what it has in the place of each of the original's objects, by their ids."""
+        made = dict(self.shared)
+        for each in self.generators if own_generators else ():
+            made[id(each)] = each.twin() if _is_built_in(each) else copy.deepcopy(each)
         for key, (container, places) in self._simple.items():  # This is far faster than deepcopy.
             twin = made[key] = container.copy()
             for place, part in places:
                 twin[place] = made[part]
-        made |= {id(each): _with_new_cells(each, self._copied) for each in self._closures}
-        if isinstance(self.agent, _HOLDERS):
-            twin = copy.deepcopy(self.agent, made)
-        else:  # The agent's own way to be pickled might drop its model, or load it again.
-            twin = made[id(self.agent)] = object.__new__(self._kind)
-            for name, value in attributes(self.agent).items():
-                set_attribute(
-                    twin, name, value if type(value) in _PLAIN else copy.deepcopy(value, made)
-                )
+        # These are filled here, as their own way to be pickled might drop a model or load it again.
+        for key, each in self._objects.items():
+            made[key] = object.__new__(self._kind if each is self.agent else type(each))
+        made |= {id(each): _with_new_cells(each, self.copied) for each in self._closures}
+        for key, each in self._objects.items():
+            for name, value in attributes(each).items():
+                part = value if type(value) in _PLAIN else copy.deepcopy(value, made)
+                set_attribute(made[key], name, part)
         for function in self._closures:
             for old, new in zip(function.__closure__, made[id(function)].__closure__, strict=True):
                 if new is not old:
                     new.cell_contents = copy.deepcopy(old.cell_contents, made)
-        return twin, given
+        return copy.deepcopy(self.agent, made), made
 
     def adopt(self, twin: Any) -> list[str]:
         """Take over the models and generators that a copy has made late. Returns their names.
@@ -123,43 +121,56 @@ class Original:
         return sums
 
     def _survey(self) -> None:
+        agent = self.agent
+        self.copied: dict[int, Any] = {id(agent): agent}
         self.shared: dict[int, Any] = {}
         self.generators: list[Any] = []
-        self._copied = {id(self.agent): self.agent}
-        # By id: containers of plain data or of earlier ones, with the places and ids of those.
+        self._large: list[tuple[str, Any]] = []  # Each has the attribute in which it lies.
+        # These go by id, and each thing comes after its parts. A simple container holds only plain
+        # data and other such containers, whose places and ids are listed with it.
         self._simple: dict[int, tuple[Any, list[tuple[Any, int]]]] = {}
-        self._large: list[tuple[str, Any]] = []
-        held = _parts(self.agent) if isinstance(self.agent, _HOLDERS) else ()
-        parts = *attributes(self.agent).items(), *(("", each) for each in held)
-        if sum(self._weigh(*part) for part in parts) > _ROOM * max(self._limit, _HEAVY):
+        self._objects: dict[int, Any] = {}
+        held = [("", each) for each in _parts(agent)] if isinstance(agent, _HOLDERS) else []
+        weight = sum(self._weigh(*part) for part in (*attributes(agent).items(), *held))
+        if weight > _ROOM * max(self._limit, _HEAVY) and self._limit > 1:
             self._limit //= 2  # A model may be many arrays, none of which is large.
-            if self._limit:
-                self._survey()
-        functions = (each for each in self._copied.values() if inspect.isfunction(each))
-        self._closures = [f for f in functions if any(id(v) in self._copied for v in _enclosed(f))]
+            self._survey()
+            return
+        if isinstance(agent, types.ModuleType):  # It has no `self`.
+            self._share(agent)
+        elif not isinstance(agent, _HOLDERS):
+            self._objects[id(agent)] = agent
+        self._simple = {key: each for key, each in self._simple.items() if key in self.copied}
+        self._objects = {key: each for key, each in self._objects.items() if key in self.copied}
+        functions = (each for each in self.copied.values() if inspect.isfunction(each))
+        self._closures = [f for f in functions if any(id(v) in self.copied for v in _enclosed(f))]
 
     def _weigh(self, name: str, value: Any) -> int:
         """Decide what is shared within a value. Returns the weight of the rest."""
-        if type(value) in _PLAIN or isinstance(value, _CONSTANT) or id(value) in self._copied:
+        kind, key = type(value), id(value)
+        if kind in _PLAIN or isinstance(value, _CONSTANT) or key in self.copied:
             return 1
-        if id(value) in self.shared:
+        if key in self.shared:
             return 0
         if draws(value):
             self.generators.append(value)
             return self._share(value)
-        if id(value) in self._outside or hasattr(value, "__del__") or _is_weight(value):
+        is_service = hasattr(kind, "__del__") or isinstance(value, Speaker | Original)
+        if key in self._outside or is_service or _is_torchs(value, "nn", "Parameter"):
             return self._share(value)
-        self._copied[id(value)] = value
-        marks, limit = (len(self._copied), len(self._simple)), self._limit
+        before, limit = len(self.copied), self._limit
+        self.copied[key] = value
         if inspect.isfunction(value):
             return 1
         if isinstance(value, _HOLDERS):
             weight = self._weigh_items(name, value)
-        elif self._is_users(type(value)) or isinstance(value, Agent):
+        elif self._is_users(kind):
             weight = 1 + sum(self._weigh(name, part) for part in attributes(value).values())
             limit *= _ROOM
+            if _is_only_attributes(kind):
+                self._objects[key] = value
         elif (within := [*filter(draws, attributes(value).values())]) or not (size := _size(value)):
-            del self._copied[id(value)]
+            del self.copied[key]
             for generator in within:  # A Gymnasium space has one, for example.
                 self._weigh(name, generator)
             return self._share(value)
@@ -167,10 +178,8 @@ class Original:
             weight = 1 + size // _BYTES
         if weight <= limit:
             return weight
-        while len(self._copied) >= marks[0]:
-            self._copied.popitem()
-        while len(self._simple) > marks[1]:
-            self._simple.popitem()
+        while len(self.copied) > before:
+            self.copied.popitem()
         self._large.append((name, value))
         return self._share(value)
 
@@ -197,16 +206,13 @@ class Original:
         return 0
 
     def _is_users(self, kind: type) -> bool:
-        """Whether a class is the user's. An agent that was installed has its package's classes."""
+        """Whether a class is the user's, or ours. An installed agent has its package's classes."""
         package = kind.__module__.partition(".")[0]
-        if package == type(self.agent).__module__.partition(".")[0] != "types":
-            return True
+        if package in sys.stdlib_module_names and package != "__main__":
+            return False
         file = getattr(sys.modules.get(kind.__module__), "__file__", None) or ""
-        return not is_library(file) and package not in sys.stdlib_module_names
-
-
-def plays(agent: Any) -> bool:
-    return any(callable(getattr(type(agent), method, None)) for method in ("act", "move"))
+        own = "kozyri", type(self.agent).__module__.partition(".")[0]
+        return package in own or not is_library(file)
 
 
 def named_by(factory: Any, agent: Any) -> Iterator[Any]:
@@ -278,7 +284,7 @@ def _parts(holder: Any) -> list[Any]:
     return gc.get_referents(holder)
 
 
-def _ours(value: Any) -> bool:
+def _is_built_in(value: Any) -> bool:
     """Whether it is a built-in agent, which has no state but its generator."""
     return isinstance(value, Agent) and not hasattr(value, "inner")
 
@@ -286,11 +292,20 @@ def _ours(value: Any) -> bool:
 def draws(value: Any) -> bool:
     """Whether it is a generator of random numbers, or counts as one."""
     kinds = random.Random, np.random.RandomState, np.random.Generator
-    return isinstance(value, kinds) or _ours(value) or _is_torchs(value, "Generator")
+    return isinstance(value, kinds) or _is_built_in(value) or _is_torchs(value, "Generator")
 
 
-def _is_weight(value: Any) -> bool:
-    return _is_torchs(value, "nn", "Parameter")
+def _plays(value: Any) -> bool:
+    return any(callable(getattr(type(value), method, None)) for method in ("act", "move"))
+
+
+def _is_only_attributes(kind: type) -> bool:
+    """Whether an object is whole once it has its attributes, and leaves its copying to us."""
+    try:
+        object.__new__(kind)
+    except TypeError:
+        return False
+    return not hasattr(kind, "__deepcopy__")
 
 
 def _is_torchs(value: Any, *route: str) -> bool:

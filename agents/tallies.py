@@ -8,7 +8,7 @@ import collections
 import copy
 import numbers
 import weakref
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,9 @@ from ..support.saver.parts import MISSING, attributes, set_attribute
 from .copies import Original, differences, same
 
 Route = tuple[str, ...]  # These names lead from an agent to one of its attributes.
-_GROWING = list, dict, set, collections.deque
+Twins = dict[int, Any]  # A copy has these in the place of the objects with these ids.
+_GROWING = list, dict, set, collections.deque, np.ndarray
+_MET = object()
 _COMPARED = 100  # A longer container is taken to be unchanged if its length is.
 
 # For each instance, by its id, and each attribute that was added to: its value before the first
@@ -42,25 +44,30 @@ class Instance:
     def original(self) -> Original:
         """The instance as the user has left it."""
         ours = dict(self._untouched())
-        if self._original is None or any(
-            route not in ours for route, _, _ in _changes(self._original.agent, self.agent)
-        ):
+        if self._original is None or not _differs_only_in(ours, self._original.agent, self.agent):
             twin, _ = Original(self.agent).copy()
             for route, first in ours.items():
                 set_attribute(_at(twin, route[:-1]), route[-1], first)
             self._original = Original(twin)
         return self._original
 
-    def add(self, first: Any, before: Any, after: Any) -> None:
+    def add(self, first: Any, before: Any, after: Any, twins: Twins) -> None:
         """Add what a copy of `first` has gained since it was as `before`."""
-        firsts = dict(self._untouched())
-        for route, old, new in list(_changes(before, after)):
-            if (holder := _at(self.agent, route[:-1])) is not MISSING and new is not MISSING:
-                value = _at(holder, route[-1:])
-                set_attribute(
-                    holder, route[-1], value := new if old is MISSING else _sum(value, old, new)
-                )
-                self._added[route] = firsts.get(route, _at(first, route)), _mark(value)
+        firsts, twins = dict(self._untouched()), dict(twins)
+        _is_twin(before, after, twins)
+        pairs: list[tuple[Route, Any, Any]] = [((), before, after)]
+        for path, old_holder, new_holder in pairs:
+            for name, new in differences(old_holder, new_holder).items():
+                route, old = (*path, name), attributes(old_holder).get(name, MISSING)
+                if new is MISSING or (holder := _at(self.agent, path)) is MISSING:
+                    continue
+                if not isinstance(new, _GROWING) and _is_twin(old, new, twins):
+                    pairs.append((route, old, new))
+                else:
+                    set_attribute(
+                        holder, name, total := _sum(_at(holder, (name,)), old, new, twins)
+                    )
+                    self._added[route] = firsts.get(route, _at(first, route)), _mark(total)
 
     def _untouched(self) -> Iterator[tuple[Route, Any]]:
         """The attributes that are still as we left them, with their first values."""
@@ -69,38 +76,40 @@ class Instance:
                 yield route, first
 
 
-def _changes(old: Any, new: Any) -> Iterator[tuple[Route, Any, Any]]:
-    """The attributes that differ, with both values, down through the objects that both have."""
-    pairs: list[tuple[Route, Any, Any]] = [((), old, new)]
-    met = {id(new)}  # What has two names must not be added twice.
-    for route, first, second in pairs:
-        for name, now in differences(first, second).items():
-            change = (*route, name), (before := attributes(first).get(name, MISSING)), now
-            is_object = type(before) is type(now) and not hasattr(now, "__len__")
-            if id(now) in met:
-                continue
-            if is_object and attributes(now):
-                met.add(id(now))
-                pairs.append(change)
-            else:
-                met.update([id(now)] if isinstance(now, _GROWING) else ())
-                yield change
+def _differs_only_in(routes: Collection[Route], old: Any, new: Any) -> bool:
+    for name, now in differences(old, new).items():
+        within = [route[1:] for route in routes if route[0] == name]
+        if not (() in within or (within and _differs_only_in(within, _at(old, (name,)), now))):
+            return False
+    return True
 
 
-def _sum(total: Any, old: Any, new: Any) -> Any:
-    """`total`, with the step from `old` to `new`. What cannot be added up is left as `new`."""
+def _is_twin(old: Any, new: Any, twins: Twins) -> bool:
+    """Whether `new` is the copy of `old`, and is met for the first time: it may have two names."""
+    if found := twins.get(id(old), MISSING) is new:
+        twins[id(old)] = _MET
+    return found
+
+
+def _sum(total: Any, old: Any, new: Any, twins: Twins) -> Any:
+    """`total`, with the step from `old` to `new`. What has replaced `old` replaces it too."""
     if all(isinstance(n, numbers.Real) and not isinstance(n, bool) for n in (total, old, new)):
         return new if total == old else total + (new - old)
-    if not type(total) is type(old) is type(new):
+    if twins.get(id(old), MISSING) is _MET:
+        return total
+    if type(total) is not type(new) or not _is_twin(old, new, twins):
         return new
     if isinstance(new, np.ndarray) and new.dtype.kind in "iuf" and total.shape == new.shape:
-        return total + (new - old) if old.shape == new.shape else new
+        return total + (new - old)
     if isinstance(new, dict):
-        for key, now in new.items():
-            if not same(before := old.get(key, MISSING), now):
-                blank = type(now)() if type(now) in (int, float, list, set, dict) else MISSING
-                before = blank if before is MISSING else before
-                total[key] = _sum(total[key], before, now) if key in total else now
+        for key, now in [*new.items()]:
+            if key not in total:
+                total[key] = copy.copy(now) if isinstance(now, _GROWING) else now
+            elif key not in old and type(now) in (int, float, list, set, dict):
+                blank = type(now)()
+                total[key] = _sum(total[key], blank, now, {id(blank): now})
+            elif not same(before := old.get(key, MISSING), now):
+                total[key] = _sum(total[key], before, now, twins)
     elif isinstance(new, set):
         total |= new
     elif isinstance(new, list | collections.deque) and same([*old], [*new][: len(old)]):
@@ -117,6 +126,7 @@ def _at(value: Any, route: Route) -> Any:
 
 
 def _mark(value: Any) -> Any:
-    if isinstance(value, _GROWING):
-        return copy.copy(value) if len(value) < _COMPARED else (id(value), len(value))
-    return value.copy() if isinstance(value, np.ndarray) else value
+    if not isinstance(value, _GROWING):
+        return value
+    is_long = not isinstance(value, np.ndarray) and len(value) > _COMPARED
+    return (id(value), len(value)) if is_long else copy.copy(value)

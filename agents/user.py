@@ -319,7 +319,7 @@ class Player(UserAgent):
         self._saver: Saver | None = None
         with self._naming_errors(_NO_COPY):
             if isinstance(agent, Player):
-                self._agent = agent._snapshot()
+                self._agent = agent._as_original().copy()[0]
                 return
             self._original = agent._take_original()
             self._copies[0] += 1
@@ -327,8 +327,9 @@ class Player(UserAgent):
                 self._original.watch()
             # Copies whose calls overlap cannot share a generator, as they come in no fixed order.
             self._draws_apart = bool(self._original.generators) and self.concurrency > 1
-            # It has these in the place of the original's shared objects, by the ids of those.
-            self._agent, self._shared = self._original.copy(own_generators=self._draws_apart)
+            self._agent, self._twins = self._original.copy(own_generators=self._draws_apart)
+        # It has these in the place of the original's shared objects, by the ids of those.
+        self._shared = {key: self._twins[key] for key in self._original.shared}
         self._start, self._is_new = self._original.agent, True  # It counts from `_start` on.
         if self._draws_apart:
             self._seed_generators(derive_seed(self._seed, *self._copies))
@@ -350,7 +351,7 @@ class Player(UserAgent):
     def leave(self) -> None:
         """Its series is over, or is given up. What it has counted goes to the user's instance."""
         if self._instance is not None:
-            self._instance.add(self._original.agent, self._start, self._agent)
+            self._instance.add(self._original.agent, self._start, self._agent, self._twins)
         if name := self._original.overwritten():
             raise AgentError(
                 f"agent {self.name} writes into self.{name}, which is too large to be copied for "
@@ -400,11 +401,12 @@ class Player(UserAgent):
         for name, value in (own | dict.fromkeys(saved.get("deleted", ()), MISSING)).items():
             set_attribute(self._agent, name, value)
         if self._instance is not None:  # What an earlier command counted is not counted again.
-            self._start = self._snapshot()
+            self._start, made = (now := self._as_original()).copy()
+            self._twins = {id(made[key]): each for key, each in now.copied.items() if key in made}
         return saved["turn.memory"], saved["turn.series_memory"]
 
-    def _snapshot(self) -> Any:
-        return Original(self._agent, self._shared.values(), whole=True).copy()[0]
+    def _as_original(self) -> Original:
+        return Original(self._agent, self._shared.values(), whole=True)
 
     def _nested(self) -> list[Any]:
         return [self._shared.get(id(each), each) for each in self._original.generators]

@@ -149,7 +149,10 @@ class Match(Runner):
         self.waiting_for[self.kept :], self._in_play[self.kept :] = NOBODY, False
         for row in [row for row in self.monitors if row >= self.kept]:
             self.monitors.pop(row).close()
-        for row in [row for row in self._players if row >= self.kept]:
+
+    def give_up(self) -> None:
+        """No more calls are under way, so the players of the rows that were cut off can leave."""
+        for row in [*self._players]:
             with contextlib.suppress(AgentError):
                 self.dismiss(row)
 

@@ -141,6 +141,8 @@ class Scheduler:
             self._cut(*first_gap)
         with contextlib.suppress(KeyboardInterrupt):
             self._dispatcher.close(self._policy.patience if self._policy else 0)
+        for match in (match for group in self._open for match in group):
+            match.give_up()
 
 
 def _first_open_deal(group: MatchGroup) -> float:

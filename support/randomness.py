@@ -17,7 +17,7 @@ _WAITING_SECONDS, _STUCK_SECONDS = 2.0, 900.0
 _change = threading.Condition()
 _holders: list[int] = []  # The last of these threads has the generators. The others wait for it.
 # It passes to a holder's coroutines, which run in another thread while the holder waits for them.
-_is_holder = contextvars.ContextVar("is_holder", default=False)
+_held_by = contextvars.ContextVar[int | None]("held_by", default=None)
 
 
 @contextlib.contextmanager
@@ -45,35 +45,30 @@ def holding_globals() -> Iterator[None]:
     If the holder waits for this thread, it lends its turn, as it would to a function that it calls.
     """
     me = threading.get_ident()
-    if _holders and (_holders[-1] == me or _is_holder.get()):
+    if _holders[-1:] in ([me], [_held_by.get()]):
         yield
         return
     with _change:
         seen, since = None, time.monotonic()
         while _holders:
-            place, patience = _place_of(_holders[-1])
-            if place != seen:
+            if (frame := sys._current_frames().get(_holders[-1])) is None:
+                _holders.pop()  # A fork has left that thread behind.
+                continue
+            patience = _WAITING_SECONDS if frame.f_globals is vars(threading) else _STUCK_SECONDS
+            if (place := (frame, frame.f_lasti)) != seen:
                 seen, since = place, time.monotonic()
             elif time.monotonic() - since > patience:
                 break
             _change.wait(0.05)
         _holders.append(me)
-    token = _is_holder.set(True)
+    token = _held_by.set(me)
     try:
         yield
     finally:
-        _is_holder.reset(token)
+        _held_by.reset(token)
         with _change:
             _holders.remove(me)
             _change.notify_all()
-
-
-def _place_of(thread: int) -> tuple[object, float]:
-    """Where a thread is in its code, and how long it may stay there. A fork leaves threads out."""
-    if (frame := sys._current_frames().get(thread)) is None:
-        return thread, 0.0
-    is_waiting = frame.f_globals is vars(threading)
-    return (frame, frame.f_lasti), _WAITING_SECONDS if is_waiting else _STUCK_SECONDS
 
 
 def _seed(seed: int) -> contextlib.ExitStack:

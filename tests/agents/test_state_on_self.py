@@ -139,6 +139,27 @@ def test_instance_gets_the_counts_of_all_its_games_and_its_own_changes_are_seen(
     assert rank(spy, players=3) != first
 
 
+def test_what_a_copy_points_at_is_never_added_into_what_it_pointed_at_before():
+    calm, bold = {"place": 0}, {"place": -1}
+
+    class Moody:
+        def __init__(self):
+            self.style, self.net, self.nets = (
+                calm,
+                (net := torch.nn.ReLU()),
+                [net, torch.nn.ReLU(1)],
+            )
+            self.log = self.alias = []
+
+        def move(self, turn):
+            self.style, self.net = bold, self.nets[1]
+            self.log.append(None)
+            return turn.legal_moves[self.style["place"]]
+
+    assert rank(moody := Moody()).usage["it"].calls == len(moody.log)
+    assert (calm, moody.nets[0].inplace, moody.alias) == ({"place": 0}, False, moody.log)
+
+
 def test_what_is_large_or_named_elsewhere_is_shared_and_built_once():
     built, seen, log = [], set(), []
 
