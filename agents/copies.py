@@ -31,7 +31,7 @@ from .calls import Speaker
 _HEAVY, _BYTES, _ITEMS = 5000, 200, 16
 _ROOM = 4  # An object of the user's may weigh so many times more, as it may hold notes and a model.
 _PLAIN = {type(None), bool, int, float, complex, str, bytes, range}
-_CONSTANT = type, enum.Enum, np.generic, types.ModuleType, types.BuiltinFunctionType
+_CONSTANT = type, enum.Enum, np.generic, types.ModuleType
 _FLAT = list, set, dict, deque, Counter, defaultdict, OrderedDict
 _HOLDERS = *_FLAT, tuple, frozenset, types.SimpleNamespace, types.MethodType, functools.partial
 
@@ -76,6 +76,8 @@ class Original:
         for key, each in self._objects.items():
             made[key] = object.__new__(self._kind if each is self.agent else type(each))
         made |= {id(each): _with_new_cells(each, self.copied) for each in self._closures}
+        for each in self._methods:  # Such as `self.note = self.seen.append`.
+            made[id(each)] = getattr(made[id(each.__self__)], each.__name__)
         for key, each in self._objects.items():
             for name, value in attributes(each).items():
                 part = value if type(value) in _PLAIN else copy.deepcopy(value, made)
@@ -142,6 +144,8 @@ class Original:
             self._objects[id(agent)] = agent
         self._simple = {key: each for key, each in self._simple.items() if key in self.copied}
         self._objects = {key: each for key, each in self._objects.items() if key in self.copied}
+        methods = (each for each in self.copied.values() if inspect.isbuiltin(each))
+        self._methods = [each for each in methods if id(each.__self__) in self._simple]
         functions = (each for each in self.copied.values() if inspect.isfunction(each))
         self._closures = [f for f in functions if any(id(v) in self.copied for v in _enclosed(f))]
 
@@ -160,7 +164,7 @@ class Original:
             return self._share(value)
         before, limit = len(self.copied), self._limit
         self.copied[key] = value
-        if inspect.isfunction(value):
+        if inspect.isfunction(value) or inspect.isbuiltin(value):
             return 1
         if isinstance(value, _HOLDERS):
             weight = self._weigh_items(name, value)
@@ -228,6 +232,18 @@ def named_by(factory: Any, agent: Any) -> Iterator[Any]:
             yield from (*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values())
 
 
+def locals_of(factory: Any, agent: Any) -> types.SimpleNamespace:
+    """The variables of a factory that the agent which it built still uses. No copy has its own."""
+    inside = f"{getattr(getattr(factory, 'func', factory), '__qualname__', '')}.<locals>."
+    found = {}
+    for each in (*vars(type(agent)).values(), *attributes(agent).values()):
+        if inspect.isfunction(each) and each.__qualname__.startswith(inside):
+            cells = zip(each.__code__.co_freevars, each.__closure__ or (), strict=True)
+            found |= {name: value for name, cell in cells for value in gc.get_referents(cell)}
+    outer = getattr(getattr(factory, "__code__", None), "co_freevars", ())
+    return types.SimpleNamespace(**{k: v for k, v in found.items() if k not in outer})
+
+
 def seed_generator(generator: Any, seed: int) -> None:
     if isinstance(generator, random.Random | np.random.RandomState):
         generator.seed(seed % 2**32)
@@ -260,8 +276,8 @@ def same(old: Any, new: Any, compared: set[tuple[int, int]] | None = None) -> bo
         if type(old) in (list, tuple, dict, OrderedDict) and old == new:
             return True
     compared.add((id(old), id(new)))
-    if inspect.isfunction(old):
-        return old.__code__ is new.__code__
+    if inspect.isfunction(old) or inspect.isbuiltin(old):
+        return getattr(old, "__code__", old.__name__) == getattr(new, "__code__", new.__name__)
     if isinstance(old, _HOLDERS):
         ours, theirs = _parts(old), _parts(new)
     elif attributes(old) and not hasattr(old, "__array__"):

@@ -22,7 +22,7 @@ from ..support.saver import Saver, UnsavableError
 from ..support.saver.parts import MISSING, attributes, has_state_dict, set_attribute, unsaved
 from .base import Agent
 from .calls import MAX_CONCURRENCY, Call, Dialogue, Dispatcher, Reply, Speaker, awaited
-from .copies import Original, differences, draws, named_by, seed_generator
+from .copies import Original, differences, draws, locals_of, named_by, seed_generator
 from .tallies import Instance
 
 _ILLEGAL = "illegal: "  # It starts the text of a reply that was no legal move.
@@ -317,6 +317,9 @@ class Player(UserAgent):
     def __init__(self, agent: UserAgent) -> None:
         vars(self).update(vars(agent))
         self._saver: Saver | None = None
+        self._locals: Any = (
+            None  # The first copy notes those of its factory, to see if they change.
+        )
         with self._naming_errors(_NO_COPY):
             if isinstance(agent, Player):
                 self._agent = agent._as_original().copy()[0]
@@ -325,6 +328,7 @@ class Player(UserAgent):
             self._copies[0] += 1
             if self._copies == [1]:
                 self._original.watch()
+                self._locals = Original(locals_of(self._source, agent.inner)).copy()[0]
             # Copies whose calls overlap cannot share a generator, as they come in no fixed order.
             self._draws_apart = bool(self._original.generators) and self.concurrency > 1
             self._agent, self._twins = self._original.copy(own_generators=self._draws_apart)
@@ -352,6 +356,13 @@ class Player(UserAgent):
         """Its series is over, or is given up. What it has counted goes to the user's instance."""
         if self._instance is not None:
             self._instance.add(self._original.agent, self._start, self._agent, self._twins)
+        now = self._locals and locals_of(self._source, self._original.agent)
+        for name in differences(self._locals, now) if now else ():
+            raise AgentError(
+                f"agent {self.name} changes {name}, a variable of its factory, which all its games "
+                "share. Keep what is about one game on self or in turn.memory, and the rest in the "
+                "class or the module"
+            )
         if name := self._original.overwritten():
             raise AgentError(
                 f"agent {self.name} writes into self.{name}, which is too large to be copied for "

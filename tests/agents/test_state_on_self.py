@@ -211,6 +211,12 @@ def test_what_cannot_be_kept_apart_is_refused():
     class Opaque(random.Random):
         move = InMemory.move
 
+    def factory():
+        notes = []
+        return type("Closed", (), {"move": lambda _, turn: pick(notes, turn)})()
+
+    with pytest.raises(kozyri.AgentError, match="changes notes, a variable of its factory"):
+        rank(factory)
     with pytest.raises(kozyri.AgentError, match=r"writes into self\.sheet"):
         rank(Scribbler)
     with pytest.raises(kozyri.AgentError, match="cannot be copied"):
