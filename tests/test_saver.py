@@ -60,6 +60,12 @@ class Stream:
         self.numbers = (n for n in itertools.count(len(self.seen)))
 
 
+class Numbers(Stream):
+    def __init__(self, seen):
+        self.lock = threading.Lock()
+        self.load_state_dict({"seen": seen})
+
+
 def counter():
     calls = 0
 
@@ -107,6 +113,7 @@ KINDS = {
     "closure": counter,
     "wrapped closure": lambda: torch.no_grad()(counter()),
     "state dict": Stream,
+    "state dict and arguments": lambda: Numbers([5]),
     "bound method": lambda: Stream().__call__,
     "partial": lambda: functools.partial(lambda it: next(it), iter(range(99))),
     "iterator": lambda: iter([1, 2, 3, 4, 5, 6]).__next__,
@@ -128,7 +135,7 @@ class Holder:
         vars(self).update(attributes)
 
     def knows(self):
-        return KINDS, Step, Phase, Ledger, counter, growing, aliased, trained, Slotted, Stream
+        return KINDS, Step, Phase, Ledger, counter, growing, Numbers
 
 
 @pytest.mark.parametrize("late", [False, True])
@@ -187,8 +194,9 @@ def test_loading_takes_back_what_has_happened_since():
 def test_ways_out_are_left_alone_and_hidden_state_is_refused_by_its_path():
     with Path("log").open("w") as file:
         holder = Holder(file=file, lock=threading.Lock(), out=sys.stdout, act=torch.tanh, maths=np)
-        (saver := Saver(holder)).load(saver.save())
-        assert holder.file is file
+        saver, holder.later = Saver(holder), sys.stderr
+        saver.load(saver.save())
+        assert (holder.file, holder.later) == (file, sys.stderr)
     holder.streams = {"next": (n for n in range(3))}
     with pytest.raises(UnsavableError, match=r"self\.streams\['next'\] cannot be saved.*generator"):
         saver.save()
@@ -216,6 +224,7 @@ def test_unchanged_attributes_can_stay_out_of_the_file():
     [
         {"name": "os:system"},
         {"name": "builtins:eval"},
+        {"name": "torch:load"},
         {"name": "torch.nn.functional:importlib"},
         {"make": "new", "class": "subprocess:Popen"},
         {"make": "new", "class": "kozyri.runner.journal:Journal"},

@@ -52,9 +52,9 @@ class LearnerState:
 
 def with_remedy(error: UnsavableError) -> UnsavableError:
     return UnsavableError(
-        f"{error}, so a resume would not be exact. Make it in setup or __init__, give the object "
-        "that holds it state_dict() and load_state_dict(state), or, if training does not depend "
-        'on it, name it in its class, as in unsaved = ["name"]'
+        f"{error}. So that a resume is exact, keep it in an object that is made at the start and "
+        "has state_dict() and load_state_dict(state). If it never changes, or training does not "
+        'depend on it, list it in its class, as in unsaved = ["name"]'
     )
 
 

@@ -10,14 +10,16 @@ and any other value is a *node*: a dict that says how to find or make it, and ho
 """
 
 import collections
+import copy
 import enum
 import hashlib
 import inspect
 import json
 import logging
 import re
+import threading
 from collections.abc import Iterable, Mapping
-from types import FunctionType
+from types import BuiltinFunctionType, FunctionType
 from typing import Any
 
 from ..errors import KozyriError
@@ -29,6 +31,9 @@ from .scope import Scope, Variable, unused, word_of
 Node = dict[str, Any]
 _DEEPEST = 120  # Reading takes a few frames of the stack for each level.
 _SCALARS = {type(None), bool, int, float, str}
+_CODE = type, FunctionType, BuiltinFunctionType
+_LOCKS = {type(make()).__name__: make for make in (threading.Lock, threading.RLock)}
+_LATE = "which was not there at the start"
 _FAILURES = LookupError, TypeError, ValueError, AttributeError, RuntimeError
 
 
@@ -62,6 +67,7 @@ class Saver:
         self.fixed = set(self.homes)
         # By id: the names of an object's attributes, or the outline of an array.
         self.first: dict[int, Any] = {id(root): [*parts.attributes(root)]}
+        self._complete: set[Any] = set()
         self.scope.add(type(root))
 
         noter, noted = _Writer(self, lenient=True, noting=True), set[str]()
@@ -81,7 +87,8 @@ class Saver:
         writer, variables, unset = _Writer(self), {}, self._digest(MISSING)
         node = writer.write(self.root, "self") if value is MISSING else writer.write(value, "value")
         for name, variable in self._variables().items() if value is MISSING else ():
-            if self._digest(now := variable.get()) != self._before.get(name, unset):
+            changed = self._digest(now := variable.get()) != self._before.get(name, unset)
+            if changed and not parts.is_outlet(now):
                 variables[name] = writer.write(now, name)
             elif undo and (kept := writer.attempt(now, name)) is not MISSING:
                 variables[name] = kept
@@ -109,7 +116,7 @@ class Saver:
         """The name of a class or function, if a file may use it."""
         if id(thing) not in self.scope.names and self.scope.is_own(thing):
             self.scope.look_again()
-        name = self.scope.names.get(id(thing)) or f"{thing.__module__}:{thing.__qualname__}"
+        name = self.scope.names.get(id(thing)) or f"{thing.__module__}:{thing.__name__}"
         return name if self.named(name) is thing else None
 
     def named(self, name: str) -> Any:
@@ -120,6 +127,25 @@ class Saver:
     def may_bind(self, owner: Any, name: str) -> bool:
         """Whether a file may name this method of an object."""
         return name in self.scope.words or (owner is self.root and name[:2] != "__")
+
+    def can_complete(self, value: Any, names: list[str]) -> bool:
+        """Whether a new object gets these attributes from its constructor or `load_state_dict`."""
+        if (key := (kind := type(value), *names)) in self._complete:
+            return True
+        if not _needs_no_arguments(kind, self.scope):
+            try:
+                twin = kind.__new__(kind)
+                for name, part in parts.attributes(value).items():
+                    if name not in names:
+                        own = part if parts.is_outlet(part) else copy.deepcopy(part)
+                        parts.set_attribute(twin, name, own)
+                twin.load_state_dict(copy.deepcopy(value.state_dict()))
+            except Exception:
+                return False
+            if not parts.attributes(twin).keys() >= {*names}:
+                return False
+        self._complete.add(key)
+        return True
 
     def _variables(self) -> dict[str, Variable]:
         found = self.scope.variables() if self._shared else {}
@@ -231,12 +257,13 @@ class _Writer:
         self._met.append(value)
 
     def _constant(self, value: Any, path: str, home: str | None) -> Any:
-        if isinstance(value, type | FunctionType) and (name := self._saver.name_of(value)):
+        if isinstance(value, _CODE) and (name := self._saver.name_of(value)):
             return {"name": name}
         if isinstance(value, logging.Logger):
             return {"logger": value.name}
         if home is None:
-            return self._refuse(value, path, _LATE)
+            is_lock = type(value).__name__ in _LOCKS
+            return {"lock": type(value).__name__} if is_lock else self._refuse(value, path, _LATE)
         wrapped = vars(value).get("__wrapped__") if isinstance(value, FunctionType) else None
         return {"home": home, "wraps": self.write(wrapped, path)}
 
@@ -301,15 +328,18 @@ class _Writer:
         inherits = parts.is_torchs(kind) or any(map(_is_ours, kind.__mro__))
         if knows and at_home and not (inherits or self._noting):
             return {}
-        write = self.attempt if knows else self.write
-        nodes = {n: write(v, f"{path}.{n}") for n, v in fields.items() if n not in unsaved}
+        fields = {n: v for n, v in fields.items() if n not in unsaved}
+        nodes = {
+            name: (self.attempt if knows or parts.is_outlet(v) else self.write)(v, f"{path}.{name}")
+            for name, v in fields.items()
+        }
         nodes = {name: node for name, node in nodes.items() if node is not MISSING}
         first, now = self._saver.first.get(id(value), ()), parts.attributes(value)
         nodes |= {name: {} for name in first if name not in now and name not in unsaved}
         if not (left := [name for name in now if name not in nodes]):
             return {"fields": nodes}
-        if not (at_home or self._lenient or _needs_no_arguments(kind, self._saver.scope)):
-            why = f"{_LATE}, and whose {left[0]} only a constructor with no arguments could make"
+        if not (at_home or self._lenient or self._saver.can_complete(value, left)):
+            why = f"{_LATE}, and whose {left[0]} nothing would make again"
             return self._refuse(value, path, why)
         return {"fields": nodes, "left": left}
 
@@ -362,6 +392,8 @@ class _Reader:
                 return self._named(node, name)
             case {"logger": name}:
                 return logging.getLogger(name)
+            case {"lock": name}:
+                return _LOCKS[name]()
             case {"array": number}:
                 self._met.append(value := self._arrays[number])
                 if getattr(value, "is_leaf", False):
@@ -442,9 +474,6 @@ class _Reader:
         except _FAILURES as error:
             cause = f"{type(error).__name__}: {' '.join(str(error).split())[:300]}"
             raise _misfit(node, cause) from error
-
-
-_LATE = "which was not there at the start"
 
 
 def _plainly(path: str) -> str:

@@ -13,7 +13,6 @@ import functools
 import inspect
 import io
 import itertools
-import logging
 import pathlib
 import random
 import re
@@ -31,7 +30,7 @@ METHODS = types.MethodType, types.BuiltinMethodType, types.MethodWrapperType
 # The objects of these packages lead out of the run, or only make it faster. They hold no state.
 _OUTLETS = re.compile(
     r"(logging|_?thread(ing)?|concurrent|tqdm|rich|loguru|wandb|mlflow|tensorboardX|matplotlib"
-    r"|_csv|numba|torch\.utils\.tensorboard|torch\._dynamo)\b"
+    r"|multiprocessing|unittest|_csv|numba|torch\.utils\.tensorboard|torch\._dynamo)\b"
 )
 _PLAIN = (
     *(*CONTAINERS, collections.Counter, collections.defaultdict, types.CellType, bool, int, float),
@@ -55,7 +54,7 @@ MAKERS: dict[str, Any] = {
         *(frozenset, range, slice, enumerate, zip, bytearray, functools.partial),
         *(fractions.Fraction, decimal.Decimal, datetime.datetime, datetime.timedelta),
         *(itertools.count, itertools.cycle, itertools.repeat, itertools.islice, itertools.chain),
-        *(random.Random, np.random.RandomState, pathlib.Path, array.array, logging.getLogger),
+        *(random.Random, np.random.RandomState, pathlib.Path, array.array),
     )
 } | {
     "bytes": bytes.fromhex,
@@ -186,27 +185,33 @@ def wake(value: Any) -> None:
 
 
 def is_constant(value: Any) -> bool:
-    """Whether it is code, or a way out of the run such as a logger, a lock or a file to write."""
+    """Whether it is code, or an outlet."""
     kind = type(value)
     if isinstance(value, type | types.ModuleType | re.Pattern | np.ufunc | property):
         return True
-    if isinstance(value, io.IOBase):
-        return bool(value.closed or not value.readable() or value in (sys.stdout, sys.stderr))
     if isinstance(value, METHODS):
         return isinstance(value.__self__, types.ModuleType | None)
     compiled = kind not in (types.FunctionType, functools.partial) and inspect.isroutine(value)
-    outlet = _OUTLETS.match(kind.__module__) and not is_torchs(kind)
-    return bool(compiled or outlet) or kind is object
+    return compiled or kind is object or is_outlet(value)
+
+
+def is_outlet(value: Any) -> bool:
+    """Whether it only leads out of the run, as a logger, a lock or a file to write does."""
+    if isinstance(value, io.IOBase):
+        return bool(value.closed or not value.readable() or value in (sys.stdout, sys.stderr))
+    return bool(_OUTLETS.match(type(value).__module__)) and not is_torchs(type(value))
 
 
 def trusted(name: str) -> Any:
     """The part of a library that a file names as `module:Name`, if it can do no harm."""
-    if plain := [kind for kind in _PLAIN if name == f"{kind.__module__}:{kind.__qualname__}"]:
+    if plain := [kind for kind in _PLAIN if name == f"{kind.__module__}:{kind.__name__}"]:
         return plain[0]
     module, _, last = name.partition(":")
     thing = getattr(sys.modules.get(module), "__dict__", {}).get(last)
-    if getattr(thing, "__module__", None) != module or not isinstance(thing, type):
-        return thing if module == "torch.nn.functional" and inspect.isfunction(thing) else None
+    if module in ("torch", "torch._C._nn", "torch.nn.functional") and inspect.isroutine(thing):
+        return thing if last[0] != "_" and last in vars(_torch().nn.functional) else None
+    if not isinstance(thing, type) or thing.__module__ != module:
+        return None
     if module.startswith("kozyri."):
         data = issubclass(thing, tuple | float) or dataclasses.is_dataclass(thing)
         handed_out = module in ("kozyri.train.rollout", "kozyri.engine.turn", "kozyri.engine.game")
