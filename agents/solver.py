@@ -17,6 +17,7 @@ from ..engine.cards import ACTIONS, RANKS, SUITS
 from ..engine.deal import deal_exact
 from ..engine.keys import find_slot
 from ..engine.moves import legal_actions, play, reward
+from ..engine.observation import MOVES
 from ..engine.rules import MAX_MOVES, Rules
 from ..engine.state import OVER, RUNNING, Array, Seed, State, blank_state, new_states
 from ..engine.turn import Turn
@@ -46,8 +47,8 @@ class Solution(NamedTuple):
 class SolverAgent(Agent):
     """Plays perfectly: it gets out as fast as it can, and loses as slowly.
 
-    Its values ignore the move limit, and endless play is worth 0. Up to symmetry, `ranks=2` has
-    5,749 positions. `ranks=3` has 15,914,720, which take about 650 MB in each process.
+    A game that the loser can drag out past the move limit is worth 0. Up to symmetry, `ranks=2`
+    has 5,749 positions. `ranks=3` has 15,914,720, which take about 650 MB in each process.
     """
 
     def __init__(self, rules: Rules, seed: Seed = None) -> None:
@@ -72,13 +73,16 @@ class SolverAgent(Agent):
         return twin
 
     def value(self, observation: dict[str, Any] | Turn) -> float:
-        """The mover's reward under best play: 1, -1, or 0 for a draw or endless play."""
+        """The mover's reward under best play: 1, -1, or 0 for a draw or an unfinished game."""
         return float(np.nanmax(self.action_values(observation)))
 
     def action_values(self, observation: dict[str, Any] | Turn) -> Array:
         """The mover's reward after each action under best play, (37,), or NaN if illegal."""
-        values, _ = self._for(observation)._look_ahead(self._one(observation)[0])
-        return values[0]  # type: ignore[no-any-return]
+        agent = self._for(observation)
+        seen, limit = agent._one(observation)[0], agent.rules.max_moves
+        (values,), (lengths,) = agent._look_ahead(seen)
+        left = limit - round(float(seen[0, MOVES]) * limit)
+        return np.where(lengths < left, values, 0)
 
     def _choose(self, observations: Array, masks: Array) -> Array:
         values, lengths = self._look_ahead(observations)

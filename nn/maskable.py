@@ -36,9 +36,10 @@ _STANDARD = re.compile(
 )
 
 _MAX_STATISTICS_BYTES = 2**24
-# The mean error up to which statistics count as the model's: those that are found, and those that
-# are named, which may be from later in its training.
-_FOUND, _NAMED = 0.005, 0.1
+# The mean error up to which statistics count as the model's. Those that are found were saved with
+# it, and those that are named may be from later on. SB3's CheckpointCallback saves them a step
+# after the model's last observation, which shows early in training.
+_FOUND, _NAMED, _OF_CALLBACK = 0.005, 0.03, 0.25
 _MAX_BYTES = 2**29
 
 
@@ -159,13 +160,14 @@ def _statistics_of(
     seen, wrapped = _last_observation(data, size), data.get("_last_original_obs") is not None
     is_raw = not wrapped if seen is None else bool(np.isin(seen[:, :CARDS], (0, 1)).all())
 
-    def fits(found: _Statistics | None, within: float) -> bool:
-        if seen is None:
-            return True
-        return is_raw if found is None else not is_raw and found.error(seen) < within
+    def fits(file: Path, found: _Statistics | None) -> bool:
+        if seen is None or found is None:
+            return seen is None or is_raw
+        within = _OF_CALLBACK if file.name == _of_callback(path) else _NAMED if named else _FOUND
+        return not is_raw and found.error(seen) < within
 
     if named is not None:
-        if not fits(found := _read(named, size), _NAMED):
+        if not fits(named, found := _read(named, size)):
             raise KozyriError(f"it was not trained with the statistics in {named}")
         return found
     if is_raw:
@@ -178,7 +180,7 @@ def _statistics_of(
     own, shared = _usual_places(path)
     for file in filter(Path.is_file, own if seen is None else own + shared):
         with contextlib.suppress(KozyriError):
-            if fits(found := _read(file, size), _FOUND):
+            if fits(file, found := _read(file, size)):
                 return found
     raise KozyriError(
         "it was trained under VecNormalize, and its own statistics are not beside it. Save them "
@@ -189,10 +191,14 @@ def _statistics_of(
 def _usual_places(model: Path) -> tuple[list[Path], list[Path]]:
     """The files that are named after a model, and those that any model in its folder might own."""
     folder, name = model.parent, model.name.removesuffix(".zip")
-    callback = re.sub(r"_(\d+_steps)$", r"_vecnormalize_\1", name)  # SB3's CheckpointCallback
-    own = f"{name}.pkl", f"{name}_vecnormalize.pkl", f"{callback}.pkl", f"{name}/vecnormalize.pkl"
+    own = f"{name}.pkl", f"{name}_vecnormalize.pkl", f"{name}/vecnormalize.pkl", _of_callback(model)
     shared = "vecnormalize.pkl", "vec_normalize.pkl", "stats.pkl"
-    return [folder / each for each in own], [folder / each for each in shared]
+    return [folder / each for each in own if each], [folder / each for each in shared]
+
+
+def _of_callback(model: Path) -> str | None:
+    found = re.fullmatch(r"(.*)_(\d+_steps)\.zip", model.name)
+    return f"{found[1]}_vecnormalize_{found[2]}.pkl" if found else None
 
 
 def _last_observation(data: dict[str, Any], size: int) -> Tensor | None:

@@ -71,3 +71,24 @@ def test_solver_gets_at_least_the_value_so_it_does_not_circle():
             stray = game.mover == 1 and rng.random() < 0.1
             game.play(rng.choice(game.legal_moves) if stray else solver.act(game.observe()))
         assert game.rewards[0] >= promised
+
+
+def test_values_heed_the_move_limit():
+    def best(game):
+        if game.over:
+            return game.rewards[0]
+        children = [game.copy() for _ in game.legal_moves]
+        for child, move in zip(children, game.legal_moves, strict=True):
+            child.play(move)
+        return (min if game.mover else max)(map(best, children))
+
+    solver, found = kozyri.load_agent("solver", "svoi", 2, ranks=2), []
+    for seed in range(3):
+        for limit in range(5, 10):
+            game = kozyri.Game("svoi", 2, ranks=2, seed=seed, max_moves=limit)
+            for _ in range(4):
+                game.play(game.legal_moves[0])
+            found.append(best(game))
+            assert solver.value(game.turn()) * (-1 if game.mover else 1) == found[-1]
+    assert any(found)
+    assert not all(found)

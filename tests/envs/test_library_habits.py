@@ -9,6 +9,7 @@ import torch
 from gymnasium.vector import AutoresetMode
 from helpers import first_legal
 from sb3_contrib import MaskablePPO
+from stable_baselines3.common.callbacks import CheckpointCallback
 from stable_baselines3.common.vec_env import VecNormalize
 
 import kozyri
@@ -152,7 +153,6 @@ def normalised():
     [
         ("a.zip", "a.pkl", "a"),
         ("a.zip", "a_vecnormalize.pkl", "a.zip"),
-        ("rl_model_256_steps.zip", "rl_model_vecnormalize_256_steps.pkl", "rl_model_256_steps"),
         ("zoo/Kryt-v0.zip", "zoo/Kryt-v0/vecnormalize.pkl", "zoo/Kryt-v0.zip"),
         ("a.zip", "vec_normalize.pkl", "a.zip"),
         ("a.zip", "stats.pkl", "a.zip"),
@@ -175,6 +175,16 @@ def test_normalised_model_gets_its_statistics_or_is_refused(normalised, name, st
     env.seed(1)
     assert_plays_as(kozyri.load_agent(spec), model, env, kozyri.sb3_env("kryt", num_envs=8, seed=1))
     assert kozyri.load_agent(f"search:2:{spec}").network.hooks()
+
+
+def test_each_checkpoint_of_sb3s_callback_finds_its_statistics():
+    env = VecNormalize(kozyri.sb3_env("kryt", num_envs=8, seed=0))
+    callback = CheckpointCallback(8, "logs", save_vecnormalize=True)
+    MaskablePPO("MlpPolicy", env, n_steps=16, n_epochs=1, seed=0).learn(128, callback)
+    for steps in 64, 128:
+        (found,) = kozyri.load_agent(f"logs/rl_model_{steps}_steps").network.hooks()
+        saved = VecNormalize.load(f"logs/rl_model_vecnormalize_{steps}_steps.pkl", env.venv)
+        assert found.mean.numpy() == pytest.approx(saved.obs_rms.mean)
 
 
 def test_model_that_saw_raw_inputs_needs_no_statistics_and_takes_none(normalised, tiny_run):
