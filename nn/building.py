@@ -16,13 +16,13 @@ from ..support.files import PathLike
 from ..support.imports import file_of, import_object, naming_errors, spec_of
 from ..support.outputs import Kind, check_outputs
 from ..support.plain import as_json_data
-from ..support.warning import warn
 from .architecture import BUILT_IN_NETWORKS, Architecture, built_in_architecture
 from .checkpoint import Checkpoint, save_checkpoint
 from .encodings import Encoding, as_encoding
 from .encodings.fields import seat_slots
 from .finding import find_class
 from .network import Network, fingerprint_of, fits, tensors_of
+from .trial import check_unmixed
 
 _SAVED = Kind("saved network", rb'\\"moves\\": 0\}')  # so that a run's checkpoint is never replaced
 
@@ -57,24 +57,24 @@ def load_network(checkpoint: Checkpoint, trust_code: bool = False) -> Network:
     weights = checkpoint.weights
     try:
         network = Network.around(shape, checkpoint.rules.players, weights)
-        if not fits(network, checkpoint.fingerprint):
-            raise KozyriError(
-                f"network {shape.network} no longer gives the outputs that it gave when it was "
-                "saved. Its code has changed, or it keeps something outside its state_dict. Put "
-                "the class back as it was, or train on from these weights with start_from"
-            )
     except KozyriError as error:
         raise KozyriError(f"{path} cannot be used: {error}") from error.__cause__
+    check_unchanged(network, checkpoint)
     return network
 
 
-def warn_if_changed(network: Network, checkpoint: Checkpoint) -> None:
-    """Say so if a new run begins with weights whose class has been edited since."""
-    if not fits(network, checkpoint.fingerprint):
-        warn(
-            f"network {network.name} gives other outputs than it did when {checkpoint.path} was "
-            "saved, so its code may have changed; this run trains it as it is now"
-        )
+def check_unchanged(network: Network, checkpoint: Checkpoint) -> None:
+    """Refuse a network that has a checkpoint's weights, and does not give its outputs."""
+    try:
+        if not fits(network, checkpoint.fingerprint):
+            raise KozyriError(
+                f"network {network.name} no longer gives the outputs that it gave when it was "
+                "saved. Its code has changed, or it keeps something outside its state_dict. Put "
+                "the class back as it was. To use the weights in the class as it is now, read them "
+                "with safetensors.torch.load_file, and save the module with kozyri.save_network"
+            )
+    except KozyriError as error:
+        raise KozyriError(f"{checkpoint.path} cannot be used: {error}") from error.__cause__
 
 
 def save_network(
@@ -131,7 +131,9 @@ def save_network(
     if not fits(rebuilt, fingerprint_of(given)):
         raise KozyriError(
             f"network {shape.network} gives other outputs when it is built again from its weights; "
-            f"{advice}, and keep tensors in parameters or buffers"
+            f"{advice}, keep tensors in parameters or buffers, and draw noise from torch's global "
+            "generator"
         )
+    check_unmixed(rebuilt)
     save_checkpoint(path, rebuilt, table, moves=0)
     return path

@@ -17,7 +17,7 @@ from ..agents.loading import build_agent
 from ..agents.neural import NetworkAgent
 from ..arena.rank import rank
 from ..engine.state import DRAW, UNFINISHED, derive_seed
-from ..nn.building import load_network, warn_if_changed
+from ..nn.building import check_unchanged, load_network
 from ..nn.growth import grown
 from ..nn.network import Network
 from ..runner.estimate import calls_in, calls_in_training, say
@@ -234,7 +234,7 @@ def _start_from(ours: Network, config: Config) -> None:
     parent = find_parent(config, ours.architecture)
     if is_same_shape(parent, ours.architecture, config):
         ours.take(parent.weights)
-        warn_if_changed(ours, parent)
+        check_unchanged(ours, parent)
     else:
         ours.take(grown(load_network(parent), ours))
 

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import safetensors.torch
 import torch
 from fake_cuda import fake_cuda
 from helpers import TINY, weights_of
@@ -244,14 +245,15 @@ def test_mlp_with_no_hidden_layer_trains_plays_and_starts_a_run():
     assert sorted(weights) == ["head.bias", "head.weight"]
 
 
-def test_run_says_when_it_goes_on_with_an_edited_class():
+def test_run_starts_from_an_edited_class_only_once_that_is_saved_anew():
     run = kozyri.fit(config("nets.py:Tiny"), "run", total_moves=1)
     Path("nets.py").write_text(SOURCE.replace("relu()", "tanh()"))
-    with pytest.warns(UserWarning, match="Tiny gives other outputs than it did"):
+    with pytest.raises(kozyri.KozyriError, match=r"Tiny no longer gives.*save_network"):
         kozyri.fit(config("nets.py:Tiny"), start_from=run, total_moves=1)
-    with pytest.warns(UserWarning, match="Tiny gives other outputs than it did"):
-        kozyri.fit(run, resume=True, total_moves=run.moves + 1)
-    assert kozyri.load_agent(run, trust_code=True, max_moves=100)
+    module = import_object("nets.py:Tiny", "network")(368, 2)
+    module.load_state_dict(safetensors.torch.load_file(run.checkpoints[-1]))
+    file = kozyri.save_network(module, "new.safetensors", "kryt", max_moves=100)
+    kozyri.fit(config("nets.py:Tiny"), start_from=file, total_moves=1)
 
 
 def test_run_from_another_system_resumes_when_its_class_is_named_again(monkeypatch):
