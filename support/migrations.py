@@ -486,13 +486,15 @@ class _OldLearner:
         return old
 
     def _state(self, _: str, target: Any, node: Node, switches: Any) -> Any:
-        state, stream = self.read(node), getattr(target, "random", None)
+        state = self.read(node)
         if setters := [
             n for n in ("load_state_dict", "setstate", "set_state") if hasattr(target, n)
         ]:
             getattr(target, setters[0])(state)
         else:  # NumPy's generator, or one of our agents, which has one.
-            (stream if hasattr(stream, "bit_generator") else target).bit_generator.state = state
+            (
+                target if hasattr(target, "bit_generator") else target.random
+            ).bit_generator.state = state
         if switches:
             plain, trains, of_network = switches
             for module, numbers in zip(target.modules(), plain, strict=True):

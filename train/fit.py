@@ -178,7 +178,8 @@ def prepare(config: Config, ranks: Distributed, resumed: Path | None, trust_code
     if ranks.leads:
         _say_calls(trainer, {spec for (spec, _), agent in opponents.items() if model_in(agent)})
     trainer.deal()
-    if config.algorithm not in BUILT_IN or not trainer.policy().architecture.built_in:
+    ours = config.algorithm in BUILT_IN and trainer.policy().architecture.built_in
+    if trainer.opponent_savers or not ours:
         rehearse(trainer)
     return trainer
 
@@ -327,10 +328,17 @@ class _TrainingLoop:
             self._note = f"loses {metrics[LOSS_RATE]:.1%} against greedy"
         row = self._log.write(self.trainer.moves, metrics)
         try:
-            answer = None if self.callback is None else self.callback(row)
+            answer = None if self.callback is None else self._call(self.callback, row)
         except (Exception, SystemExit) as error:
             self._failure, answer = error, False
         return answer is False or answer is np.False_
+
+    def _call(self, callback: Callback, row: Metrics) -> object:
+        """A global that only the callback changes is the caller's own, and is not saved."""
+        with contextlib.ExitStack() as stack:
+            for saver in (self.trainer.learner_state.saver, *self.trainer.opponent_savers.values()):
+                stack.enter_context(saver.ignoring(callback))
+            return callback(row)
 
     def _hold(self) -> None:
         began = time.monotonic()

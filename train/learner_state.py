@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from ..nn.network import Network
-from ..support.saver import Saver, UnsavableError, parts
+from ..support.saver import Saver, parts
 
 _LONGEST = 64  # A longer container that begins with no module is data, such as a replay buffer.
 _HOLDERS = nn.Module, Optimizer, nn.Parameter
@@ -25,12 +25,6 @@ class LearnerState:
         fixed = {"trainer": learner._trainer, "games": learner.games, "options": learner.options}
         fixed |= {f"table {number}": table for number, table in enumerate(learner.tables)}
         self.saver = Saver(learner, {**fixed, "device": learner.device}, shared=True)
-
-    def capture(self, undo: bool = False) -> bytes:
-        try:
-            return self.saver.save(undo=undo)
-        except UnsavableError as error:
-            raise with_remedy(error) from None
 
     def restore(self, data: memoryview, precision: str) -> None:
         """The class of its network may have moved since, and the run may be on other hardware."""
@@ -48,14 +42,6 @@ class LearnerState:
                 for name in {"precision", "dtype"} & vars(holder).keys():
                     setattr(holder, name, torch.float32)
         move(self._learner, device)
-
-
-def with_remedy(error: UnsavableError) -> UnsavableError:
-    return UnsavableError(
-        f"{error}. So that a resume is exact, keep it in an object that is made at the start and "
-        "has state_dict() and load_state_dict(state). If it never changes, or training does not "
-        'depend on it, list it in its class, as in unsaved = ["name"]'
-    )
 
 
 def move(learner: Any, device: torch.device) -> None:

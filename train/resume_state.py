@@ -71,10 +71,12 @@ def capture(trainer: Trainer, undo: bool = False) -> Tensors:
     own["precision"] = _json(trainer.learner_state.precision)
     with ranks.together(), trainer.naming_errors("could not be saved", passing=UnsavableError):
         own["memories"] = _json(dict(_memories(trainer)))
-        own["learner"] = _bytes(trainer.learner_state.capture(undo))
+        for index, saver in trainer.opponent_savers.items():
+            own[f"opponent/{index}"] = _bytes(_saved(saver, undo))
+        own["learner"] = _bytes(_saved(trainer.learner_state.saver, undo))
         for index, snapshot in enumerate(snapshots):
             if not snapshot.architecture.built_in:  # It may have more state than its weights.
-                own[f"snapshot/{index}"] = _bytes(Saver(snapshot.module).save())
+                own[f"snapshot/{index}"] = _bytes(_saved(Saver(snapshot.module)))
     if ranks.size == 1:
         return state | under("rank/0", own)
     packed = safetensors.torch.save(own)
@@ -90,6 +92,9 @@ def restore(trainer: Trainer, state: Tensors) -> None:
     if own:
         _restore_games(trainer, own)
     source, fresh = own or within("rank/0", state), _random(trainer)[0]()
+    for index, saver in trainer.opponent_savers.items():
+        if f"opponent/{index}" in source:
+            saver.load(_view(source[f"opponent/{index}"]), trainer.device)
     if "learner" in source:
         trainer.learner_state.restore(_view(source["learner"]), _unjson(source["precision"]))
     else:
@@ -124,7 +129,7 @@ def _checksum(tensors: Tensors, version: object, config: Any) -> str:
     for name, tensor in sorted(tensors.items()):
         total.update(f"{name} {tensor.dtype} {list(tensor.shape)}".encode())
         if tensor.numel():
-            total.update(tensor.contiguous().reshape(-1).view(torch.uint8).numpy())
+            total.update(tensor.contiguous().reshape(-1).view(torch.uint8).numpy().data)
     return total.hexdigest()
 
 
@@ -138,6 +143,18 @@ def _copies(tensors: Tensors) -> Tensors:
 def _tensor_of(array: Array) -> Tensor:
     """A copy, with unsigned 64-bit numbers as signed ones, which every safetensors can store."""
     return torch.tensor(array.astype(np.int64 if array.dtype == np.uint64 else array.dtype))
+
+
+def _saved(saver: Saver, undo: bool = False) -> bytes:
+    try:
+        return saver.save(undo=undo)
+    except UnsavableError as error:
+        raise UnsavableError(
+            f"in {type(saver.root).__name__}, {error}. So that a resume is exact, keep it in an "
+            "object that is made at the start and has state_dict() and load_state_dict(state). If "
+            "it never changes, or training does not depend on it, list it in its class, as in "
+            'unsaved = ["name"]'
+        ) from None
 
 
 def _random(trainer: Trainer) -> Any:

@@ -11,7 +11,8 @@ import torch
 from torch import Tensor
 
 from ..agents.base import Agent
-from ..agents.user import UserAgent
+from ..agents.calls import Speaker
+from ..agents.user import UserAgent, move_by_move
 from ..engine.state import derive_seed
 from ..nn.architecture import BUILT_IN_NETWORKS
 from ..nn.network import Network
@@ -19,6 +20,7 @@ from ..runner.practice import Practice
 from ..support.errors import KozyriError
 from ..support.imports import naming_errors
 from ..support.randomness import seeded_globals
+from ..support.saver import Saver
 from ..support.tensors import Tensors
 from .config.algorithms import BUILT_IN, LearnerOptions, algorithm_class, checked_options
 from .config.schema import Config
@@ -68,6 +70,7 @@ class Trainer:
             self.learner = self.algorithm._made_for(self)
             self.learner_state = LearnerState(self.learner)
         move(self.learner, self.device)
+        self.opponent_savers: dict[int, Saver] = {}  # by the agent's place in the pool
 
     def set_up(self, learner: Any) -> None:
         """Give a new learner's network its first weights and its games, and call its `setup`."""
@@ -109,6 +112,8 @@ class Trainer:
         with self.seeded(_SETUP_STREAM):  # A user's opponent is built once, with the run's seed.
             for agent in self.pool.agents:
                 agent.restart(derive_seed(self.config.seed, _SETUP_STREAM))
+        agents = enumerate(self.pool.agents)
+        self.opponent_savers = {at: saver for at, agent in agents if (saver := _saver_of(agent))}
         self.pool.begin_batch(self.policy(), self.random)
         with self._seeded_batch():
             self.practice.reset(int(self.random.integers(2**63)))
@@ -195,6 +200,18 @@ class Trainer:
 def _runs_users_code(agent: Agent) -> bool:
     network = getattr(agent, "network", None)
     return isinstance(agent, UserAgent) or not (network is None or network.architecture.built_in)
+
+
+def _saver_of(agent: Agent) -> Saver | None:
+    """It saves what a user's opponent carries from game to game. `Practice` saves the rest.
+
+    That is in its class or its module, or on itself if it has `act_batch` and so plays every game.
+    """
+    if not isinstance(agent, UserAgent) or isinstance(agent.inner, Agent | Speaker):
+        return None
+    if move_by_move(agent):
+        return Saver(agent.inner, {"self": agent.inner}, shared=True)
+    return Saver(agent.inner, shared=True, changes_only=True)
 
 
 def _checked_network(network: object) -> Network:

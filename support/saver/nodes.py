@@ -10,6 +10,7 @@ and any other value is a *node*: a dict that says how to find or make it, and ho
 """
 
 import collections
+import contextlib
 import copy
 import enum
 import hashlib
@@ -18,7 +19,7 @@ import json
 import logging
 import re
 import threading
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from types import BuiltinFunctionType, FunctionType
 from typing import Any
 
@@ -112,6 +113,20 @@ class Saver:
             variables[name].set(MISSING)
         return value
 
+    @contextlib.contextmanager
+    def ignoring(self, function: Any) -> Iterator[None]:
+        """A block in which what this function does to variables does not count as a change."""
+        code = getattr(function, "__code__", None)
+        words = {*code.co_names, *code.co_freevars} if code else ()
+        named = {name: v for name, v in self._variables().items() if word_of(name) in words}
+        still = [
+            name for name, v in named.items() if self._digest(v.get()) == self._before.get(name)
+        ]
+        try:
+            yield
+        finally:
+            self._before |= {name: self._digest(named[name].get()) for name in still}
+
     def name_of(self, thing: Any) -> str | None:
         """The name of a class or function, if a file may use it."""
         if id(thing) not in self.scope.names and self.scope.is_own(thing):
@@ -130,7 +145,8 @@ class Saver:
 
     def can_complete(self, value: Any, names: list[str]) -> bool:
         """Whether a new object gets these attributes from its constructor or `load_state_dict`."""
-        if (key := (kind := type(value), *names)) in self._complete:
+        kind: Any = type(value)
+        if (key := (kind, *names)) in self._complete:
             return True
         if not _needs_no_arguments(kind, self.scope):
             try:

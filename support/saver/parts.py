@@ -132,9 +132,8 @@ def _as_python_copies(value: Any) -> Recipe | None:
         parts = state if isinstance(state, tuple) else (state,)
         fields = {name: field for part in parts for name, field in (part or {}).items()}
         return Recipe("new", arguments[1:], fields)
-    if maker is iter or MAKERS.get(getattr(maker, "__qualname__", "")) is maker:
-        return Recipe(maker.__qualname__, arguments, None, state)
-    return None
+    name = getattr(maker, "__qualname__", "")
+    return Recipe(name, arguments, None, state) if maker in (iter, MAKERS.get(name)) else None
 
 
 def accessors(value: Any) -> tuple[Callable[[], Any], Callable[[Any], Any]] | None:
@@ -217,7 +216,8 @@ def trusted(name: str) -> Any:
         handed_out = module in ("kozyri.train.rollout", "kozyri.engine.turn", "kozyri.engine.game")
         return thing if data or is_torchs(thing) or handed_out else None
     learns = module.startswith(("torch.nn.", "torch.optim.")) and is_torchs(thing)
-    return thing if learns or module.startswith("torch.distributions.") else None
+    draws = any(base.__module__.startswith("torch.distributions.") for base in thing.__mro__)
+    return thing if learns or draws else None
 
 
 def container_of(value: Any) -> Any:

@@ -16,7 +16,6 @@ from helpers import TINY, weights_of
 import kozyri
 from kozyri.support.imports import forget_files
 
-EDITED = {}
 Step = collections.namedtuple("Step", "slots reward")
 
 
@@ -174,7 +173,7 @@ def test_state_that_cannot_be_saved_stops_the_run_when_it_appears_and_loses_noth
         kozyri.fit(TINY, "run", algorithm=Later, checkpoint_every="1M")
     assert kozyri.Run("run").moves > 1500
     Later.unsaved = ["numbers"]
-    resumed = kozyri.fit("run", resume=True, **EDITED)
+    resumed = kozyri.fit("run", resume=True)
     assert np.array_equal(weights_of(resumed), weights_of(kozyri.fit(TINY)))
 
 
