@@ -5,7 +5,6 @@ import math
 import sys
 from collections.abc import Iterable
 
-from ..agents.base import Agent
 from ..agents.scripted import GreedyAgent, RandomAgent
 from ..engine.game import Game
 from ..engine.rules import Rules
@@ -23,15 +22,13 @@ def say(line: str) -> None:
 def calls_in(games: Iterable[tuple[Rules, float]], more: float = 0) -> str:
     """In words, the calls that it takes to hold a seat in so many games at each table.
 
-    A stand-in for the model plays a few games against `greedy`. A weak player's last far longer.
     `more` calls are added, for work whose length does not depend on the play.
     """
     games = list(games)
-    usual, weak = (
-        _rounded(more + sum(count * _decisions(rules, player) for rules, count in games))
-        for player in (GreedyAgent, RandomAgent)
-    )
-    return f"about {usual:,} calls" + f", or {weak:,} if it plays badly" * (weak > 1.2 * usual)
+    usual = _rounded(more + sum(count * _decisions(rules) for rules, count in games))
+    most = _rounded(more + sum(count * rules.max_moves / 2 for rules, count in games))
+    longest = f", or up to {most:,} if weak players reach the move limit" * (most > 1.5 * usual)
+    return f"about {usual:,} calls{longest}"
 
 
 def calls_in_training(moves: int, batch: int, rivals: float) -> float:
@@ -45,9 +42,9 @@ def _rounded(calls: float) -> int:
 
 
 @functools.cache
-def _decisions(rules: Rules, player: type[Agent]) -> float:
-    """The mean number of moves in a game that are this player's, and not forced."""
-    own, rival, decisions = player(rules, 0), GreedyAgent(rules, 0), 0
+def _decisions(rules: Rules) -> float:
+    """A seat's moves in a game that are not forced. `random` stands in, as most models are weak."""
+    own, rival, decisions = RandomAgent(rules, 0), GreedyAgent(rules, 0), 0
     for number in range(_GAMES):
         game = Game(rules.game, rules.players, seed=number, **rules.house)
         for _ in range(_LONGEST):

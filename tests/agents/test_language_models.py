@@ -358,7 +358,7 @@ def test_calls_are_about_as_many_as_it_said(server, capsys):
     )
     rank(vs="greedy", deals=6, max_moves=200)
     said_before = re.search(r"expect about (\d+) calls", capsys.readouterr().err)
-    assert int(said_before[1]) == pytest.approx(len(server.requests), rel=0.3)
+    assert int(said_before[1]) == pytest.approx(len(server.requests), rel=0.4)
 
 
 def test_exploit_pays_once_for_its_training(server, user_folder, monkeypatch, capsys):

@@ -127,6 +127,15 @@ def test_agent_that_fails_does_not_block_the_league(cli):
     assert board.warnings == ("bad.py:Bad failed before any game, and has left.",)
 
 
+def test_bug_in_a_stored_members_constructor_stops_the_league():
+    code = "class A:\n  def __init__(self): {}\n  def move(self, turn): return turn.legal_moves[0]"
+    Path("a.py").write_text(code.format("pass"))
+    kozyri.league("l", ["a.py:A", "greedy"], deals=1, max_moves=4)
+    Path("a.py").write_text(code.format("1 / 0"))
+    with pytest.raises(kozyri.AgentError, match=r"(?s)ZeroDivisionError.*line 2.*--remove a.py:A"):
+        kozyri.league("l", deals=2, trust_code=True)
+
+
 def test_member_is_removed_with_its_games(cli):
     kozyri.league("l", ["random", "greedy", "counter", "ismcts:2"], deals=8, max_moves=20)
     games = sql("SELECT lineup, blamed FROM games WHERE lineup IN ('[2, 3]', '[3, 2]')")
