@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch.autograd.graph import get_gradient_edge
+from torch.overrides import TorchFunctionMode
 
 from ..support.errors import KozyriError, brief
 
@@ -37,6 +38,32 @@ def trains(loss: Tensor, tensors: Iterable[Tensor]) -> bool:
 def fix_weight(term: Tensor, weight: float) -> None:
     """Make a scalar count with this weight in the gradient, whatever it was multiplied by."""
     term.register_hook(lambda gradient: torch.full_like(gradient, weight))
+
+
+def reweighted(loss: Tensor, outputs: Iterable[Tensor], weights: Tensor) -> Tensor:
+    """A plain mean over rows, with the gradient of the weighted mean in these (rows, n) outputs."""
+    for output in (output for output in outputs if trains(loss, [output])):
+        (gradient,) = torch.autograd.grad(loss, output, retain_graph=True)
+        loss = loss + ((weights[:, None] - 1) * gradient * (output - output.detach())).sum()
+    return loss
+
+
+class Watch(TorchFunctionMode):
+    """A block that notes whether torch has `used` a tensor."""
+
+    def __init__(self, tensor: Tensor) -> None:
+        super().__init__()
+        self.tensor, self.used = tensor, False
+
+    def __torch_function__(self, function: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs = kwargs or {}
+        self.used = self.used or self._is_among([*args, *kwargs.values()])
+        return function(*args, **kwargs)
+
+    def _is_among(self, values: Iterable[Any]) -> bool:
+        return any(
+            self._is_among(v) if isinstance(v, list | tuple) else v is self.tensor for v in values
+        )
 
 
 @contextlib.contextmanager

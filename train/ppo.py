@@ -1,5 +1,6 @@
 """Self-play PPO. All seats share one masked policy, and each is credited with its own reward."""
 
+import contextlib
 import functools
 import math
 from typing import Any
@@ -14,7 +15,7 @@ from ..nn.layers import Linear, computing_in
 from ..nn.network import Network, Outputs
 from ..support.errors import KozyriError
 from .config.algorithms import PpoOptions
-from .losses import checked_loss, fix_weight, results_of, trains
+from .losses import Watch, checked_loss, fix_weight, results_of, reweighted, trains
 from .optimized import Optimized, weights_in
 from .optimizers import weights_of
 from .rollout import Batch, squared_error
@@ -95,8 +96,9 @@ class Ppo(Optimized):
         weight `value_weight`, even if this loss is scaled or is taken twice. A loss that trains
         `self.critic(batch, outputs)` itself, or with no critic `outputs.values`, is left as it is.
 
-        Average your own terms with `batch.mean(terms)`. The bundled configs learn from a weighted
-        sample of each batch, and a plain mean would ignore the weights.
+        The bundled configs learn from a weighted sample of each batch. `batch.mean(terms)` is the
+        mean by those weights, and a plain mean is one over the rows that were drawn. If a loss never
+        touches the weights, PPO weighs its gradient in the policy and the values.
 
         Args:
             batch: One minibatch, with its `returns`, `advantages` and `weights`.
@@ -138,15 +140,19 @@ class Ppo(Optimized):
         return error
 
     def __whole_loss(self, batch: Batch, outputs: Outputs) -> Tensor:
-        """`loss`, with the error of the values that the advantages come from in it exactly once."""
+        """`loss` by the sample's weights, with the error of the values in it exactly once."""
         critic, weight = self.critic, self.options.value_weight
+        may_ignore = self.options.learn_from < 1 and type(self).loss is not Ppo.loss
+        watch = Watch(batch.weights) if may_ignore else contextlib.nullcontext()
         computed = self.__value_losses = list[Tensor]()
         try:
-            with results_of(critic) as estimates:
+            with results_of(critic) as estimates, watch:
                 loss = checked_loss(self.loss(batch, outputs))
         finally:
             del self.__value_losses
 
+        if isinstance(watch, Watch) and not watch.used:
+            loss = reweighted(loss, outputs[:2], batch.weights)
         if terms := [term for term in computed if trains(loss, [term])]:  # It has PPO's loss in it.
             for term in terms:
                 fix_weight(term, weight / len(terms))

@@ -79,6 +79,24 @@ def test_any_way_to_write_the_loss_gives_the_gradient_of_ppo(loss, sees_cards):
     torch.testing.assert_close(gradient(variant(loss=loss)), gradient("ppo"))
 
 
+def test_loss_of_plain_means_is_weighted_as_the_sample_needs():
+    def plain(self, batch, outputs):
+        bare = type(batch)(**{k: v for k, v in vars(batch).items() if k != "weights"})
+        return with_values(self, bare, outputs)
+
+    def in_halves(self, batch, outputs):
+        halves = slice(32), slice(32, None)
+        parts = ((batch[rows], type(outputs)(*(o[rows] for o in outputs))) for rows in halves)
+        return sum(policy_loss(self, *part) for part in parts) / 2
+
+    def gradient(algorithm):
+        learner, _ = trained(algorithm, 1, learn_from=0.5, minibatch=64, max_grad_norm=1e6)
+        return [weight.grad for weight in learner.network.parameters()]
+
+    for loss in (plain, policy_loss, in_halves):
+        torch.testing.assert_close(gradient(variant(loss=loss)), gradient("ppo"))
+
+
 def listing_the_critic(self):
     weights = [*self.network.parameters(), *self.critic.parameters()]
     matrices = self.network.hidden_matrices() + self.critic.hidden_matrices()
