@@ -21,7 +21,7 @@ from .games import Games
 from .learner_state import holders
 from .optimizers import Adam, Muon, follow_schedule, leave_schedule, listed, weights_of
 from .rollout import Batch, packed, shuffled
-from .subclasses import check_checkpoint, check_spelling
+from .subclasses import check_checkpoint, check_spelling, is_ours
 from .trainer import Trainer, precision_of
 
 
@@ -62,7 +62,7 @@ class Learner:
     unsaved: ClassVar[Iterable[str]] = ()
 
     def __init_subclass__(cls) -> None:
-        if cls.__module__.startswith("kozyri."):
+        if is_ours(cls):
             return
         for base in (base for base in cls.__bases__ if issubclass(base, Learner)):
             if not (isinstance(cls.Options, type) and issubclass(cls.Options, base.Options)):
@@ -93,7 +93,7 @@ class Learner:
                 "simpler to make attributes in setup(self)"
             )
         learner._after_constructors()
-        if not cls.__module__.startswith("kozyri."):
+        if not is_ours(cls):
             check_checkpoint(learner.network.uncompiled())
         return learner
 

@@ -9,10 +9,11 @@ import torch
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
+from ..nn.network import Network
 from ..support.errors import KozyriError
 from .learner import Learner
 from .optimizers import Muon, groups_of, listed, weights_of
-from .subclasses import names_in
+from .subclasses import is_ours, names_in
 
 
 class Optimized(Learner):
@@ -40,8 +41,14 @@ class Optimized(Learner):
     ) -> Tensor:
         if (optimizers := listed(optimizers)) != listed(self.optimizers):
             return super().update(loss, optimizers, max_grad_norm, together)
-        with _without(set(weights_of(optimizers)), self._reserve_optimizers) as reserve:
+        free = set[Tensor]()
+        if not is_ours(type(self)):
+            free = set(self._unheld_parameters(self._reserve_optimizers)) - {
+                *weights_of(optimizers)
+            }
+        with _narrowed(self._reserve_optimizers, free) as reserve:
             norm = super().update(loss, [*optimizers, *reserve], max_grad_norm, together)
+        self.__check_trained(free.difference(weights_of(self._reserve_optimizers)))
         self.__log_rates([*optimizers, *reserve])
         return norm
 
@@ -74,12 +81,11 @@ class Optimized(Learner):
                     optimizers.insert(len(optimizers) if isinstance(more, Muon) else 0, more)
 
     def _after_constructors(self) -> None:
-        stepped = listed(self.optimizers)
-        self.__check_stepped(stepped)
-        own = set(self.network.parameters())
-        self._reserve_optimizers = self._optimizers_for(
-            [w for w in self._unheld_parameters(stepped) if w not in own]
-        )
+        if not is_ours(type(self)):
+            self.__check_stepped(stepped := listed(self.optimizers))
+            own = set(self.network.parameters())
+            others = [weight for weight in self._unheld_parameters(stepped) if weight not in own]
+            self._reserve_optimizers = self._optimizers_for(others)
         super()._after_constructors()
 
     def _matrices_for_muon(self) -> list[Tensor]:
@@ -102,6 +108,17 @@ class Optimized(Learner):
                     f"self.optimizers{step}, or step it yourself with self.update"
                 )
 
+    def __check_trained(self, left_out: set[Tensor]) -> None:
+        """Refuse a later module that is neither trained nor frozen. A network is a snapshot."""
+        left_out = left_out and left_out.difference(self.network.parameters())
+        for name, value in vars(self).items() if left_out else ():
+            weights = () if isinstance(value, Network) else weights_in(value)
+            if any(w.grad is not None and w.requires_grad and w in left_out for w in weights):
+                raise KozyriError(
+                    f"self.{name} gets gradients and has no optimiser; make it in setup to have it "
+                    "trained, or freeze it with requires_grad_(False)"
+                )
+
     def __log_rates(self, optimizers: list[Optimizer]) -> None:
         """Log the first group's rate, and that of each later group which has another."""
         rates = [float(group["lr"]) for group in groups_of(optimizers)]
@@ -111,11 +128,11 @@ class Optimized(Learner):
 
 
 @contextlib.contextmanager
-def _without(taken: set[Tensor], optimizers: Sequence[Optimizer]) -> Iterator[list[Optimizer]]:
-    """A block in which the optimisers lack the `taken` and frozen weights. Yields those left."""
+def _narrowed(optimizers: Sequence[Optimizer], kept: set[Tensor]) -> Iterator[list[Optimizer]]:
+    """A block in which the optimisers have only the `kept` weights. Yields those that have any."""
     whole = [(group, group["params"]) for group in groups_of(optimizers)]
     for group, weights in whole:
-        group["params"] = [w for w in weights if w.requires_grad and w not in taken]
+        group["params"] = [w for w in weights if w.requires_grad and w in kept]
     try:
         yield [optimizer for optimizer in optimizers if weights_of(optimizer)]
     finally:

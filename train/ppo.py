@@ -97,8 +97,8 @@ class Ppo(Optimized):
         `self.critic(batch, outputs)` itself, or with no critic `outputs.values`, is left as it is.
 
         The bundled configs learn from a weighted sample of each batch. `batch.mean(terms)` is the
-        mean by those weights, and a plain mean is one over the rows that were drawn. If a loss never
-        touches the weights, PPO weighs its gradient in the policy and the values.
+        mean by those weights, and a plain mean is one over the rows that were drawn. If a loss
+        never touches the weights, PPO weighs its gradient in the policy and the values.
 
         Args:
             batch: One minibatch, with its `returns`, `advantages` and `weights`.

@@ -57,7 +57,7 @@ def check_checkpoint(network: Network) -> None:
         except KozyriError as error:
             raise KozyriError(
                 f"setup has changed self.network, so its checkpoints would not play as it does: "
-                f"{error}. Make the change in a module of your own, and name that in the option "
+                f"{str(error).rstrip('.')}. Make the change in a module of your own, and name that in the option "
                 "network. To compile the network, call self.network.compile()"
             ) from None
 
@@ -69,8 +69,12 @@ def names_in(algorithm: type, outside: Iterable[str] = ()) -> set[str]:
     return {name for f in functions if inspect.isfunction(f) for name in _names(f.__code__)}
 
 
+def is_ours(kind: type) -> bool:
+    return kind.__module__.startswith("kozyri.")
+
+
 def _users(algorithm: type) -> list[type]:
-    return [base for base in algorithm.__mro__[:-1] if not base.__module__.startswith("kozyri.")]
+    return [base for base in algorithm.__mro__[:-1] if not is_ours(base)]
 
 
 def _function_of(member: Any) -> Any:

@@ -179,6 +179,11 @@ def test_our_own_class_is_its_name():
         ("Ppo", "def after_batch(self):\n  1 / 0", "ZeroDivisionError.*line 4"),
         ("Ppo", "def afterBatch(self): ...", "afterBatch is never used.*mean after_batch"),
         ("Ppo", "def compute_loss(self): ...", "compute_loss is never used.*mean loss"),
+        (
+            "Ppo",
+            "def loss(self, b, o):\n  self.late = torch.nn.Linear(1, 1)\n  return self.late.bias[0]",
+            "self.late gets gradients and has no optimiser",
+        ),
         ("Ppo", "def __init__(self): ...", "must pass its arguments on"),
         ("Ppo", "def __init__(self, *_): ...", "must pass its arguments on"),
         (

@@ -245,6 +245,7 @@ def test_resume_is_exact(algorithm):
     whole = kozyri.fit(TINY, "whole", **short)
     kozyri.fit(TINY, "parts", callback=lambda row: row["moves"] < 1000, **short)
     assert np.array_equal(weights_of(kozyri.fit("parts", resume=True)), weights_of(whole))
+    assert whole.metrics().filter(like="learning_rate").iloc[-1].between(4e-4, 3e-3).any()
 
 
 def test_hook_sees_every_call_of_a_layer_before_its_relu():
