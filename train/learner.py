@@ -1,7 +1,6 @@
 """`Learner`: all that an algorithm can use."""
 
 import inspect
-import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, ClassVar, Self
 
@@ -16,6 +15,7 @@ from ..nn.building import architecture_of
 from ..nn.network import Network
 from ..nn.trial import try_out
 from ..support.errors import KozyriError
+from ..support.warning import warn
 from .config.algorithms import LearnerOptions
 from .games import Games
 from .learner_state import holders
@@ -275,5 +275,4 @@ class Learner:
 def check_changed(before: Network, after: Network, spec: str) -> None:
     """Warn if a whole run has left the network as it was."""
     if all(map(torch.equal, before.parameters(), after.frozen().parameters())):
-        message = f"{spec} never changed self.network, which is what its checkpoints hold"
-        warnings.warn(message, stacklevel=3)
+        warn(f"{spec} never changed self.network, which is what its checkpoints hold")

@@ -43,6 +43,7 @@ def check_checkpoint(network: Network) -> None:
             inputs=torch.rand(rows, network.input_size).round(),
             traits=torch.ones(rows, ACTIONS, network.trait_count, dtype=torch.int8),
             legal=torch.ones(rows, ACTIONS, dtype=torch.bool),
+            memory=torch.zeros(rows, network.memory_size),
         )
 
         def outputs(of: Network) -> torch.Tensor:
@@ -56,9 +57,9 @@ def check_checkpoint(network: Network) -> None:
                 raise KozyriError("it gives other outputs when it is built again from its weights")
         except KozyriError as error:
             raise KozyriError(
-                f"setup has changed self.network, so its checkpoints would not play as it does: "
-                f"{str(error).rstrip('.')}. Make the change in a module of your own, and name that in the option "
-                "network. To compile the network, call self.network.compile()"
+                "setup has changed self.network, so its checkpoints would not play as it does: "
+                f"{str(error).rstrip('.')}. Make the change in a module of your own, and name that "
+                "in the option network. To compile the network, call self.network.compile()"
             ) from None
 
 

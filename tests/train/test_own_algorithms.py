@@ -181,8 +181,8 @@ def test_our_own_class_is_its_name():
         ("Ppo", "def compute_loss(self): ...", "compute_loss is never used.*mean loss"),
         (
             "Ppo",
-            "def loss(self, b, o):\n  self.late = torch.nn.Linear(1, 1)\n  return self.late.bias[0]",
-            "self.late gets gradients and has no optimiser",
+            "def loss(self, b, o):\n  self.a = torch.nn.Linear(1, 1)\n  return self.a.bias[0]",
+            "self.a gets gradients and has no optimiser",
         ),
         ("Ppo", "def __init__(self): ...", "must pass its arguments on"),
         ("Ppo", "def __init__(self, *_): ...", "must pass its arguments on"),

@@ -1,7 +1,6 @@
 """`start_from`: the checkpoint that a run begins with, and the keys that it takes from there."""
 
 import json
-import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -15,6 +14,7 @@ from ...nn.checkpoint import Checkpoint
 from ...nn.encodings.fields import seat_slots
 from ...support.errors import KozyriError
 from ...support.machine import command_line
+from ...support.warning import warn
 from .schema import Config
 
 SHAPE_KEYS = "hidden", "encoding", "network", "network_args"
@@ -118,7 +118,7 @@ def _check_table(parent: Checkpoint, config: Config) -> None:
     homes = parent.rules, *parent.other_tables
     if not any(_reseated(home, table) == table for home in homes for table in tables):
         message = f"{spec} was trained under other house rules ({parent.rules}); it plays {first}"
-        warnings.warn(message, stacklevel=2)
+        warn(message)
 
 
 def _reseated(home: Rules, table: Rules) -> Rules:
