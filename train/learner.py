@@ -32,21 +32,13 @@ class Learner:
     code of yours. Before a run begins, the class trains on one batch, which is then taken back, so
     a mistake stops it there with the line in your file.
 
-    **What is saved.** The attributes are saved with the run, and nothing is pickled. A resume calls
-    `setup`, and then puts their saved state back. That works for:
-
-    - modules, optimisers, schedulers and random generators;
-    - tensors, arrays, batches, numbers and text;
-    - lists, dicts, deques and named tuples of those, and plain objects whose class is in your
-      algorithm's file.
-
-    Make modules and optimisers in `setup`. Later you may replace one with another of the same
-    shape, and you may copy `self.network` at any time. Of a module, the `state_dict` and the plain
-    numbers are saved. Globals and class attributes are not. An attribute that holds anything else,
-    such as an open file, is named in a warning at the start.
+    **What is saved.** A resume calls `setup`, and then puts back all that the attributes hold, and
+    the globals and class attributes that training has changed. An object that has `state_dict` and
+    `load_state_dict` is saved by those, and nothing is pickled. What could not be put back, such as
+    a Python generator, is refused by its name.
 
     **Several processes.** Under `torchrun`, each rank has its own games and attributes. After each
-    `learn`, the ranks average their modules and optimisers.
+    `learn`, the ranks average each weight and moment that all of them have in the same place.
 
     Attributes:
         network: The agent that is evaluated and saved. A checkpoint holds it alone, so it plays
@@ -55,7 +47,8 @@ class Learner:
         Options: A pydantic model, whose fields are the keys of the config's section `learner`.
             Subclass it to add a key, or to give one another default. Each field needs a type, its
             values must be plain data, and a value in the config comes before your default.
-        unsaved: The names of attributes that are not saved, because `setup` can make them again.
+        unsaved: The names of attributes or globals that are not saved, because they never change or
+            training does not depend on them.
     """
 
     Options: ClassVar[Any] = LearnerOptions
