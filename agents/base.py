@@ -46,6 +46,11 @@ class Agent(ABC):
         return self.needs_turns
 
     @property
+    def is_copied(self) -> bool:
+        """Whether it may keep a game on `self`, so that `seated` gives a copy."""
+        return False
+
+    @property
     def runs_users_code(self) -> bool:
         """If not, it draws nothing from the global generators."""
         network = getattr(self, "network", None)
@@ -70,7 +75,7 @@ class Agent(ABC):
         return {k: v for k, v in vars(self).items() if k in own or isinstance(v, Agent)}
 
     def seated(self) -> "Agent":
-        """Who plays one seat for one series: itself, or a copy if it may keep a game on `self`."""
+        """Who plays one seat for one series: itself, or a copy."""
         return self
 
     @contextlib.contextmanager

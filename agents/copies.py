@@ -17,7 +17,7 @@ import sys
 import types
 import zlib
 from collections import Counter, OrderedDict, defaultdict, deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -83,7 +83,9 @@ class Original:
                 part = value if type(value) in _PLAIN else copy.deepcopy(value, made)
                 set_attribute(made[key], name, part)
         for function in self._closures:
-            for old, new in zip(function.__closure__, made[id(function)].__closure__, strict=True):
+            for old, new in zip(
+                function.__closure__ or (), made[id(function)].__closure__, strict=True
+            ):
                 if new is not old:
                     new.cell_contents = copy.deepcopy(old.cell_contents, made)
         return copy.deepcopy(self.agent, made), made
@@ -235,7 +237,7 @@ def named_by(factory: Any, agent: Any) -> Iterator[Any]:
 def locals_of(factory: Any, agent: Any) -> types.SimpleNamespace:
     """The variables of a factory that the agent which it built still uses. No copy has its own."""
     inside = f"{getattr(getattr(factory, 'func', factory), '__qualname__', '')}.<locals>."
-    found = {}
+    found: dict[str, Any] = {}
     for each in (*vars(type(agent)).values(), *attributes(agent).values()):
         if inspect.isfunction(each) and each.__qualname__.startswith(inside):
             cells = zip(each.__code__.co_freevars, each.__closure__ or (), strict=True)
@@ -255,19 +257,26 @@ def seed_generator(generator: Any, seed: int) -> None:
         generator.manual_seed(seed % 2**63)
 
 
-def differences(old: Any, new: Any) -> dict[str, Any]:
-    """The attributes of `new` that are not as in `old`, with MISSING for one that it lacks."""
-    before, now = attributes(old), attributes(new)
-    pairs = {(id(old), id(new))}
-    found = {k: v for k, v in now.items() if not same(before.get(k, MISSING), v, set(pairs))}
+def differences(old: Any, new: Any, shared: Mapping[int, Any]) -> dict[str, Any]:
+    """The attributes of `new` that are not as in `old`, with MISSING for one that it lacks.
+
+    `shared` has what `new` must hold in the place of some objects of `old`, by their ids.
+    """
+    before, now, roots = attributes(old), attributes(new), (id(old), id(new))
+    found = {k: v for k, v in now.items() if not _same(before.get(k, MISSING), v, shared, {roots})}
     return found | dict.fromkeys(before.keys() - now.keys(), MISSING)
 
 
-def same(old: Any, new: Any, compared: set[tuple[int, int]] | None = None) -> bool:
-    """Whether a copy still holds what its original does. `compared` ends circles."""
-    compared = set() if compared is None else compared
+def same(old: Any, new: Any) -> bool:
+    """Whether two values hold the same."""
+    return _same(old, new, {}, set())
+
+
+def _same(old: Any, new: Any, shared: Mapping[int, Any], compared: set[tuple[int, int]]) -> bool:
     if old is new or (id(old), id(new)) in compared:
         return True
+    if id(old) in shared:
+        return shared[id(old)] is new
     if type(old) is not type(new):
         return False
     with contextlib.suppress(Exception):  # Arrays have no one answer.
@@ -277,7 +286,9 @@ def same(old: Any, new: Any, compared: set[tuple[int, int]] | None = None) -> bo
             return True
     compared.add((id(old), id(new)))
     if inspect.isfunction(old) or inspect.isbuiltin(old):
-        return getattr(old, "__code__", old.__name__) == getattr(new, "__code__", new.__name__)
+        return bool(
+            getattr(old, "__code__", old.__name__) == getattr(new, "__code__", new.__name__)
+        )
     if isinstance(old, _HOLDERS):
         ours, theirs = _parts(old), _parts(new)
     elif attributes(old) and not hasattr(old, "__array__"):
@@ -289,7 +300,7 @@ def same(old: Any, new: Any, compared: set[tuple[int, int]] | None = None) -> bo
             return pickle.dumps(old) == pickle.dumps(new)
         return not attributes(new) and hasattr(new, "__dict__")
     pairs = zip(ours, theirs, strict=False)
-    return len(ours) == len(theirs) and all(same(*pair, compared) for pair in pairs)
+    return len(ours) == len(theirs) and all(_same(*pair, shared, compared) for pair in pairs)
 
 
 def _parts(holder: Any) -> list[Any]:
@@ -325,7 +336,7 @@ def _is_only_attributes(kind: type) -> bool:
 
 
 def _is_torchs(value: Any, *route: str) -> bool:
-    torch = sys.modules.get("torch")
+    torch: Any = sys.modules.get("torch")
     return torch is not None and isinstance(value, functools.reduce(getattr, route, torch))
 
 

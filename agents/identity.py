@@ -14,7 +14,7 @@ import itertools
 import random
 import re
 import sys
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from typing import Any
 
 import numpy as np
@@ -24,20 +24,21 @@ from ..engine.game import Game
 from ..engine.position import describe
 from ..engine.rules import Rules
 from ..engine.state import Array, new_states
-from ..engine.turn import Turn, Turns
+from ..engine.turn import Memory, Turn, Turns
 from ..support.arguments import as_integer
 from ..support.errors import AgentError, KozyriError
 from ..support.imports import file_of
 from ..support.randomness import seeded_globals, torch_threads
 from .base import Agent
 from .content import content_of, weights_among, weights_of
+from .copies import seed_generator
 from .neural import NetworkAgent
 from .scripted import GreedyAgent
 from .search.agent import SearchAgent
 from .search.ismcts import IsmctsAgent
 from .solver import SolverAgent
 from .source import Source, digest, made_with, objects_used_by, source_of
-from .user import UserAgent
+from .user import UserAgent, move_by_move
 
 BY_MOVES, UNREPEATABLE = "moves:", "unrepeatable:"
 _DECLARED, _INHERITED, _SEEDED = "declared:", "inherited:", "seeded-moves:"
@@ -103,7 +104,7 @@ def identity_in_pool(agent: Agent) -> str | None:
 def source_of_agent(agent: Agent, spec: str = "") -> Source:
     """The source of a user's agent, without attributes that differ each time that it is built."""
     inner, noise = _inner(agent), list[str]()
-    if isinstance(agent, UserAgent) and agent._source is not inner:
+    if isinstance(agent, UserAgent) and agent._source is not agent.inner:
         own = getattr(inner, "__dict__", {})
         with seeded_globals(0):
             other = UserAgent(agent._source, agent.name, agent.rules, 0).inner if own else inner
@@ -166,7 +167,7 @@ def _outward(agent: Agent) -> str:
 
 
 def _inner(agent: Agent) -> Any:
-    return agent.inner if isinstance(agent, UserAgent) else agent
+    return agent.unplayed if isinstance(agent, UserAgent) else agent
 
 
 def _is_ours(inner: Any) -> bool:
@@ -200,17 +201,6 @@ def _generators_of(inner: Any) -> list[Any]:
     return [each for each in found if isinstance(each, kinds) and not isinstance(each, UserAgent)]
 
 
-def seed_generator(generator: Any, seed: int) -> None:
-    if isinstance(generator, random.Random | np.random.RandomState):
-        generator.seed(seed % 2**32)
-    elif isinstance(generator, np.random.Generator):
-        generator.bit_generator.state = type(generator.bit_generator)(seed).state
-    elif isinstance(generator, Agent):
-        generator.reseed(seed)
-    else:
-        generator.manual_seed(seed % 2**63)
-
-
 def probe(agent: Agent, seeding: bool = False) -> str | None:
     """Its moves in the trial games, or None if it does not repeat them for the same seed.
 
@@ -229,6 +219,8 @@ def probe(agent: Agent, seeding: bool = False) -> str | None:
 def _twin(agent: Agent) -> Agent:
     """An agent whose use leaves this one's random stream, state and counts as they are."""
     source = agent._source if isinstance(agent, UserAgent) else agent
+    if isinstance(agent, UserAgent) and source is agent.inner:
+        source = agent.unplayed
     if not inspect.isclass(source) and not hasattr(source, "__del__"):
         with contextlib.suppress(Exception):  # One that holds a socket or a lock cannot be copied.
             source = copy.deepcopy(source)
@@ -245,13 +237,20 @@ def _play(agent: Agent, steps: int, seeding: bool) -> tuple[bytes, float]:
     moves, total, draws = b"", 0.0, random.Random(_SEED)
     seats = [_turns(agent.rules, place) for place in range(_GAMES)]
     actions: list[int | None] = [None] * _GAMES
+    players: dict[int, tuple[Memory, Agent]] = {}  # By the id of a game's memory, which it keeps.
+
+    def player(turn: Turn) -> Any:
+        if id(turn.memory) not in players:
+            players[id(turn.memory)] = turn.memory, agent.seated()
+        return players[id(turn.memory)][1]
+
     with torch_threads(1), seeded_globals(_SEED):
         agent.restart(_SEED)
         for place, generator in enumerate(_generators_of(_inner(agent)) if seeding else ()):
             seed_generator(generator, _SEED + place)
         for _ in range(steps):
             turns = [seat.send(action) for seat, action in zip(seats, actions, strict=True)]
-            chosen, chances, values = _ask(agent, turns)
+            chosen, chances, values = _ask(agent, turns, player)
             actions = chosen.tolist()
             moves += chosen.astype(np.uint8).tobytes()
             # The move itself is taken away, which leaves 0 of an agent that has no probabilities.
@@ -278,7 +277,9 @@ def _turns(rules: Rules, place: int) -> Generator[Turn, int | None, None]:
                 game._step(greedy._choose(observation[None], mask[None])[0])
 
 
-def _ask(agent: Agent, turns: list[Turn]) -> tuple[Array, Array, Array]:
+def _ask(
+    agent: Agent, turns: list[Turn], player: Callable[[Turn], UserAgent]
+) -> tuple[Array, Array, Array]:
     batch = Turns(
         agent.rules,
         np.array([turn.observation for turn in turns]),
@@ -290,7 +291,10 @@ def _ask(agent: Agent, turns: list[Turn]) -> tuple[Array, Array, Array]:
     try:
         if isinstance(_inner(agent), NetworkAgent):
             return agent._explain(batch)
-        chosen = agent._answer(batch)
+        if caller := move_by_move(agent):
+            chosen = caller.answer_by(lambda row: player(turns[row]), batch)
+        else:
+            chosen = agent._answer(batch)
     except AgentError as error:
         position = describe(turns[error.row or 0].position)
         where = "It happened in the trial games that tell who an agent is, at this position"

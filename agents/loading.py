@@ -12,6 +12,7 @@ from ..nn.architecture import Playable
 from ..nn.checkpoint import Checkpoint
 from ..support.errors import AgentError, KozyriError
 from ..support.imports import import_object
+from ..support.randomness import holding_globals
 from .base import Agent
 from .levels import GENERATION, LevelAgent
 from .llm import LanguageModel
@@ -116,7 +117,8 @@ def build_agent(given: Any, rules: Rules, seed: Seed = None, trust_code: bool = 
         case "llm":
             source: Any = LanguageModel(spec.value)
         case "code":
-            source = import_object(spec.value, "agent", AgentError)
+            with holding_globals():  # Its file may draw from them, or seed them.
+                source = import_object(spec.value, "agent", AgentError)
         case "object":
             source = spec.value
     return UserAgent(source, spec.name, rules, seed)

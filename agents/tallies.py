@@ -41,23 +41,28 @@ class Instance:
                 _held.append(agent)
         self._original: Original | None = None
 
+    @property
+    def has_sums(self) -> bool:
+        return bool(self._added)
+
     def original(self) -> Original:
         """The instance as the user has left it."""
         ours = dict(self._untouched())
-        if self._original is None or not _differs_only_in(ours, self._original.agent, self.agent):
+        last = self._original
+        if last is None or not _differs_only_in(ours, last.agent, self.agent, last.shared):
             twin, _ = Original(self.agent).copy()
             for route, first in ours.items():
                 set_attribute(_at(twin, route[:-1]), route[-1], first)
-            self._original = Original(twin)
-        return self._original
+            self._original = last = Original(twin)
+        return last
 
-    def add(self, first: Any, before: Any, after: Any, twins: Twins) -> None:
+    def add(self, first: Any, before: Any, after: Any, twins: Twins, shared: Twins) -> None:
         """Add what a copy of `first` has gained since it was as `before`."""
         firsts, twins = dict(self._untouched()), dict(twins)
         _is_twin(before, after, twins)
         pairs: list[tuple[Route, Any, Any]] = [((), before, after)]
         for path, old_holder, new_holder in pairs:
-            for name, new in differences(old_holder, new_holder).items():
+            for name, new in differences(old_holder, new_holder, shared).items():
                 route, old = (*path, name), attributes(old_holder).get(name, MISSING)
                 if new is MISSING or (holder := _at(self.agent, path)) is MISSING:
                     continue
@@ -76,10 +81,12 @@ class Instance:
                 yield route, first
 
 
-def _differs_only_in(routes: Collection[Route], old: Any, new: Any) -> bool:
-    for name, now in differences(old, new).items():
+def _differs_only_in(routes: Collection[Route], old: Any, new: Any, shared: Twins) -> bool:
+    for name, now in differences(old, new, shared).items():
         within = [route[1:] for route in routes if route[0] == name]
-        if not (() in within or (within and _differs_only_in(within, _at(old, (name,)), now))):
+        if () not in within and not (
+            within and _differs_only_in(within, _at(old, (name,)), now, shared)
+        ):
             return False
     return True
 

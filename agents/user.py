@@ -88,22 +88,22 @@ class UserAgent(Agent):
         if (declared := getattr(agent, "concurrency", None)) is not None:
             what = f"the concurrency of agent {self.name}"
             self.declared_concurrency = as_count(what, declared, 1, MAX_CONCURRENCY)
-        if self._is_copied:
+        if self.is_copied:
             with self._naming_errors(_NO_COPY):  # It is refused before it plays.
                 self._take_original().copy()
 
     def redraw(self, seed: int) -> None:
-        if not self._is_copied:
+        if not self.is_copied:
             return self.reseed(seed)
         super().reseed(seed)
         self._seed_generators(seed)
         return None
 
     def seated(self) -> "UserAgent":
-        return Player(self) if self._is_copied else self
+        return Player(self) if self.is_copied else self
 
     @property
-    def _is_copied(self) -> bool:
+    def is_copied(self) -> bool:
         return move_by_move(self) is not None and not isinstance(self._agent, Speaker)
 
     def _take_original(self) -> Original:
@@ -131,8 +131,16 @@ class UserAgent(Agent):
         return self._agent
 
     @property
+    def unplayed(self) -> Any:
+        """The user's object, without what our games have added to an instance."""
+        if self._instance is None or not self._instance.has_sums:
+            return self._agent
+        original = self._instance.original().agent
+        return original if type(original) is type(self._agent) else self._agent
+
+    @property
     def remembers(self) -> bool:
-        return self._is_copied or (self.needs_turns and not isinstance(self._agent, Speaker))
+        return self.is_copied or (self.needs_turns and not isinstance(self._agent, Speaker))
 
     @property
     def parts(self) -> tuple[Agent, ...]:
@@ -345,7 +353,7 @@ class Player(UserAgent):
     @property
     def has_changed(self) -> bool:
         """Whether it keeps something on `self`."""
-        return bool(differences(self._original.agent, self._agent))
+        return bool(differences(self._original.agent, self._agent, self._shared))
 
     def stir(self, random: np.random.Generator) -> None:
         """Seed the generators that it has for itself, if any, so that they need no saving."""
@@ -355,17 +363,19 @@ class Player(UserAgent):
     def leave(self) -> None:
         """Its series is over, or is given up. What it has counted goes to the user's instance."""
         if self._instance is not None:
-            self._instance.add(self._original.agent, self._start, self._agent, self._twins)
+            self._instance.add(
+                self._original.agent, self._start, self._agent, self._twins, self._shared
+            )
         now = self._locals and locals_of(self._source, self._original.agent)
-        for name in differences(self._locals, now) if now else ():
+        for name in differences(self._locals, now, {}) if now else ():
             raise AgentError(
                 f"agent {self.name} changes {name}, a variable of its factory, which all its games "
                 "share. Keep what is about one game on self or in turn.memory, and the rest in the "
                 "class or the module"
             )
-        if name := self._original.overwritten():
+        if large := self._original.overwritten():
             raise AgentError(
-                f"agent {self.name} writes into self.{name}, which is too large to be copied for "
+                f"agent {self.name} writes into self.{large}, which is too large to be copied for "
                 "each game. If it is about one game, keep it in turn.memory; if all games are to "
                 "share it, keep it in the class or the module"
             )
@@ -382,7 +392,7 @@ class Player(UserAgent):
         """These memories, and the attributes that have changed. It is empty if all of those are."""
         self._has_moved()
         agent = self._agent
-        changes = differences(self._original.agent, agent)
+        changes = differences(self._original.agent, agent, self._shared)
         changes = {name: value for name, value in changes.items() if name not in unsaved(agent)}
         if not (memory or series_memory or changes):
             return b""

@@ -110,7 +110,7 @@ class Network(nn.Module):
     ) -> "Network":
         """Build a network with weights from a file. Even their sizes are checked before use."""
         if not architecture.built_in:
-            with seeded_globals(0, alone=True):  # so that the caller's generators are left alone
+            with seeded_globals(0):  # so that the caller's generators are left alone
                 network = cls(architecture, players)
                 network.take(weights)
             return network
@@ -303,7 +303,7 @@ def fingerprint_of(network: Network) -> Fingerprint:
         hashlib.shake_128(b"kozyri").digest(2 * _FINGERPRINT_ROWS * size), np.uint8
     )
     memory = np.zeros((_FINGERPRINT_ROWS, network.memory_size), np.float32)
-    with seeded_globals(0, alone=True):
+    with seeded_globals(0):
         for inputs in (noise < 64).astype(np.float32).reshape(2, _FINGERPRINT_ROWS, size):
             logits, values, memory, _ = twin.evaluate(inputs, memory)  # the second uses the memory
     return {

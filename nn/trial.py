@@ -24,7 +24,7 @@ def try_out(network: Network, device: torch.device) -> None:
     trained = _after_a_step(network, inputs)
     if network.architecture.built_in:
         return
-    with seeded_globals(1, alone=True):  # so that these leave a seed's weights as they were
+    with seeded_globals(1):  # so that these leave a seed's weights as they were
         if network.memory_size:
             _try_lone_sequence(network, inputs)
         if device.type != "cpu":
@@ -53,7 +53,7 @@ def check_unmixed(network: Network) -> None:
     inputs = torch.rand(5, network.input_size, generator=torch.Generator().manual_seed(0)).round()
     answers = []
     for rows in [0, 2, 1], [3, 2, 4]:
-        with torch.no_grad(), seeded_globals(0, alone=True):  # so that both get the same noise
+        with torch.no_grad(), seeded_globals(0):  # so that both get the same noise
             answers.append(torch.cat(_outputs(network.frozen(), inputs[rows]), dim=1)[1])
     if not torch.allclose(answers[0], answers[1], 1e-4, 1e-4, equal_nan=True):
         raise KozyriError(

@@ -15,15 +15,17 @@ from ..engine.moves import legal_actions, reward
 from ..engine.observation import layout, observe_movers
 from ..engine.rules import Rules
 from ..engine.state import OUTCOMES, OVER, Array, Seed, State, blank_state, new_states, random_below
+from ..engine.turn import Memory
 from ..support.errors import AgentError, KozyriError
 from ..support.jit import jit
-from ..support.saver import Saver
 from .runner import NOBODY, Runner, play_logged
 
 LEARNER = NOBODY  # in a line-up, in place of an opponent's index
 RANDOM_SEAT = -1
 NO_MOVE = -1  # in place of an action: the game stays as it is
 Deal = tuple[Array | None, int | None]  # an exact deck and a dealer, for one deal alone
+# By row and seat: an opponent's two memories, or the bytes of all that a user's agent holds.
+Held = dict[tuple[int, int], tuple[Memory, Memory] | Array]
 _MAX_EMPTY_DEALS = 1000
 # How far a game is: the learner is in it, its reward is settled, the game is over, and those who
 # listen have heard so. Each game is in the first stage whenever it waits for the learner.
@@ -85,7 +87,7 @@ class Practice(Runner):
         self._is_spared = np.array([skip_forced and not move_by_move(a) for a in opponents])
         self._is_spared = np.append(self._is_spared, skip_forced).astype(np.bool_)
         listening = np.array([*(agent.hears_endings for agent in opponents), False])
-        self._has_listener = listening[self.lineups].any(axis=1)
+        self._has_listener: Array = np.asarray(listening[self.lineups].any(axis=1))
         self._is_saved = is_saved
         self._stages = np.full(len(lineups), _OPEN)
         self._tells = any(agent.hears_endings or move_by_move(agent) for agent in opponents)
@@ -160,28 +162,29 @@ class Practice(Runner):
         agent = self.agents[index]
         return self.player(caller, row, seat) if (caller := move_by_move(agent)) else agent
 
-    def save_opponents(self) -> bytes:
+    def save_opponents(self) -> Held:
         """All that the opponents hold about the games under way, in memories or on `self`."""
-        held: dict[tuple[int, int], object] = {}
+        held: Held = {}
         for row in self.rows.tolist() if self._tells or self.log.shape[2] else ():
             for seat in range(self.tables[row].players):
                 memories, player = self.memories_of(row, seat), self._players.get(row, {}).get(seat)
-                kept = player.save(*memories) if isinstance(player, Player) else memories
-                if any(kept):
-                    held[row, seat] = np.frombuffer(kept, np.uint8) if type(kept) is bytes else kept
-        return Saver(None).save(held)
+                if not isinstance(player, Player):
+                    held |= {(row, seat): memories} if any(memories) else {}
+                elif data := player.save(*memories):
+                    held[row, seat] = np.frombuffer(data, np.uint8)
+        return held
 
-    def load_opponents(self, data: bytes) -> None:
+    def load_opponents(self, held: Held) -> None:
         """Go on from `save_opponents`, once the games are back in place."""
         self._players, self._seated_at, self._memories = {}, {}, {}
         self._stages[:] = _OPEN
-        for (row, seat), kept in Saver(None).load(data).items():
-            if isinstance(kept, np.ndarray):
-                player = self.agent_at(row, seat)
-                if not isinstance(player, Player):
-                    raise KozyriError("it was saved with other pool.opponents")
-                kept = player.load(kept.tobytes())
-            self.remind(row, seat, *kept)
+        for (row, seat), kept in held.items():
+            if isinstance(kept, tuple):
+                self.remind(row, seat, *kept)
+            elif isinstance(player := self.agent_at(row, seat), Player):
+                self.remind(row, seat, *player.load(kept.tobytes()))
+            else:
+                raise KozyriError("it was saved with other pool.opponents")
 
     def rules_of(self, row: int) -> Rules:
         return self.tables[row]

@@ -6,6 +6,8 @@ changes its data in place. It spells out the names that it needs and imports non
 names may change while old files do not.
 """
 
+import base64
+import collections
 import contextlib
 import copy
 import functools
@@ -24,7 +26,6 @@ from numpy.lib.format import descr_to_dtype
 from .arguments import as_integer
 from .errors import KozyriError, brief
 from .files import read_text
-from .plain import from_plain
 
 Json = dict[str, Any]
 Node = list[Any]  # a value in a learner's state of version 3, as `_OldLearner` describes it
@@ -566,6 +567,63 @@ def _as_tensor(data: Any) -> Any:
     return torch.frombuffer(bytearray(json.dumps(data).encode()), dtype=torch.uint8)
 
 
+# Agents' memories, as resume states up to version 3 and journals of version 1 have them.
+
+_CONTAINERS: dict[str, Any] = {kind.__name__: kind for kind in (list, tuple, set, frozenset)}
+_FACTORIES: dict[str, Any] = {**_CONTAINERS, "int": int, "float": float, "dict": dict}
+_MAPPINGS: dict[str, Any] = {"dict": dict, "Counter": collections.Counter}
+
+
+def _old_plain(data: Any) -> Any:
+    """A memory from its JSON. Lists, sets, dicts and arrays are numbered, to be met again."""
+    numbered: list[Any] = []
+
+    def read(data: Any) -> Any:
+        if not isinstance(data, list):
+            return data
+        kind, *parts = data
+        if kind == "same":
+            return numbered[parts[0]]
+        if kind in ("tuple", "frozenset"):
+            return _CONTAINERS[kind](map(read, parts))
+        if kind == "array":
+            flat = np.frombuffer(base64.b64decode(parts[2]), parts[0])
+            if parts[1] is None:
+                return flat[0]
+            numbered.append(flat.reshape(parts[1]).copy())
+            return numbered[-1]
+        value: Any
+        if kind == "defaultdict":
+            value, parts = collections.defaultdict(_FACTORIES[parts[0]]), parts[1][1:]
+        else:
+            value = {**_CONTAINERS, **_MAPPINGS}[kind]()
+        numbered.append(value)  # before its items, which may hold it
+        items = [*map(read, parts)]
+        if isinstance(value, dict):
+            value.update(dict(items))
+        else:
+            (value.extend if kind == "list" else value.update)(items)
+        return value
+
+    return read(data)
+
+
+def old_opponents(saved: Json) -> tuple[dict[tuple[int, int], Any], list[int]]:
+    """Both memories by game and seat, and the games whose memories were not kept."""
+    held = {}
+    for row, data in saved.items():
+        memories = _old_plain(data) or {}  # A seat's memory of the series is under ~seat.
+        for seat in {max(key, ~key) for key in memories}:
+            held[int(row), seat] = memories.get(seat, {}), memories.get(~seat, {})
+    if lost := [int(row) for row, data in saved.items() if data is None]:
+        warnings.warn(
+            f"an earlier release could not save an opponent's turn.memory, so {len(lost)} games "
+            "that were under way are dealt again",
+            stacklevel=2,
+        )
+    return held, lost
+
+
 # Journals. The data is the open database.
 
 
@@ -598,7 +656,7 @@ class OldMemories:
         self._texts[0] = ""
 
     def values(self) -> tuple[Any, Any]:
-        memory, series = (dict(from_plain(json.loads(t))) if t else {} for t in self._texts)
+        memory, series = (dict(_old_plain(json.loads(t))) if t else {} for t in self._texts)
         return memory, series
 
 

@@ -21,14 +21,11 @@ _held_by = contextvars.ContextVar[int | None]("held_by", default=None)
 
 
 @contextlib.contextmanager
-def seeded_globals(seed: int, alone: bool = True) -> Iterator[None]:
+def seeded_globals(seed: int) -> Iterator[None]:
     """Seed the generators of Python, NumPy and, if it is loaded, torch. They are put back after.
 
     All threads share them, so such blocks take turns. Code that draws nothing should need none.
     """
-    if not alone:
-        yield
-        return
     with holding_globals(), _seed(seed):
         try:
             yield

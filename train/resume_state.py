@@ -2,8 +2,6 @@
 
 import hashlib
 import json
-import warnings
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,8 +15,7 @@ from ..engine.state import Array, is_playable, other_rule
 from ..nn.network import Network
 from ..support.errors import KozyriError
 from ..support.files import write_atomically
-from ..support.migrations import latest, migrate, restore_old_learner
-from ..support.plain import from_plain, to_plain
+from ..support.migrations import latest, migrate, old_opponents, restore_old_learner
 from ..support.saver import Saver, UnsavableError, parts
 from ..support.tensors import Tensors, pack_tensors, read_tensors, under, within
 from .config.resolve import load_config, migrated
@@ -70,7 +67,7 @@ def capture(trainer: Trainer, undo: bool = False) -> Tensors:
     own["random"] = _json(_random(trainer)[0]())
     own["precision"] = _json(trainer.learner_state.precision)
     with ranks.together(), trainer.naming_errors("could not be saved", passing=UnsavableError):
-        own["memories"] = _json(dict(_memories(trainer)))
+        own["opponents"] = _bytes(Saver(None).save(trainer.practice.save_opponents()))
         for index, saver in trainer.opponent_savers.items():
             own[f"opponent/{index}"] = _bytes(_saved(saver, undo))
         own["learner"] = _bytes(_saved(trainer.learner_state.saver, undo))
@@ -111,7 +108,7 @@ def restore(trainer: Trainer, state: Tensors) -> None:
             Saver(snapshot.module).load(_view(more))
         trainer.pool.snapshots.append(snapshot)
     if own:
-        _restore_memories(trainer, _unjson(own["memories"]))
+        _restore_opponents(trainer, own)
 
 
 def rehearse(trainer: Trainer) -> None:
@@ -197,27 +194,14 @@ def _restore_games(trainer: Trainer, own: Tensors) -> None:
         games.log = log.copy()
 
 
-def _memories(trainer: Trainer) -> Iterator[tuple[int, Any]]:
-    """The opponents' memories in each game: plain data, or None where that cannot hold them."""
+def _restore_opponents(trainer: Trainer, own: Tensors) -> None:
     games = trainer.practice
-    for row in games.rows.tolist() if games.log.shape[2] else ():
-        try:
-            yield row, to_plain(games.memories(row))
-        except (TypeError, RecursionError):
-            yield row, None
-
-
-def _restore_memories(trainer: Trainer, saved: dict[str, Any]) -> None:
-    games = trainer.practice
-    for row in games.rows.tolist():
-        games.memories(row).clear()
-        games.memories(row).update(from_plain(saved.get(str(row))) or {})
-    if lost := [int(row) for row, memories in saved.items() if memories is None]:
-        warnings.warn(
-            f"an opponent keeps more than plain data in turn.memory, such as an object or a view "
-            f"of an array, so {len(lost)} games are dealt again, and this resume is not exact",
-            stacklevel=2,
-        )
+    if "opponents" in own:
+        games.load_opponents(Saver(None).load(_view(own["opponents"])))
+        return
+    held, lost = old_opponents(_unjson(own["memories"]))
+    games.load_opponents(held)
+    if lost:
         trainer.pool.begin_batch(trainer.policy(), trainer.random)
         games.reset(int(trainer.random.integers(2**63)), rows=np.array(lost))
 

@@ -38,7 +38,7 @@ def check_checkpoint(network: Network) -> None:
     """Refuse a network that `setup` has changed in a way that its checkpoints cannot hold."""
     twin, rows = copy.deepcopy(network).cpu().eval(), 4
     twin.precision = torch.float32
-    with seeded_globals(0, alone=True), torch.no_grad():
+    with seeded_globals(0), torch.no_grad():
         batch = Batch(
             inputs=torch.rand(rows, network.input_size).round(),
             traits=torch.ones(rows, ACTIONS, network.trait_count, dtype=torch.int8),

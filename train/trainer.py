@@ -90,7 +90,7 @@ class Trainer:
         )
         self.games = Games(self.practice, numbers, network, self.device, self.random)
         ours = config.algorithm in ("ppo", "dmc") and network.architecture.built_in
-        self._needs_globals = not ours or any(map(_runs_users_code, self.pool.agents))
+        self._needs_globals = not ours or any(agent.runs_users_code for agent in self.pool.agents)
 
         # `setup` has a stream of its own, so that a user's head leaves our first weights unchanged.
         with self.seeded(_SETUP_STREAM), self.naming_errors("could not be set up", "setup"):
@@ -165,7 +165,8 @@ class Trainer:
 
         Dropout, SB3 and users' code draw from them. Such runs in several threads take turns.
         """
-        return seeded_globals(derive_seed(self.config.seed, *keys), alone=self._needs_globals)
+        seed = derive_seed(self.config.seed, *keys)
+        return seeded_globals(seed) if self._needs_globals else contextlib.nullcontext()
 
     def naming_errors(
         self, what: str, *methods: str, passing: type[Exception] | tuple[()] = ()

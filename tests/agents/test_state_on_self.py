@@ -16,6 +16,7 @@ import torch
 from helpers import first_legal
 
 import kozyri
+from kozyri.agents.identity import identity_of, without_source
 
 TABLE = {"game": "kryt", "ranks": 4, "max_moves": 30}
 
@@ -99,6 +100,21 @@ def test_it_scores_the_same_in_any_form_in_several_seats_and_however_it_is_calle
             assert "No deal is complete" in str(error)
         else:
             assert (found, found.lost_games) == (expected, expected.lost_games)
+
+
+def test_trial_games_know_it_by_the_same_moves_before_and_after_it_has_played():
+    class Unnamed(OnSelf):
+        identity = None
+
+    def who(agent):
+        return identity_of(kozyri.load_agent(agent, **TABLE))
+
+    before = who(agent := Unnamed())
+    rank(agent)
+    assert who(agent) == before
+    assert without_source(before) == without_source(
+        who(type("It", (InMemory,), {"identity": None}))
+    )
 
 
 def test_it_does_so_with_act_and_in_a_dataset():

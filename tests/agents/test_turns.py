@@ -12,6 +12,8 @@ from helpers import TABLES, TINY, first_legal, positions, weights_of
 import kozyri
 
 SOURCE = """
+import random
+
 class Auditor:
     '''Checks its memory against the history, and answers by name.'''
 
@@ -24,20 +26,33 @@ class Auditor:
         assert history[: len(memory.get("history", ()))] == memory.get("history", ())
         assert all(history[at] == (turn.seat, move) for at, move in asked)
         own = [at for at, (seat, _) in enumerate(history) if seat == turn.seat]
-        assert self.may_be_skipped or own == [at for at, _ in asked]
+        assert own == [at for at, _ in asked]
         move = turn.legal_moves[len(asked) % max(len(turn.legal_moves) - 1, 1)]
         asked.append((len(history), move))
         memory["history"] = history
         return move
 
-    may_be_skipped = False
+class Selfish(Auditor):
+    def __init__(self, seed):
+        self.seed, self.die, self.seen = seed, random.Random(seed), []
 
-class InPool(Auditor):
-    may_be_skipped = True
-
-class Hoarder(InPool):
     def move(self, turn):
-        turn.memory["thing"] = object()
+        super().move(turn)
+        self.seen.append(self.die.random())
+        move = turn.legal_moves[int(sum(self.seen) * 9 + self.seed) % len(turn.legal_moves)]
+        turn.memory["asked"][-1] = len(turn.history), move
+        return move
+
+    def game_over(self, ending):
+        assert ending.position.outcome and len(self.seen) == len(ending.memory.get("asked", ()))
+        self.seen = None
+        Selfish.told += 1
+
+    told = 0
+
+class Hoarder(Auditor):
+    def move(self, turn):
+        turn.memory["stream"] = (move for move in turn.legal_moves)
         return super().move(turn)
 
 class Sloppy:
@@ -145,15 +160,17 @@ def test_turns_in_play_and_replay(cli):
     assert shown.count("would play") > 5
 
 
-def test_opponent_with_memory_resumes_exactly_or_says_that_it_cannot():
-    config = {**TINY, "pool": {"opponents": {"self": 1, "mine.py:InPool": 1}}}
+def test_opponent_with_memories_and_self_resumes_exactly_or_is_refused_at_the_start():
+    config = {**TINY, "pool": {"opponents": {"self": 1, "mine.py:Selfish": 1}}}
     kozyri.fit(config, "halved", callback=lambda row: row["moves"] < 2000)
     whole = weights_of(kozyri.fit(config))
     assert np.array_equal(weights_of(kozyri.fit("halved", resume=True)), whole)
 
-    kozyri.fit(TINY, "run", pool={"opponents": {"mine.py:Hoarder": 1}})
-    with pytest.warns(UserWarning, match="more than plain data"):
-        kozyri.fit("run", resume=True, total_moves=6000)
+    assert kozyri.load_agent("mine.py:Selfish").inner.told > 0
+
+    with pytest.raises(kozyri.KozyriError, match=r"turn\.memory\['stream'\] cannot be saved"):
+        kozyri.fit(TINY, "run", pool={"opponents": {"mine.py:Hoarder": 1}})
+    assert not Path("run").exists()
 
 
 def test_act_comes_before_move_and_both_may_answer_by_name():

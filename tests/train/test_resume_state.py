@@ -1,10 +1,7 @@
-import collections
-import json
 import re
 import shutil
 from pathlib import Path
 
-import numpy as np
 import pytest
 import safetensors
 import safetensors.numpy
@@ -12,8 +9,7 @@ from helpers import DATA, TINY
 
 import kozyri
 from kozyri.engine.state import is_playable
-from kozyri.support.migrations import _ROWS
-from kozyri.support.plain import from_plain, to_plain
+from kozyri.support.migrations import _ROWS, old_opponents
 from kozyri.train.resume_state import load_state
 
 
@@ -92,24 +88,17 @@ def test_every_real_game_counts_as_playable(table, old_pile):
         step = batch.step(step.action_mask.argmax(axis=1))
 
 
-def test_plain_data_comes_back_the_same():
-    memory = {
-        (0, "a"): [{1, 2}, frozenset(), (None, True, 0.1), np.float32(2)],
-        3: collections.defaultdict(set, {1: {"Kc"}}),
-        "counts": collections.Counter("aab"),
-        "array": np.eye(2, dtype=np.int8),
-    }
-    assert repr(from_plain(json.loads(json.dumps(to_plain(memory))))) == repr(memory)
-
-
-def test_plain_data_keeps_what_is_one_object():
-    inner, array, table = [0], np.zeros(2), collections.defaultdict(set)
-    memory = {"all": ([inner, [0]], table), "mine": inner, "twice": [array, array], "table": table}
-    inner.append(memory)
-    back = from_plain(json.loads(json.dumps(to_plain(memory))))
-    assert repr(back) == repr(memory)
-    assert back["mine"] is back["all"][0][0] and back["mine"][1] is back
-    assert back["twice"][0] is back["twice"][1] and back["table"] is back["all"][1]
-    assert to_plain([array[:1], array[1:]])
-    with pytest.raises(TypeError, match="view"):
-        to_plain([array, array[1:]])
+def test_opponents_memories_of_version_3_are_read():
+    """Release 0.4 wrote this for a list that has two names, a set and an array."""
+    pairs = [
+        ["tuple", "a", ["list", 1]],
+        ["tuple", "b", ["same", 2]],
+        ["tuple", "c", ["set", "Kc"]],
+    ]
+    series = ["dict", ["tuple", 0, ["array", "|i1", [2], "AQI="]]]
+    saved = {"3": ["dict", ["tuple", 1, ["dict", *pairs]], ["tuple", -2, series]], "4": None}
+    with pytest.warns(UserWarning, match="1 games"):
+        held, lost = old_opponents(saved)
+    memory, series = held[3, 1]
+    assert (memory, series[0].tolist(), lost) == ({"a": [1], "b": [1], "c": {"Kc"}}, [1, 2], [4])
+    assert memory["a"] is memory["b"]
