@@ -112,7 +112,7 @@ def source_of_agent(agent: Agent, spec: str = "") -> Source:
         noise = [
             n for n, a, b in again if a is not b and source_of(a).values != source_of(b).values
         ]
-    return source_of(inner, spec=spec, ignored=noise)
+    return source_of(inner, spec=spec, ignored=[f".{name}" for name in noise])
 
 
 def without_source(identity: str) -> str:

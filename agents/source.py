@@ -14,6 +14,7 @@ import functools
 import hashlib
 import importlib.util
 import inspect
+import itertools
 import linecache
 import logging
 import marshal
@@ -37,6 +38,7 @@ from .content import content_of
 from .user import UserAgent
 
 NOTEBOOK = "notebook.py"  # the name in a copy for a notebook's cells
+SEEDS = "seed", "SEED"  # Code that differs only in a variable of such a name is the same code.
 _DEPTH, _LONG = 40, 1000
 _CONSTANT = numbers.Number | str | bytes | range | slice | enum.Enum | None
 _PLAYING = "act", "act_batch", "move", "game_over", "reseed", "probabilities"
@@ -65,7 +67,8 @@ class SourceFile(NamedTuple):
 
     @property
     def digest(self) -> str:
-        return digest(syntax.plain_form(self.statements()))
+        kept = [s for s in self.statements() if not _sets_seed(s)]
+        return digest(syntax.plain_form(kept))
 
     def statements(self) -> list[ast.stmt]:
         def has_effect(statement: ast.stmt) -> bool:
@@ -91,7 +94,7 @@ class Source(NamedTuple):
         code: A digest of the source. In a notebook, values are part of it.
         values: A digest of the values.
         files: The user's files.
-        cells: The notebook's cells that define its classes and functions.
+        cells: The notebook's cells that define what it uses.
     """
 
     code: str
@@ -116,9 +119,9 @@ def source_of(
     Args:
         spec: The spec that it came from, whose file counts too.
         known: Tells the classes that count by their names alone.
-        ignored: Attributes that do not count.
+        ignored: The variables, and as `.name` the attributes, whose values do not count.
     """
-    reader = _Reader(root, _state_of(root) | {f".{name}" for name in ignored}, known)
+    reader = _Reader(root, _state_of(root) | {*ignored}, known)
     values = digest(*reader.read(root))
     if spec:
         reader.add(spec)
@@ -180,6 +183,7 @@ class _Reader:
         self._home = "" if home == "torch" or home in sys.stdlib_module_names else home
         self.seen: dict[int, tuple[str, Any]] = {}
         self._used: dict[Path, SourceFile] = {}
+        self._imported: list[Path] = []  # by functions, which a notebook's have no file to show
         self._folder = ""  # of the function whose values are being read
         self.functions: set[str] = set()
         self.cells: dict[str, None] = {}
@@ -198,14 +202,14 @@ class _Reader:
 
     def files(self) -> list[SourceFile]:
         """The files of what has been read, and the user's modules that those import."""
-        files, waiting = dict(self._used), deque(self._used.values())
-        while waiting:
-            file = waiting.popleft()
-            for path in _imported_files(file.statements(), file.path, self._home):
-                known = files.get(path)
-                if known is None or (known.used and path != file.path and not known.is_script):
-                    files[path] = SourceFile(path, path.read_bytes())
-                    waiting.append(files[path])
+        files, waiting = dict(self._used), [*self._imported]
+        for file in self._used.values():
+            found = _imported_files(file.statements(), file.path, self._home)
+            waiting += [path for path in found if path != file.path]
+        for path in waiting:
+            if (known := files.get(path)) is None or (known.used and not known.is_script):
+                files[path] = SourceFile(path, path.read_bytes())
+                waiting += _imported_files(files[path].statements(), path, self._home)
         return [*files.values()]
 
     def read(self, value: Any, depth: int = _DEPTH, name: str = "") -> Iterator[str]:
@@ -319,6 +323,9 @@ class _Reader:
         names = _names(code)
         reads = names & syntax.names_in(tree) if tree else names  # not its attributes
         used = {name: outer[name] for name in reads & outer.keys()} | _closure(function)
+        if isinstance(tree, ast.stmt) and "__file__" not in outer:
+            self._imported += _imported_files([tree], Path.cwd() / NOTEBOOK, self._home)
+            self.cells = dict.fromkeys(_cells_that_set(used, outer)) | self.cells
         before, self._folder = self._folder, str(file.absolute().parent)
         yield from self.read((function.__defaults__, function.__kwdefaults__), depth)
         for name, value in sorted(used.items()):
@@ -328,6 +335,8 @@ class _Reader:
     def _global(self, name: str, value: Any, names: set[str], depth: int) -> Iterator[str]:
         """Of a module or a script's arguments, only what the function mentions is read."""
         is_own_module = isinstance(value, ModuleType) and self._owns(vars(value))
+        if is_own_module and (file := file_of(value)) and value.__name__ != "__main__":
+            self._imported.append(file)
         if not (is_own_module or isinstance(value, Namespace)):
             yield from self._named({name: value}, "", depth)
             return
@@ -378,6 +387,10 @@ class _Reader:
         return package in (self._home, "__main__") or not is_library(file)
 
 
+def _sets_seed(statement: ast.stmt) -> bool:
+    return isinstance(statement, ast.Assign) and syntax.bound(statement) <= {*SEEDS}
+
+
 def _imported_files(statements: Iterable[ast.stmt], file: Path, home: str) -> Iterator[Path]:
     """The user's files that these statements import. None of them is run to find out."""
     for dots, name in syntax.imported(statements):
@@ -407,6 +420,15 @@ def _places_of(name: str, beside: Path, home: str) -> list[Path]:
     if (beside / f"{name}.py").is_file() or (beside / name / "__init__.py").is_file() or not places:
         return [beside / name]
     return [Path(place.removesuffix(".py")) for place in places]
+
+
+def _cells_that_set(names: Iterable[str], notebook: Mapping[str, Any]) -> Iterator[str]:
+    """For each name, the last cell that binds it, from the history that IPython keeps in `In`."""
+    history = notebook["In"] if isinstance(notebook.get("In"), list) else []
+    for name in names:
+        cells = (cell for cell in reversed(history) if isinstance(cell, str) and name in cell)
+        setting = (cell for cell in cells if name in syntax.bound(syntax.parsed(cell)))
+        yield from itertools.islice(setting, 1)
 
 
 def _wrapped(value: Any) -> Any:

@@ -29,7 +29,9 @@ def find_class(shape: Architecture, checkpoint: Path, trust_code: bool) -> str:
             f"{checkpoint} needs the class {spec}, and loading it would run that code. If you "
             "trust it, pass --trust-code (in Python, trust_code=True)"
         )
-    if file and "." in where and not where.endswith(".py"):  # A package needs no `__init__.py`.
+    if file and where != "__main__" and not where.endswith(".py"):
+        search_in(Path.cwd())  # as when it is imported by name
+        # A package needs no `__init__.py`.
         for package in file.parents[: where.count(".") + 1]:
             if package.name == where.partition(".")[0]:
                 search_in(package.parent)

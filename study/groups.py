@@ -57,10 +57,14 @@ def find_groups(places: Any) -> tuple[Groups, list[str]]:
                 warnings.append(f"{each} is not finished, and is left out.")
         if members and named:
             groups[name], runs = members, _runs_of(members)
+            _check_one_code(name, runs)
             if mixed := dict.fromkeys(key for run in runs for key in _unlike(run, runs)):
                 warnings.append(
                     f"The runs of {name} are not seeds of one setting: they differ in "
                     f"{', '.join(mixed)}."
+                    if any(run.setting.keys_unlike(runs[0].setting) for run in runs)
+                    else f"The runs of {name} are pooled on your word: an earlier release kept no "
+                    f"copy of {', '.join(mixed)}."
                 )
         elif members:
             for label, own in _by_setting(_runs_of(members), warnings).items():
@@ -72,6 +76,16 @@ def find_groups(places: Any) -> tuple[Groups, list[str]]:
     if not groups:
         raise KozyriError("no run is finished yet, so there is nothing to compare")
     return groups, warnings
+
+
+def _check_one_code(name: str, runs: list[FinishedRun]) -> None:
+    """A user who names a group knows if its configs differ, but cannot see that its code does."""
+    for a, b in itertools.combinations(runs, 2):
+        if not a.setting.keys_unlike(b.setting) and a.setting.known_differences(b.setting):
+            raise KozyriError(
+                f"the group {name} has {a.folder} and {b.folder}, which have one config, but "
+                f"{a.setting.why_not(b.setting)}. Put them in two groups"
+            )
 
 
 def differences(groups: Groups) -> dict[str, dict[str, Any]]:

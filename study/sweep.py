@@ -27,7 +27,7 @@ from ..support.plain import as_plain
 from ..support.progress import progress_bar
 from ..support.randomness import torch_threads
 from ..support.signals import Deferral, deferred_signals
-from ..support.warning import listening
+from ..support.warning import listening, warn
 from ..support.workers import WorkerError, in_workers
 from ..train.config.algorithms import BUILT_IN
 from ..train.config.resolve import CONFIG_FILE, Source, load_config, load_for_training
@@ -198,7 +198,7 @@ def run_sweep(
         print(f"{len(runs)} runs, of which {len(missing)} to train", file=sys.stderr)
     _try_algorithms(missing, trust_code)
     errors, interrupted = train_runs(missing, path, workers, progress, trust_code, keep_going=True)
-    labels = labels_of(runs)
+    labels = _labels(runs)
     trials = tuple(_trial(run, labels[run.path], errors.get(run.path)) for run in runs)
     trained = sum(run.finished for run in missing)
     return Sweep(path, trials, trained, interrupted)
@@ -277,7 +277,7 @@ def with_seeds(
     ]
 
 
-def labels_of(runs: list[PlannedRun]) -> dict[Path, str]:
+def _labels(runs: list[PlannedRun]) -> dict[Path, str]:
     """Each run's setting in words. Runs that `compare` would not pool get different ones."""
     found: dict[str, list[Setting]] = {}
     labels = {}
@@ -288,6 +288,9 @@ def labels_of(runs: list[PlannedRun]) -> dict[Path, str]:
             alike = (at for at, other in enumerate(earlier) if not own.differences(other))
             if (number := next(alike, len(earlier))) == len(earlier):
                 earlier.append(own)
+            if number:
+                cause = own.why_not(earlier[0])
+                warn(f"The runs of {label} are not pooled as seeds, because {cause}.")
             labels[run.path] += f" #{number + 1}" if number else ""
     return labels
 

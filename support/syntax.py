@@ -54,13 +54,13 @@ def needed(
     wanted = {name.rpartition("<locals>.")[2].partition(".")[0] for name in qualnames} | {"*"}
     effects = [each for each in tree.body if not _is_guard(each) and has_effect(each)]
     statements = [*_flat(tree.body, scopes, effects)]
-    bound, kept = [*map(_bound, statements)], set[int]()
+    binding, kept = [*map(bound, statements)], set[int]()
 
     def is_needed(statement: ast.stmt, names: set[str]) -> bool:
         found_by_text = bool(wanted & _BY_TEXT) and isinstance(statement, _DEFINITIONS)
         return statement in effects or bool(names & wanted) or found_by_text
 
-    while more := {at for at, s in enumerate(statements) if is_needed(s, bound[at])} - kept:
+    while more := {at for at, s in enumerate(statements) if is_needed(s, binding[at])} - kept:
         kept |= more
         wanted = wanted.union(*(_read(statements[at]) for at in more))
     return [statements[at] for at in sorted(kept)]
@@ -73,6 +73,22 @@ def only_binds(statement: ast.stmt) -> bool:
     if isinstance(statement, ast.Assign):
         return all(isinstance(target, ast.Name | ast.Tuple) for target in statement.targets)
     return isinstance(statement, (ast.AnnAssign, *_IMPORTS)) or _is_docstring(statement)
+
+
+def bound(statement: ast.AST) -> set[str]:
+    """The names that a statement binds, or whose values it changes."""
+    if isinstance(statement, _DEFINITIONS):
+        return {statement.name}
+    if isinstance(statement, _IMPORTS):
+        if getattr(statement, "module", "") == "__future__":
+            return {"*"}
+        return {(alias.asname or alias.name).partition(".")[0] for alias in statement.names}
+    if isinstance(statement, ast.Name):
+        return {statement.id} if isinstance(statement.ctx, ast.Store) else set()
+    if isinstance(statement, ast.comprehension):
+        return set()
+    inner = map(bound, ast.iter_child_nodes(statement))
+    return {_root(target) for target in [_target(statement)] if target}.union(*inner)
 
 
 def imported(statements: Iterable[ast.stmt]) -> Iterator[tuple[int, str]]:
@@ -119,7 +135,7 @@ def literals(tree: ast.Module, function: str) -> set[str]:
         name
         for node in (node for scope in scopes for node in ast.walk(scope))
         if isinstance(node, ast.Assign) and not _read(ast.Expr(node.value))
-        for name in _bound(node)
+        for name in bound(node)
     }
 
 
@@ -152,22 +168,6 @@ def _pairs(statement: ast.Assign) -> list[tuple[ast.expr, ast.expr]]:
         case ast.Assign([ast.Tuple(names)], ast.Tuple(values)) if len(names) == len(values):
             return [] if _read(statement) else [*zip(names, values, strict=True)]
     return []
-
-
-def _bound(statement: ast.AST) -> set[str]:
-    """The names that a statement binds, or whose values it changes."""
-    if isinstance(statement, _DEFINITIONS):
-        return {statement.name}
-    if isinstance(statement, _IMPORTS):
-        if getattr(statement, "module", "") == "__future__":
-            return {"*"}
-        return {(alias.asname or alias.name).partition(".")[0] for alias in statement.names}
-    if isinstance(statement, ast.Name):
-        return {statement.id} if isinstance(statement.ctx, ast.Store) else set()
-    if isinstance(statement, ast.comprehension):
-        return set()
-    inner = map(_bound, ast.iter_child_nodes(statement))
-    return {_root(target) for target in [_target(statement)] if target}.union(*inner)
 
 
 def _read(statement: ast.stmt) -> set[str]:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Self
 from ..agents.identity import identity_in_pool, source_of_agent
 from ..agents.loading import build_agent
 from ..agents.locate import checkpoint_path
-from ..agents.source import NOTEBOOK, Source, digest, source_of
+from ..agents.source import NOTEBOOK, SEEDS, Source, digest, source_of
 from ..agents.specs import Spec
 from ..agents.user import UserAgent
 from ..nn.architecture import BUILT_IN_NETWORKS
@@ -170,8 +170,7 @@ class Sources(NamedTuple):
         before = _texts(about, "sources")
         if not moves:
             about.pop("removed_methods", None)
-            for folder in run.glob(f"{_COPY}*"):
-                shutil.rmtree(folder, ignore_errors=True)
+            shutil.rmtree(run / _COPY, ignore_errors=True)
             return {**about, "sources": now, "copy": self._copy_to(run / _COPY)}
 
         for name in self.changes(run):
@@ -211,10 +210,11 @@ class Sources(NamedTuple):
 
 def source_of_classes(config: Config) -> dict[str, Source]:
     """The source of a config's algorithm and network, where they are the user's."""
-    found = {}
+    found, seeds = {}, [*SEEDS, ".seed"]
     for what, spec in _classes(config).items():
         with contextlib.suppress(KozyriError):  # Training says why it cannot be imported.
-            found[f"the code of the {what}"] = source_of(import_object(spec, what), spec=spec)
+            kind = import_object(spec, what)
+            found[f"the code of the {what}"] = source_of(kind, spec=spec, ignored=seeds)
     return found
 
 

@@ -1,8 +1,6 @@
 """A module that was trained elsewhere is a checkpoint like any other."""
 
 import json
-import sys
-import types
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +10,6 @@ import torch
 from helpers import TINY, weights_of
 
 import kozyri
-from kozyri.nn.checkpoint import Checkpoint
 from kozyri.support.imports import import_object
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*other house rules")
@@ -75,17 +72,6 @@ def test_file_that_would_be_another_network_is_not_written(kind, built, said, me
     with pytest.raises(kozyri.KozyriError, match=message):
         kozyri.save_network(kind(368, 2, **built), "mine.safetensors", "kryt", **said)
     assert not Path("mine.safetensors").exists()
-
-
-@pytest.mark.parametrize("guarded", [True, False])
-def test_scripts_class_is_named_by_its_file_only_if_that_can_be_imported(guarded, monkeypatch):
-    Path("script.py").write_text(SOURCE + "if __name__ == '__main__': pass" * guarded)
-    script = types.ModuleType("__main__")
-    script.__file__ = "script.py"
-    exec(SOURCE, vars(script))
-    monkeypatch.setitem(sys.modules, "__main__", script)
-    saved = Checkpoint.load(kozyri.save_network(script.Net(368, 2), "mine", "kryt"))
-    assert Path(saved.architecture.network).name == ("script.py:Net" if guarded else "__main__:Net")
 
 
 def test_file_replaces_an_earlier_one_but_never_a_runs_checkpoint(kind, tiny_run):

@@ -109,9 +109,10 @@ def test_notebook_counts_by_its_cells_and_values(monkeypatch):
     def source(cell, sign):
         monkeypatch.setitem(linecache.cache, "<cell>", (0, None, cell.splitlines(True), "<cell>"))
         exec(compile(cell, "<cell>", "exec"), names := {"__name__": "notebook", "SIGN": [sign]})
+        names["In"] = ["SIGN = [0]", f"SIGN = [{sign}]", "print(SIGN)"]
         return source_of(names["Mine"])
 
     cell = "class Mine:\n    def loss(self):\n        return SIGN[0]\n"
-    assert source(cell, 1).cells == [cell]
+    assert source(cell, 1).cells == ["SIGN = [1]", cell]
     assert source(cell, 1).code == source(f"# Note.\n{cell}seed = 2\n", 1).code
     assert source(cell, 1).code not in (source(cell, -1).code, source(cell[:-1] + "*2\n", 1).code)

@@ -61,6 +61,15 @@ def test_resume_under_an_edit_is_refused_until_it_is_accepted(cli):
     cli(*line)
     fit(3, total_moves=60)
     assert seeds() == [1, 1, 2]
+    with pytest.raises(kozyri.KozyriError, match="Put them in two groups"):
+        kozyri.compare({"mine": "s"})
+
+
+def test_class_may_read_the_seed_of_its_script():
+    for seed in range(2):
+        Path("mine.py").write_text(f"SEED = {seed}" + MINE.replace("* SCALE", "+ 0 * SEED"))
+        fit(seed)
+    assert seeds() == [2]
 
 
 def test_edit_of_an_opponent_is_refused_too():
