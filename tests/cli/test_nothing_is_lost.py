@@ -169,9 +169,11 @@ def test_signal_in_a_batch_that_never_ends_saves_train_and_exploit(cli, monkeypa
     monkeypatch.setenv("HANG", str(number.value))
     assert "--resume" in cli(*command, "--out", "run", status=128 + number).err
     assert int(kozyri.Run("run").checkpoints[-1].stem) > 0
+    monkeypatch.delenv("HANG")  # A resume puts `Hangs.calls` back, so it would hang again.
     assert np.array_equal(weights_of(kozyri.fit("run", resume=True)), weights_of("whole"))
 
     Path("mine.py").write_text(AGENTS + "# and again")
+    monkeypatch.setenv("HANG", str(number.value))
     shown = cli("exploit", "mine.py:Hangs", "--out", "r.safetensors", status=128 + number)
     assert "saved in r.safetensors" in shown.err
     assert kozyri.load_agent("r.safetensors").rules.game == "kryt"

@@ -164,6 +164,7 @@ def test_state_that_cannot_be_saved_is_refused_before_the_run_begins():
     kozyri.fit(TINY, "run", algorithm=Keeping, total_moves=1)
 
 
+@pytest.mark.filterwarnings("ignore:.*setting of its own")
 def test_state_that_cannot_be_saved_stops_the_run_when_it_appears_and_loses_nothing():
     class Later(kozyri.Ppo):
         def after_batch(self):
