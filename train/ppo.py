@@ -36,6 +36,8 @@ class Ppo(Optimized):
     The critic is trained once in each step, whatever the subclass does with `loss` and
     `optimizers`. So is a module or parameter that `setup` makes. To keep one out, freeze it with
     `requires_grad_(False)`, or give it an optimiser of its own.
+
+    `setup` may set `optimizers`, or use the default list of Adam and Muon, as for a scheduler.
     """
 
     Options = PpoOptions
