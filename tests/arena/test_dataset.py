@@ -1,3 +1,4 @@
+import itertools
 import json
 import signal
 from pathlib import Path
@@ -75,14 +76,17 @@ def test_seed_decides_and_only_a_dataset_is_replaced(cli):
 @pytest.mark.parametrize("crashes", [False, True])
 def test_file_is_valid_after_a_signal_or_a_crash(crashes):
     class Stopping(Noting):
+        calls = itertools.count()  # Each seat has its own copy of what is on `self`.
+
         def move(self, turn):
-            if len(self.seen) == 700:
-                assert not crashes
+            call = next(self.calls)
+            assert call < 700 or not crashes
+            if call == 700:
                 signal.raise_signal(signal.SIGTERM)
             return super().move(turn)
 
     def run():
-        return kozyri.collect(Stopping(), games=10**6, out="d.parquet", max_moves=20)
+        return kozyri.collect(Stopping(), games=1000, out="d.parquet", max_moves=20)
 
     if crashes:
         with pytest.raises(kozyri.AgentError, match="The first 32 games are in"):
@@ -95,10 +99,11 @@ def test_file_is_valid_after_a_signal_or_a_crash(crashes):
 
 class Failing(Noting):
     def __init__(self, calls):
-        self.seen, self.calls = [], calls
+        self.seen, Failing.left = [], calls
 
     def move(self, turn):
-        assert len(self.seen) < self.calls
+        Failing.left -= 1
+        assert Failing.left >= 0
         return super().move(turn)
 
 
