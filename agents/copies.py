@@ -23,7 +23,7 @@ from typing import Any
 import numpy as np
 
 from ..support.imports import is_library
-from ..support.saver.parts import MISSING, attributes, set_attribute
+from ..support.saver import MISSING, attributes, set_attribute
 from .base import Agent
 from .calls import Speaker
 

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from ..support.saver.parts import MISSING, attributes, set_attribute
+from ..support.saver import MISSING, attributes, set_attribute
 from .copies import Original, differences, same
 
 Route = tuple[str, ...]  # These names lead from an agent to one of its attributes.

@@ -18,8 +18,15 @@ from ..support.arguments import as_count
 from ..support.errors import AgentError, KozyriError
 from ..support.imports import naming_errors
 from ..support.randomness import holding_globals, seeded_globals
-from ..support.saver import Saver, UnsavableError
-from ..support.saver.parts import MISSING, attributes, has_state_dict, set_attribute, unsaved
+from ..support.saver import (
+    MISSING,
+    Saver,
+    UnsavableError,
+    attributes,
+    has_state_dict,
+    set_attribute,
+    unsaved,
+)
 from .base import Agent
 from .calls import MAX_CONCURRENCY, Call, Dialogue, Dispatcher, Reply, Speaker, awaited
 from .copies import Original, differences, draws, locals_of, named_by, seed_generator
@@ -385,7 +392,9 @@ class Player(UserAgent):
         if self._saver is None:
             shared = enumerate(self._shared.values())
             fixed = {f"{type(each).__name__} {number}": each for number, each in shared}
-            self._saver = Saver(self._agent, fixed, changes_only=True)
+            self._saver = Saver(
+                self._agent, fixed | ({} if has_state_dict(self._agent) else {"self": self._agent})
+            )
         return self._saver
 
     def save(self, memory: Memory, series_memory: Memory) -> bytes:
@@ -405,12 +414,9 @@ class Player(UserAgent):
                 | ({"deleted": gone} if gone else {})
             )
         except UnsavableError as error:
-            cause = re.sub(r"^value\['([\w.]+)'\]", r"\1", str(error))
-            cause = re.sub(r"^self\['(\w+)'\]", r"self.\1", cause)
+            cause = re.sub(r"^self\['(\w+)'\]", r"self.\1", str(error))
             raise UnsavableError(
-                f"agent {self.name} could not go on after a stop, because {cause}. Keep plain data "
-                "or objects of your own classes there, or make it in the constructor. An attribute "
-                'that play does not depend on can be left out, as in unsaved = ["name"]'
+                f"agent {self.name} could not go on after a stop: {cause}"
             ) from None
 
     def load(self, data: bytes) -> tuple[Memory, Memory]:

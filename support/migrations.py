@@ -333,8 +333,6 @@ def _move_the_critic(state: Json, path: Path) -> None:
     tensors, to_muon = state["tensors"], state["config"].get("ppo", {}).get("optimizer") != "adam"
     for rank in _ranks(tensors):
         layout = json.loads(tensors[f"{rank}/layout"].numpy().tobytes())
-        random = json.loads(tensors[f"{rank}/random"].numpy().tobytes())
-        tensors[f"{rank}/random"] = _as_tensor([random, 0])
         _move_critic(layout, to_muon)
         tensors[f"{rank}/layout"] = _as_tensor(layout)
     for name in _CRITIC_MATRICES:
@@ -396,6 +394,7 @@ def restore_old_learner(learner: Any, named: Callable[[str], Any], tensors: Json
             raise KozyriError(f"self.{name} does not fit what was saved: {cause}") from None
     vars(learner).update(values)
     reader.bind(layout["bindings"])
+    learner.random.bit_generator.state = json.loads(tensors["random"].numpy().tobytes())
     for name in layout["faults"].keys() - {*learner.unsaved}:
         warnings.warn(
             f"an earlier release did not save self.{name}: it starts afresh", stacklevel=2

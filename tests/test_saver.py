@@ -1,14 +1,11 @@
 """The saver puts state back exactly, refuses it by name, and lets files name no other code."""
 
 import collections
-import copy
 import dataclasses
 import enum
-import fractions
 import functools
 import itertools
 import json
-import logging
 import random
 import sys
 import threading
@@ -60,12 +57,6 @@ class Stream:
         self.numbers = (n for n in itertools.count(len(self.seen)))
 
 
-class Numbers(Stream):
-    def __init__(self, seen):
-        self.lock = threading.Lock()
-        self.load_state_dict({"seen": seen})
-
-
 def counter():
     calls = 0
 
@@ -113,10 +104,8 @@ KINDS = {
     "closure": counter,
     "wrapped closure": lambda: torch.no_grad()(counter()),
     "state dict": Stream,
-    "state dict and arguments": lambda: Numbers([5]),
     "bound method": lambda: Stream().__call__,
-    "partial": lambda: functools.partial(lambda it: next(it), iter(range(99))),
-    "iterator": lambda: iter([1, 2, 3, 4, 5, 6]).__next__,
+    "partial": lambda: functools.partial(lambda tick: tick(), counter()),
     "slots": lambda: (lambda box: lambda: (box.items.append(1), repr(box)))(Slotted([])),
     "deque": lambda: growing(collections.deque([7, 8, 9], maxlen=4), lambda items: sum(items)),
     "numpy": lambda: np.random.default_rng(0).random,
@@ -127,7 +116,6 @@ KINDS = {
     "training": trained,
     "agent": teacher,
 }
-ONLY_AT_THE_START = "wrapped closure", "agent"
 
 
 class Holder:
@@ -135,29 +123,41 @@ class Holder:
         vars(self).update(attributes)
 
     def knows(self):
-        return KINDS, Step, Phase, Ledger, counter, growing, Numbers
+        return Step, Phase, Ledger, Slotted, Stream
 
 
-@pytest.mark.parametrize("late", [False, True])
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.filterwarnings("error")
-def test_state_goes_on_exactly(kind, late):
-    one, other = (Holder() if late else Holder(next=KINDS[kind]()) for _ in range(2))
-    saver, loader = Saver(one, shared=True), Saver(other, shared=True)
-    one.next = KINDS[kind]() if late else one.next
+def test_state_goes_on_exactly(kind):
+    one, other = (Holder(next=KINDS[kind]()) for _ in range(2))
+    saver, loader = Saver(one), Saver(other)
     one.next(), one.next()
-    if late and kind in ONLY_AT_THE_START:
-        with pytest.raises(UnsavableError, match=r"self\.next.*not there at the start"):
-            saver.save()
-    else:
-        loader.load(saver.save())
-        assert [other.next(), other.next()] == [one.next(), one.next()]
+    loader.load(saver.save())
+    assert [other.next(), other.next()] == [one.next(), one.next()]
+
+
+def test_what_is_made_later_is_built_again():
+    one, other = Holder(), Holder()
+    saver, loader = Saver(one), Saver(other)
+    one.stream, one.gru, one.array = Stream(), torch.nn.GRU(2, 2), np.zeros((2, 3), np.float32)
+    one.own, one.view = torch.optim.Adam(one.gru.parameters()), torch.from_numpy(one.array[1])
+    one.draws = np.random.default_rng(1), random.Random(1), torch.Generator().manual_seed(1)
+
+    def step(each):
+        each.gru(torch.ones(2, 2))[0].sum().backward()
+        each.own.step()
+        each.view += torch.rand((), generator=each.draws[2]) + each.draws[0].random()
+        return each.stream(), each.array.sum() + each.draws[1].random(), each.gru.bias_hh_l0.sum()
+
+    step(one), step(one)
+    loader.load(saver.save())
+    assert step(other) == step(one)
 
 
 def test_data_comes_back_the_same():
     inner = [0, float("nan")]
     memory = {
-        (0, "a"): [{1, 2}, frozenset([3]), (None, True), np.float32(2), b"\0", 1j, range(3)],
+        (0, "a"): [{1, 2}, frozenset([3]), (None, True), np.float32(2), b"\0"],
         3: collections.defaultdict(set, {1: {"Kc"}}),
         "counts": (collections.Counter("aab"), collections.OrderedDict(b=1, a=2), Ledger(inner)),
         "arrays": [
@@ -165,16 +165,15 @@ def test_data_comes_back_the_same():
             np.tri(3).T,
             np.array(1.5),
             np.zeros((0, 2)),
-            np.array([{}, 1]),
         ],
         "tensors": [torch.ones(2, dtype=torch.bfloat16), torch.tensor(True), torch.empty(0, 2)],
-        "values": [Step(1, 2), Phase.LATE, Path("a"), fractions.Fraction(1, 3), torch.float16],
-        "more": [types.SimpleNamespace(a=1), logging.getLogger("a"), torch.Size([2]), inner],
+        "values": [Step(1, 2), Phase.LATE, Slotted([1]), torch.float16],
+        "more": [types.SimpleNamespace(a=1), torch.Size([2]), inner],
     }
     inner.append(memory)
     back = Saver(Holder()).load(Saver(Holder()).save(memory))
     assert repr(back) == repr(memory)
-    assert back["counts"][2].owner is back["more"][3] and back["more"][3][2] is back
+    assert back["counts"][2].owner is back["more"][2] and back["more"][2][2] is back
 
 
 def test_loading_takes_back_what_has_happened_since():
@@ -191,32 +190,20 @@ def test_loading_takes_back_what_has_happened_since():
     assert not hasattr(holder, "gone") and holder.weight.tolist() == [1, 1, 1]
 
 
-def test_ways_out_are_left_alone_and_hidden_state_is_refused_by_its_path():
+@pytest.mark.parametrize("hidden", [(n for n in "ab"), iter([1]), lambda: 0, iter("ab").__next__])
+def test_outlets_are_left_alone_and_hidden_state_is_refused_by_its_path(hidden):
     with Path("log").open("w") as file:
         holder = Holder(file=file, lock=threading.Lock(), out=sys.stdout, act=torch.tanh, maths=np)
         saver, holder.later = Saver(holder), sys.stderr
         saver.load(saver.save())
-        assert (holder.file, holder.later) == (file, sys.stderr)
-    holder.streams = {"next": (n for n in range(3))}
-    with pytest.raises(UnsavableError, match=r"self\.streams\['next'\] cannot be saved.*generator"):
+        assert holder.file is file
+    holder.streams = {"next": hidden}
+    with pytest.raises(
+        UnsavableError, match=r"self\.streams\['next'\] cannot be saved.*state_dict"
+    ):
         saver.save()
     holder.unsaved = ["streams"]
     assert saver.save()
-
-
-def test_unchanged_attributes_can_stay_out_of_the_file():
-    one, other = (Holder(key="secret", client=(n for n in "ab"), seen=[], gone=1) for _ in range(2))
-    saver = Saver(one, changes_only=True)
-    one.seen.append(1)
-    one.new = copy.copy(one.seen)
-    del one.gone
-    data = saver.save()
-    assert b"secret" not in data
-    Saver(other, changes_only=True).load(data)
-    assert (other.seen, other.new, hasattr(other, "gone")) == ([1], [1], False)
-    next(one.client)
-    with pytest.raises(UnsavableError, match=r"self\.client"):
-        saver.save()
 
 
 @pytest.mark.parametrize(
@@ -226,16 +213,15 @@ def test_unchanged_attributes_can_stay_out_of_the_file():
         {"name": "builtins:eval"},
         {"name": "torch:load"},
         {"name": "torch.nn.functional:importlib"},
-        {"make": "new", "class": "subprocess:Popen"},
-        {"make": "new", "class": "kozyri.runner.journal:Journal"},
-        {"make": "eval", "class": "eval", "args": ["1"]},
-        {"make": "method", "class": "unlink", "args": [{"make": "Path", "class": "Path"}]},
-        {"make": "iter", "class": "iter", "args": [{"name": "counter"}, None]},
+        {"fill": None, "class": "subprocess:Popen", "fields": {}},
+        {"fill": None, "class": "kozyri.runner.journal:Journal", "state": None},
+        {"class": "builtins:str", "of": []},
+        {"method": "__class__"},
         {"array": 0},
     ],
 )
 def test_file_cannot_name_other_code(node):
-    data = json.dumps({"value": node, "variables": {}, "undo": False, "arrays": []}).encode()
+    data = json.dumps([node, [], []]).encode()
     with pytest.raises(kozyri.KozyriError):
         Saver(Holder()).load(data + b"\0")
 

@@ -179,7 +179,7 @@ def prepare(config: Config, ranks: Distributed, resumed: Path | None, trust_code
         _say_calls(trainer, {spec for (spec, _), agent in opponents.items() if model_in(agent)})
     trainer.deal()
     ours = config.algorithm in BUILT_IN and trainer.policy().architecture.built_in
-    if trainer.opponent_savers or not ours:
+    if trainer.opponent_states or not ours:
         rehearse(trainer)
     return trainer
 
@@ -256,6 +256,8 @@ class _TrainingLoop:
         callback: Callback | None,
     ) -> None:
         self.trainer, self.path, self.signals, self.callback = trainer, path, signals, callback
+        for state in (trainer.learner_state, *trainer.opponent_states.values()):
+            state.leave_to(callback)
         self._log = log  # Only the leader has one.
         used = [row.get(CPU_SECONDS, 0) for row in read_metrics(path)] if log else []
         self._meter, self._note = _Meter(trainer, used[-1] if used else 0), ""
@@ -328,17 +330,10 @@ class _TrainingLoop:
             self._note = f"loses {metrics[LOSS_RATE]:.1%} against greedy"
         row = self._log.write(self.trainer.moves, metrics)
         try:
-            answer = None if self.callback is None else self._call(self.callback, row)
+            answer = None if self.callback is None else self.callback(row)
         except (Exception, SystemExit) as error:
             self._failure, answer = error, False
         return answer is False or answer is np.False_
-
-    def _call(self, callback: Callback, row: Metrics) -> object:
-        """A global that only the callback changes is the caller's own, and is not saved."""
-        with contextlib.ExitStack() as stack:
-            for saver in (self.trainer.learner_state.saver, *self.trainer.opponent_savers.values()):
-                stack.enter_context(saver.ignoring(callback))
-            return callback(row)
 
     def _hold(self) -> None:
         began = time.monotonic()

@@ -1,9 +1,9 @@
 """A learner's state: saving it, and finding the modules and optimisers in it."""
 
-import collections
 import dataclasses
-from collections.abc import Iterator, Mapping
-from types import FunctionType
+import inspect
+from collections import deque
+from collections.abc import Iterator
 from typing import Any
 
 import torch
@@ -11,26 +11,27 @@ from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from ..nn.network import Network
-from ..support.saver import Saver, parts
+from ..support.saver import Saver, parts_of
+from .whole_state import WholeState
 
 _LONGEST = 64  # A longer container that begins with no module is data, such as a replay buffer.
 _HOLDERS = nn.Module, Optimizer, nn.Parameter
 
 
-class LearnerState:
+class LearnerState(WholeState):
     """Saves and restores a learner. Make it right after the learner's `setup`."""
 
     def __init__(self, learner: Any) -> None:
         self._learner, self.precision = learner, str(learner.network.precision)
         fixed = {"trainer": learner._trainer, "games": learner.games, "options": learner.options}
         fixed |= {f"table {number}": table for number, table in enumerate(learner.tables)}
-        self.saver = Saver(learner, {**fixed, "device": learner.device}, shared=True)
+        super().__init__(Saver(learner, {**fixed, "device": learner.device}))
 
     def restore(self, data: memoryview, precision: str) -> None:
         """The class of its network may have moved since, and the run may be on other hardware."""
         trainer, device = self._learner._trainer, self._learner.device
         now = dataclasses.replace(trainer.policy().architecture)
-        self.saver.load(data, device)
+        self.load(data, device)
         then = trainer.policy().name
         lost_bfloat16 = precision != self.precision == str(torch.float32)
         for holder in holders(self._learner):
@@ -94,19 +95,18 @@ def _walk(value: Any, path: str, seen: set[int], openly: bool) -> Iterator[tuple
     Unless `openly`, it also looks into closures, and into objects that have a `state_dict`.
     """
     kind = type(value)
-    if id(value) in seen or kind in (int, float, str) or path.count("/") > 50:
+    if id(value) in seen or kind in (int, float, str) or len(path) > 1000:
         return
     seen.add(id(value))
-    inner: Any = ()
     if isinstance(value, _HOLDERS) or (kind is Tensor and value.is_leaf and value.requires_grad):
         yield path, value
-    elif isinstance(value, Mapping | list | tuple | collections.deque):
-        pairs = value.items() if isinstance(value, Mapping) else enumerate(value)
-        first = next(iter(value.values() if isinstance(value, Mapping) else value), None)
-        inner = pairs if len(value) <= _LONGEST or any(_walk(first, path, {*seen}, openly)) else ()
-    elif kind is FunctionType:
-        inner = () if openly else enumerate(value.__closure__ or ())
-    elif not (parts.is_constant(value) or kind.__module__.startswith("kozyri.")):
-        inner = () if openly and hasattr(kind, "state_dict") else parts.attributes(value).items()
-    for key, item in inner:
-        yield from _walk(item, f"{path}/{key}", seen, openly)
+        return
+    is_closed = inspect.isroutine(value) or hasattr(kind, "state_dict")
+    if kind.__module__.startswith("kozyri.") or (openly and is_closed):
+        return
+    if isinstance(value, list | dict | deque) and len(value) > _LONGEST:
+        first = next(iter(value.values() if isinstance(value, dict) else value))
+        if not any(_walk(first, path, {*seen}, openly)):
+            return
+    for step, part in parts_of(value):
+        yield from _walk(part, path + step, seen, openly)

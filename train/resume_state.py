@@ -16,7 +16,7 @@ from ..nn.network import Network
 from ..support.errors import KozyriError
 from ..support.files import write_atomically
 from ..support.migrations import latest, migrate, old_opponents, restore_old_learner
-from ..support.saver import Saver, UnsavableError, parts
+from ..support.saver import Saver, UnsavableError
 from ..support.tensors import Tensors, pack_tensors, read_tensors, under, within
 from .config.resolve import load_config, migrated
 from .config.schema import VERSION, Config
@@ -51,11 +51,8 @@ def load_state(run: Path) -> ResumeState:
     return ResumeState(tensors, load_config(migrated(state["config"], str(path), VERSION)))
 
 
-def capture(trainer: Trainer, undo: bool = False) -> Tensors:
-    """A copy of the trainer's state. All ranks must call this together.
-
-    With `undo` it is for taking a batch back, so it also has the globals that have not changed yet.
-    """
+def capture(trainer: Trainer) -> Tensors:
+    """A copy of the trainer's state. All ranks must call this together."""
     state = {"moves": torch.tensor(trainer.moves), **under("start", _copies(trainer.first_weights))}
     snapshots, ranks = trainer.pool.snapshots, trainer.distributed
     for index, snapshot in enumerate(snapshots):
@@ -64,16 +61,16 @@ def capture(trainer: Trainer, undo: bool = False) -> Tensors:
 
     arrays = {**_arrays(trainer), "log": trainer.practice.log}
     own = {name: _tensor_of(array) for name, array in arrays.items() if array.size}
-    own["random"] = _json(_random(trainer)[0]())
+    own["random"] = _bytes(Saver(trainer.random).save())
     own["precision"] = _json(trainer.learner_state.precision)
     with ranks.together(), trainer.naming_errors("could not be saved", passing=UnsavableError):
         own["opponents"] = _bytes(Saver(None).save(trainer.practice.save_opponents()))
-        for index, saver in trainer.opponent_savers.items():
-            own[f"opponent/{index}"] = _bytes(_saved(saver, undo))
-        own["learner"] = _bytes(_saved(trainer.learner_state.saver, undo))
+        for index, opponent in trainer.opponent_states.items():
+            own[f"opponent/{index}"] = _bytes(opponent.save())
+        own["learner"] = _bytes(trainer.learner_state.save())
         for index, snapshot in enumerate(snapshots):
             if not snapshot.architecture.built_in:  # It may have more state than its weights.
-                own[f"snapshot/{index}"] = _bytes(_saved(Saver(snapshot.module)))
+                own[f"snapshot/{index}"] = _bytes(Saver(snapshot.module).save())
     if ranks.size == 1:
         return state | under("rank/0", own)
     packed = safetensors.torch.save(own)
@@ -88,15 +85,16 @@ def restore(trainer: Trainer, state: Tensors) -> None:
     own = within(f"rank/{trainer.distributed.rank}", state)
     if own:
         _restore_games(trainer, own)
-    source, fresh = own or within("rank/0", state), _random(trainer)[0]()
-    for index, saver in trainer.opponent_savers.items():
+    source, fresh = own or within("rank/0", state), Saver(trainer.random).save()
+    for index, opponent in trainer.opponent_states.items():
         if f"opponent/{index}" in source:
-            saver.load(_view(source[f"opponent/{index}"]), trainer.device)
+            opponent.load(_view(source[f"opponent/{index}"]), trainer.device)
     if "learner" in source:
         trainer.learner_state.restore(_view(source["learner"]), _unjson(source["precision"]))
     else:
         restore_old_learner(trainer.learner, trainer.learner_state.saver.named, state | source)
-    _random(trainer)[1](_unjson(own["random"]) if own else fresh)
+    if "learner" in own or not own:
+        Saver(trainer.random).load(_view(own["random"]) if own else fresh)
 
     saved, shape = within("snapshot", state), trainer.policy().architecture
     temperatures = _unjson(state["temperatures"]) if "temperatures" in state else []
@@ -113,9 +111,9 @@ def restore(trainer: Trainer, state: Tensors) -> None:
 
 def rehearse(trainer: Trainer) -> None:
     """Train on one batch and take it back, so that a class's mistakes show before a run begins."""
-    before = capture(trainer, undo=True)
+    before = capture(trainer)
     trainer.train_batch(0)
-    after = capture(trainer, undo=True)
+    after = capture(trainer)
     with trainer.naming_errors("could not be resumed", "setup"):
         restore(trainer, after)
         restore(trainer, before)
@@ -140,23 +138,6 @@ def _copies(tensors: Tensors) -> Tensors:
 def _tensor_of(array: Array) -> Tensor:
     """A copy, with unsigned 64-bit numbers as signed ones, which every safetensors can store."""
     return torch.tensor(array.astype(np.int64 if array.dtype == np.uint64 else array.dtype))
-
-
-def _saved(saver: Saver, undo: bool = False) -> bytes:
-    try:
-        return saver.save(undo=undo)
-    except UnsavableError as error:
-        raise UnsavableError(
-            f"in {type(saver.root).__name__}, {error}. So that a resume is exact, keep it in an "
-            "object that is made at the start and has state_dict() and load_state_dict(state). If "
-            "it never changes, or training does not depend on it, list it in its class, as in "
-            'unsaved = ["name"]'
-        ) from None
-
-
-def _random(trainer: Trainer) -> Any:
-    """The getter and the setter of the state of this rank's generator."""
-    return parts.accessors(trainer.random)
 
 
 def _arrays(trainer: Trainer) -> dict[str, Array]:

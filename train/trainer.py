@@ -20,7 +20,7 @@ from ..runner.practice import Practice
 from ..support.errors import KozyriError
 from ..support.imports import naming_errors
 from ..support.randomness import seeded_globals
-from ..support.saver import Saver
+from ..support.saver import Saver, has_state_dict
 from ..support.tensors import Tensors
 from .config.algorithms import BUILT_IN, LearnerOptions, algorithm_class, checked_options
 from .config.schema import Config
@@ -28,6 +28,7 @@ from .distributed import Distributed
 from .games import Games
 from .learner_state import LearnerState, holders, move, trained_tensors
 from .pool import Opponents, Pool
+from .whole_state import WholeState
 
 _WEIGHTS_STREAM, _PLAY_STREAM, EVALUATION_STREAM, _BATCH_STREAM, _SETUP_STREAM = range(5)
 
@@ -70,7 +71,7 @@ class Trainer:
             self.learner = self.algorithm._made_for(self)
             self.learner_state = LearnerState(self.learner)
         move(self.learner, self.device)
-        self.opponent_savers: dict[int, Saver] = {}  # by the agent's place in the pool
+        self.opponent_states: dict[int, WholeState] = {}  # by the agent's place in the pool
 
     def set_up(self, learner: Any) -> None:
         """Give a new learner's network its first weights and its games, and call its `setup`."""
@@ -113,7 +114,7 @@ class Trainer:
             for agent in self.pool.agents:
                 agent.restart(derive_seed(self.config.seed, _SETUP_STREAM))
         agents = enumerate(self.pool.agents)
-        self.opponent_savers = {at: saver for at, agent in agents if (saver := _saver_of(agent))}
+        self.opponent_states = {at: state for at, agent in agents if (state := _state_of(agent))}
         self.pool.begin_batch(self.policy(), self.random)
         with self._seeded_batch():
             self.practice.reset(int(self.random.integers(2**63)))
@@ -203,16 +204,17 @@ def _runs_users_code(agent: Agent) -> bool:
     return isinstance(agent, UserAgent) or not (network is None or network.architecture.built_in)
 
 
-def _saver_of(agent: Agent) -> Saver | None:
+def _state_of(agent: Agent) -> WholeState | None:
     """It saves what a user's opponent carries from game to game. `Practice` saves the rest.
 
     That is in its class or its module, or on itself if it has `act_batch` and so plays every game.
     """
     if not isinstance(agent, UserAgent) or isinstance(agent.inner, Agent | Speaker):
         return None
-    if move_by_move(agent):
-        return Saver(agent.inner, {"self": agent.inner}, shared=True)
-    return Saver(agent.inner, shared=True, changes_only=True)
+    own, plays_all = agent.inner, not move_by_move(agent)
+    if plays_all and has_state_dict(own):
+        return WholeState(Saver(own))
+    return WholeState(Saver(own, {"self": own}), watch=plays_all)
 
 
 def _checked_network(network: object) -> Network:

@@ -19,6 +19,10 @@ from kozyri.support.imports import forget_files
 Step = collections.namedtuple("Step", "slots reward")
 
 
+def decay(step):
+    return 0.9**step
+
+
 class Phase(enum.Enum):
     EARLY, LATE = range(2)
 
@@ -94,7 +98,7 @@ def test_optimiser_that_is_made_anew_trains_its_own_network_after_a_resume():
             self.own, self.more = self.new_optimizers(self.response.parameters()) * 2
             self.more = copy.deepcopy(self.more)
             self.more.add_param_group({"params": [torch.ones(1, requires_grad=True)]})
-            self.schedule = torch.optim.lr_scheduler.LambdaLR(self.more, lambda step: 0.9**step)
+            self.schedule = torch.optim.lr_scheduler.LambdaLR(self.more, decay)
 
         def loss(self, batch, outputs):
             self.update(self.response(batch).values.mean(), [self.own])
