@@ -11,6 +11,7 @@ import enum
 import functools
 import gc
 import inspect
+import itertools
 import pickle
 import random
 import sys
@@ -56,7 +57,7 @@ class Original:
         if hasattr(self._kind, "__del__"):  # A copy that is dropped must not close what all share.
             self._kind = type(self._kind.__name__, (self._kind,), {"__del__": lambda _: None})
         self._late: dict[str, Any] = {}
-        self._sums: dict[str, int] = {}
+        self._watched: list[tuple[str, Any, int, int]] = []
         self._survey()
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -109,20 +110,17 @@ class Original:
         return adopted
 
     def watch(self) -> None:
-        self._sums = self._checksums()
+        """Note what its large parts hold. All copies share them, so none may hold a game."""
+        lengths = (len(part) if isinstance(part, list | deque) else 0 for _, part in self._large)
+        self._watched = [
+            (name, part, length, _checksum(part, length))
+            for (name, part), length in zip(self._large, lengths, strict=True)
+        ]
 
     def overwritten(self) -> str | None:
-        """An attribute with a large array that has changed since `watch`. It looks only once."""
-        before, self._sums = self._sums, {}
-        now = self._checksums() if before else {}
-        return next((name for name in before if before[name] != now.get(name)), None)
-
-    def _checksums(self) -> dict[str, int]:
-        sums = dict[str, int]()
-        for name, value in self._large:
-            if isinstance(value, np.ndarray) and value.flags.writeable and value.flags.c_contiguous:
-                sums[name] = zlib.crc32(value.reshape(-1).view(np.uint8).data, sums.get(name, 0))
-        return sums
+        """An attribute with a large part that has changed since `watch`. It looks only once."""
+        watched, self._watched = self._watched, []
+        return next((name for name, part, n, first in watched if _checksum(part, n) != first), None)
 
     def _survey(self) -> None:
         agent = self.agent
@@ -370,6 +368,18 @@ def _size(value: Any) -> int | None:
     except Exception:
         return size if size > _HEAVY * _BYTES else None
     return size
+
+
+def _checksum(large: Any, length: int) -> int:
+    """Of an array, or of a list's first items. A list may grow as a log, and a dict as a cache."""
+    if isinstance(large, list | deque):
+        first = repr([*itertools.islice(large, min(length, _HEAVY))])
+        return zlib.crc32(first.encode(errors="replace"), len(large) < length)
+    with contextlib.suppress(Exception):  # Some tensors have no array.
+        array = large.numpy() if _is_torchs(large, "Tensor") else large
+        if isinstance(array, np.ndarray) and array.flags.writeable:
+            return zlib.crc32(array.ravel("K").view(np.uint8).data)
+    return 0
 
 
 def _enclosed(function: Any) -> Iterator[Any]:

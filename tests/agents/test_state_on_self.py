@@ -217,8 +217,8 @@ def test_own_generator_draws_anew_in_each_game_and_repeats_however_calls_overlap
 
 def test_what_cannot_be_kept_apart_is_refused():
     class Scribbler:
-        def __init__(self):
-            self.sheet = np.zeros(10**6)
+        def __init__(self, blank):
+            self.sheet = blank(10**6)
 
         def move(self, turn):
             self.sheet[len(turn.history)] = 1
@@ -233,8 +233,9 @@ def test_what_cannot_be_kept_apart_is_refused():
 
     with pytest.raises(kozyri.AgentError, match="changes notes, a variable of its factory"):
         rank(factory)
-    with pytest.raises(kozyri.AgentError, match=r"writes into self\.sheet"):
-        rank(Scribbler)
+    for blank in (np.zeros, torch.zeros, lambda size: [0] * size):
+        with pytest.raises(kozyri.AgentError, match=r"writes into self\.sheet"):
+            rank(Scribbler(blank))
     with pytest.raises(kozyri.AgentError, match="cannot be copied"):
         kozyri.load_agent(Opaque())
 
