@@ -52,7 +52,8 @@ class Instance:
         if last is None or not _differs_only_in(ours, last.agent, self.agent, last.shared):
             twin, _ = Original(self.agent).copy()
             for route, first in ours.items():
-                set_attribute(_at(twin, route[:-1]), route[-1], first)
+                if (holder := _at(twin, route[:-1])) is not _at(self.agent, route[:-1]):
+                    set_attribute(holder, route[-1], first)
             self._original = last = Original(twin)
         return last
 
@@ -69,9 +70,8 @@ class Instance:
                 if not isinstance(new, _GROWING) and _is_twin(old, new, twins):
                     pairs.append((route, old, new))
                 else:
-                    set_attribute(
-                        holder, name, total := _sum(_at(holder, (name,)), old, new, twins)
-                    )
+                    total = _sum(_at(holder, (name,)), old, new, twins)
+                    set_attribute(holder, name, total)
                     self._added[route] = firsts.get(route, _at(first, route)), _mark(total)
 
     def _untouched(self) -> Iterator[tuple[Route, Any]]:

@@ -332,9 +332,7 @@ class Player(UserAgent):
     def __init__(self, agent: UserAgent) -> None:
         vars(self).update(vars(agent))
         self._saver: Saver | None = None
-        self._locals: Any = (
-            None  # The first copy notes those of its factory, to see if they change.
-        )
+        self._locals: Any = None  # The first copy watches the variables of its factory.
         with self._naming_errors(_NO_COPY):
             if isinstance(agent, Player):
                 self._agent = agent._as_original().copy()[0]
