@@ -390,9 +390,8 @@ class Player(UserAgent):
         if self._saver is None:
             shared = enumerate(self._shared.values())
             fixed = {f"{type(each).__name__} {number}": each for number, each in shared}
-            self._saver = Saver(
-                self._agent, fixed | ({} if has_state_dict(self._agent) else {"self": self._agent})
-            )
+            itself = {} if has_state_dict(self._agent) else {"self": self._agent}
+            self._saver = Saver(self._agent, fixed | itself)
         return self._saver
 
     def save(self, memory: Memory, series_memory: Memory) -> bytes:

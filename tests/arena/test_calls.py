@@ -203,7 +203,7 @@ def test_what_a_journal_cannot_keep_is_refused_at_the_first_answer():
             self.stream = (move for move in turn.legal_moves)
             return super().move(turn)
 
-    with pytest.raises(kozyri.KozyriError, match=r"because self\.stream cannot be saved"):
+    with pytest.raises(kozyri.KozyriError, match=r": self\.stream cannot be saved"):
         rank(Streams, "random", deals=4, journal="j")
     assert len(Streams.asked) == 1
     Streams.unsaved = ["stream"]
