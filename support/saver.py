@@ -135,7 +135,8 @@ class _Writer:
     def __init__(self, saver: Saver) -> None:
         self.arrays: list[Any] = []
         self.shapes: list[Any] = []  # the home of each array, and its shape at the start
-        self._saver, self._name_of = saver, functools.cache(saver.name_of)
+        self._saver = saver
+        self._name_of: Callable[[Any], str | None] = functools.cache(saver.name_of)
         self._met: dict[int, tuple[int, Any]] = {}  # Holding the values keeps their ids distinct.
 
     def write(self, value: Any, path: str, depth: int = 0) -> Any:
@@ -433,7 +434,6 @@ def _base(container: Any) -> Any:
     return next(base for base in _CONTAINERS if isinstance(container, base))
 
 
-@functools.lru_cache(1024)
 def _is_plain(kind: Any) -> bool:
     """Whether all its state is in its attributes, and in a container that it extends."""
     known = object, types.SimpleNamespace, types.CellType, collections.defaultdict, *_CONTAINERS
