@@ -291,6 +291,8 @@ def _same(old: Any, new: Any, shared: Mapping[int, Any], compared: set[tuple[int
         ours, theirs = _parts(old), _parts(new)
     elif attributes(old) and not hasattr(old, "__array__"):
         ours, theirs = _parts(attributes(old)), _parts(attributes(new))
+    elif isinstance(old, np.ndarray) and old.dtype != object:
+        return bool(np.array_equal(old, new, equal_nan=old.dtype.kind == new.dtype.kind == "f"))
     elif _is_torchs(old, "Tensor"):
         return bool(old.equal(new))
     else:
