@@ -15,6 +15,7 @@ from ..engine.moves import play, reward
 from ..engine.observation import check_version, new_buffers, observe, write_mask
 from ..engine.rules import Rules
 from ..engine.state import OVER, Array, new_states
+from ..linalg.cache import prefetch
 from ..linalg.rows import clear
 from ..nn.encodings import Encoded, Encoding, as_encoding, blank_encoded, encode_batch
 from ..support.arguments import as_count
@@ -24,6 +25,9 @@ from ..support.recycling import Recycler
 from .spaces import checked_size
 
 _SHARE = 2000  # rows that a thread takes at a time, so that a slow core holds up little
+# Steps take turns in two arrays. Beyond so many bytes each, they do not stay in the cache, and it
+# pays to fetch their rows ahead.
+_CACHED, _AHEAD = 3 * 2**20, 4
 
 
 class Step(NamedTuple):
@@ -205,7 +209,10 @@ def _advance_rows(
     done: Array,
 ) -> None:
     clear(rewards[start:stop])
+    is_large = observations.nbytes > _CACHED
     for row in range(start, stop):
+        if is_large:
+            prefetch(observations[min(row + _AHEAD, stop - 1)])
         state = states[row]
         if not reset:
             play(state, actions[row])

@@ -28,6 +28,7 @@ def test_a_game_depends_on_neither_batch_size_nor_threads():
     assert small[:, :, -1].any()
     assert np.array_equal(small, course(num_envs=40))
     assert np.array_equal(small, course(num_envs=7, threads=3))
+    assert np.array_equal(small[:3], course(3, num_envs=3000))
 
 
 def test_threads_that_take_several_shares_each_play_every_game_once(monkeypatch):
