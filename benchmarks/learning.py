@@ -59,7 +59,6 @@ def algorithms() -> None:
     """The two example algorithms beside PPO, against an exact best response at a tiny table."""
     whole, lengths = {"ppo": {"learn_from": 1}}, (250_000, 1_000_000)
     tuned = {"anticipation": 0.3, "epsilon": [0.02, 0], "steps": 4}  # the best of five, on seed 100
-    tuned["encoding"] = "cards"  # on which it was tuned
     ways = {
         "PPO": whole,
         "Magnet": {"algorithm": f"{EXAMPLES / 'magnet.py'}:Magnet", **whole},

@@ -86,7 +86,7 @@ def _print_configs(source: str, settings: list[dict[str, Any]], resumed: Path | 
     print("---\n".join(texts), end="")
     if unchecked := dict.fromkeys(itertools.chain(*notes)):
         lines = (f"  {printable(note)}" for note in unchecked)
-        print("A dry run runs no code, so it has not checked:", *lines, sep="\n", file=sys.stderr)
+        print("This dry run has not checked:", *lines, sep="\n", file=sys.stderr)
 
 
 def _train_seeds(

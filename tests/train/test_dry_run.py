@@ -63,7 +63,6 @@ def test_printed_config_trains_the_same_run(cli, words):
     ("override", "message"),
     [
         ("ppo.clip=2", "ppo.clip: should be less"),
-        ("learner.games=1e9", "GB of memory"),
         ("pool.opponents.gredy=1", "unknown agent"),
         ("rules.max_moves=0", "max_moves"),
     ],
@@ -72,6 +71,5 @@ def test_our_own_keys_are_still_checked(cli, override, message):
     assert message in cli("train", "kryt", MAGNET, override, "--dry-run", status=2).err
 
 
-def test_missing_parent_is_named_and_a_plain_config_has_no_note(cli):
-    assert "would stop" in cli("train", "kryt", "start_from=runs/gone", "--dry-run").err
-    assert not cli("train", "kryt", "start_from=champion", "--dry-run").err
+def test_config_that_names_nothing_else_has_no_note(cli):
+    assert not cli("train", "kryt", "--dry-run").err

@@ -12,7 +12,7 @@ import torch
 from helpers import ROOT, TINY, weights_of
 
 import kozyri
-from kozyri.train.config.resolve import load_config, load_for_training
+from kozyri.train.config.resolve import load_config
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*other house rules")
 MAGNET = "algorithm=magnet.py:Magnet"
@@ -135,24 +135,6 @@ def test_classes_from_a_notebook_and_a_file_reach_the_workers():
 )
 def test_options_are_checked_like_ours(cli, override, message):
     assert re.search(message, cli("train", "kryt", MAGNET, override, status=2).err)
-
-
-def test_learner_has_the_inputs_and_layers_of_the_configs_ppo_unless_it_says_otherwise():
-    class Plain(kozyri.Learner):
-        pass
-
-    class Raw(kozyri.Learner):
-        class Options(kozyri.Learner.Options):
-            encoding: str = "cards"
-
-    def shape(algorithm, resumed=None, **learner):
-        changes = {"algorithm": algorithm, "learner": learner}
-        options = load_for_training("kryt", changes, resumed).learner
-        return options.encoding
-
-    assert [shape(Plain), shape(Plain, encoding="raw"), shape(Raw)] == ["matchups", "raw", "cards"]
-    Path("config.yaml").write_text("{game: kryt, algorithm: 'a:B', learner: {encoding: cards}}")
-    assert shape(Plain, resumed=".") == "cards"
 
 
 def test_our_own_class_is_its_name():

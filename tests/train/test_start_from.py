@@ -58,12 +58,10 @@ def test_refusal_names_overrides_that_work():
     assert parent_of(load_for_training("kryt", small | advice))
 
 
-def test_champion_is_never_swapped_for_another_generation():
-    free = load_for_training("kryt", {"start_from": "champion", "ppo.hidden": None})
-    assert parent_of(free).path.parent.name == "2"
+def test_other_generation_of_champion_is_named_when_it_stands_in():
     old = {"start_from": "champion", "ppo.encoding": "cards", "ppo.hidden": [512] * 4}
-    with pytest.raises(kozyri.KozyriError, match="Or write start_from=champion:1"):
-        parent_of(load_for_training("kryt", old))
+    with pytest.warns(UserWarning, match="starts from champion:1"):
+        assert parent_of(load_for_training("kryt", old)).path.parent.name == "1"
 
 
 def test_same_command_resumes_when_the_parent_has_gone():

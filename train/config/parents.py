@@ -1,7 +1,7 @@
 """`start_from`: the checkpoint that a run begins with, and the keys that it takes from there."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -23,13 +23,17 @@ _FEWEST_FIRST = ("hidden",), ("encoding",), ("hidden", "encoding"), SHAPE_KEYS
 
 def find_parent(config: Config, ours: Architecture) -> Checkpoint:
     """The checkpoint that `start_from` names. It must fit `ours`, or be able to grow into it."""
-    _check_table(parent := _parent(config), config)
+    usual, *_ = parents = [*_candidates(config)]
+    parent = next((each for each in parents if _fits(each, ours, config)), usual)
+    _check_table(parent, config)
     if not _fits(parent, ours, config):
         raise KozyriError(
             f"start_from: {config.start_from} has {parent.architecture}, but this config builds "
             f"{ours}, which it cannot grow into; {_advice(parent, config)}"
-            f"{_other_champion(config, ours)}"
         )
+    if parent is not usual:
+        generation = parent.path.parent.name
+        warn(f"champion does not fit this config, so the run starts from champion:{generation}")
     return parent
 
 
@@ -44,8 +48,10 @@ def inherited(config: Config, free: set[str]) -> dict[str, Any]:
     They are its temperature, and as little of its shape as it needs to fit. A user's class is never
     taken, since that would run code that a file names.
     """
-    own, parent, changes = dict(config.learner), _parent(config), {}
-    if built_in_shape(config) is not None:
+    own, parents = dict(config.learner), [*_candidates(config)]
+    parent, changes = parents[0], {}
+    if (ours := built_in_shape(config)) is not None:
+        parent = next((each for each in parents if _fits(each, ours, config)), parent)
         theirs = _options_of(parent.architecture)
         for keys in ((), *_FEWEST_FIRST) if parent.architecture.built_in else ():
             tried = {key: theirs[key] for key in keys if key in free & own.keys() & theirs.keys()}
@@ -73,27 +79,18 @@ def _fits(parent: Checkpoint, ours: Architecture, config: Config) -> bool:
     return is_same_shape(parent, ours, config) or parent.architecture.grows_into(ours)
 
 
-def _parent(config: Config) -> Checkpoint:
-    return Checkpoint.load(parent_file(str(config.start_from), _parents_table(config)))
-
-
-def _parents_table(config: Config) -> Rules:
-    if config.start_players in (None, config.table.players):
-        return config.table
-    try:
-        return Rules.of(config.game, config.start_players)
-    except KozyriError as error:
-        raise KozyriError(f"start_players: {error}") from None
-
-
-def _other_champion(config: Config, ours: Architecture) -> str:
-    """The end of a refusal of the plain `champion`, if another generation would fit."""
-    table, plain = _parents_table(config), str(config.start_from).lower() == "champion"
-    for generation in reversed(generations()) if plain else ():
-        exists = (table.game, table.players) in champion_tables(generation)
-        if exists and _fits(Checkpoint.load(find_champion(table, generation)), ours, config):
-            return f". Or write start_from=champion:{generation}, which fits"
-    return ""
+def _candidates(config: Config) -> Iterator[Checkpoint]:
+    """What `start_from` names and, for a plain `champion`, every generation, newest first."""
+    spec, table = str(config.start_from), config.table
+    if config.start_players not in (None, table.players):
+        try:
+            table = Rules.of(table.game, config.start_players)
+        except KozyriError as error:
+            raise KozyriError(f"start_players: {error}") from None
+    yield Checkpoint.load(parent_file(spec, table))
+    for generation in reversed(generations()) if spec.lower() == "champion" else ():
+        if (table.game, table.players) in champion_tables(generation):
+            yield Checkpoint.load(find_champion(table, generation))
 
 
 def parent_file(start_from: str, table: Rules) -> Path:

@@ -1,7 +1,6 @@
 """From a file or a bundled name, and overrides, to a checked config. This needs no torch."""
 
 import contextlib
-import inspect
 import itertools
 import os
 import re
@@ -47,7 +46,6 @@ _RECIPE = re.compile(
 )
 Source: TypeAlias = PathLike | Mapping[str, Any] | Config
 
-SHARED_KEYS = "encoding", "hidden"  # A `Learner` takes these from the section `ppo`, if it must.
 _LIBRARIES = 600 * 2**20
 
 
@@ -95,7 +93,7 @@ def load_for_training(
     if taken := taken_options(config, source, overrides, resumed):
         with contextlib.suppress(KozyriError):  # The run reports a parent that does not fit.
             config = load_config(config, {config.section: taken}, run_code=True)
-    check_needs(config, source)
+    _check_needs(config, source)
     return config
 
 
@@ -114,22 +112,21 @@ def taken_options(
 ) -> dict[str, Any]:
     """The options that a run takes from its parent.
 
-    One that has begun keeps what it took then, from there or from the section `ppo`, since those
-    may have changed or gone.
+    One that has begun keeps what it took then, since its parent may have changed or gone.
     """
-    free = _free_options(source, overrides, config.section)
     if not config.start_from:
-        free &= {*SHARED_KEYS} if config.section == "learner" else set()
+        return {}
+    free = _free_options(source, overrides, config.section)
     with contextlib.suppress(KozyriError):  # The run reports it, if it still needs the parent.
-        for pattern in (CONFIG_FILE, f"seed-*/{CONFIG_FILE}") if free and resumed else ():
+        for pattern in () if resumed is None else (CONFIG_FILE, f"seed-*/{CONFIG_FILE}"):
             for file in Path(resumed or "").expanduser().glob(pattern):
                 begun, own = dict(load_config(file).learner), dict(config.learner)
                 return {key: begun[key] for key in free & begun.keys() & own.keys()}
-        return inherited(config, free) if config.start_from else {}
+        return inherited(config, free)
     return {}
 
 
-def check_needs(config: Config, source: Source) -> None:
+def _check_needs(config: Config, source: Source) -> None:
     """Refuse a config that does not fit in memory, or has an opponent that names nothing."""
     key = config.section
     try:
@@ -242,21 +239,12 @@ def _with_options(name: str, data: dict[str, Any], run_code: bool, overridden: l
         raise KozyriError(
             f"{name}: {section} is a section of `key: value` lines, not {brief(options)}"
         )
-    if not run_code:
-        options = _checked_where_ours(name, kind, options)
-    elif section == "learner":
-        options = _resolved_options(name, spec, kind, {**_shared(config, kind), **options})
-    else:
+    if run_code:
         options = _resolved_options(name, spec, kind, options)
+    else:
+        options = _checked_where_ours(name, kind, options)
     stored = StoredOptions.model_validate({str(key): value for key, value in options.items()})
     return config.model_copy(update={section: stored, "learner": stored})
-
-
-def _shared(config: Config, kind: type[BatchOptions]) -> dict[str, Any]:
-    """So that a `Learner` is compared with the config's PPO on the same inputs and layers."""
-    users = [base for base in kind.__mro__ if not base.__module__.startswith("kozyri.")]
-    own = {key for base in users for key in inspect.get_annotations(base)}
-    return {key: getattr(config.ppo, key) for key in SHARED_KEYS if key not in own}
 
 
 def _checked_where_ours(
@@ -264,17 +252,15 @@ def _checked_where_ours(
 ) -> dict[str, Any]:
     """Options of a class that is not at hand. Our own keys are held to our bounds in any class."""
     ours = {key: value for key, value in data.items() if key in kind.model_fields}
+    theirs = {key: value for key, value in data.items() if key not in ours}
     try:
-        checked = kind.model_validate(ours).model_dump(mode="json", exclude_unset=True)
+        ours = kind.model_validate(ours).model_dump(mode="json", exclude_unset=True)
     except ValidationError as error:
         section = section_of(kind)
         # A fault of no one key may come from a default that the class changes.
         if faults := [{**f, "loc": (section, *f["loc"])} for f in error.errors() if f["loc"]]:
             raise _refusal(name, faults, section, kind) from None
-        checked = ours
-    return {
-        key: value for key, value in data.items() if key not in ours or key in checked
-    } | checked
+    return ours | theirs
 
 
 def _resolved_options(
