@@ -96,14 +96,36 @@ def _try_on(device: torch.device, network: Network, inputs: Tensor) -> None:
         ) from error.__cause__
 
 
-def _try_saving(network: Network) -> None:
-    frozen = network.frozen()
-    weights = frozen.weights()
+def check_unaltered(network: Network) -> None:
+    """Refuse a network that an algorithm has changed in a way that its checkpoints cannot hold."""
+    twin = copy.deepcopy(network).cpu().eval()  # Unlike `frozen`, this keeps the hooks.
+    twin.precision = torch.float32
+    try:
+        if not torch.allclose(_answers(twin), _answers(_loaded_again(network)), 1e-4, 1e-5):
+            raise KozyriError("it gives other outputs when it is built again from its weights")
+    except KozyriError as error:
+        raise KozyriError(
+            "setup has changed self.network, so its checkpoints would not play as it does: "
+            f"{str(error).rstrip('.')}. Make the change in a module of your own, and name that "
+            "in the option network. To compile the network, call self.network.compile()"
+        ) from None
+
+
+def _answers(network: Network) -> Tensor:
+    with torch.no_grad(), seeded_globals(0):
+        return torch.cat(_outputs(network, torch.rand(4, network.input_size).round()), dim=1)
+
+
+def _loaded_again(network: Network) -> Network:
+    weights = network.frozen().weights()
     with naming_errors(f"network {network.name} cannot be saved"):
         saved = safetensors.torch.load(pack_tensors("trial", 1, weights))
     with naming_errors(f"network {network.name} cannot be loaded again"):
-        loaded = Network.around(network.architecture, network.players, saved)
-    if not fits(loaded, fingerprint_of(frozen)):
+        return Network.around(network.architecture, network.players, saved)
+
+
+def _try_saving(network: Network) -> None:
+    if not fits(_loaded_again(network), fingerprint_of(network)):
         raise KozyriError(
             f"network {network.name} gives other outputs when it is built again from its weights, "
             "so its checkpoints would be another network; keep whatever is random or changes in "

@@ -13,13 +13,13 @@ from torch import Tensor
 
 from ..support.errors import KozyriError
 from .config.algorithms import DmcOptions
-from .optimized import Optimized
+from .learner import Learner
 from .rollout import Batch, squared_error
 
 _KEPT = "inputs", "traits", "legal", "actions", "seats", "players", "action", "game", "earlier"
 
 
-class Dmc(Optimized):
+class Dmc(Learner):
     """Each batch plays its games to the end, and fits the values to a sample of the decisions."""
 
     Options = DmcOptions
@@ -31,6 +31,11 @@ class Dmc(Optimized):
                 "dmc learns from single decisions, so dmc.network cannot be recurrent"
             )
         self.reservoir: Any = None
+        self.optimizers = self._first_optimizers()
+
+    def _after_setup(self) -> None:
+        self._train_attributes()
+        super()._after_setup()
 
     def learn(self) -> None:
         options = self.options

@@ -2,26 +2,36 @@
 
 import inspect
 from collections.abc import Iterable, Iterator, Sequence
+from types import SimpleNamespace
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.optim import Optimizer
-from torch.optim.lr_scheduler import ReduceLROnPlateau
 
 from ..engine.rules import Rules
 from ..nn.building import architecture_of
 from ..nn.network import Network
-from ..nn.trial import try_out
+from ..nn.trial import check_unaltered, try_out
 from ..support.errors import KozyriError
 from ..support.warning import warn
 from .config.algorithms import LearnerOptions
 from .games import Games
 from .learner_state import holders
-from .optimizers import Adam, Muon, follow_schedule, leave_schedule, listed, weights_of
+from .optimizers import (
+    Adam,
+    Muon,
+    follow_schedule,
+    groups_of,
+    listed,
+    merge_into,
+    trainable_in,
+    weights_of,
+    yield_to_schedulers,
+)
 from .rollout import Batch, packed, shuffled
-from .subclasses import check_checkpoint, check_spelling, is_ours
+from .subclasses import check_spelling, check_stepped, is_ours, trains
 from .trainer import Trainer, precision_of
 
 
@@ -53,6 +63,9 @@ class Learner:
 
     Options: ClassVar[Any] = LearnerOptions
     unsaved: ClassVar[Iterable[str]] = ()
+    optimizers: Any
+    _trained_attributes: Sequence[str] | None = None  # Only `Ppo` and `Dmc` have these.
+    _reserve_optimizers: Sequence[Optimizer] = ()  # They hold what `optimizers` leaves out.
 
     def __init_subclass__(cls) -> None:
         if is_ours(cls):
@@ -65,9 +78,7 @@ class Learner:
     def __init__(self, trainer: Trainer) -> None:
         self._trainer = trainer
         self.network = self.new_network()
-        self._before_setup()
         trainer.set_up(self)
-        self._after_setup()
 
     def __deepcopy__(self, memo: Any) -> Self:
         """A copy of a network whose hook is a method of the learner must not copy the run."""
@@ -85,22 +96,14 @@ class Learner:
                 f"{cls.__name__}.__init__ must pass its arguments on to super().__init__; it is "
                 "simpler to make attributes in setup(self)"
             )
-        learner._after_constructors()
+        learner._after_setup()
         if not is_ours(cls):
-            check_checkpoint(learner.network.uncompiled())
+            check_unaltered(learner.network.uncompiled())
         return learner
 
-    def _before_setup(self) -> None: ...
-
-    def _after_setup(self) -> None: ...
-
-    def _after_constructors(self) -> None:
-        # This scheduler alone leaves no mark on its optimiser until it first changes the rate.
-        for value in vars(self).values():
-            items = value.values() if isinstance(value, dict) else value
-            for item in items if isinstance(value, dict | list | tuple) else [value]:
-                if isinstance(item, ReduceLROnPlateau):
-                    leave_schedule(item.optimizer)
+    def _after_setup(self) -> None:
+        """It follows `setup` and all the constructors."""
+        yield_to_schedulers(vars(self).values())
 
     def setup(self) -> None:
         """Make attributes here. It is called once, when the network has its first weights.
@@ -184,7 +187,7 @@ class Learner:
             matrices: The weights for Muon, such as `network.hidden_matrices()`.
             weight_decay: Muon's.
         """
-        hidden, rate = dict.fromkeys(matrices), self.__learning_rate()
+        hidden, rate = dict.fromkeys(matrices), self.scheduled(self.options.learning_rate)
         rest = [w for w in parameters if isinstance(w, dict) or w not in hidden]
         optimizers: list[Optimizer] = [Adam(rest, rate)] if rest else []
         if hidden:
@@ -194,20 +197,15 @@ class Learner:
         return optimizers
 
     def _follow_schedule(self, optimizer: Optimizer, *_: Any) -> None:
-        follow_schedule(optimizer, self.__learning_rate())
-
-    def __learning_rate(self) -> float:
-        return self.scheduled(self.options.learning_rate)
+        follow_schedule(optimizer, self.scheduled(self.options.learning_rate))
 
     def spare_parameters(self) -> list[Tensor]:
         """The trainable parameters among the attributes that no optimiser trains yet."""
-        return [weight for weight in self._unheld_parameters() if weight.requires_grad]
-
-    def _unheld_parameters(self, but_for: Sequence[Optimizer] = ()) -> list[Tensor]:
-        """The parameters among the attributes that are in no optimiser, `but_for` these."""
         found = holders(self)
-        taken = set(weights_of(o for o in found if isinstance(o, Optimizer) and o not in but_for))
-        return [p for p in found if isinstance(p, nn.Parameter) and p not in taken]
+        taken = set(weights_of(each for each in found if isinstance(each, Optimizer)))
+        return [
+            p for p in found if isinstance(p, nn.Parameter) and p.requires_grad and p not in taken
+        ]
 
     def minibatches(self, batch: Batch, rows: Tensor | None = None) -> Iterator[Batch]:
         """The minibatches of `epochs` shuffled passes over a batch.
@@ -249,6 +247,11 @@ class Learner:
             The norm of the gradient, before clipping.
         """
         optimizers = listed(optimizers)
+        is_main = self._trained_attributes is not None and optimizers == listed(self.optimizers)
+        if is_main and not is_ours(type(self)):
+            self._renew_reserve()
+            self._check_trained(loss)
+            optimizers += self._reserve_optimizers
         weights = [*dict.fromkeys(weights_of(optimizers))]
         for weight in weights:
             weight.grad = None
@@ -259,10 +262,88 @@ class Learner:
                     weight.grad = torch.zeros_like(weight)
             ranks.average([weight.grad for weight in weights if weight.grad is not None])
         norm = nn.utils.clip_grad_norm_(weights, max_grad_norm, foreach=True)
-        follow_schedule(optimizers, self.__learning_rate())  # A copy of an optimiser has no hooks.
         for optimizer in optimizers:
+            self._follow_schedule(optimizer)  # A copy of an optimiser has no hooks.
             optimizer.step()
+        if is_main:
+            self._log_rates(optimizers)
         return norm
+
+    # The rest serves `Ppo` and `Dmc`, which train all that a subclass makes in `setup`.
+
+    def _muon_matrices(self) -> list[Tensor]:
+        return self.network.hidden_matrices()
+
+    def _default_optimizers(self, weights: Sequence[Tensor]) -> list[Optimizer]:
+        chosen = set(weights)
+        matrices = [matrix for matrix in self._muon_matrices() if matrix in chosen]
+        return self.new_optimizers(weights, matrices, self.options.weight_decay)
+
+    def _first_optimizers(self) -> list[Optimizer]:
+        """The network's. The other weights join them later, so that `setup` can claim some."""
+        self._unfinished_optimizers = self._default_optimizers([*self.network.parameters()])
+        return self._unfinished_optimizers
+
+    def _train_attributes(self) -> None:
+        """Give optimisers to the weights outside the network that `setup` has left without one."""
+        optimizers = self.optimizers
+        more = self._default_optimizers(self._outside_network(self.spare_parameters()))
+        if optimizers is vars(self).pop("_unfinished_optimizers", None):
+            merge_into(optimizers, more)
+        else:
+            self._reserve_optimizers = more
+        self._trained_attributes = [name for name, v in vars(self).items() if trainable_in(v)]
+        check_stepped(self)
+
+    def _renew_reserve(self) -> None:
+        """Go on training those attributes, although they or `optimizers` have been replaced."""
+        values = {name: vars(self).get(name) for name in self._trained_attributes or ()}
+        values = {name: v for name, v in values.items() if not _is_snapshot(v, self.network)}
+        self._trained_attributes = [*values]
+        reserve, self._reserve_optimizers = self._reserve_optimizers, ()
+        wanted = set(weights_of(reserve)).union(*map(trainable_in, values.values()))
+        weights = self._outside_network(w for w in self.spare_parameters() if w in wanted)
+        is_same = set(weights) == set(weights_of(reserve))
+        self._reserve_optimizers = reserve if is_same else self._default_optimizers(weights)
+
+    def _outside_network(self, weights: Iterable[Tensor]) -> list[Tensor]:
+        own = set(self.network.parameters())
+        return [weight for weight in weights if weight not in own]
+
+    def _check_trained(self, loss: Tensor) -> None:
+        """Refuse a weight that the loss reaches, and that no optimiser holds.
+
+        Other networks are exempt, as targets, and so is a part of `network` that was left out.
+        """
+        spare = set(self.spare_parameters())
+        exempt = [each for each in holders(self) if isinstance(each, Network)]
+        untrained = spare.difference(*(each.parameters() for each in (self.network, *exempt)))
+        if spare.issuperset(trainable_in(self.network)):
+            untrained.update(trainable_in(self.network))
+        if not trains(loss, untrained):
+            return
+        for name, value in vars(self).items():
+            if trains(loss, untrained.intersection(holders(SimpleNamespace(v=value, unsaved=())))):
+                raise KozyriError(
+                    f"self.{name} gets gradients and has no optimiser; make it in setup, add it to "
+                    "self.optimizers, or freeze it with requires_grad_(False)"
+                )
+
+    def _log_rates(self, optimizers: list[Optimizer]) -> None:
+        """Log the first group's rate, and that of each later group which has another."""
+        first, *others = (float(group["lr"]) for group in groups_of(optimizers))
+        self.log("learning_rate", first)
+        for number, rate in enumerate(others, 1):
+            if rate != first:
+                self.log(f"learning_rate_{number}", rate)
+
+
+def _is_snapshot(value: object, network: Network) -> bool:
+    """Whether it has the network's present weights."""
+    if not isinstance(value, Network):
+        return False
+    pairs = zip(value.parameters(), network.parameters(), strict=False)
+    return all(torch.equal(theirs.cpu(), ours.cpu()) for theirs, ours in pairs)
 
 
 def check_changed(before: Network, after: Network, spec: str) -> None:

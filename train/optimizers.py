@@ -11,8 +11,9 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.optim import Optimizer
+from torch.optim.lr_scheduler import ReduceLROnPlateau
 
 _SCHEDULED = "scheduled"  # In a state dict, it says whether a group follows the config.
 _QUINTIC = 3.4445, -4.7750, 2.0315  # Keller Jordan's coefficients for the Newton-Schulz iteration
@@ -31,15 +32,36 @@ def listed(optimizers: Optimizer | Iterable[Optimizer]) -> list[Optimizer]:
     return [optimizers] if isinstance(optimizers, Optimizer) else [*optimizers]
 
 
+def trainable_in(value: object) -> list[Tensor]:
+    """The parameters of a module, or a parameter itself, unless they are frozen."""
+    weights = value.parameters() if isinstance(value, nn.Module) else [value]
+    return [each for each in weights if isinstance(each, nn.Parameter) and each.requires_grad]
+
+
+def merge_into(optimizers: list[Optimizer], more: Iterable[Optimizer]) -> None:
+    """Add weights to the first group of their kind of optimiser, whose rate they then share."""
+    by_kind = {type(optimizer): optimizer for optimizer in reversed(optimizers)}
+    for optimizer in more:
+        if type(optimizer) in by_kind:
+            by_kind[type(optimizer)].param_groups[0]["params"] += weights_of(optimizer)
+        else:
+            optimizers.append(optimizer)
+
+
 def follow_schedule(optimizers: Optimizer | Iterable[Optimizer], rate: float) -> None:
     """Give this rate to each group of ours whose rate nothing else has set."""
     for group in filter(_is_scheduled, groups_of(optimizers)):
         group["lr"] = _Rate(rate)
 
 
-def leave_schedule(optimizer: Optimizer) -> None:
-    for group in filter(_is_scheduled, optimizer.param_groups):
-        group["lr"] = float(group["lr"])
+def yield_to_schedulers(attributes: Iterable[Any]) -> None:
+    """`ReduceLROnPlateau` alone leaves no mark on a group, so it is sought among attributes."""
+    for value in attributes:
+        items = [*value.values()] if isinstance(value, dict) else value
+        for item in items if isinstance(items, list | tuple) else [value]:
+            if isinstance(item, ReduceLROnPlateau):
+                for group in filter(_is_scheduled, item.optimizer.param_groups):
+                    group["lr"] = float(group["lr"])
 
 
 class _Rate(float):

@@ -1,6 +1,5 @@
 """Self-play PPO. All seats share one masked policy, and each is credited with its own reward."""
 
-import contextlib
 import functools
 import math
 from typing import Any
@@ -13,13 +12,11 @@ from ..engine.cards import CARDS
 from ..engine.state import Array
 from ..nn.layers import Linear, computing_in
 from ..nn.network import Network, Outputs
-from ..support.errors import KozyriError
 from .config.algorithms import PpoOptions
-from .losses import Watch, checked_loss, fix_weight, results_of, reweighted, trains
-from .optimized import Optimized, weights_in
-from .optimizers import weights_of
+from .learner import Learner
+from .optimizers import trainable_in
 from .rollout import Batch, squared_error
-from .subclasses import names_in
+from .subclasses import check_heads, checked_loss, trains, weighted_loss
 
 _NETWORK_VALUE_WEIGHT = 0.25  # Users see these values, so they are trained beside the critic's.
 _CRITIC_WIDTH = 128
@@ -27,21 +24,27 @@ _ADVANTAGE_FLOOR = 0.2  # of the mean advantage
 _CHOICE_FLOOR = 0.15
 
 
-class Ppo(Optimized):
+class Ppo(Learner):
     """Proximal policy optimisation. Subclass it to change a part.
 
     A subclass may write `setup`, `rewards`, `loss` and `after_batch`, and add fields to `Options`,
     which is the config's section `ppo`. One that changes nothing gives the same weights as `ppo`.
 
-    The critic is trained once in each step, whatever the subclass does with `loss` and
-    `optimizers`. So is a module or parameter that `setup` makes. To keep one out, freeze it with
-    `requires_grad_(False)`, or give it an optimiser of its own.
-
-    `setup` may set `optimizers`, or use the default list of Adam and Muon, as for a scheduler.
+    A module or parameter that `setup` makes is trained along with the network. To keep it out,
+    freeze it with `requires_grad_(False)`, or give it an optimiser of its own.
     """
 
     Options = PpoOptions
-    __value_losses: list[Tensor] | None = None  # those that `loss` has computed for this minibatch
+
+    @functools.cached_property
+    def critic(self) -> Any:
+        """Values that also see the hidden cards, or None. `setup` may read it, or set another."""
+        return Critic(self.network).to(self.device) if self.options.critic_sees_cards else None
+
+    @functools.cached_property
+    def optimizers(self) -> Any:
+        """A list of Adam and Muon. `setup` may give them schedulers or groups, or set others."""
+        return self._first_optimizers()
 
     def learn(self) -> None:
         """Play one batch, estimate its advantages, and take a step on each minibatch."""
@@ -70,7 +73,7 @@ class Ppo(Optimized):
         together = options.ranks_meet == "minibatch"
         self.network.train()
         for minibatch in self.minibatches(batch, rows):
-            loss = self.__whole_loss(minibatch, self.network(minibatch))
+            loss = self._whole_loss(minibatch, self.network(minibatch))
             norm = self.update(loss, self.optimizers, options.max_grad_norm, together)
             self.log("gradient_norm", norm)
         self.network.eval()
@@ -94,13 +97,8 @@ class Ppo(Optimized):
     def loss(self, batch: Batch, outputs: Outputs) -> Tensor:
         """The clipped surrogate, plus `value_weight` times the value error, less the entropy bonus.
 
-        A subclass's loss may leave the values out, and PPO then adds their error. It always has the
-        weight `value_weight`, even if this loss is scaled or is taken twice. A loss that trains
-        `self.critic(batch, outputs)` itself, or with no critic `outputs.values`, is left as it is.
-
-        The bundled configs learn from a weighted sample of each batch. `batch.mean(terms)` is the
-        mean by those weights, and a plain mean is one over the rows that were drawn. If a loss
-        never touches the weights, PPO weighs its gradient in the policy and the values.
+        Average your own terms with `batch.mean(terms)`, which heeds the weights of the sample. If
+        your loss leaves the values out, PPO adds `value_weight` times their error.
 
         Args:
             batch: One minibatch, with its `returns`, `advantages` and `weights`.
@@ -120,7 +118,7 @@ class Ppo(Optimized):
         # `softmax` equals `exp` here, and is quicker on the illegal slots.
         entropy = batch.mean(-(now.softmax(dim=1) * now).sum(dim=1))
 
-        value_loss = self.__value_loss(batch, outputs)
+        value_loss = self._error_of_values(batch, outputs)
 
         change = log_ratio.detach().expm1()
         self.log("policy_loss", policy_loss)
@@ -130,84 +128,38 @@ class Ppo(Optimized):
         value_weight: float = options.value_weight
         return policy_loss + value_weight * value_loss - self.scheduled(options.entropy) * entropy
 
-    def __value_loss(self, batch: Batch, outputs: Outputs, own_values: bool = True) -> Tensor:
-        """The squared error of the critic's values, and of the network's `own_values`."""
+    def _error_of_values(self, batch: Batch, outputs: Outputs) -> Tensor:
         error = batch.mean(squared_error(outputs.values, batch))
         if self.critic is not None:
-            of_critic = batch.mean(squared_error(self.critic(batch, outputs), batch))
-            error = of_critic + _NETWORK_VALUE_WEIGHT * own_values * error
+            critic_errors = squared_error(self.critic(batch, outputs), batch)
+            error = batch.mean(critic_errors) + _NETWORK_VALUE_WEIGHT * error
         self.log("value_loss", error)
-        if self.__value_losses is not None:
-            self.__value_losses.append(error)
         return error
 
-    def __whole_loss(self, batch: Batch, outputs: Outputs) -> Tensor:
-        """`loss` by the sample's weights, with the error of the values in it exactly once."""
-        critic, weight = self.critic, self.options.value_weight
-        may_ignore = self.options.learn_from < 1 and type(self).loss is not Ppo.loss
-        watch = Watch(batch.weights) if may_ignore else contextlib.nullcontext()
-        computed = self.__value_losses = list[Tensor]()
-        try:
-            with results_of(critic) as estimates, watch:
-                loss = checked_loss(self.loss(batch, outputs))
-        finally:
-            del self.__value_losses
-
-        if isinstance(watch, Watch) and not watch.used:
-            loss = reweighted(loss, outputs[:2], batch.weights)
-        if terms := [term for term in computed if trains(loss, [term])]:  # It has PPO's loss in it.
-            for term in terms:
-                fix_weight(term, weight / len(terms))
+    def _whole_loss(self, batch: Batch, outputs: Outputs) -> Tensor:
+        """`loss`, with the sample's weights and the values' error if a subclass left them out."""
+        if type(self).loss is Ppo.loss:
+            return self.loss(batch, outputs)
+        if self.options.learn_from < 1:
+            loss = weighted_loss(self.loss, batch, outputs)
+        else:
+            loss = checked_loss(self.loss(batch, outputs))
+        if trains(loss, self._outside_network(trainable_in(self.critic)) or [outputs.values]):
             return loss
-        has_values = trains(loss, [outputs.values])
-        if has_values if critic is None else estimates and trains(loss, critic.parameters()):
-            return loss
-        return loss + weight * self.__value_loss(batch, outputs, own_values=not has_values)  # type: ignore[no-any-return]
-
-    # The rest sets the learner up.
-
-    def _before_setup(self) -> None:
-        self._critic_rng_state = torch.get_rng_state()
+        return loss + float(self.options.value_weight) * self._error_of_values(batch, outputs)
 
     def _after_setup(self) -> None:
         if self.network.temperature == 1:
             self.network.temperature = self.options.temperature
-        _ = self.critic  # It is made now, unless `setup` has read or set it.
-        del self._critic_rng_state
-        self.__check_heads()
+        check_heads(self, self.critic)  # This makes the critic, unless `setup` has.
+        self._train_attributes()
         super()._after_setup()
 
-    @functools.cached_property
-    def critic(self) -> Any:
-        """Gives each seat's value from the network's features and the hidden cards.
-
-        It is None without `critic_sees_cards`. `setup` may read it, or set another.
-        """
-        if not self.options.critic_sees_cards:
-            return None
-        with torch.random.fork_rng(devices=[]):  # A seed gives one critic, whenever it is made.
-            torch.set_rng_state(self._critic_rng_state)
-            return Critic(self.network).to(self.device)
-
-    def _matrices_for_muon(self) -> list[Tensor]:
-        if self.options.optimizer != "muon":
-            return []
+    def _muon_matrices(self) -> list[Tensor]:
         critic = vars(self).get("critic")
         of_critic = critic.hidden_matrices() if isinstance(critic, Critic) else []
-        return [*self.network.hidden_matrices(), *of_critic]
-
-    def __check_heads(self) -> None:
-        network = self.network
-        if getattr(network.module, "critic_features", 0) or "features" not in names_in(type(self)):
-            return
-        others = {*network.parameters(), *weights_in(self.critic)}
-        heads = {*self.spare_parameters(), *weights_of(vars(self).get("optimizers", ()))} - others
-        if any(head.shape[1:] == (network.feature_size,) for head in heads):
-            raise KozyriError(
-                f"network {network.name} sets no critic_features, so outputs.features are its "
-                "inputs, and a head that reads them would teach it nothing; return its last hidden "
-                "layer and set critic_features, or read batch.inputs"
-            )
+        matrices = self.network.hidden_matrices() + of_critic
+        return matrices if self.options.optimizer == "muon" else []
 
 
 class Critic(nn.Module):

@@ -1,31 +1,39 @@
-"""Mistakes in a user's algorithm that would let it train, but not as it was written."""
+"""Checks on a user's algorithm, for mistakes that would let it train, but not as it was written."""
 
-import copy
+import collections
 import difflib
 import inspect
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from types import CodeType
 from typing import Any
 
-import torch
+from torch import Tensor, nn
+from torch.autograd import grad
+from torch.autograd.graph import get_gradient_edge
+from torch.optim import Optimizer
+from torch.overrides import TorchFunctionMode
 
-from ..engine.cards import ACTIONS
-from ..nn.network import Network
-from ..support.errors import KozyriError
-from ..support.randomness import seeded_globals
+from ..nn.network import Outputs
+from ..support.errors import KozyriError, brief
+from .learner_state import holders
+from .optimizers import listed, trainable_in, weights_of
 from .rollout import Batch
 
 _HOOKS = "setup", "learn", "after_batch", "loss", "rewards", "new_network", "Options"
 
 
+def is_ours(kind: type) -> bool:
+    return kind.__module__.startswith("kozyri.")
+
+
 def check_spelling(algorithm: type) -> None:
     """Refuse a method that nothing calls, if its name is nearly that of a hook which it lacks."""
-    own = {name: v for base in _users(algorithm) for name, v in vars(base).items()}
+    own = dict(_members(algorithm))
+    used = {*_names_used(algorithm), *_HOOKS}
     missing = {h.lower(): h for h in _HOOKS if hasattr(algorithm, h) and h not in own}
-    used = {*names_in(algorithm), *_HOOKS}
-    for name in (
-        n for n, value in own.items() if n[0] != "_" and n not in used and callable(value)
-    ):
+    for name, member in own.items():
+        if name in used or name.startswith("_") or not callable(member):
+            continue
         close = difflib.get_close_matches(name.lower(), missing, 1, 0.85)
         for meant in close or [hook for hook in missing if name.lower().endswith(hook)]:
             raise KozyriError(
@@ -34,60 +42,96 @@ def check_spelling(algorithm: type) -> None:
             )
 
 
-def check_checkpoint(network: Network) -> None:
-    """Refuse a network that `setup` has changed in a way that its checkpoints cannot hold."""
-    twin, rows = copy.deepcopy(network).cpu().eval(), 4
-    twin.precision = torch.float32
-    with seeded_globals(0), torch.no_grad():
-        batch = Batch(
-            inputs=torch.rand(rows, network.input_size).round(),
-            traits=torch.ones(rows, ACTIONS, network.trait_count, dtype=torch.int8),
-            legal=torch.ones(rows, ACTIONS, dtype=torch.bool),
-            memory=torch.zeros(rows, network.memory_size),
+def check_stepped(learner: Any) -> None:
+    """Refuse an optimiser that is not in `optimizers`, if no later method mentions it."""
+    used = _names_used(type(learner), outside=("setup", "__init__"))
+    for name, value in vars(learner).items():
+        if not isinstance(value, Optimizer) or name in used or value in listed(learner.optimizers):
+            continue
+        has_network = set(weights_of(value)) & set(learner.network.parameters())
+        advice = f" = [self.{name}]" if has_network else f".append(self.{name})"
+        raise KozyriError(
+            f"nothing steps self.{name} of {type(learner).__name__}; in setup, write "
+            f"self.optimizers{advice}, or step it yourself with self.update"
         )
 
-        def outputs(of: Network) -> torch.Tensor:
-            with seeded_globals(0):
-                return torch.cat(of(batch)[:2], dim=1)
 
-        try:
-            weights = network.frozen().weights()
-            loaded = Network.around(network.architecture, network.players, weights)
-            if not torch.allclose(outputs(twin), outputs(loaded), 1e-4, 1e-5):
-                raise KozyriError("it gives other outputs when it is built again from its weights")
-        except KozyriError as error:
-            raise KozyriError(
-                "setup has changed self.network, so its checkpoints would not play as it does: "
-                f"{str(error).rstrip('.')}. Make the change in a module of your own, and name that "
-                "in the option network. To compile the network, call self.network.compile()"
-            ) from None
-
-
-def names_in(algorithm: type, outside: Iterable[str] = ()) -> set[str]:
-    """The names and texts in the code that a user wrote for a class, `outside` some methods."""
-    members = (item for base in _users(algorithm) for item in vars(base).items())
-    functions = (_function_of(member) for name, member in members if name not in outside)
-    return {name for f in functions if inspect.isfunction(f) for name in _names(f.__code__)}
+def check_heads(learner: Any, critic: Any) -> None:
+    """Refuse a head, other than the critic, that reads features which the network lacks."""
+    network, used = learner.network, _names_used(type(learner))
+    if getattr(network.module, "critic_features", 0) or "features" not in used:
+        return
+    weights = {each for each in holders(learner) if isinstance(each, nn.Parameter)}
+    heads = weights.difference(network.parameters(), trainable_in(critic))
+    if any(head.requires_grad and head.shape[1:] == (network.feature_size,) for head in heads):
+        raise KozyriError(
+            f"network {network.name} sets no critic_features, so outputs.features are its "
+            "inputs, and a head that reads them would teach it nothing; return its last hidden "
+            "layer and set critic_features, or read batch.inputs"
+        )
 
 
-def is_ours(kind: type) -> bool:
-    return kind.__module__.startswith("kozyri.")
+def _members(algorithm: type) -> list[tuple[str, Any]]:
+    """What the user wrote in a class and in its bases, by name."""
+    bases = [base for base in algorithm.__mro__[:-1] if not is_ours(base)]
+    return [member for base in bases for member in vars(base).items()]
 
 
-def _users(algorithm: type) -> list[type]:
-    return [base for base in algorithm.__mro__[:-1] if not is_ours(base)]
+def _names_used(algorithm: type, outside: Iterable[str] = ()) -> set[str]:
+    """The attributes and globals that the user's methods mention, `outside` some of them."""
+    members = [member for name, member in _members(algorithm) if name not in outside]
+    methods = [inspect.unwrap(m.fget if isinstance(m, property) else m) for m in members]  # type: ignore[arg-type]
+    return {name for m in methods if inspect.isfunction(m) for name in _names_in(m.__code__)}
 
 
-def _function_of(member: Any) -> Any:
-    """What a property or a decorator wraps."""
-    inner = getattr(member, "fget", None) or getattr(member, "func", member)
-    return inspect.unwrap(getattr(inner, "__func__", inner))
-
-
-def _names(code: CodeType) -> Iterator[str]:
+def _names_in(code: CodeType) -> Iterator[str]:
     yield from code.co_names
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            yield from _names(constant)
-        elif isinstance(constant, str):
-            yield constant
+            yield from _names_in(constant)
+
+
+def trains(loss: Tensor, tensors: Iterable[Tensor]) -> bool:
+    """Whether the gradient of a loss reaches any of these tensors."""
+    wanted = {get_gradient_edge(tensor)[:2] for tensor in tensors if tensor.requires_grad}
+    edges, seen = collections.deque[Any]([get_gradient_edge(loss)[:2]]), set()
+    while wanted and edges:
+        node, _ = edge = edges.popleft()
+        if edge in wanted:
+            return True
+        if node is not None and node not in seen:
+            seen.add(node)
+            edges.extend(node.next_functions)
+    return False
+
+
+def checked_loss(loss: object) -> Tensor:
+    if isinstance(loss, Tensor) and loss.numel() != 1:
+        raise KozyriError(f"loss must return a scalar, and it gave the shape {tuple(loss.shape)}")
+    if not (isinstance(loss, Tensor) and loss.requires_grad):
+        raise KozyriError(f"loss must return a scalar tensor with a gradient, not {brief(loss)}")
+    return loss
+
+
+def weighted_loss(loss_of: Callable[..., Tensor], batch: Batch, outputs: Outputs) -> Tensor:
+    """Call a loss. If it never uses the batch's weights, weigh its gradient in the outputs."""
+    with (watch := _Watch(batch.weights)):
+        loss = checked_loss(loss_of(batch, outputs))
+    for output in (outputs.log_probabilities, outputs.values):
+        if not watch.used and trains(loss, [output]):
+            missing = (batch.weights[:, None] - 1) * grad(loss, output, retain_graph=True)[0]
+            loss = loss + (missing * (output - output.detach())).sum()  # The value stays the same.
+    return loss
+
+
+class _Watch(TorchFunctionMode):
+    """A block that notes whether torch has `used` a tensor."""
+
+    def __init__(self, tensor: Tensor) -> None:
+        self.tensor, self.used = tensor, False
+
+    def __torch_function__(self, function: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
+        for given in (*args, *(kwargs or {}).values()):
+            items = given if isinstance(given, list | tuple) else [given]
+            self.used |= any(item is self.tensor for item in items)
+        return function(*args, **(kwargs or {}))

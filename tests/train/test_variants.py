@@ -43,64 +43,48 @@ def policy_loss(self, batch, outputs):
 
 def with_values(self, batch, outputs):
     error = batch.mean(squared_error(outputs.values, batch))
-    return policy_loss(self, batch, outputs) + 0.5 * (0.25 if self.critic else 1) * error
+    if self.critic:
+        error = batch.mean(squared_error(self.critic(batch, outputs), batch)) + 0.25 * error
+    return policy_loss(self, batch, outputs) + 0.5 * error
 
 
-def with_critic(self, batch, outputs):
-    error = batch.mean(squared_error(self.critic(batch, outputs), batch)) if self.critic else 0
-    return with_values(self, batch, outputs) + 0.5 * error
+def detached(*given):
+    return kozyri.Ppo.loss(*given).detach() + policy_loss(*given)
 
 
-def with_decay(self, batch, outputs):
-    return policy_loss(self, batch, outputs) + 0 * sum(w.sum() for w in self.critic.parameters())
+def gradient(algorithm, **options):
+    learner, _ = trained(algorithm, 1, max_grad_norm=1e6, **options)
+    modules = filter(None, [learner.network, learner.critic])
+    return [weight.grad for module in modules for weight in module.parameters()]
 
 
-LOSSES = {
-    "policy alone": policy_loss,
-    "with values": with_values,
-    "with the critic": with_critic,
-    "times 0": lambda *given: 0 * kozyri.Ppo.loss(*given) + policy_loss(*given),
-    "twice": lambda *given: sum(kozyri.Ppo.loss(*given) for _ in "12") - policy_loss(*given),
-    "detached": lambda *given: kozyri.Ppo.loss(*given).detach() + policy_loss(*given),
-}
+@pytest.mark.parametrize("sees_cards", [True, False])
+def test_any_way_to_write_the_loss_gives_the_gradient_of_ppo(sees_cards):
+    expected = gradient("ppo", critic_sees_cards=sees_cards)
+    for loss in (policy_loss, with_values, detached):
+        found = gradient(variant(loss=loss), critic_sees_cards=sees_cards)
+        torch.testing.assert_close(found, expected)
 
 
-@pytest.mark.parametrize(
-    ("loss", "sees_cards"),
-    [*((loss, sees) for loss in LOSSES.values() for sees in (True, False)), (with_decay, True)],
-)
-def test_any_way_to_write_the_loss_gives_the_gradient_of_ppo(loss, sees_cards):
-    def gradient(algorithm):
-        learner, logged = trained(algorithm, 1, critic_sees_cards=sees_cards, max_grad_norm=1e6)
-        assert "ppo/value_loss" in logged or loss in (with_values, with_critic)
-        modules = filter(None, [learner.network, learner.critic])
-        return [weight.grad for module in modules for weight in module.parameters()]
-
-    torch.testing.assert_close(gradient(variant(loss=loss)), gradient("ppo"))
+def test_factor_on_the_loss_of_ppo_scales_all_of_it():
+    doubled = gradient(variant(loss=lambda *given: 2 * kozyri.Ppo.loss(*given)))
+    torch.testing.assert_close([each / 2 for each in doubled], gradient("ppo"))
 
 
 def test_loss_of_plain_means_is_weighted_as_the_sample_needs():
     def plain(self, batch, outputs):
         bare = type(batch)(**{k: v for k, v in vars(batch).items() if k != "weights"})
-        return with_values(self, bare, outputs)
+        return policy_loss(self, bare, outputs)
 
     def in_halves(self, batch, outputs):
         halves = slice(32), slice(32, None)
         parts = ((batch[rows], type(outputs)(*(o[rows] for o in outputs))) for rows in halves)
         return sum(policy_loss(self, *part) for part in parts) / 2
 
-    def gradient(algorithm):
-        learner, _ = trained(algorithm, 1, learn_from=0.5, minibatch=64, max_grad_norm=1e6)
-        return [weight.grad for weight in learner.network.parameters()]
-
+    sampled = {"learn_from": 0.5, "minibatch": 64}
+    expected = gradient("ppo", **sampled)
     for loss in (plain, policy_loss, in_halves):
-        torch.testing.assert_close(gradient(variant(loss=loss)), gradient("ppo"))
-
-
-def listing_the_critic(self):
-    weights = [*self.network.parameters(), *self.critic.parameters()]
-    matrices = self.network.hidden_matrices() + self.critic.hidden_matrices()
-    self.optimizers = self.new_optimizers(weights, matrices)
+        torch.testing.assert_close(gradient(variant(loss=loss), **sampled), expected)
 
 
 def network_alone(self):
@@ -108,7 +92,7 @@ def network_alone(self):
     self.optimizers = self.new_optimizers(network.parameters(), network.hidden_matrices())
 
 
-@pytest.mark.parametrize("setup", [listing_the_critic, network_alone, lambda self: self.optimizers])
+@pytest.mark.parametrize("setup", [network_alone, lambda self: self.optimizers])
 def test_any_way_to_make_the_optimisers_gives_the_weights_of_ppo(setup):
     ours, theirs = (trained(algorithm)[0] for algorithm in ("ppo", variant(setup=setup)))
     torch.testing.assert_close(flat(theirs.network, theirs.critic), flat(ours.network, ours.critic))
@@ -119,16 +103,14 @@ class Headed(kozyri.Ppo):
 
     def setup(self):
         self.heads = [torch.nn.Linear(self.network.feature_size, 1)]
-        self.thawed = torch.nn.Parameter(torch.ones(()), requires_grad=False)
         self.renewed = torch.nn.Linear(1, 1)
         self.optimizers = torch.optim.AdamW(self.network.parameters(), 3e-4)
 
     def loss(self, batch, outputs):
-        extra = batch.mean(self.heads[0](outputs.features)) + self.thawed + self.renewed.bias.sum()
+        extra = batch.mean(self.heads[0](outputs.features)) + self.renewed.bias.sum()
         return super().loss(batch, outputs) + extra
 
     def after_batch(self):
-        self.thawed.requires_grad_(True)
         self.log("renewed", self.renewed.bias)
         self.renewed = torch.nn.Linear(1, 1)
         torch.nn.init.zeros_(self.renewed.bias)
@@ -137,28 +119,78 @@ class Headed(kozyri.Ppo):
 def test_all_that_an_own_optimiser_leaves_out_is_trained_and_each_rate_is_logged():
     first, (learner, logged) = trained(Headed, 0)[0], trained(Headed)
     assert (flat(learner.critic) != flat(first.critic)).float().mean() > 0.5
-    assert learner.heads[0].bias < first.heads[0].bias and learner.thawed < 1
+    assert learner.heads[0].bias < first.heads[0].bias
     assert logged["ppo/renewed"] == pytest.approx(-5.4e-3, rel=0.01)  # one first step of Adam
     assert logged["ppo/learning_rate"] == 3e-4
     assert logged["ppo/learning_rate_1"] == pytest.approx(5.4e-3)
 
 
-def test_critic_learns_on_when_the_optimisers_are_replaced_and_a_snapshot_stays():
+def new_critic(self):
+    self.critic = copy.deepcopy(self.critic)
+
+
+def new_head_and_optimizer(self):
+    self.head = copy.deepcopy(self.head)
+    self.optimizers.append(torch.optim.SGD(self.head.parameters(), 0.1))
+
+
+@pytest.mark.parametrize("replace", [network_alone, new_critic, new_head_and_optimizer])
+def test_all_learn_on_after_a_replacement_and_a_snapshot_stays(replace):
     class Renewing(kozyri.Ppo):
         def setup(self):
-            self.old = copy.deepcopy(self.network)
+            self.old, self.head = copy.deepcopy(self.network), torch.nn.Linear(1, 1)
 
         def loss(self, batch, outputs):
-            return super().loss(batch, outputs) + batch.mean(self.old(batch).values)
+            return (
+                super().loss(batch, outputs) + batch.mean(self.old(batch).values) + self.head.bias
+            )
 
         def after_batch(self):
             if not self.moves:
                 self.old = copy.deepcopy(self.network)
-                network_alone(self)
+                replace(self)
 
     before, after = (trained(Renewing, batches)[0] for batches in (1, 2))
     assert flat(before.old).equal(flat(after.old))
+    assert after.head.bias < before.head.bias
     assert not flat(before.critic).equal(flat(after.critic))
+
+
+def thaw(self):
+    self.head.requires_grad_(True)
+
+
+def renew_network(self):
+    self.network = self.new_network()
+
+
+def add_head(self):
+    self.later.append(torch.nn.Linear(1, 1))
+
+
+@pytest.mark.parametrize(
+    ("change", "name"), [(thaw, "head"), (renew_network, "network"), (add_head, "later")]
+)
+def test_weight_that_gets_a_gradient_and_has_no_optimiser_stops_the_run(change, name):
+    def setup(self):
+        self.head, self.later = torch.nn.Linear(1, 1).requires_grad_(False), []
+
+    def loss(self, *given):
+        return kozyri.Ppo.loss(self, *given) + sum(h.bias for h in (self.head, *self.later))
+
+    with pytest.raises(kozyri.KozyriError, match=f"self.{name} gets gradients"):
+        trained(variant(setup=setup, loss=loss, after_batch=change))
+
+
+def test_setup_may_give_a_group_to_its_head_and_train_a_part_of_the_network():
+    def setup(self):
+        self.head = torch.nn.Linear(1, 1)
+        self.optimizers = self.new_optimizers(self.network.module.head.parameters())
+        self.optimizers[0].add_param_group({"params": self.head.parameters(), "lr": 0.5})
+
+    first, (learner, logged) = trained(batches=0)[0], trained(variant(setup=setup))
+    assert flat(first.network.module.layers).equal(flat(learner.network.module.layers))
+    assert logged["ppo/learning_rate_1"] == 0.5
 
 
 def test_module_of_a_variant_of_dmc_is_trained():
