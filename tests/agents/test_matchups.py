@@ -132,6 +132,7 @@ def test_run_starts_from_another_table_only_when_it_says_so(tiny_run):
 
 def test_plain_champion_is_the_latest_that_fits_the_config():
     ppo = {"hidden": [256] * 3, "learning_rate": 0}
-    run = kozyri.fit(TINY, start_from="champion", total_moves=1, ppo=ppo)
+    with pytest.warns(UserWarning, match="starts from champion:1"):
+        run = kozyri.fit(TINY, start_from="champion", total_moves=1, ppo=ppo)
     ours, first = (kozyri.load_agent(spec).network.weights() for spec in (run, "champion:1"))
     torch.testing.assert_close(ours, first, atol=0, rtol=0)
