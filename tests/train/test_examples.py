@@ -26,7 +26,8 @@ NFSP["learner"] = {"hidden": [64], "games": 256, "steps": 8, "minibatch": 256, "
 def test_nothing_private_is_used(file):
     nodes = list(ast.walk(ast.parse(file.read_bytes())))
     own = {node.name for node in nodes if isinstance(node, ast.FunctionDef)} | {"_replace"}
-    own |= {n.attr for n in nodes if isinstance(n, ast.Attribute) and isinstance(n.ctx, ast.Store)}
+    if file.parent != EXAMPLES:  # `Ppo` and `Dmc` share these, to train what a subclass makes.
+        own |= {"_first_optimizers", "_train_attributes", "_outside_network"}
     for node in nodes:
         if isinstance(node, ast.Attribute):
             assert not node.attr.startswith("_") or node.attr in own or node.attr == "__name__"
