@@ -92,7 +92,7 @@ def _parts(value: Any, depth: int) -> Iterator[bytes]:
     elif isinstance(value, np.ndarray | np.generic) and value.dtype != object:
         yield repr(value.shape).encode() + value.tobytes()
     elif type(value).__module__.startswith("torch") and hasattr(value, "detach"):
-        yield from _parts(value.detach().cpu().double().numpy(), depth)
+        yield from _parts(value.detach().cpu().to_dense().double().numpy(), depth)
     elif not depth or inspect.isclass(value):
         return
     elif inspect.isfunction(value):

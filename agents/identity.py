@@ -1,10 +1,7 @@
 """Who an agent is, whatever it is called. Leagues, comparisons, journals and cards all ask here.
 
-An *identity* is text. Its first word says how the agent shows itself: by what it declares, by its
-weights, or by its moves in a fixed set of seeded trial games. For a user's agent, a digest of its
-source and values follows. Where it is not known that two agents are the same, they differ.
-
-Leagues and journals store identities, so no digest and no number in this file may change.
+An *identity* is text: what the agent declares, its weights, or its moves in seeded trial games, and
+then a digest of any source of the user's. Identities are stored, so no number here may change.
 """
 
 import contextlib
@@ -12,8 +9,6 @@ import copy
 import inspect
 import itertools
 import random
-import re
-import sys
 from collections.abc import Callable, Generator
 from typing import Any
 
@@ -31,18 +26,16 @@ from ..support.imports import file_of
 from ..support.randomness import seeded_globals, torch_threads
 from .base import Agent
 from .content import content_of, weights_among, weights_of
-from .copies import seed_generator
 from .neural import NetworkAgent
 from .scripted import GreedyAgent
 from .search.agent import SearchAgent
 from .search.ismcts import IsmctsAgent
 from .solver import SolverAgent
-from .source import Source, digest, made_with, objects_used_by, source_of
+from .source import Source, digest
 from .user import UserAgent, move_by_move
 
 BY_MOVES, UNREPEATABLE = "moves:", "unrepeatable:"
-_DECLARED, _INHERITED, _SEEDED = "declared:", "inherited:", "seeded-moves:"
-_THEN = " @"  # It comes before the part for the user's source.
+_THEN = " @"  # It comes before the part for the user's code.
 
 _SEED = 1729
 _GAMES = 12  # The number of trial games at a time. One that ends is followed by another.
@@ -56,91 +49,50 @@ _DECIMALS = 2
 
 
 def identity_of(agent: Agent) -> str:
-    """The same text for the same agent at the same table, in any process and on any machine.
-
-    Unless it declares an identity or is one of our own, a copy of the agent plays a few seeded
-    games. If it does not repeat them, its identity starts with `UNREPEATABLE`, and proves nothing.
-    """
-    inner = _inner(agent)
+    """The same text for the same agent and table. If it is `UNREPEATABLE`, it proves nothing."""
     if (declared := declared_identity(agent)) is not None:
         return declared
-    if not _is_ours(inner):
-        source = source_of_agent(agent).digest  # The trial games may change it.
-        return f"{_outward(agent)}{_THEN}{source}"
+    sources = [source.digest for source in sources_of(agent)]  # The trial games may change them.
+    return _outward(agent) + (_THEN + digest(*sources) if sources else "")
+
+
+def sources_of(agent: Agent) -> list[Source]:
+    """The source of a user's agent, or of the user's networks in one of ours."""
+    if not _is_ours(inner := _inner(agent)):
+        return [Source(inner)]
     players = [inner, getattr(inner, "rivals", None)]
     networks = filter(None, (getattr(each, "network", None) for each in players))
-    own = [source_of(type(n.module)).digest for n in networks if not n.architecture.built_in]
-    return _outward(agent) + (f"{_THEN}{digest(*own)}" if own else "")
+    return [Source(type(each.module)) for each in networks if not each.architecture.built_in]
 
 
 def declared_identity(agent: Agent) -> str | None:
-    """The identity of an agent whose attribute `identity` is text or a number.
-
-    That text speaks for the code of the class that has it. So the class's name counts too, and so
-    does whatever the class cannot speak for: a subclass, a wrapper, or an instance's arguments.
-    """
+    """The identity in its attribute `identity`, unless it has only inherited or forwarded that."""
     inner, kind = _inner(agent), type(_inner(agent))
-    given = getattr(inner, "identity", None)
+    is_property = hasattr(inspect.getattr_static(inner, "identity", None), "__get__")
+    is_instances = is_property or "identity" in getattr(inner, "__dict__", {})
+    given = inner.identity if is_instances else vars(_playing_class(kind)).get("identity")
     if (text := given if isinstance(given, str) else as_integer(given)) in (None, ""):
         return None
     if _is_ours(inner):
-        return f"{_DECLARED}{text}"
-    file = file_of(kind)
-    name = f"{file.stem}:{kind.__qualname__}" if file else kind.__qualname__
-    if _is_for_the_instance(inner):
-        return f"{_DECLARED}{text}{_THEN}{name}"
-    if "identity" not in vars(kind):
-        rest = source_of(_as_given(agent), known=lambda each: _speaks_for(kind, each)).values
-        return f"{_INHERITED}{text}{_THEN}{name}:{rest}"
-    parts = (source_of(each, known=lambda _: True) for each in (_as_given(agent), made_with(kind)))
-    return f"{_DECLARED}{text}{_THEN}{name}:{digest(*(part.values for part in parts))}"
+        return f"declared:{text}"
+    name = f"{file.stem}:{kind.__qualname__}" if (file := file_of(kind)) else kind.__qualname__
+    if is_instances or is_given_as_class(agent):
+        return f"declared:{text}{_THEN}{name}"
+    return f"declared:{text}{_THEN}{name}:{Source(inner, only_values=True).digest}"
 
 
-def identity_in_pool(agent: Agent) -> str | None:
-    """What tells an opponent apart beside its source, without a call that might cost money."""
-    return declared_identity(agent) or (_outward(agent) if hasattr(agent, "network") else None)
-
-
-def source_of_agent(agent: Agent, spec: str = "") -> Source:
-    """The source of a user's agent, without attributes that differ each time that it is built."""
-    inner, noise = _inner(agent), list[str]()
-    if isinstance(agent, UserAgent) and agent._source is not agent.inner:
-        own = getattr(inner, "__dict__", {})
-        with seeded_globals(0):
-            other = UserAgent(agent._source, agent.name, agent.rules, 0).inner if own else inner
-        again = ((name, value, getattr(other, name, None)) for name, value in own.items())
-        noise = [
-            n for n, a, b in again if a is not b and source_of(a).values != source_of(b).values
-        ]
-    return source_of(inner, spec=spec, ignored=[f".{name}" for name in noise])
+def is_given_as_class(agent: Agent) -> bool:
+    return isinstance(agent, UserAgent) and agent.source_id == id(type(agent.inner))
 
 
 def without_source(identity: str) -> str:
     return identity.rpartition(_THEN)[0] or identity
 
 
-def earlier_identity(agent: Agent, name: str, identity: str) -> str:
-    """What a journal or league of release 0.4 called this agent. It knew nothing of source."""
-    if not identity.startswith((_SEEDED, UNREPEATABLE)):
-        return re.sub(f"^{_INHERITED}", _DECLARED, without_source(identity))
-    named = [value for name, value in objects_used_by(type(_inner(agent))) if name]
-    return UNREPEATABLE + digest(content_of(agent) + weights_among(named) + name)
-
-
-def borrows_identity(agent: Agent) -> bool:
-    """Whether it has its `identity` from a base or a wrapped agent, and may play otherwise."""
-    bases = type(_inner(agent)).__mro__
-    below = [*itertools.takewhile(lambda base: "identity" not in vars(base), bases)]
-    added = {name for base in below for name in vars(base) if not name.startswith("__")}
-    is_inherited = (declared_identity(agent) or "").startswith(_INHERITED)
-    return is_inherited and bool(object in below or added - {"concurrency", "slow"})
-
-
-def declares_all(agent: Agent) -> bool:
-    """Whether its declared text and its class's name are all that it is known by."""
-    inner = _inner(agent)
-    is_bare = _as_given(agent) is type(inner) or not getattr(inner, "__dict__", None)
-    return _is_for_the_instance(inner) or ("identity" in vars(type(inner)) and is_bare)
+def earlier_identities(agent: Agent, name: str, identity: str) -> list[str]:
+    """What release 0.4 called this agent, if it repeated its moves then and if it did not."""
+    by_content = digest(content_of(agent) + weights_among([]) + name)
+    return [without_source(identity), UNREPEATABLE + by_content]
 
 
 def _outward(agent: Agent) -> str:
@@ -159,53 +111,27 @@ def _outward(agent: Agent) -> str:
             return f"weights:{digest(content_of(inner))}"
         played = probe(agent) or str(inner.network.architecture.temperature)
         return f"weights:{digest(weights_of(inner.network) + played)}"
-    if (moves := probe(agent)) is not None:
-        return BY_MOVES + digest(moves)
-    if _generators_of(inner) and (moves := probe(agent, seeding=True)) is not None:
-        return _SEEDED + digest(moves)
-    return UNREPEATABLE
+    moves = probe(agent) or probe(agent, seeding=True)
+    return BY_MOVES + digest(moves) if moves else UNREPEATABLE
 
 
 def _inner(agent: Agent) -> Any:
     return agent.unplayed if isinstance(agent, UserAgent) else agent
 
 
+def _playing_class(kind: type) -> type:
+    """The class, or its base if all that it adds is how its calls are made."""
+    added = {name for name, value in vars(kind).items() if name[:2] != "__" or callable(value)}
+    is_bare = len(kind.__bases__) == 1 and added <= {"concurrency", "slow"}
+    return _playing_class(kind.__bases__[0]) if is_bare else kind
+
+
 def _is_ours(inner: Any) -> bool:
     return type(inner).__module__.startswith("kozyri.")
 
 
-def _as_given(agent: Agent) -> Any:
-    """Its class, if the user gave that. Then the class has decided on all the attributes."""
-    kind = type(inner := _inner(agent))
-    return kind if isinstance(agent, UserAgent) and agent._source is kind else inner
-
-
-def _is_for_the_instance(inner: Any) -> bool:
-    """Whether `identity` is an instance's own attribute, or a property."""
-    found = inspect.getattr_static(inner, "identity", None)
-    return "identity" in getattr(inner, "__dict__", {}) or hasattr(found, "__get__")
-
-
-def _speaks_for(kind: type, other: type) -> bool:
-    """Whether `other` declares an identity, or is a base of the class that gives `kind` one."""
-    return "identity" in vars(other) or any(
-        "identity" in vars(base) and issubclass(base, other) for base in kind.__mro__
-    )
-
-
-def _generators_of(inner: Any) -> list[Any]:
-    torch = sys.modules.get("torch")
-    kinds: tuple[type, ...] = random.Random, np.random.RandomState, np.random.Generator, Agent
-    kinds += (torch.Generator,) if torch else ()
-    found = (value for _, value in objects_used_by(inner) if value is not inner)
-    return [each for each in found if isinstance(each, kinds) and not isinstance(each, UserAgent)]
-
-
 def probe(agent: Agent, seeding: bool = False) -> str | None:
-    """Its moves in the trial games, or None if it does not repeat them for the same seed.
-
-    With `seeding`, the generators of random numbers that it has made for itself are seeded too.
-    """
+    """Its trial moves, if it repeats them. With `seeding`, its own generators are seeded too."""
     twin = _twin(agent)
     glance, _ = _play(twin, _GLANCE, seeding)
     if _play(twin, _GLANCE, seeding)[0] != glance:
@@ -218,10 +144,9 @@ def probe(agent: Agent, seeding: bool = False) -> str | None:
 
 def _twin(agent: Agent) -> Agent:
     """An agent whose use leaves this one's random stream, state and counts as they are."""
-    source = agent._source if isinstance(agent, UserAgent) else agent
-    if isinstance(agent, UserAgent) and source is agent.inner:
-        source = agent.unplayed
-    if not inspect.isclass(source) and not hasattr(source, "__del__"):
+    is_instance = isinstance(agent, UserAgent) and agent.source_id == id(agent.inner)
+    source = _inner(agent) if is_instance else agent
+    if not isinstance(source, UserAgent) and not hasattr(source, "__del__"):
         with contextlib.suppress(Exception):  # One that holds a socket or a lock cannot be copied.
             source = copy.deepcopy(source)
     if not isinstance(agent, UserAgent):
@@ -244,10 +169,10 @@ def _play(agent: Agent, steps: int, seeding: bool) -> tuple[bytes, float]:
             players[id(turn.memory)] = turn.memory, agent.seated()
         return players[id(turn.memory)][1]
 
-    with torch_threads(1), seeded_globals(_SEED):
+    with torch_threads(1), seeded_globals(_SEED), contextlib.ExitStack() as seeded:
         agent.restart(_SEED)
-        for place, generator in enumerate(_generators_of(_inner(agent)) if seeding else ()):
-            seed_generator(generator, _SEED + place)
+        if seeding and isinstance(agent, UserAgent):
+            seeded.enter_context(agent.seeded_for_a_call(_SEED))
         for _ in range(steps):
             turns = [seat.send(action) for seat, action in zip(seats, actions, strict=True)]
             chosen, chances, values = _ask(agent, turns, player)

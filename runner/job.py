@@ -32,9 +32,8 @@ from ..agents.identity import (
     BY_MOVES,
     PROBE_CALLS,
     UNREPEATABLE,
-    borrows_identity,
     declared_identity,
-    earlier_identity,
+    earlier_identities,
     identity_of,
     without_source,
 )
@@ -343,13 +342,15 @@ class Job:
 
     def _enter_in_journal(self, journal: Journal, entrant: Entrant, agent: UserAgent) -> None:
         identity = self.identify(entrant, agent.name)
-        if (earlier := earlier_identity(agent, agent.name, identity)) in journal.identities:
-            if borrows_identity(agent):
-                raise KozyriError(
-                    f"{journal.path} is from an earlier release, and has answers under the "
-                    f"identity that {agent.name} inherits. If they are its own, write it in its "
-                    "class; or else name another journal"
-                )
+        namesakes = (each.agent for each in self._known.values() if each.identity == identity)
+        kinds = {type(each.inner) for each in namesakes if isinstance(each, UserAgent)}
+        if len(kinds) > 1 and declared_identity(agent):
+            raise KozyriError(
+                f"{agent.name} has the name and the identity of another class, so a journal "
+                "cannot tell them apart; give each an identity of its own"
+            )
+        old_names = earlier_identities(agent, agent.name, identity)
+        if earlier := next((name for name in old_names if name in journal.identities), None):
             identity = earlier if identity.startswith(UNREPEATABLE) else identity
             journal.rename(earlier, identity)
         elif identity.startswith(UNREPEATABLE):

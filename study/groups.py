@@ -58,13 +58,10 @@ def find_groups(places: Any) -> tuple[Groups, list[str]]:
         if members and named:
             groups[name], runs = members, _runs_of(members)
             _check_one_code(name, runs)
-            if mixed := dict.fromkeys(key for run in runs for key in _unlike(run, runs)):
+            unlike = (key for run in runs for key in run.setting.known_differences(runs[0].setting))
+            if mixed := ", ".join(dict.fromkeys(unlike)):
                 warnings.append(
-                    f"The runs of {name} are not seeds of one setting: they differ in "
-                    f"{', '.join(mixed)}."
-                    if any(run.setting.keys_unlike(runs[0].setting) for run in runs)
-                    else f"The runs of {name} are pooled on your word: an earlier release kept no "
-                    f"copy of {', '.join(mixed)}."
+                    f"The runs of {name} are not seeds of one setting: they differ in {mixed}."
                 )
         elif members:
             for label, own in _by_setting(_runs_of(members), warnings).items():
@@ -75,6 +72,13 @@ def find_groups(places: Any) -> tuple[Groups, list[str]]:
             raise KozyriError(f"the group {name} is empty")
     if not groups:
         raise KozyriError("no run is finished yet, so there is nothing to compare")
+    for name, members in groups.items():
+        uncopied = dict.fromkeys(n for run in _runs_of(members) for n in run.setting.uncopied)
+        if uncopied and len(members) > 1:
+            warnings.append(
+                f"The runs of {name} are pooled, but an earlier release kept no copy of "
+                f"{' and '.join(uncopied)}. If you edited it between them, compare them apart."
+            )
     return groups, warnings
 
 
@@ -129,7 +133,7 @@ def _runs_of(members: Iterable[Contender]) -> list[FinishedRun]:
 
 def _unlike(run: FinishedRun, others: list[FinishedRun]) -> list[str]:
     """The keys and sources in which a run differs from any of the others."""
-    found = (run.setting.differences(other.setting) for other in others if other is not run)
+    found = (run.setting.differences(other.setting) for other in others)
     return list(dict.fromkeys(itertools.chain(*found)))
 
 

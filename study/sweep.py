@@ -16,12 +16,13 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
+from ..agents.source import NOTEBOOK
 from ..report.result import Block, Result
 from ..report.tables import Table
 from ..support.arguments import as_count
 from ..support.errors import KozyriError, brief
 from ..support.files import PathLike
-from ..support.imports import handed_in
+from ..support.imports import file_of, handed_in
 from ..support.outputs import check_writable
 from ..support.plain import as_plain
 from ..support.progress import progress_bar
@@ -36,7 +37,8 @@ from ..train.distributed import Distributed
 from ..train.fit import prepare, train
 from ..train.folder import check_compatible
 from ..train.run import METRICS_FILE, RUN_FILE, Run, read_metrics
-from ..train.setting import Code, Setting, Sources, keys_of, source_of_classes
+from ..train.setting import Setting, keys_of
+from ..train.sources import Sources
 
 MAX_RUNS = 1000
 _LONGEST_NAME = 100  # bytes
@@ -49,7 +51,8 @@ class PlannedRun(NamedTuple):
     path: Path
     config: Config
     values: dict[str, Any]  # of the varied keys
-    code: Code  # of its classes. It is read once, and a worker may have no source.
+    classes: Sources  # They are read here, since a worker has no source of a notebook's.
+    script: Path | None  # The user's, if it has called the sweep.
 
     @property
     def finished(self) -> bool:
@@ -270,9 +273,9 @@ def with_seeds(
     folder: Path, config: Config, values: dict[str, Any], count: int
 ) -> list[PlannedRun]:
     """The runs of a setting, on so many seeds from the config's own."""
-    code = source_of_classes(config)
+    code = Sources.of_classes(config), file_of(sys.modules["__main__"])
     return [
-        PlannedRun(folder / f"seed-{seed}", load_config(config, {"seed": seed}), values, code)
+        PlannedRun(folder / f"seed-{seed}", load_config(config, {"seed": seed}), values, *code)
         for seed in range(config.seed, config.seed + count)
     ]
 
@@ -324,20 +327,20 @@ def _checked(source: Source, fixed: Mapping[str, Any], values: dict[str, Any], o
 def _check_earlier(seeds: list[PlannedRun], trust_code: bool) -> None:
     """Refuse to go on with runs that are not of this setting, though they are in its folder."""
     begun = [run for run in seeds if (run.path / CONFIG_FILE).exists()]
-    config, code = seeds[0].config, seeds[0].code
-    sources = Sources.of(config, trust_code, code) if begun else Sources({}, {})
-    now = Setting(keys_of(config), sources.digests)
+    if not begun:
+        return
+    now = Setting(keys_of(seeds[0].config), {})
+    sources = seeds[0].classes.with_agents(seeds[0].config, trust_code)
     for run in begun:
-        then, edits = Setting.of_run(Run(run.path)), sources.edits(run.path)
-        # One that failed before it saved anything may try again with mended code.
-        then = then if Run(run.path).moves else then._replace(sources={})
+        then = Setting.of_run(Run(run.path))
         changes = [
-            (edits if edits.startswith(key) else f"{key} changed")
-            if key in now.sources
-            else f"{key} was {then.keys.get(key)} and is now {now.keys.get(key)}"
-            for key in then.known_differences(now)
+            f"{key} was {then.keys.get(key)} and is now {now.keys.get(key)}"
+            for key in then.keys_unlike(now)
             if key != "algorithm"  # Its class may have moved.
         ]
+        # One that failed before it saved anything may try again with mended code.
+        if Run(run.path).moves and (edits := sources.changes(run.path)):
+            changes.append(sources.describe(edits, run.path))
         if changes:
             raise KozyriError(
                 f"{run.path} is a run of another setting: {'; '.join(changes)}. Choose another "
@@ -430,10 +433,9 @@ def _train(
     """Train one run, perhaps in a worker. Returns the cause if it fails."""
     handed_in.update(classes)
     try:
-        if edited := [f.name for code in run.code.values() for f in code.files if f.is_edited()]:
-            raise KozyriError(f"{edited[0]} was edited after the first runs had begun")
+        _check_unedited(run)
         if not stop.exists():
-            options = trust_code, accept_edits, run.code
+            options = trust_code, accept_edits, run.classes
             train(run.config, run.path, True, False, lambda _: not stop.exists(), *options)
     except KeyboardInterrupt:  # The run took the signal, and has saved itself.
         stop.parent.mkdir(parents=True, exist_ok=True)
@@ -443,6 +445,14 @@ def _train(
             raise
         return str(error) if isinstance(error, KozyriError) else repr(error)
     return None
+
+
+def _check_unedited(run: PlannedRun) -> None:
+    """Refuse an edit that this run would import. A script or a notebook is not imported again."""
+    files = (each for each in run.classes.files if each[0] not in (run.script, NOTEBOOK))
+    edited = [file for file, text in files if file.is_file() and file.read_bytes() != text]
+    if edited and Sources.of_classes(run.config).digests != run.classes.digests:
+        raise KozyriError(f"{edited[0].name} was edited after the first runs had begun")
 
 
 @contextlib.contextmanager

@@ -137,8 +137,8 @@ def _import_file(path: Path, source: bytes, only: str) -> ModuleType:
     module = sys.modules[name] = ModuleType(name)
     module.__file__, tree = str(path), ast.parse(source, path)
     if only:
-        tree = ast.Module(syntax.needed(tree, [only]), [])
-    dots = max((dots for dots, _ in syntax.imported(tree.body)), default=0)
+        tree = syntax.needed(tree, only)
+    dots = max((dots for dots, _ in syntax.imported(tree)), default=0)
     root = min(package_root(path), path.parents[min(dots, len(path.parents) - 1)])
     if dots:
         module.__package__ = ".".join(path.parent.relative_to(root).parts)

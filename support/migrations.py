@@ -143,6 +143,8 @@ def _saved_config(run: Path) -> Json:
 
 # Run folders. The data has the content of run.json as `about`, and the logged rows as `metrics`.
 
+NO_COPY = "(no copy)"  # It follows the digest of a source that an earlier release did not copy.
+UNKNOWN = "unknown"  # It stands for a digest that was not noted, and is equal to none.
 _FIXED_AGENT = re.compile(
     r"self|past|random|greedy|counter|solver|ismcts(:\d.*)?|(level|champion):\d+", re.IGNORECASE
 )
@@ -169,19 +171,24 @@ def _note_methods_and_add_up_time(run: Json, path: Path) -> None:
 
 def _known_sources(config: Json, recorded: Json) -> Json:
     """Release 0.4 noted digests of code, but they missed edits. Earlier ones noted nothing."""
-    known = {name: v for name, v in recorded.items() if not name.startswith("the code of")}
+    known = {}
+    for old_name, digest in recorded.items():
+        name = re.sub(r"^the code of (?=the opponent)| \(Python .*\)$", "", old_name)
+        is_exact = name == old_name and not re.match("declared:(?!llm:|level:)|unrep", str(digest))
+        known[name] = digest if is_exact else f"{digest} {NO_COPY}"
     networks = [("network", v.get("network", "")) for v in config.values() if isinstance(v, dict)]
+    names = []
     for what, spec in [("algorithm", config.get("algorithm", "")), *networks]:
-        if ":" in spec and not spec.startswith("kozyri."):
-            known[f"the code of the {what}"] = "unknown"
+        if spec.startswith("kozyri."):
+            known.pop(f"the code of the {what}", None)
+        elif ":" in spec:
+            names.append(f"the code of the {what}")
     if (start := config.get("start_from")) and not _FIXED_AGENT.fullmatch(start):
-        known.setdefault("the weights of start_from", "unknown")
+        names.append("the weights of start_from")
     for spec, share in ((config.get("pool") or {}).get("opponents") or {}).items():
-        name = f"the opponent {_unshadowed(spec)}"
-        is_declared = re.match("declared:(?!llm:)", known.get(name, "declared:"))
-        if share and is_declared and not _FIXED_AGENT.fullmatch(_unshadowed(spec)):
-            known[name] = "unknown"
-    return known
+        if share and not _FIXED_AGENT.fullmatch(_unshadowed(spec)):
+            names.append(f"the opponent {_unshadowed(spec)}")
+    return dict.fromkeys(names, f"{UNKNOWN} {NO_COPY}") | known
 
 
 # Checkpoints, web series and leagues. The data is the header, the JSON and the open database.

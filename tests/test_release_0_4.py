@@ -14,6 +14,7 @@ import pytest
 from helpers import COMMAND, DATA, assert_goes_on
 
 import kozyri
+from kozyri.study.groups import find_groups
 
 SAMPLES = DATA / "release-0.4"
 EXPECTED = json.loads((SAMPLES / "expected.json").read_text())
@@ -137,14 +138,21 @@ def test_sweep_gets_only_its_missing_runs(cli):
     assert [group.seeds for group in groups] == [1] * 4
 
 
-def test_runs_without_a_copy_of_their_code_are_not_pooled():
-    for seed in range(2):
-        config = shutil.copytree(SAMPLES / "own", f"s/seed-{seed}") + "/config.yaml"
-        Path(config).write_text(Path(config).read_text().replace("seed: 0", f"seed: {seed}"))
-    compared = kozyri.compare("s", deals=1)
-    assert [group.seeds for group in compared.groups] == [1, 1]
-    assert "kept no copy of the code of the algorithm" in compared.warnings[0]
-    assert kozyri.compare({"mine": "s"}, deals=1).groups[0].runs
+@pytest.mark.parametrize(
+    ("digests", "seeds"), [(["a", "a"], [2]), (["a", "b"], [1, 1]), ([None, None], [1, 1])]
+)
+def test_runs_without_a_copy_of_their_code_are_pooled_only_by_equal_digests(digests, seeds):
+    for seed, digest in enumerate(digests):
+        run = Path(shutil.copytree(SAMPLES / "own", f"s/seed-{seed}"))
+        config = (run / "config.yaml").read_text()
+        about = json.loads((run / "run.json").read_text())
+        about["sources"] = dict.fromkeys(about["sources"], digest) if digest else {}
+        (run / "config.yaml").write_text(config.replace("seed: 0", f"seed: {seed}"))
+        (run / "run.json").write_text(json.dumps(about))
+    for places, expected in (("s", seeds), ({"mine": "s"}, [2])):
+        groups, warnings = find_groups(places)
+        assert [*map(len, groups.values())] == expected
+        assert "kept no copy of the code of the algorithm" in warnings[0]
 
 
 def test_sweep_over_a_key_of_that_release_keeps_its_settings_apart():
@@ -174,9 +182,11 @@ def test_journal_is_asked_for_no_answer_twice():
 
 def test_journal_is_not_given_to_a_subclass():
     copy("journal.sqlite")
-    child = "from mine import Remembering\nclass Child(Remembering):\n    def move(self, turn): ..."
+    child = (
+        "from mine import Remembering\nclass Child(Remembering):\n    def move(self, turn): 1 / 0"
+    )
     Path("child.py").write_text(child)
-    with pytest.raises(kozyri.KozyriError, match=r"the identity that child\.py:Child inherits"):
+    with pytest.raises(kozyri.AgentError, match="trial games"):
         kozyri.rank(["child.py:Child"], **JOURNAL)
 
 

@@ -39,7 +39,7 @@ from .distributed import Distributed, join_ranks
 from .learner import check_changed
 from .resume_state import STATE_FILE, capture, rehearse, restore, save_state
 from .run import CPU_SECONDS, LOSS_RATE, RUN_FILE, Metrics, Run, read_metrics
-from .setting import Code, Sources, check_outputs_unchanged, sources_of_run
+from .sources import Sources, check_outputs_unchanged, sources_of_run
 from .trainer import EVALUATION_STREAM, Trainer
 
 Callback = Callable[[Metrics], object]
@@ -130,12 +130,12 @@ def train(
     callback: Callback | None = None,
     trust_code: bool = False,
     accept_edits: bool = False,
-    code: Code | None = None,
+    classes: Sources | None = None,
 ) -> Run:
     """Train a resolved config in a folder. Under `torchrun`, every rank calls this."""
     ranks = join_ranks()
     with torch_threads(config.threads), contextlib.ExitStack() as held:
-        sources = sources_of_run(path, config, ranks, resume, trust_code, accept_edits, code)
+        sources = sources_of_run(path, config, ranks, resume, trust_code, accept_edits, classes)
         trainer = prepare(config, ranks, path if resume else None, trust_code)
         state: Tensors = {}
         log = None
@@ -209,7 +209,7 @@ def _open_folder(trainer: Trainer, path: Path, sources: Sources) -> folder.Metri
     config, so it is written before that.
     """
     log = folder.MetricLog(path, trainer.moves)
-    folder.save_about(path, sources.record(path, trainer.moves))
+    folder.save_about(path, sources.record(path, trainer.moves, trainer.config.total_moves))
     folder.save_config(path, trainer.config)
     return log
 

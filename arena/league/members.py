@@ -4,7 +4,6 @@ Networks are kept in the file, so they play on when their run folder has changed
 own agent is not, and runs only if it is named again or its stored spec is trusted.
 """
 
-import contextlib
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
@@ -16,8 +15,8 @@ from ...agents.content import content_of
 from ...agents.identity import (
     UNREPEATABLE,
     declared_identity,
-    declares_all,
-    earlier_identity,
+    earlier_identities,
+    is_given_as_class,
     without_source,
 )
 from ...agents.search.agent import SearchAgent
@@ -46,7 +45,7 @@ class Applicant(NamedTuple):
     entrant: Entrant
     content: str
     identity: str
-    earlier: str  # its identity in a league of an earlier release
+    earlier: list[str]  # what a league of an earlier release may have called it
 
     @classmethod
     def of(cls, job: Job, name: str, spec: Spec, rules: Rules) -> Self:
@@ -54,9 +53,8 @@ class Applicant(NamedTuple):
             entrant = job.enter(spec, rules)
         name, content = printable(name), content_of(entrant.agent)
         identity = job.identify(entrant, name)
-        return cls(
-            name, entrant, content, identity, earlier_identity(entrant.agent, name, identity)
-        )
+        earlier = earlier_identities(entrant.agent, name, identity)
+        return cls(name, entrant, content, identity, earlier)
 
     @property
     def agent(self) -> Agent:
@@ -89,23 +87,14 @@ class Applicant(NamedTuple):
             is_doubtful = declared and not (self.is_ours or by_name or by_content)
             return not is_doubtful and not self.identity.startswith(UNREPEATABLE)
         # An earlier release did not note the source, but only the content.
-        by_word = by_name and declared is not None and declares_all(self.agent)
-        return member.identity == self.earlier and (by_content or by_word)
+        by_word = by_name and declared is not None and is_given_as_class(self.agent)
+        return member.identity in self.earlier and (by_content or by_word)
 
     def is_copy_of(self, other: "Applicant") -> bool:
         """Whether two that have one identity are one agent. A wrong no only costs some games."""
-        import joblib
-
-        if (
-            self.is_ours
-            or isinstance(self.inner, Agent)
-            or self.entrant.spec.is_same(other.entrant.spec)
-        ):
+        if self.is_ours or self.entrant.spec.is_same(other.entrant.spec):
             return True
-        with contextlib.suppress(Exception):  # An agent need not be picklable.
-            states = (joblib.hash(vars(each.inner)) for each in (self, other))
-            return self.content == other.content and len(set(states)) == 1
-        return False
+        return type(self.inner) is type(other.inner) and self.content == other.content
 
 
 def first_name(member: Member) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import kozyri
-from kozyri.agents.identity import earlier_identity, identity_of, without_source
+from kozyri.agents.identity import earlier_identities, identity_of, without_source
 
 
 def who(spec, **table):
@@ -88,9 +88,7 @@ def test_declared_and_costly_agents_are_never_asked(monkeypatch):
 
     monkeypatch.setattr("kozyri.agents.identity.probe", None)
 
-    class Child(Paid): ...
-
-    assert without_source(who(Paid)) == "declared:model-2" != without_source(who(Child))
+    assert without_source(who(Paid)) == "declared:model-2"
     specs = "search:50", "search:51", "search:50:champion:1", "ismcts", "ismcts:999", "champion"
     assert len({*map(who, specs)}) == len(specs)
 
@@ -104,13 +102,14 @@ class Remote:
     identity = "v1"
 
     def __init__(self, model="a"):
-        self.model, self.calls = model, 0
+        self.model, self.calls, self.said = model, 0, [model]
 
     def use(self, model):
         self.model = model
 
     def move(self, turn):
         self.calls += 1
+        self.said.append(turn.seat)
         return turn.legal_moves[0]
 
 
@@ -127,17 +126,8 @@ def test_declared_identity_speaks_for_its_own_class_alone():
         def __getattr__(self, name):
             return getattr(self.inner, name)
 
-    def class_for(model):
-        class Made:
-            identity = "v1"
-
-            def move(self, turn):
-                return model
-
-        return Made
-
     agents = Remote("a"), Remote("b"), Child, Stranger, Wrapper(Remote()), Wrapper(Remote("b"))
-    agents += functools.partial(Remote, "c"), lambda: Remote("d"), class_for(1), class_for(2)
+    agents += functools.partial(Remote, "c"), lambda: Remote("d")
     assert len({*map(who, agents)}) == len(agents)
     kozyri.rank([used := Remote("b")], vs="greedy", deals=1, max_moves=9)
     assert who(used) == who(lambda: Remote("b"))
@@ -145,6 +135,20 @@ def test_declared_identity_speaks_for_its_own_class_alone():
     first, second = Remote("port 1"), Remote("port 2")
     first.identity = second.identity = "v1"
     assert who(first) == who(second)
+
+
+def test_journal_refuses_two_classes_with_one_name_and_identity():
+    def class_for(pick):
+        class Made:
+            identity = "v1"
+
+            def move(self, turn):
+                return turn.legal_moves[pick]
+
+        return Made
+
+    with pytest.raises(kozyri.KozyriError, match="an identity of its own"):
+        kozyri.rank([class_for(0), class_for(-1)], deals=1, journal="j")
 
 
 PAID = """
@@ -169,9 +173,8 @@ def test_edit_keeps_a_declared_identity_but_not_an_inherited_one():
     paid, child = who("paid.py:Paid"), who("paid.py:Child")
     assert who("other.py:Paid") != paid
     Path("paid.py").write_text(PAID.replace("= 1", "= 2").replace("[0]", "[-1]"))
-    assert (who("paid.py:Paid"), who("paid.py:Child")) == (paid, child)
-    Path("paid.py").write_text(PAID.replace("[-1]", "[0]"))
-    assert who("paid.py:Child") != child
+    assert who("paid.py:Paid") == paid
+    assert who("paid.py:Child") != child and child.startswith("moves:")
 
 
 def test_subclass_gets_neither_the_journal_nor_the_rating_of_its_parent():
@@ -187,7 +190,7 @@ def test_subclass_gets_neither_the_journal_nor_the_rating_of_its_parent():
 def test_agent_with_a_generator_of_its_own_is_seeded_for_the_trial():
     class Own:
         def __init__(self):
-            self.random, self.born = np.random.default_rng(), random.SystemRandom().random()
+            self.random = np.random.default_rng()
 
         def move(self, turn):
             return turn.legal_moves[-(self.random.random() < float(Path("share").read_text()))]
@@ -217,10 +220,8 @@ def test_agent_that_does_not_repeat_is_never_taken_for_an_earlier_one():
     board = kozyri.league("l", ["dice.py:Dice"])
     assert len(board.ranking) == 3 and "cannot know it again" in board.warnings[0]
     agent = kozyri.load_agent("dice.py:Dice")
-    assert (
-        earlier_identity(agent, "dice", identity_of(agent))
-        == "unrepeatable:b2237cdc20642cf7a48b4d7e"
-    )
+    earlier = earlier_identities(agent, "dice", identity_of(agent))
+    assert "unrepeatable:b2237cdc20642cf7a48b4d7e" in earlier
 
 
 def test_agent_that_does_not_repeat_is_still_known_by_the_network_that_it_uses():

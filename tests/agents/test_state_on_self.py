@@ -44,7 +44,9 @@ class OnSelf:
         return pick(self.notes, turn)
 
 
-class Late(InMemory):
+class Late:
+    identity = "notes"
+
     def move(self, turn):
         return pick(vars(self).setdefault("notes", []), turn)
 
@@ -59,8 +61,10 @@ class Slotted:
     move = OnSelf.move
 
 
-class Wrapping(InMemory):
+class Wrapping:
     """Its notes are behind a function, in an object that holds a model and a lock too."""
+
+    identity = "notes"
 
     def __init__(self):
         self.inner = OnSelf()
@@ -322,7 +326,9 @@ def test_journal_keeps_objects_and_what_has_two_names():
         def __init__(self):
             self.pages = []
 
-    class Writer(InMemory):
+    class Writer:
+        identity = "notes"
+
         def move(self, turn):
             self.last = turn
             self.diary = turn.memory.setdefault("diary", getattr(self, "diary", Diary()))
@@ -338,7 +344,9 @@ def test_journal_keeps_objects_and_what_has_two_names():
 
 
 def test_journal_grows_with_the_length_of_a_series_and_not_with_its_square():
-    class Hoarder(InMemory):
+    class Hoarder:
+        identity = "notes"
+
         def __init__(self):
             self.text, self.lengths = "", np.zeros(0)
 

@@ -199,6 +199,8 @@ class Paid:
 
 def test_what_a_journal_cannot_keep_is_refused_at_the_first_answer():
     class Streams(paid()):
+        identity = "streams"
+
         def move(self, turn):
             self.stream = (move for move in turn.legal_moves)
             return super().move(turn)

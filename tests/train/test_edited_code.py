@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import kozyri
+from kozyri.support.imports import forget_files
 
 SMALLEST = {
     "game": "kryt",
@@ -65,13 +66,6 @@ def test_resume_under_an_edit_is_refused_until_it_is_accepted(cli):
         kozyri.compare({"mine": "s"})
 
 
-def test_class_may_read_the_seed_of_its_script():
-    for seed in range(2):
-        Path("mine.py").write_text(f"SEED = {seed}" + MINE.replace("* SCALE", "+ 0 * SEED"))
-        fit(seed)
-    assert seeds() == [2]
-
-
 def test_edit_of_an_opponent_is_refused_too():
     keys = {"algorithm": "ppo", "pool": {"opponents": {"mine.py:Rival": 1}}}
     fit(0, **keys)
@@ -82,14 +76,12 @@ def test_edit_of_an_opponent_is_refused_too():
         fit(0, resume=True, **keys)
 
 
-def test_value_from_outside_the_source_makes_another_setting(monkeypatch):
-    fit(0, total_moves=60), fit(1)
+def test_value_from_outside_the_source_is_refused_too(monkeypatch):
+    fit(0)
     monkeypatch.setenv("SCALE", "2")
-    Path("mine.py").write_text(MINE + "# It is imported again.")
-    with pytest.warns(UserWarning, match="a value that is read by the algorithm changed"):
-        fit(1, resume=True, total_moves=60)
-    fit(2, total_moves=60)
-    assert seeds() == [1, 1, 1]
+    forget_files()
+    with pytest.raises(kozyri.KozyriError, match="algorithm changed in its values"):
+        fit(0, resume=True, total_moves=60)
 
 
 def test_seeds_are_not_trained_on_both_sides_of_an_edit(cli):
