@@ -16,7 +16,7 @@ from .config.algorithms import PpoOptions
 from .learner import Learner
 from .optimizers import trainable_in
 from .rollout import Batch, squared_error
-from .subclasses import check_heads, checked_loss, trains, weighted_loss
+from .subclasses import check_heads, checked_loss, results_of, trains, weighted_loss
 
 _NETWORK_VALUE_WEIGHT = 0.25  # Users see these values, so they are trained beside the critic's.
 _CRITIC_WIDTH = 128
@@ -140,11 +140,12 @@ class Ppo(Learner):
         """`loss`, with the sample's weights and the values' error if a subclass left them out."""
         if type(self).loss is Ppo.loss:
             return self.loss(batch, outputs)
-        if self.options.learn_from < 1:
-            loss = weighted_loss(self.loss, batch, outputs)
-        else:
-            loss = checked_loss(self.loss(batch, outputs))
-        if trains(loss, self._outside_network(trainable_in(self.critic)) or [outputs.values]):
+        with results_of(self.critic) as estimates:
+            if self.options.learn_from < 1:
+                loss = weighted_loss(self.loss, batch, outputs)
+            else:
+                loss = checked_loss(self.loss(batch, outputs))
+        if trains(loss, estimates if trainable_in(self.critic) else [outputs.values]):
             return loss
         return loss + float(self.options.value_weight) * self._error_of_values(batch, outputs)
 

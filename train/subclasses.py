@@ -1,6 +1,7 @@
 """Checks on a user's algorithm, for mistakes that would let it train, but not as it was written."""
 
 import collections
+import contextlib
 import difflib
 import inspect
 from collections.abc import Callable, Iterable, Iterator
@@ -103,6 +104,16 @@ def trains(loss: Tensor, tensors: Iterable[Tensor]) -> bool:
             seen.add(node)
             edges.extend(node.next_functions)
     return False
+
+
+@contextlib.contextmanager
+def results_of(module: object) -> Iterator[list[Tensor]]:
+    """A list of what a module returns within the block."""
+    results: list[Tensor] = []
+    with contextlib.ExitStack() as held:
+        if isinstance(module, nn.Module):
+            held.enter_context(module.register_forward_hook(lambda *call: results.append(call[2])))
+        yield results
 
 
 def checked_loss(loss: object) -> Tensor:

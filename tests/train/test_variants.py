@@ -52,6 +52,11 @@ def detached(*given):
     return kozyri.Ppo.loss(*given).detach() + policy_loss(*given)
 
 
+def with_a_penalty(self, batch, outputs):
+    weights = self.critic.parameters() if self.critic else ()
+    return policy_loss(self, batch, outputs) + 0 * sum(each.square().sum() for each in weights)
+
+
 def gradient(algorithm, **options):
     learner, _ = trained(algorithm, 1, max_grad_norm=1e6, **options)
     modules = filter(None, [learner.network, learner.critic])
@@ -61,7 +66,7 @@ def gradient(algorithm, **options):
 @pytest.mark.parametrize("sees_cards", [True, False])
 def test_any_way_to_write_the_loss_gives_the_gradient_of_ppo(sees_cards):
     expected = gradient("ppo", critic_sees_cards=sees_cards)
-    for loss in (policy_loss, with_values, detached):
+    for loss in (policy_loss, with_values, detached, with_a_penalty):
         found = gradient(variant(loss=loss), critic_sees_cards=sees_cards)
         torch.testing.assert_close(found, expected)
 
