@@ -258,6 +258,8 @@ class _TrainingLoop:
         self.trainer, self.path, self.signals, self.callback = trainer, path, signals, callback
         for state in (trainer.learner_state, *trainer.opponent_states.values()):
             state.leave_to(callback)
+        # A model's answers cost money, so each batch that it has played in is saved.
+        self._pays = any(map(model_in, trainer.pool.agents))
         self._log = log  # Only the leader has one.
         used = [row.get(CPU_SECONDS, 0) for row in read_metrics(path)] if log else []
         self._meter, self._note = _Meter(trainer, used[-1] if used else 0), ""
@@ -309,7 +311,7 @@ class _TrainingLoop:
                     declined = self._report(evaluating)
                 (declined,) = ranks.total(int(declined))
 
-        saving = declined or due(config.checkpoint_every)
+        saving = declined or self._pays or due(config.checkpoint_every)
         if saving or signalled or stale_ranks == ranks.size:
             self._hold()
         if signalled and trainer.moves < total:

@@ -382,3 +382,17 @@ def test_exploit_pays_once_for_its_training(server, user_folder, monkeypatch, ca
     server.requests.clear()
     assert exploit(moves=32) == whole
     assert calls - 20 <= len(server.requests) < calls - 8 and not journals(user_folder)
+
+
+def test_training_against_a_model_says_its_calls_and_saves_every_batch(server, capsys):
+    saved = []
+    run = kozyri.fit(
+        {"game": "kryt", "rules": TABLE, "pool": {"opponents": {"llm:m": 1}}},
+        "run",
+        total_moves=10,
+        ppo={"hidden": [8], "games": 2, "steps": 2, "minibatch": 4},
+        evaluation={"points": 1, "deals": 1},
+        callback=lambda _: saved.append(kozyri.Run("run").moves),
+    )
+    assert saved == [0, *run.metrics().index[:-1]] and len(saved) > 1
+    assert server.requests and "llm:m: expect about" in capsys.readouterr().err
