@@ -197,12 +197,12 @@ def test_web_series_goes_on():
         [*command, "--games", "web"], stdout=subprocess.PIPE, text=True
     ) as server:
         try:
-            url = server.stdout.readline().split()[-1]
+            url, token = server.stdout.readline().split()[-1].split("?")
             opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
             def ask(path, **body):
                 data = json.dumps(body).encode() if body else None
-                with opener.open(f"{url}api/games{path}", data, timeout=200) as response:
+                with opener.open(f"{url}api/games{path}?{token}", data, timeout=200) as response:
                     return json.load(response)
 
             (row,) = ask("")
