@@ -46,11 +46,6 @@ class Agent(ABC):
         return self.needs_turns
 
     @property
-    def is_copied(self) -> bool:
-        """Whether it may keep a game on `self`, so that `seated` gives a copy."""
-        return False
-
-    @property
     def runs_users_code(self) -> bool:
         """If not, it draws nothing from the global generators."""
         network = getattr(self, "network", None)
@@ -73,10 +68,6 @@ class Agent(ABC):
         """The attributes that `Saver` keeps when a user's object holds this agent."""
         own = "random", "_seed", "_agent"
         return {k: v for k, v in vars(self).items() if k in own or isinstance(v, Agent)}
-
-    def seated(self) -> "Agent":
-        """Who plays one seat for one series: itself, or a copy."""
-        return self
 
     @contextlib.contextmanager
     def drawing_from(self, random: Any) -> Iterator[None]:

@@ -27,6 +27,7 @@ from ..support.randomness import seeded_globals, torch_threads
 from .base import Agent
 from .content import content_of, weights_among, weights_of
 from .neural import NetworkAgent
+from .players import seated
 from .scripted import GreedyAgent
 from .search.agent import SearchAgent
 from .search.ismcts import IsmctsAgent
@@ -116,7 +117,10 @@ def _outward(agent: Agent) -> str:
 
 
 def _inner(agent: Agent) -> Any:
-    return agent.unplayed if isinstance(agent, UserAgent) else agent
+    """An instance is known by how it was passed, although it changes as it plays."""
+    if not isinstance(agent, UserAgent):
+        return agent
+    return agent.cast.unplayed if agent.cast else agent.inner
 
 
 def _playing_class(kind: type) -> type:
@@ -166,7 +170,7 @@ def _play(agent: Agent, steps: int, seeding: bool) -> tuple[bytes, float]:
 
     def player(turn: Turn) -> Any:
         if id(turn.memory) not in players:
-            players[id(turn.memory)] = turn.memory, agent.seated()
+            players[id(turn.memory)] = turn.memory, seated(agent)
         return players[id(turn.memory)][1]
 
     with torch_threads(1), seeded_globals(_SEED), contextlib.ExitStack() as seeded:

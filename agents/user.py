@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import inspect
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
@@ -12,50 +11,36 @@ import numpy as np
 from ..engine.cards import ACTION_NAMES, ACTIONS, as_action, find_action
 from ..engine.legality import as_actions, describe_action
 from ..engine.rules import Rules
-from ..engine.state import Array, Seed, derive_seed
-from ..engine.turn import Ending, Memory, Turn, Turns
+from ..engine.state import Array, Seed
+from ..engine.turn import Ending, Turn, Turns
 from ..support.arguments import as_count
 from ..support.errors import AgentError, KozyriError
 from ..support.imports import naming_errors
-from ..support.randomness import holding_globals, seeded_globals
-from ..support.saver import (
-    MISSING,
-    Saver,
-    UnsavableError,
-    attributes,
-    has_state_dict,
-    set_attribute,
-    unsaved,
-)
+from ..support.randomness import holding_globals, seed_generator, seeded_globals
+from ..support.saver import attributes
 from .base import Agent
 from .calls import MAX_CONCURRENCY, Call, Dialogue, Dispatcher, Reply, Speaker, awaited
-from .copies import Original, differences, draws, locals_of, named_by, seed_generator
-from .tallies import Instance
+from .copies import Copier, draws
 
 _ILLEGAL = "illegal: "  # It starts the text of a reply that was no legal move.
-_NO_COPY = (
-    "cannot be copied, and each game needs its own. Write a plain class with move(turn) or "
-    "act(observation), which may keep this object as an attribute for all games to share. Copying"
-)
 
 
 class UserAgent(Agent):
     """Wraps any object that has `act` or `move`, and checks its moves, since the engine does not.
 
     A class or factory is called again on `restart`, and for each new seed if it takes one.
-    In our games an agent that is asked move by move does not play itself: `seated` gives a copy.
+    In our games, an agent that is asked move by move has a `Player` in each seat.
     """
 
     forgiving = False  # If so, an illegal move is counted and replaced by a random one.
     allowed_concurrency: int | None = None  # The user's option, which overrides what it declares.
+    cast: Any = None  # A job or an environment gives an instance its `players.Cast`.
 
     def __init__(self, source: Any, name: str, rules: Rules, seed: Seed = None) -> None:
         self.name = name
         self._source: Any = source._source if isinstance(source, UserAgent) else source
         self._agent: Any = None
-        self._instance: Instance | None = None
-        self._original: Original | None = None
-        self._copies = [0]  # How many have been made. Twins share the count.
+        self._copier: Copier | None = None
         super().__init__(rules, seed)
 
     def reseed(self, seed: Seed) -> None:
@@ -64,11 +49,11 @@ class UserAgent(Agent):
         # Below 2**32, because NumPy's legacy generators accept no more.
         number = seed if isinstance(seed, int) and seed < 2**32 else self.random.integers(2**32)
         self._seed = int(number)
-        if _plays(source) and not inspect.isclass(source):
-            self._agent, self._instance = source, self._instance or Instance(source)
+        if self.is_instance:
+            self._agent, self._copier = source, None
             if _has(source, "reseed"):
                 with self._naming_errors("failed in reseed"), holding_globals():
-                    source.reseed(int(number))
+                    (self.cast or source).reseed(self._seed)
         elif callable(source):
             if _has(source, "state_dict") and not _plays(source):
                 raise KozyriError(
@@ -79,8 +64,7 @@ class UserAgent(Agent):
             with self._naming_errors("could not be built"), holding_globals():
                 accepted = _accepted(source, offer)
                 if self._agent is None or "seed" in accepted:
-                    self._original = None
-                    self._agent = source(**accepted)
+                    self._agent, self._copier = source(**accepted), None
 
         if isinstance(self._agent, Agent):
             self._agent = self._agent.at(rules)
@@ -95,33 +79,29 @@ class UserAgent(Agent):
         if (declared := getattr(agent, "concurrency", None)) is not None:
             what = f"the concurrency of agent {self.name}"
             self.declared_concurrency = as_count(what, declared, 1, MAX_CONCURRENCY)
-        if self.is_copied:
-            with self._naming_errors(_NO_COPY):  # It is refused before it plays.
-                self._take_original().copy()
 
     def redraw(self, seed: int) -> None:
-        if not self.is_copied:
-            return self.reseed(seed)
-        super().reseed(seed)
-        self._seed_generators(seed)
-        return None
-
-    def seated(self) -> "UserAgent":
-        return Player(self) if self.is_copied else self
+        if self.is_copied:
+            super().reseed(seed)
+            self._seed_generators(seed)
+        else:
+            self.reseed(seed)
 
     @property
     def is_copied(self) -> bool:
+        """Whether it may keep a game on `self`, so that a seat needs an object of its own."""
         return move_by_move(self) is not None and not isinstance(self._agent, Speaker)
 
-    def _take_original(self) -> Original:
-        if self._instance is not None:
-            self._original = self._instance.original()
-        elif self._original is None:
-            self._original = Original(self._agent, named_by(self._source, self._agent))
-        return self._original
+    @property
+    def is_instance(self) -> bool:
+        """Whether the user gave an object that plays, and not a class or factory."""
+        return _plays(self._source) and not inspect.isclass(self._source)
 
-    def _has_moved(self) -> None:
-        """A call for a move has been answered."""
+    @property
+    def copier(self) -> Copier:
+        if self._copier is None:
+            self._copier = Copier(self._agent, None if self.is_instance else self._source)
+        return self._copier
 
     def at(self, rules: Rules) -> "UserAgent":
         """A user's own object reads the house rules in its turns."""
@@ -138,14 +118,6 @@ class UserAgent(Agent):
         return self._agent
 
     @property
-    def unplayed(self) -> Any:
-        """The user's object, without what our games have added to an instance."""
-        if self._instance is None or not self._instance.has_sums:
-            return self._agent
-        original = self._instance.original().agent
-        return original if type(original) is type(self._agent) else self._agent
-
-    @property
     def remembers(self) -> bool:
         return self.is_copied or (self.needs_turns and not isinstance(self._agent, Speaker))
 
@@ -159,12 +131,17 @@ class UserAgent(Agent):
         return self.allowed_concurrency or self.declared_concurrency or 1
 
     @property
+    def overlaps(self) -> bool:
+        """Whether it, or the user, has asked for it to be shown many games at once."""
+        return max(self.allowed_concurrency or 1, self.declared_concurrency or 1) > 1
+
+    @property
     def source_id(self) -> int:
         """Agents that were made from one class or object have one id, and share `concurrency`."""
         return id(self._source)
 
     def restart(self, seed: int) -> None:
-        self._agent = self._original = None
+        self._agent = None
         self.reseed(seed)
 
     @property
@@ -191,16 +168,21 @@ class UserAgent(Agent):
 
     def _seed_generators(self, seed: int) -> None:
         for place, value in enumerate(self._generators(), 1):
-            if draws(value):
+            if isinstance(value, Agent) and draws(value):
+                value.reseed(seed + place)
+            elif draws(value):
                 seed_generator(value, seed + place)
 
     def _generators(self) -> list[Any]:
         """Its attributes, whose places journals go on by, and then the generators within them."""
         own = list(attributes(self._agent).values())
-        return own + [each for each in self._nested() if not any(each is value for value in own)]
+        nested = filter(draws, self.shared) if self.is_copied else ()
+        return own + [each for each in nested if not any(each is value for value in own)]
 
-    def _nested(self) -> list[Any]:
-        return self._original.generators if self._original else []
+    @property
+    def shared(self) -> Iterable[Any]:
+        """The parts of it that are not copied for each seat."""
+        return self.copier.shared.values()
 
     @property
     def slow(self) -> bool:
@@ -248,7 +230,6 @@ class UserAgent(Agent):
             return (yield from self._agent.dialogue(question))
         mask = question._seen[1] if self.needs_turns else question["action_mask"].tobytes()
         text = (yield Call(functools.partial(self._call, question, mask))).text or ""
-        self._has_moved()
         action = None if text.startswith(_ILLEGAL) else find_action(text)
         if action is not None and mask[action]:  # The reply may be from a damaged journal.
             return action
@@ -319,130 +300,6 @@ class UserAgent(Agent):
 
     def _naming_errors(self, what: str) -> contextlib.AbstractContextManager[None]:
         return naming_errors(f"agent {self.name} {what}", AgentError)
-
-
-class Player(UserAgent):
-    """A copy of a user's agent, which has one seat for one series. That ends with `leave`.
-
-    A player made from another is a copy of that one as it is now.
-    """
-
-    _original: Original
-
-    def __init__(self, agent: UserAgent) -> None:
-        vars(self).update(vars(agent))
-        self._saver: Saver | None = None
-        self._locals: Any = None  # The first copy watches the variables of its factory.
-        with self._naming_errors(_NO_COPY):
-            if isinstance(agent, Player):
-                self._agent = agent._as_original().copy()[0]
-                return
-            self._original = agent._take_original()
-            self._copies[0] += 1
-            if self._copies == [1]:
-                self._original.watch()
-                self._locals = Original(locals_of(self._source, agent.inner)).copy()[0]
-            # Copies whose calls overlap cannot share a generator, as they come in no fixed order.
-            self._draws_apart = bool(self._original.generators) and self.concurrency > 1
-            self._agent, self._twins = self._original.copy(own_generators=self._draws_apart)
-        # It has these in the place of the original's shared objects, by the ids of those.
-        self._shared = {key: self._twins[key] for key in self._original.shared}
-        self._start, self._is_new = self._original.agent, True  # It counts from `_start` on.
-        if self._draws_apart:
-            self._seed_generators(derive_seed(self._seed, *self._copies))
-
-    def reseed(self, seed: Seed) -> None:
-        Agent.reseed(self, seed)
-        self._seed_generators(int(self.random.integers(2**62)))
-
-    @property
-    def has_changed(self) -> bool:
-        """Whether it keeps something on `self`."""
-        return bool(differences(self._original.agent, self._agent, self._shared))
-
-    def stir(self, random: np.random.Generator) -> None:
-        """Seed the generators that it has for itself, if any, so that they need no saving."""
-        if self._draws_apart:
-            self._seed_generators(int(random.integers(2**62)))
-
-    def leave(self) -> None:
-        """Its series is over, or is given up. What it has counted goes to the user's instance."""
-        if self._instance is not None:
-            self._instance.add(
-                self._original.agent, self._start, self._agent, self._twins, self._shared
-            )
-        now = self._locals and locals_of(self._source, self._original.agent)
-        for name in differences(self._locals, now, {}) if now else ():
-            raise AgentError(
-                f"agent {self.name} changes {name}, a variable of its factory, which all its games "
-                "share. Keep what is about one game on self or in turn.memory, and the rest in the "
-                "class or the module"
-            )
-        if large := self._original.overwritten():
-            raise AgentError(
-                f"agent {self.name} writes into self.{large}, which is too large to be copied for "
-                "each game. If it is about one game, keep it in turn.memory; if all games are to "
-                "share it, keep it in the class or the module"
-            )
-
-    def prepare_to_save(self) -> Saver:
-        """Call it before the first move, since a saver must see the agent as it starts."""
-        if self._saver is None:
-            shared = enumerate(self._shared.values())
-            fixed = {f"{type(each).__name__} {number}": each for number, each in shared}
-            itself = {} if has_state_dict(self._agent) else {"self": self._agent}
-            self._saver = Saver(self._agent, fixed | itself)
-        return self._saver
-
-    def save(self, memory: Memory, series_memory: Memory) -> bytes:
-        """These memories, and the attributes that have changed. It is empty if all of those are."""
-        self._has_moved()
-        agent = self._agent
-        changes = differences(self._original.agent, agent, self._shared)
-        changes = {name: value for name, value in changes.items() if name not in unsaved(agent)}
-        if not (memory or series_memory or changes):
-            return b""
-        gone = [name for name, value in changes.items() if value is MISSING]
-        own = {name: value for name, value in changes.items() if value is not MISSING}
-        kept = agent if changes and has_state_dict(agent) else own
-        try:
-            return self.prepare_to_save().save(
-                {"turn.series_memory": series_memory, "self": kept, "turn.memory": memory}
-                | ({"deleted": gone} if gone else {})
-            )
-        except UnsavableError as error:
-            cause = re.sub(r"^self\['(\w+)'\]", r"self.\1", str(error))
-            raise UnsavableError(
-                f"agent {self.name} could not go on after a stop: {cause}"
-            ) from None
-
-    def load(self, data: bytes) -> tuple[Memory, Memory]:
-        """Give a player that has not moved what `save` gave. Returns the two memories."""
-        if not data:
-            return {}, {}
-        saved = self.prepare_to_save().load(data)
-        own = {} if saved["self"] is self._agent else saved["self"]
-        for name, value in (own | dict.fromkeys(saved.get("deleted", ()), MISSING)).items():
-            set_attribute(self._agent, name, value)
-        if self._instance is not None:  # What an earlier command counted is not counted again.
-            self._start, made = (now := self._as_original()).copy()
-            self._twins = {id(made[key]): each for key, each in now.copied.items() if key in made}
-        return saved["turn.memory"], saved["turn.series_memory"]
-
-    def _as_original(self) -> Original:
-        return Original(self._agent, self._shared.values(), whole=True)
-
-    def _nested(self) -> list[Any]:
-        return [self._shared.get(id(each), each) for each in self._original.generators]
-
-    def _has_moved(self) -> None:
-        if self._is_new:
-            self._is_new = False
-            for name in self._original.adopt(self._agent):
-                value = attributes(self._agent)[name]
-                self._shared[id(value)] = value
-                if self._instance is not None:
-                    set_attribute(self._instance.agent, name, value)
 
 
 class Answered(Agent):

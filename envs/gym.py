@@ -62,7 +62,8 @@ class SoloEnv(gymnasium.Env[Array, int]):
         **rules: Any,
     ) -> None:
         self.rules = Rules.of(game, players, **rules)
-        self._solo = Solo(seated(self.rules, 1, opponents, seat, trust_code), encoding)
+        games = seated(self.rules, 1, opponents, seat, trust_code, is_reset=True)
+        self._solo = Solo(games, encoding)
         self._renderer = Renderer(render_mode)
         self.lenient, self.render_mode = lenient, self._renderer.mode
         self.observation_space = self._solo.space

@@ -26,7 +26,12 @@ Options = dict[str, Any] | None
 
 
 def seated(
-    rules: Rules, games: object, opponents: Any, seat: int | None, trust_code: bool
+    rules: Rules,
+    games: object,
+    opponents: Any,
+    seat: int | None,
+    trust_code: bool,
+    is_reset: bool = False,
 ) -> Practice:
     """Seat a learner and its `opponents`: one agent, or a list clockwise from the learner."""
     specs = list(opponents) if isinstance(opponents, list | tuple) else [opponents]
@@ -40,6 +45,7 @@ def seated(
         np.tile(lineup, (checked_size(games, rules.players, copies=3), 1)),
         RANDOM_SEAT if seat is None else whole("seat", seat, 0, others),
         is_saved=False,
+        is_reset=is_reset,
     )
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ..agents.base import Agent
 from ..agents.loading import build_agent
-from ..agents.user import Player
+from ..agents.players import Player, seated
 from ..engine.cards import ACTION_NAMES
 from ..engine.game import Game
 from ..engine.position import Position
@@ -40,8 +40,13 @@ class _Minds(NamedTuple):
     memories: dict[int, Memory]
     series_memories: dict[int, Memory]
 
-    def copy(self) -> "_Minds":
-        players = {seat: player.seated() for seat, player in self.players.items()}
+    def copy(self) -> "_Minds | None":
+        """None if some agent cannot be copied. After an undo, it is shown the series again."""
+        players = {}
+        for seat, player in self.players.items():
+            if (twin := player.fork() if isinstance(player, Player) else player) is None:
+                return None
+            players[seat] = twin
         return _Minds(players, copied(self.memories), copied(self.series_memories))
 
 
@@ -152,7 +157,9 @@ class Series:
 
     def _player(self, seat: int) -> Agent:
         if seat not in self._players:
-            self._players[seat] = self._agent(seat).seated()
+            self._players[seat] = player = seated(self._agent(seat))
+            if isinstance(player, Player):
+                player.watch()
         return self._players[seat]
 
     def _make(self, move: str) -> None:
@@ -165,14 +172,16 @@ class Series:
 
     def _keep_minds(self, game: Game) -> None:
         now = _Minds(self._players, game._memories, game._series_memories)
-        self._minds[game.history] = now.copy()
+        if kept := now.copy():
+            self._minds[game.history] = kept
 
     def _recall_minds(self) -> bool:
         """Give the agents the minds that they had after these same moves, if those were kept."""
-        if kept := self._minds.get(self.game.history):
-            self._players, self.game._memories, self.game._series_memories = kept.copy()
+        kept = self._minds.get(self.game.history)
+        if minds := kept and kept.copy():
+            self._players, self.game._memories, self.game._series_memories = minds
             self._caught_up = True
-        return kept is not None
+        return minds is not None
 
     def _ask(self, game: Game, seat: int) -> int:
         action = self._player(seat).move(turn := game.turn())
@@ -186,7 +195,7 @@ class Series:
     def _note(self, seat: int, memory: Memory) -> None:
         player = self._player(seat)
         if seat not in self.remembering and (
-            memory or (isinstance(player, Player) and player.has_changed)
+            memory or (isinstance(player, Player) and player.changed())
         ):
             self.remembering.add(seat)
 

@@ -10,6 +10,7 @@ import typer
 
 from ..agents.base import Agent
 from ..agents.loading import build_agent
+from ..agents.players import seated
 from ..agents.search.agent import SearchAgent
 from ..engine.cards import ACTION_NAMES, SUIT_NAMES, SUIT_SIGNS, find_action
 from ..engine.game import Game
@@ -176,7 +177,7 @@ def step_through(
 ) -> None:
     """Wait for Enter after each move in a terminal; anywhere else, print the whole game."""
     agent = None if spec is None else build_agent(spec, record.rules, 0, trust_code)
-    players = [agent.seated() for _ in range(record.rules.players)] if agent else []
+    players = [seated(agent) for _ in range(record.rules.players)] if agent else []
     waiting = sys.stdin.isatty() and sys.stdout.isatty()
     for number, game in enumerate(record.replay()):
         position = game.position(seat)

@@ -38,6 +38,7 @@ from ..agents.identity import (
     without_source,
 )
 from ..agents.loading import build_agent
+from ..agents.players import Cast, plays_one_game
 from ..agents.specs import Spec
 from ..agents.user import UserAgent, move_by_move
 from ..engine.rules import Rules
@@ -58,6 +59,9 @@ from .scheduler import CallPolicy, MatchGroup, Scheduler
 
 _AHEAD = 16  # The most tasks for each worker whose results may wait in memory.
 _worker = threading.local()  # It holds the agents that a worker has built for its latest job.
+# For each journal, the instances of its latest job, each with how that job left it. One that is
+# passed again is the same agent to that journal, although it has played.
+_left: dict[Path, dict[int, tuple[Cast, object]]] = {}
 
 T = TypeVar("T")
 T_co = TypeVar("T_co", covariant=True)
@@ -180,6 +184,8 @@ class Job:
         self._journal: Journal | None = None
         self._known: dict[tuple[int, Rules], Entrant] = {}  # The keys are by `_key_of`.
         self._journal_numbers: dict[tuple[int, Rules], int] = {}
+        self._casts: dict[int, Cast] = {}  # by the id of the instance
+        self._earlier = _unchanged_since(self._journal_path) if self._journal_path else {}
         self._begun: Counter[str] = Counter()
         self._bar: Callable[[int, str], None] = lambda *_: None
         self._deals, self._scheduler = 0, Scheduler([])
@@ -192,12 +198,20 @@ class Job:
     def __exit__(self, *_: object) -> None:
         if self._journal is not None:
             self._journal.close()
+            if self._journal_path is not None:
+                casts = {key: (cast, cast.fingerprints()) for key, cast in self._casts.items()}
+                _left[self._journal_path.resolve()] = casts
             if self._journal_path is None:
                 discard(self._journal.path, only_if_empty=True)
 
     def enter(self, agent: Any, rules: Rules) -> Entrant:
         """Build an agent, given as a `Spec` or as anything that parses as one."""
-        return Entrant(self, Spec.parse(agent), rules)
+        entrant = Entrant(self, Spec.parse(agent), rules)
+        if (caller := move_by_move(entrant.agent)) and caller.is_copied and caller.is_instance:
+            if caller.source_id not in self._casts:
+                self._casts[caller.source_id] = self._earlier.get(caller.source_id) or Cast(caller)
+            caller.cast = self._casts[caller.source_id]
+        return entrant
 
     def identify(self, entrant: Entrant, name: str) -> str:
         """An entrant's identity. The calls of its trial games count towards `max_calls`."""
@@ -242,7 +256,7 @@ class Job:
         A task that is cut short gives the result of its first whole deals, ahead of the exception.
         """
         tasks, policy = iter(tasks), self._call_policy(entrants)
-        is_portable = not policy and all(each.spec.is_portable for each in entrants)
+        is_portable = not (policy or self._casts) and all(e.spec.is_portable for e in entrants)
         first = list(itertools.islice(tasks, self._workers if is_portable else 0))
         tasks = itertools.chain(first, tasks)
         played = self._in_workers(tasks, len(first)) if first[1:] else self._here(tasks, policy)
@@ -328,7 +342,8 @@ class Job:
                 self._enter_in_journal(self._journal, entrant, agent)
         spare = {agent.source_id: agent.concurrency - 1 for agent in callers.values()}
         patience = GRACE if self._journal is not None else 0
-        return CallPolicy(self._monitor, sum(spare.values()) + 1, self.budget, patience)
+        width = 1 if any(map(plays_one_game, callers.values())) else sum(spare.values()) + 1
+        return CallPolicy(self._monitor, width, self.budget, patience)
 
     def _pay_for_trial_games(self, agent: UserAgent, name: str) -> None:
         if self.budget.left < PROBE_CALLS:
@@ -378,6 +393,15 @@ class Job:
         if self._progress:
             calls = f"{self.budget.spent:,} calls" if self.budget.spent else ""
             self._bar(self._deals + self._scheduler.whole_deals, calls)
+
+
+def _unchanged_since(journal: Path) -> dict[int, Cast]:
+    """The casts of the instances that are still as the journal's latest job left them."""
+    left = _left.get(journal.resolve(), {})
+    casts = {key: cast for key, (cast, then) in left.items() if cast.fingerprints() == then}
+    for cast in casts.values():
+        cast.rewind()
+    return casts
 
 
 def _key_of(agent: UserAgent) -> tuple[int, Rules]:

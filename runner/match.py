@@ -13,13 +13,14 @@ import numpy as np
 
 from ..agents.base import Agent
 from ..agents.calls import Call, Dialogue, Dispatcher, Reply, Usage
+from ..agents.players import plays_one_game
 from ..agents.user import Answered, UserAgent, move_by_move
 from ..engine.cards import names
 from ..engine.deal import deal_shuffled
 from ..engine.moves import next_dealer
 from ..engine.record import Record
 from ..engine.rules import Rules
-from ..engine.state import OVER, Array
+from ..engine.state import OVER, Array, derive_seed
 from ..engine.turn import Memory
 from ..support.errors import AgentError, KozyriError
 from ..support.jit import jit
@@ -64,9 +65,9 @@ class Monitor(Protocol):
 class Match(Runner):
     """A series of games in each row. Every game is played out, or short ones would be favoured.
 
-    `run` plays all rows at once. A scheduler may instead `begin` them a few at a time, and call
-    `play_on` as replies come. If any agent is asked move by move, the others draw from a stream
-    for each game, so that the games are the same either way.
+    `run` plays all rows at once. A scheduler may instead `run_row` after row, or `begin` them a few
+    at a time and call `play_on` as replies come. If any agent is asked move by move, the others
+    draw from a stream for each game, so that the games are the same either way.
 
     Args:
         states: (rows,) undealt games, each with its own random stream.
@@ -97,6 +98,7 @@ class Match(Runner):
         self.lineups, self.deal_numbers = np.ascontiguousarray(lineups, np.int64), deal_numbers
         self.seated: list[int] = np.unique(self.lineups).tolist()
         self.makes_calls = any(move_by_move(agents[index]) for index in self.seated)
+        self.is_serial = any(plays_one_game(agents[index]) for index in self.seated)
         self.kept, self.done = len(states), np.zeros(len(states), np.bool_)
         self.failures: list[tuple[int, KozyriError]] = []
         self.monitors: dict[int, Monitor] = {}
@@ -116,6 +118,12 @@ class Match(Runner):
         with torch_threads(1), self._seeded():
             self._restart_agents()
             self._resume(self.rows[: self.kept])
+            self.play_on()
+
+    def run_row(self, row: int) -> None:
+        """Play one row to its end, after `share`."""
+        with seeded_globals(derive_seed(self.seeds.globals, row)):
+            self._resume(np.array([row]))
             self.play_on()
 
     def share(self, dispatcher: Dispatcher) -> None:
@@ -153,7 +161,7 @@ class Match(Runner):
     def give_up(self) -> None:
         """No more calls are under way, so the players of the rows that were cut off can leave."""
         for row in [*self._players]:
-            with contextlib.suppress(AgentError):
+            with contextlib.suppress(KozyriError):
                 self.dismiss(row)
 
     def first_open_deal(self) -> float:
@@ -186,7 +194,7 @@ class Match(Runner):
         self.memories(row)[seat], self._series_memories[row, seat] = memory, series_memory
 
     def agent_at(self, row: int, seat: int) -> Agent:
-        """Who has a seat. A user's agent that is asked move by move has a copy in each."""
+        """Who has a seat. A user's agent that is asked move by move has a player in each."""
         agent = self.agents[self.lineups[row, seat]]
         return self.player(caller, row, seat) if (caller := move_by_move(agent)) else agent
 
@@ -346,7 +354,7 @@ class Match(Runner):
         for row in rows[last].tolist() if self._players else ():
             try:
                 self.dismiss(row)
-            except AgentError as error:
+            except KozyriError as error:
                 self.failures.append((int(self.deal_numbers[0]), error))
                 self.cut(self.deal_numbers[0])
 

@@ -10,7 +10,8 @@ from pathlib import Path
 import numpy as np
 
 from ..agents.calls import Call, Reply
-from ..agents.user import Player, UserAgent, move_by_move
+from ..agents.players import Player
+from ..agents.user import UserAgent, move_by_move
 from ..support.delta import delta, patched
 from ..support.errors import KozyriError
 from ..support.migrations import OldMemories
@@ -55,12 +56,11 @@ class Budget:
 
 @dataclass
 class _Seat:
-    """What the journal knows of a seat's memories and of its agent's `self`."""
+    """What the journal knows of a seat's memories. Its `Player` has the rest."""
 
-    state: bytes = b""
     old: OldMemories = field(default_factory=OldMemories)
-    is_behind: bool = False  # If so, answers have come from the journal, and the agent lacks this.
-    is_of_this_game: bool = True
+    has_answered: bool = False
+    is_of_this_game: bool = False  # Whether its last answer is.
     missed: list[Call] = field(default_factory=list)  # Their effects were not kept.
 
 
@@ -68,7 +68,8 @@ class Replay:
     """The journal's part in one row of a match.
 
     An answer that the journal has is not asked for. Before the first that it lacks, the seat gets
-    back its memories, and its agent all that it kept on `self`.
+    back its memories, and its agent all that it kept on `self`. An instance brings some of that
+    from earlier rows, so its answers count only if it brings the same again.
 
     Args:
         agents: For each seat that is asked move by move, its agent's number in the journal.
@@ -87,12 +88,15 @@ class Replay:
         known, player = self._seats[seat], self._match.agent_at(self._row, seat)
         if not isinstance(player, Player):  # A language model keeps nothing.
             return
-        player.prepare_to_save()
-        if known.is_behind and ((answer := self._find(seat)) is None or _is_lost(answer)):
+        player.watch()
+        if not known.has_answered:
+            self._trail.update(player.begin_series())
+        if player.is_behind and ((answer := self._find(seat)) is None or _is_lost(answer)):
             with self._journal.using():
-                memory, series = player.load(known.state) if known.state else known.old.values()
-            self._match.remind(self._row, seat, memory if known.is_of_this_game else {}, series)
-            known.is_behind = False
+                loaded = player.load(player.journaled)
+                memory, series = loaded if player.journaled else known.old.values()
+            if known.has_answered:
+                self._match.remind(self._row, seat, memory if known.is_of_this_game else {}, series)
 
     def ask(self, seat: int, call: Call, make: Callable[[Call], Asking]) -> Asking:
         known = self._seats[seat]
@@ -106,12 +110,8 @@ class Replay:
         elif _is_lost(answer):
             known.missed.append(call)
         else:
-            with self._journal.using():
-                known.old.update(answer.memories)
-                if answer.state is not None:
-                    known.state = patched(known.state, answer.state)
-            known.is_behind, known.missed = True, []
-        known.is_of_this_game = True
+            self._pass_over(seat, answer)
+        known.has_answered = known.is_of_this_game = True
         self._trail.update(b"?")
         return answer.reply
 
@@ -130,12 +130,22 @@ class Replay:
     def _find(self, seat: int) -> Answer | None:
         return self._journal.find(self.agents[seat], self._question)
 
-    def _change(self, seat: int) -> bytes | None:
+    def _pass_over(self, seat: int, answer: Answer) -> None:
+        """Note what an answer changed, which the agent has not been asked for."""
         known, player = self._seats[seat], self._match.agent_at(self._row, seat)
-        if not isinstance(player, Player):
+        if isinstance(player, Player):
+            with self._journal.using():
+                known.old.update(answer.memories)
+                if answer.state is not None:
+                    player.journaled = patched(player.journaled, answer.state)
+            player.is_behind, known.missed = True, []
+
+    def _change(self, seat: int) -> bytes | None:
+        if not isinstance(player := self._match.agent_at(self._row, seat), Player):
             return None
-        before, known.state = known.state, player.save(*self._match.memories_of(self._row, seat))
-        return None if known.state == before else delta(before, known.state)
+        before, now = player.journaled, player.save(*self._match.memories_of(self._row, seat))
+        player.journaled = now
+        return None if now == before else delta(before, now)
 
 
 def _is_lost(answer: Answer) -> bool:

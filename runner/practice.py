@@ -3,12 +3,14 @@
 The trainer and the Gymnasium and SB3 adapters all stand on this.
 """
 
+import weakref
 from collections.abc import Sequence
 
 import numpy as np
 
 from ..agents.base import Agent
-from ..agents.user import Player, UserAgent, move_by_move
+from ..agents.players import Cast, Player
+from ..agents.user import UserAgent, move_by_move
 from ..engine.bits import count, has, lowest
 from ..engine.deal import deal_exact, redeal
 from ..engine.moves import legal_actions, reward
@@ -30,6 +32,8 @@ _MAX_EMPTY_DEALS = 1000
 # How far a game is: the learner is in it, its reward is settled, the game is over, and those who
 # listen have heard so. Each game is in the first stage whenever it waits for the learner.
 _OPEN, _SETTLED, _ENDED, _TOLD = range(4)
+# By the id of an instance, its cast in the environment that was made with it last.
+_latest: weakref.WeakValueDictionary[int, Cast] = weakref.WeakValueDictionary()
 
 # One row for each row of games. The `last_` fields describe the game that ended most recently.
 SEATING = np.dtype(
@@ -59,7 +63,8 @@ class Practice(Runner):
     move. If an opponent has `game_over`, the opponents play the game out before the next deal.
 
     With `tables`, one for each game, `rules` is the largest, and `lineups` may be wider than that.
-    `is_saved` says whether `save_opponents` may be called.
+    `is_saved` says whether `save_opponents` may be called. If not, an instance plays itself.
+    `is_reset` says that the caller resets each game that ends, and has no use for the next deal.
     """
 
     def __init__(
@@ -71,6 +76,7 @@ class Practice(Runner):
         skip_forced: bool = False,
         tables: Sequence[Rules] = (),
         is_saved: bool = True,
+        is_reset: bool = False,
     ) -> None:
         self.tables = list(tables) or [rules] * len(lineups)
         self.blanks = np.repeat(blank_state(rules), len(lineups))
@@ -92,6 +98,8 @@ class Practice(Runner):
         self._stages = np.full(len(lineups), _OPEN)
         self._tells = any(agent.hears_endings or move_by_move(agent) for agent in opponents)
         self._seated_at: dict[int, int] = {}  # The deal for which a row's players were seated.
+        has_instance = not is_saved and _cast_instances(opponents)
+        self._stops_at_the_end = is_reset and has_instance  # It must see no game that is dropped.
 
     @property
     def done(self) -> Array:
@@ -147,7 +155,7 @@ class Practice(Runner):
         if type(player := super().player(agent, row, seat)) is Player:
             player.stir(agent.random)
             if self._is_saved:
-                player.prepare_to_save()
+                player.watch()
         return player
 
     def dismiss(self, row: int) -> None:
@@ -238,6 +246,21 @@ class Practice(Runner):
                 f"with {table}, {_MAX_EMPTY_DEALS} games in a row ended before the learner "
                 "had a move to make; raise max_moves or choose another seat"
             )
+        if self._stops_at_the_end:
+            self.waiting_for[self.done & (self._stages == _OPEN)] = NOBODY
+
+
+def _cast_instances(opponents: Sequence[Agent]) -> bool:
+    """Take the instances among them from any other environment. Returns whether there are any."""
+    casts: dict[int, Cast] = {}
+    for agent in filter(None, map(move_by_move, opponents)):
+        if agent.is_copied and agent.is_instance:
+            if (key := agent.source_id) not in casts:
+                if earlier := _latest.get(key):
+                    earlier.give_back()
+                casts[key] = _latest[key] = Cast(agent)
+            agent.cast = casts[key]
+    return bool(casts)
 
 
 @jit

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..agents.base import Agent
-from ..agents.user import Player, UserAgent
+from ..agents.players import Player, seated
+from ..agents.user import UserAgent
 from ..engine.moves import faced_card, play
 from ..engine.observation import new_buffers, observe_movers
 from ..engine.position import Position, describe
@@ -29,6 +30,8 @@ class Runner(ABC):
 
     Moves are logged only for an agent that needs turns, or with `keep_moves`.
     """
+
+    is_serial = False  # If so, a row begins only when the one before it is over.
 
     def __init__(
         self, rules: Rules, agents: Sequence[Agent], states: Array, keep_moves: bool = False
@@ -88,10 +91,13 @@ class Runner(ABC):
         return self.memories(row).setdefault(~seat, {})
 
     def player(self, agent: UserAgent, row: int, seat: int) -> UserAgent:
-        """The copy of an agent that has this seat, until the row's players are dismissed."""
+        """Who has this seat for a user's agent, until the row's players are dismissed."""
         players = self._players.setdefault(row, {})
-        if seat not in players:
-            players[seat] = agent.seated()
+        if seat not in players and agent.cast:
+            taken = sum(each.cast is agent.cast for each in players.values())
+            players[seat] = agent.cast.player(agent, (0 if self.is_serial else row, taken))
+        elif seat not in players:
+            players[seat] = seated(agent)
         return players[seat]
 
     def dismiss(self, row: int) -> None:

@@ -29,7 +29,7 @@ class CallPolicy(NamedTuple):
 
 
 class Scheduler:
-    """A match that makes no calls is played whole. So is every match without `policy`."""
+    """A match is played row by row if it has an instance, or makes calls under `policy`."""
 
     def __init__(self, groups: Iterable[MatchGroup], policy: CallPolicy | None = None) -> None:
         self._groups, self._policy = iter(groups), policy
@@ -88,11 +88,13 @@ class Scheduler:
         match, row = self._unbegun.popleft()
         if row is None:
             match.run()
-        elif self._policy:
-            if row == 0:
-                match.share(self._dispatcher)
-            if row < match.kept:
-                match.begin(row, self._policy.monitor(match, row))
+            return True
+        if row == 0:
+            match.share(self._dispatcher)
+        if row < match.kept and self._policy:
+            match.begin(row, self._policy.monitor(match, row))
+        elif row < match.kept:
+            match.run_row(row)
         return True
 
     def _has_room(self) -> bool:
@@ -106,11 +108,10 @@ class Scheduler:
     def _deal_a_group(self) -> bool:
         if (group := next(self._groups, None)) is None:
             return False
-        games = [
-            (match, row)
-            for match in group
-            for row in (match.rows.tolist() if self._policy and match.makes_calls else [None])
-        ]
+        games: list[tuple[Match, int | None]] = []
+        for match in group:
+            is_by_rows = match.is_serial or (self._policy and match.makes_calls)
+            games += [(match, row) for row in (match.rows.tolist() if is_by_rows else [None])]
         self._open.append(group)
         # A journal tells the line-ups of one deal apart by this order, so it must never change.
         self._unbegun += sorted(games, key=lambda game: game[0].deal_numbers[game[1] or 0])

@@ -13,7 +13,8 @@ from typing import Any, NamedTuple, NoReturn
 import numpy as np
 
 from ..agents.base import Agent
-from ..agents.user import Player, UserAgent
+from ..agents.players import Player, seated
+from ..agents.user import UserAgent
 from ..engine.bits import count, lowest
 from ..engine.cards import ACTIONS
 from ..engine.deal import deal_exact
@@ -43,7 +44,9 @@ def readable_policy(agent: Agent, name: str) -> Policy:
     """The agent's own probabilities. One that has none must always make the same choice."""
     if agent.needs_turns and hasattr(agent, "network"):
         _refuse_the_past()
-    seated = agent.seated()
+    player = seated(agent)
+    if isinstance(player, Player):
+        player.watch()
 
     def policy(observations: Array, masks: Array, seat: int) -> Array:
         if (own := agent.probabilities(observations, masks)) is not None:
@@ -56,12 +59,12 @@ def readable_policy(agent: Agent, name: str) -> Policy:
             return own
         memories = _refuse_the_past, _refuse_the_past
         turns = _Snapshots(agent.rules, observations, masks, lambda _: (seat, b""), *memories)
-        first = seated._answer(turns)
-        if isinstance(agent, UserAgent) and isinstance(seated, Player) and seated.has_changed:
+        first = player._answer(turns)
+        if isinstance(agent, UserAgent) and isinstance(player, Player) and player.changed():
             # What it keeps may be a count or a cache. If so, fresh copies give the same answers.
-            second = agent.answer_by(lambda _: agent.seated(), turns)
+            second = agent.answer_by(lambda _: seated(agent), turns)
         else:
-            second = seated._answer(turns)
+            second = player._answer(turns)
         if (first != second).any():
             raise KozyriError(
                 f"the policy of {name} cannot be read: it chooses at random or by notes on "

@@ -7,6 +7,7 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -83,6 +84,21 @@ def _seed(seed: int) -> contextlib.ExitStack:
                 restore.callback(torch.cuda.set_rng_state_all, torch.cuda.get_rng_state_all())
                 torch.cuda.manual_seed_all(seed)
         return restore.pop_all()
+
+
+def is_generator(value: Any) -> bool:
+    """Whether it is a generator of Python's, NumPy's or torch's."""
+    torchs = getattr(sys.modules.get("torch"), "Generator", ())
+    return isinstance(value, (random.Random, np.random.RandomState, np.random.Generator, torchs))
+
+
+def seed_generator(generator: Any, seed: int) -> None:
+    if isinstance(generator, random.Random | np.random.RandomState):
+        generator.seed(seed % 2**32)
+    elif isinstance(generator, np.random.Generator):
+        generator.bit_generator.state = type(generator.bit_generator)(seed).state
+    else:
+        generator.manual_seed(seed % 2**63)
 
 
 @contextlib.contextmanager

@@ -6,6 +6,7 @@ import json
 import re
 import time
 
+from ...agents import players
 from ...engine.cards import ACTION_NAMES
 from ...engine.game import Game
 from ...engine.record import FORMAT, FORMAT_VERSION, Record
@@ -72,7 +73,7 @@ def opinion(offer: Offer, kept: KeptGame, asked: Json) -> Json:
     record, game = kept.record, _game_at(kept.record, asked)
     at = asked["at"]
     with offer.agent(asked.get("agent"), record.rules) as (offered, caveat):
-        agent = offered.seated()
+        agent = players.seated(offered)
         for number, earlier in zip(range(at + 1), record.replay(), strict=False):
             if number == at or (agent.remembers and earlier.mover == game.mover):
                 chances = dict(zip(ACTION_NAMES, agent.assess(earlier.turn())[0], strict=True))

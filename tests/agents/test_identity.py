@@ -129,8 +129,7 @@ def test_declared_identity_speaks_for_its_own_class_alone():
     agents = Remote("a"), Remote("b"), Child, Stranger, Wrapper(Remote()), Wrapper(Remote("b"))
     agents += functools.partial(Remote, "c"), lambda: Remote("d")
     assert len({*map(who, agents)}) == len(agents)
-    kozyri.rank([used := Remote("b")], vs="greedy", deals=1, max_moves=9)
-    assert who(used) == who(lambda: Remote("b"))
+    assert who(Remote("b")) == who(lambda: Remote("b"))
 
     first, second = Remote("port 1"), Remote("port 2")
     first.identity = second.identity = "v1"

@@ -1,6 +1,7 @@
 """An agent that keeps its game on `self` plays as one that keeps it in the turn's memory."""
 
 import collections
+import contextlib
 import copy
 import functools
 import pickle
@@ -8,6 +9,7 @@ import random
 import threading
 import zlib
 from pathlib import Path
+from typing import ClassVar
 
 import gymnasium
 import numpy as np
@@ -16,7 +18,8 @@ import torch
 from helpers import first_legal
 
 import kozyri
-from kozyri.agents.identity import identity_of, without_source
+from kozyri.agents.identity import identity_of
+from kozyri.runner.monitor import OutOfCalls
 
 TABLE = {"game": "kryt", "ranks": 4, "max_moves": 30}
 
@@ -78,47 +81,154 @@ class Wrapping:
         self.inner.weights[0] = 0
 
 
-FORMS = {
-    "class": lambda: OnSelf,
-    "instance": OnSelf,
-    "loaded": lambda: kozyri.load_agent(OnSelf(), players=3, **TABLE),
-    "factory": lambda: functools.partial(lambda game: OnSelf()),
-    "late": Late,
-    "slots": Slotted,
-    "wrapping": lambda: Wrapping,
-}
+class Forwarding:
+    identity = "notes"
+
+    def __init__(self):
+        self.inner = OnSelf()
+
+    def __getattr__(self, name):
+        return getattr(self.inner, name)
+
+
+def closing_over():
+    notes = []
+    members = {"identity": "notes", "move": lambda _, turn: pick(notes, turn)}
+    return type("Closed", (), members)()
+
+
+class Tidy(OnSelf):
+    """It is written for a loop over `Game`."""
+
+    def game_over(self, ending):
+        self.notes.clear()
+
+
+class Learner:
+    """Its moves depend on all the games that it has played."""
+
+    identity = "learner"
+
+    def __init__(self):
+        self.key, self.calls, self.rewards = "a secret", 0, []
+
+    def move(self, turn):
+        self.calls += 1
+        turn.memory["asked"] = turn.memory.get("asked", 0) + 1
+        return pick([self.calls, sum(self.rewards), turn.memory["asked"]], turn)
+
+    def game_over(self, ending):
+        self.rewards.append(ending.reward)
+
+
+class Reseeded(Learner):
+    identity = "reseeded"
+
+    def reseed(self, seed):
+        self.calls = seed % 100
 
 
 def rank(agent, **options):
     return kozyri.rank({"it": agent, "greedy": "greedy"}, **{"deals": 4, **TABLE, **options})
 
 
-@pytest.mark.parametrize("form", FORMS)
-def test_it_scores_the_same_in_any_form_in_several_seats_and_however_it_is_called(form):
-    options = {"players": 3, "series": 2, "keep_losses": 99}
-    expected, agent = rank(InMemory, **options), FORMS[form]()
-    for more in ({}, {"concurrency": 3}, {"journal": "j", "max_calls": 100}, {"journal": "j"}):
-        try:
-            found = rank(agent, **options, **more)
-        except kozyri.KozyriError as error:
-            assert "No deal is complete" in str(error)
-        else:
-            assert (found, found.lost_games) == (expected, expected.lost_games)
+def until_whole(agent, **options):
+    """The result of a job that is stopped again and again. `agent` gives the one for each go."""
+    while True:
+        with contextlib.suppress(OutOfCalls):
+            if not (found := rank(agent(), journal="j", **options)).interrupted:
+                return found
 
 
-def test_trial_games_know_it_by_the_same_moves_before_and_after_it_has_played():
-    class Unnamed(OnSelf):
-        identity = None
+@pytest.mark.parametrize("agent", [OnSelf, Late, Slotted, Wrapping, Forwarding, closing_over])
+def test_class_scores_the_same_in_several_seats_and_however_it_is_called(agent):
+    options = {"players": 3, "deals": 2, "series": 2, "keep_losses": 99}
+    expected = rank(InMemory, **options)
+    found = [rank(agent, **options), rank(agent, **options, concurrency=3)]
+    if agent is not closing_over:
+        found.append(until_whole(lambda: agent, **options, max_calls=100))
+    for each in found:
+        assert (each, each.lost_games) == (expected, expected.lost_games)
 
-    def who(agent):
-        return identity_of(kozyri.load_agent(agent, **TABLE))
 
-    before = who(agent := Unnamed())
-    rank(agent)
-    assert who(agent) == before
-    assert without_source(before) == without_source(
-        who(type("It", (InMemory,), {"identity": None}))
+@pytest.mark.parametrize("options", [{}, {"max_calls": 10**6}])
+def test_instance_that_clears_its_notes_scores_as_its_class_does(options):
+    expected = rank(InMemory, players=3)
+    assert rank(Tidy(), players=3, **options) == expected
+    (wrapper := Forwarding()).inner = Tidy()
+    assert rank(wrapper, players=3, **options) == expected
+    assert rank(kozyri.load_agent(Tidy(), players=3, **TABLE), players=3, **options) == expected
+
+
+def test_instance_plays_itself_as_in_a_loop_over_game():
+    class Watched(Learner):
+        def move(self, turn):
+            seen.append((len(self.rewards), len(turn.history)))
+            return super().move(turn)
+
+    seen = []
+    report = rank(learner := Watched())
+    assert (len(learner.rewards), learner.calls) == (8, report.usage["it"].calls)
+    assert seen == sorted(set(seen))
+
+
+def test_instance_in_a_file_plays_itself_in_spite_of_workers():
+    source = "class It:\n    calls = 0\n    def move(self, turn):\n        self.calls += 1\n"
+    Path("it.py").write_text(source + "        return turn.legal_moves[0]\nit = It()")
+    report = rank("it.py:it", deals=50, max_moves=4, workers=2)
+    assert kozyri.load_agent("it.py:it").inner.calls == report.usage["it"].calls
+
+
+def test_instance_whose_calls_overlap_plays_all_games_itself():
+    class Spy:
+        identity, concurrency = "spy", 3
+
+        def __init__(self):
+            self.calls = []
+
+        def move(self, turn):
+            self.calls.append(None)
+            return InMemory.move(self, turn)
+
+    spy = Spy()
+    report = until_whole(lambda: spy, players=3, deals=2, max_calls=100)
+    assert (report, len(spy.calls)) == (
+        rank(InMemory, players=3, deals=2),
+        report.usage["it"].calls,
     )
+
+
+def test_trial_games_leave_an_instance_as_it_is():
+    agent = type("Unnamed", (Learner,), {"identity": None})()
+    assert identity_of(kozyri.load_agent(agent, **TABLE)).startswith("moves:")
+    assert vars(agent) == vars(Learner())
+
+
+@pytest.mark.parametrize(("kind", "players"), [(Learner, 2), (Learner, 3), (Reseeded, 3)])
+@pytest.mark.parametrize("is_same_object", [False, True])
+def test_journal_keeps_what_an_instance_carries(kind, players, is_same_object, monkeypatch):
+    monkeypatch.setattr("kozyri.arena.plan._SLOW_CHUNK_GAMES", 2)
+    options, agents = {"players": players, "deals": 3, "max_moves": 12}, [kind()]
+    whole = rank(unbroken := kind(), **options)
+
+    def agent():
+        agents.append(agents[-1] if is_same_object else kind())
+        return agents[-1]
+
+    assert until_whole(agent, **options, max_calls=17) == whole
+    assert len(agents) - 1 == -(-whole.usage["it"].calls // 17)
+    assert vars(agents[-1]) == vars(unbroken)
+    assert rank(unasked := kind(), **options, journal="j", max_calls=1) == whole
+    assert kind is Reseeded or vars(unasked) == vars(kind())
+    assert b"a secret" not in Path("j").read_bytes()
+
+
+def test_instance_that_the_user_has_changed_is_new_to_the_journal():
+    first = rank(agent := Learner(), journal="j")
+    assert rank(agent, journal="j", max_calls=1) == first
+    agent.calls = 5
+    with pytest.raises(OutOfCalls):
+        rank(agent, journal="j", max_calls=1)
 
 
 def test_it_does_so_with_act_and_in_a_dataset():
@@ -136,71 +246,22 @@ def test_it_does_so_with_act_and_in_a_dataset():
             assert action == (legal := np.flatnonzero(mask))[asked % len(legal)]
 
 
-def test_instance_gets_the_counts_of_all_its_games_and_its_own_changes_are_seen():
-    class Spy:
-        def __init__(self, log):
-            self.calls, self.log, self.by_seat, self.place = 0, log, collections.Counter(), 0
-
-        def move(self, turn):
-            self.calls += 1
-            self.by_seat[turn.seat] += 1
-            return turn.legal_moves[self.place]
-
-        def game_over(self, ending):
-            self.log.append(self.calls)
-
-    spy = Spy(log := [])
-    first = rank(spy, players=3)
-    assert spy.calls == sum(log) == spy.by_seat.total() == first.usage["it"].calls
-    assert len(log) == 4 * 9
-    assert rank(spy, players=3) == first
-    assert log[36:] == log[:36]
-    spy.place = -1
-    assert rank(spy, players=3) != first
-
-
-def test_what_a_copy_points_at_is_never_added_into_what_it_pointed_at_before():
-    calm, bold = {"place": 0}, {"place": -1}
-
-    class Moody:
-        def __init__(self):
-            self.style, self.net, self.nets = (
-                calm,
-                (net := torch.nn.ReLU()),
-                [net, torch.nn.ReLU(1)],
-            )
-            self.log = self.alias = []
-
-        def move(self, turn):
-            self.style, self.net = bold, self.nets[1]
-            self.log.append(None)
-            return turn.legal_moves[self.style["place"]]
-
-    assert rank(moody := Moody()).usage["it"].calls == len(moody.log)
-    assert (calm, moody.nets[0].inplace, moody.alias) == ({"place": 0}, False, moody.log)
-
-
 def test_what_is_large_or_named_elsewhere_is_shared_and_built_once():
     built, seen, log = [], set(), []
 
     class Heavy:
-        model = None
-
         def __init__(self):
             built.append(None)
             self.net, self.weights = torch.nn.Linear(2, 2), np.ones(10**6)
             self.book, self.log = {n: [n] for n in range(10**4)}, log
 
         def move(self, turn):
-            if self.model is None:
-                built.append(None)
-                self.model = np.ones(10**6)
             seen.add((id(self.net), id(self.weights), id(self.book)))
             self.log.append(None)
             return turn.legal_moves[0]
 
     assert rank(Heavy, deals=20).usage["it"].calls == len(log)
-    assert (len(built), len(seen)) == (4, 1)
+    assert (len(built), len(seen)) == (2, 1)
 
 
 def test_own_generator_draws_anew_in_each_game_and_repeats_however_calls_overlap():
@@ -221,6 +282,8 @@ def test_own_generator_draws_anew_in_each_game_and_repeats_however_calls_overlap
 
 def test_what_cannot_be_kept_apart_is_refused():
     class Scribbler:
+        identity = "v1"
+
         def __init__(self, blank):
             self.sheet = blank(10**6)
 
@@ -228,20 +291,29 @@ def test_what_cannot_be_kept_apart_is_refused():
             self.sheet[len(turn.history)] = 1
             return turn.legal_moves[0]
 
-    class Opaque(random.Random):
-        move = InMemory.move
+    class Trained(InMemory):
+        identity = "v1"
 
-    def factory():
-        notes = []
-        return type("Closed", (), {"move": lambda _, turn: pick(notes, turn)})()
+        def __init__(self):
+            self.net = torch.nn.Linear(2, 2)
 
-    with pytest.raises(kozyri.AgentError, match="changes notes, a variable of its factory"):
-        rank(factory)
+        def game_over(self, ending):
+            self.net.bias.data += 1
+
     for blank in (np.zeros, torch.zeros, lambda size: [0] * size):
         with pytest.raises(kozyri.AgentError, match=r"writes into self\.sheet"):
-            rank(Scribbler(blank))
-    with pytest.raises(kozyri.AgentError, match="cannot be copied"):
-        kozyri.load_agent(Opaque())
+            rank(functools.partial(Scribbler, blank))
+    rank(Scribbler(np.zeros))
+    rank(Wrapping())
+    for agent, options, cause in [
+        (Scribbler(np.zeros), {"players": 3}, r"writes into self\.sheet"),
+        (Scribbler(np.zeros), {"journal": "j"}, r"writes into self\.sheet"),
+        (Wrapping(), {"players": 3}, "cannot be copied"),
+        (Trained(), {"journal": "k"}, "trains a torch module"),
+        (closing_over, {"journal": "l"}, "variables of its factory"),
+    ]:
+        with pytest.raises(kozyri.KozyriError, match=cause):
+            rank(agent, **options)
 
 
 def test_exact_exploit_refuses_notes_on_self_and_not_a_count():
@@ -267,6 +339,8 @@ def test_exact_exploit_refuses_notes_on_self_and_not_a_count():
 class Witness:
     """It fails unless it is asked for each of one seat's moves, and then hears that game's end."""
 
+    heard: ClassVar = []
+
     def __init__(self):
         self.asked, self.endings = [], []
 
@@ -276,13 +350,14 @@ class Witness:
         return turn.legal_moves[0]
 
     def check(self, seen):
-        assert not self.endings
         assert self.asked == [at for at, (seat, _) in enumerate(seen.history) if seat == seen.seat]
 
     def game_over(self, ending):
         self.check(ending)
         assert ending.position.outcome
+        self.asked = []
         self.endings.append(ending.reward)
+        self.heard.append(self)
 
 
 @pytest.mark.parametrize("players", [2, 4])
@@ -292,14 +367,30 @@ def test_opponents_in_environments_hear_each_game_once_though_the_learner_is_out
         lambda agent: gymnasium.make_vec("kozyri/Svoi-v0", 3, opponents=agent, **table),
         lambda agent: kozyri.sb3_env("svoi", num_envs=3, opponents=agent, seed=0, **table),
     ):
+        Witness.heard.clear()
         env = make(witness := Witness())
         env.reset(seed=0) if isinstance(env, gymnasium.vector.VectorEnv) else env.reset()
         episodes = sum(env.step(first_legal(env.action_masks()))[2].sum() for _ in range(60))
-        assert len(witness.endings) == episodes * (players - 1) > 5
+        assert len(Witness.heard) == episodes * (players - 1) > 5
+        assert len(witness.endings) == Witness.heard.count(witness) > 0
 
 
-def test_copy_of_an_environment_goes_on_as_the_environment_does():
-    env = gymnasium.make_vec("kozyri/Kryt-v0", 2, opponents=Late, ranks=4, max_moves=30)
+def test_instance_plays_itself_in_the_latest_environment_and_sees_no_game_that_is_dropped():
+    witness, table = Witness(), {"players": 2, "ranks": 3, "max_moves": 20}
+    envs = [gymnasium.make("kozyri/Svoi-v0", opponents=witness, **table) for _ in range(2)]
+    masks = [env.reset(seed=0)[1]["action_mask"] for env in envs]
+    episodes = [0, 0]
+    for step in range(200):
+        at = step % 2
+        _, _, done, _, info = envs[at].step(masks[at].argmax())
+        masks[at] = (envs[at].reset()[1] if done else info)["action_mask"]
+        episodes[at] += done
+    assert len(witness.endings) == episodes[1] > 5
+
+
+@pytest.mark.parametrize("agent", [Late, Learner()])
+def test_copy_of_an_environment_goes_on_as_the_environment_does(agent):
+    env = gymnasium.make_vec("kozyri/Kryt-v0", 2, opponents=agent, ranks=4, max_moves=30)
     env.reset(seed=0)
     env.step(first_legal(env.action_masks()))
     ends = []
@@ -343,7 +434,8 @@ def test_journal_keeps_objects_and_what_has_two_names():
     assert rank(Writer, series=2, journal="j", max_calls=whole.usage["it"].calls - 20) == whole
 
 
-def test_journal_grows_with_the_length_of_a_series_and_not_with_its_square():
+@pytest.mark.parametrize("is_instance", [False, True])
+def test_journal_grows_with_the_number_of_games_and_not_with_its_square(is_instance):
     class Hoarder:
         identity = "notes"
 
@@ -357,5 +449,6 @@ def test_journal_grows_with_the_length_of_a_series_and_not_with_its_square():
             return turn.legal_moves[0]
 
     for games in (4, 16):
-        rank(Hoarder, deals=games, series=games, journal=f"{games}")
+        agent, series = (Hoarder(), 1) if is_instance else (Hoarder, games)
+        rank(agent, deals=games, series=series, journal=f"{games}")
     assert Path("16").stat().st_size < 4 * Path("4").stat().st_size

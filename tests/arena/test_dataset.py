@@ -29,7 +29,7 @@ class Noting:
 
 def test_rows_are_what_the_agents_saw_and_did(monkeypatch):
     monkeypatch.setattr("kozyri.arena.dataset._ROWS", 50)  # so that games span row groups
-    agents = {"mine": Noting(), "greedy": "greedy"}
+    agents = {"mine": Noting(), "greedy": "greedy", "counter": "counter"}
     result = kozyri.collect(agents, "svoi", 3, games=20, out="d.parquet", seed=4, ranks=4)
     rows = pandas.read_parquet(result)
     assert len(rows) == result.moves
@@ -86,7 +86,7 @@ def test_file_is_valid_after_a_signal_or_a_crash(crashes):
             return super().move(turn)
 
     def run():
-        return kozyri.collect(Stopping(), games=1000, out="d.parquet", max_moves=20)
+        return kozyri.collect(Stopping, games=1000, out="d.parquet", max_moves=20)
 
     if crashes:
         with pytest.raises(kozyri.AgentError, match="The first 32 games are in"):
@@ -98,8 +98,7 @@ def test_file_is_valid_after_a_signal_or_a_crash(crashes):
 
 
 class Failing(Noting):
-    def __init__(self, calls):
-        self.seen, Failing.left = [], calls
+    left = 0
 
     def move(self, turn):
         Failing.left -= 1
@@ -114,7 +113,8 @@ def games_in(file):
 def test_part_replaces_only_a_smaller_part():
     def fail(calls, place):
         with pytest.raises(kozyri.AgentError, match=f"games are in {place}"):
-            kozyri.collect(Failing(calls), games=100, out="d.parquet", max_moves=4)
+            Failing.left = calls
+            kozyri.collect(Failing, games=100, out="d.parquet", max_moves=4)
         return games_in(place)
 
     assert fail(70, "d.parquet") == 16
