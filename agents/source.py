@@ -35,9 +35,15 @@ def digest(*parts: str) -> str:
 
 
 class Source:
-    """The `digest` of a class's or an object's code and values, and the `files` of that code.
+    """What a class or an object of the user's consists of.
 
-    With `only_values`, classes count by their names, and a library's objects also by their text.
+    Args:
+        only_values: Classes count by their names, and a library's objects also by their text.
+
+    Attributes:
+        digest: Of its code and its values.
+        code: A digest of its code alone. A notebook keeps no source of its values, so they count.
+        files: The path and text of each file of that code, with the parts of it that count.
     """
 
     def __init__(self, root: Any, only_values: bool = False) -> None:
@@ -47,9 +53,12 @@ class Source:
         values = self._walk(only_values)
         code = {form for forms in self.files.values() for form in forms if not only_values}
         self.digest = digest(values, *sorted(code))
+        in_notebook = any(file == NOTEBOOK for file, _ in self.files)
+        self.code = self.digest if in_notebook else digest(*sorted(code | self._functions))
 
     def _walk(self, only_values: bool) -> str:
-        self.files: dict[tuple[Path, bytes], set[str]] = {}  # with the code that counts in each
+        self.files: dict[tuple[Path, bytes], set[str]] = {}
+        self._functions: set[str] = set()
         waiting, places, words = [self._root], dict[int, int](), list[str]()
         for place, value in enumerate(waiting):
             if isinstance(value, Number | str | bytes | range | Path | Enum | None):
@@ -103,6 +112,7 @@ class Source:
         # The text cannot stand for a lambda, nor for code that was loaded before an edit.
         is_in_text = _compiled_in(text, code.co_qualname) == [_compiled(code)]
         form = code.co_name if is_in_text and code.co_name != "<lambda>" else _compiled(code)
+        self._functions.add(form)
         return [form, function.__defaults__, function.__kwdefaults__, *self._items(values, "")]
 
     def _items(self, held: Mapping[str, Any], dot: str) -> list[Any]:

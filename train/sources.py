@@ -19,6 +19,7 @@ from ..support.files import write_atomically
 from ..support.imports import import_object, package_root, take_latest
 from ..support.migrations import NO_COPY
 from ..support.randomness import seeded_globals
+from ..support.warning import warn
 from .config.algorithms import BUILT_IN
 from .config.parents import parent_file
 from .config.schema import PAST, SELF, Config
@@ -34,25 +35,32 @@ _ADVICE = (
 
 
 class Sources(NamedTuple):
-    """A digest of each thing that a config names, and the path and text of the user's files."""
+    """What a config names.
+
+    Attributes:
+        digests: Of each thing, by what it is for.
+        code: For the user's classes among those, digests that leave out the values that they read.
+        files: The path and text of the user's files.
+    """
 
     digests: dict[str, str]
+    code: dict[str, str]
     files: list[tuple[Path, bytes]]
 
     @classmethod
     def of_classes(cls, config: Config) -> Self:
         """The algorithm and the network, where they are the user's. This imports them."""
-        found = cls({}, [])
+        found = cls({}, {}, [])
         for what, spec in _classes(config).items():
             with contextlib.suppress(KozyriError):  # Training says why it cannot be imported.
-                source = Source(import_object(spec, what))
-                found.digests[f"the code of the {what}"] = source.digest
+                source, name = Source(import_object(spec, what)), f"the code of the {what}"
+                found.digests[name], found.code[name] = source.digest, source.code
                 found.files.extend(source.files)
         return found
 
     def with_agents(self, config: Config, trust_code: bool) -> "Sources":
         """These, with `start_from` and the opponents. Training says why one cannot be read."""
-        found = Sources(self.digests.copy(), self.files.copy())
+        found = Sources(self.digests.copy(), self.code.copy(), self.files.copy())
         unreadable = contextlib.suppress(KozyriError, OSError)
         if start := config.start_from:
             with unreadable:
@@ -73,7 +81,7 @@ class Sources(NamedTuple):
         if declared_identity(agent) or hasattr(agent, "network"):
             self.digests[name] = identity_of(agent)
         elif sources:
-            self.digests[name] = sources[0].digest
+            self.digests[name], self.code[name] = sources[0].digest, sources[0].code
 
     def changes(self, run: Path) -> list[str]:
         """What is known to be other than when the run last trained."""
@@ -104,11 +112,12 @@ class Sources(NamedTuple):
         A run that goes on with anything else than it began with notes both, and the moment.
         """
         about, sources = read_about(run), recorded_sources(run)
+        if moves >= total_moves:
+            return about
+        about["code"] = self.code
         if not moves:
             about.pop("removed_methods", None)
             return {**about, "sources": self.digests, "copy": self._copy_to(run / _COPY)}
-        if moves >= total_moves:
-            return about
         changes = [name for name in self._unlike(sources) if name != _START]
         for name in changes:
             sources[name] += f", and from move {moves} {self.digests[name]}"
@@ -136,8 +145,8 @@ class Sources(NamedTuple):
         return {name: b"\n# %%\n".join(parts) for name, parts in texts.items()}
 
 
-def recorded_sources(run: Path) -> dict[str, str]:
-    found = read_about(run).get("sources")
+def recorded_sources(run: Path, key: str = "sources") -> dict[str, str]:
+    found = read_about(run).get(key)
     return {name: str(own) for name, own in found.items()} if isinstance(found, dict) else {}
 
 
@@ -150,20 +159,29 @@ def sources_of_run(
     accept_edits: bool,
     classes: Sources | None,
 ) -> Sources:
-    """What a run is about to train with. It is refused if it has trained with anything else."""
+    """What a run is about to train with. It is refused if it has trained with other code."""
     if accept_edits:  # A notebook means its mended class, and not the one that it handed in.
         for spec in _classes(config).values():
             take_latest(spec)
     with ranks.together():
         if not ranks.leads:
-            return Sources({}, [])
+            return Sources({}, {}, [])
         sources = (classes or Sources.of_classes(config)).with_agents(config, trust_code)
         if resume and not accept_edits and (run / RUN_FILE).exists() and Run(run).moves:
-            changes = [name for name in sources.changes(run) if name != _START]
-            if changes:
-                cause = sources.describe(changes, run)
-                raise KozyriError(f"cannot resume {run}: {cause}. {_ADVICE}")
+            _check_resume(run, sources)
     return sources
+
+
+def _check_resume(run: Path, sources: Sources) -> None:
+    """The same code may go on with other values, as when its caller has turned a switch."""
+    changes = [name for name in sources.changes(run) if name != _START]
+    same_code = dict(sources.code.items() & recorded_sources(run, "code").items())
+    if edits := [name for name in changes if name not in same_code]:
+        raise KozyriError(f"cannot resume {run}: {sources.describe(edits, run)}. {_ADVICE}")
+    if changes:
+        warn(
+            f"{run} goes on as a setting of its own, since {' and '.join(changes)} reads new values"
+        )
 
 
 def check_outputs_unchanged(run: Path, network: Network, moves: int) -> None:

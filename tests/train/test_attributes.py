@@ -178,7 +178,7 @@ def test_state_that_cannot_be_saved_stops_the_run_when_it_appears_and_loses_noth
         kozyri.fit(TINY, "run", algorithm=Later, checkpoint_every="1M")
     assert kozyri.Run("run").moves > 1500
     Later.unsaved = ["numbers"]
-    resumed = kozyri.fit("run", resume=True, accept_edits=True)
+    resumed = kozyri.fit("run", resume=True)
     assert np.array_equal(weights_of(resumed), weights_of(kozyri.fit(TINY)))
 
 

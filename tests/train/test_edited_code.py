@@ -76,12 +76,14 @@ def test_edit_of_an_opponent_is_refused_too():
         fit(0, resume=True, **keys)
 
 
-def test_value_from_outside_the_source_is_refused_too(monkeypatch):
-    fit(0)
+def test_value_from_outside_the_source_makes_another_setting(monkeypatch):
+    fit(0, total_moves=60), fit(1)
     monkeypatch.setenv("SCALE", "2")
     forget_files()
-    with pytest.raises(kozyri.KozyriError, match="algorithm changed in its values"):
-        fit(0, resume=True, total_moves=60)
+    with pytest.warns(UserWarning, match="setting of its own"):
+        fit(1, resume=True, total_moves=60)
+    fit(2, total_moves=60)
+    assert seeds() == [1, 1, 1]
 
 
 def test_seeds_are_not_trained_on_both_sides_of_an_edit(cli):

@@ -44,6 +44,7 @@ class Fragile(kozyri.Ppo):
         ("callback", SystemExit(3), SystemExit),
     ],
 )
+@pytest.mark.filterwarnings("ignore:.*setting of its own")
 def test_error_saves_the_last_good_state(where, error, raised, monkeypatch):
     whole = kozyri.fit(CONFIG, algorithm=Fragile)
     with monkeypatch.context() as patch, pytest.raises(raised, match=r"last good state.*--resume"):
@@ -55,7 +56,7 @@ def test_error_saves_the_last_good_state(where, error, raised, monkeypatch):
             CONFIG, "run", algorithm=Fragile, callback=lambda row: strike("callback", row["moves"])
         )
     assert 1000 < int(kozyri.Run("run").checkpoints[-1].stem) < 3000
-    resumed = kozyri.fit("run", resume=True, accept_edits=True)
+    resumed = kozyri.fit("run", resume=True)
     assert np.array_equal(weights_of(resumed), weights_of(whole))
     assert resumed.metrics().index.equals(whole.metrics().index)
 
