@@ -34,7 +34,7 @@ class Answer(NamedTuple):
 
     Attributes:
         state: A delta from the seat's state after its last answer, or None if that is unchanged.
-        memories: An answer from format 1 has these instead: see `migrations.OldMemories`.
+        memories: An answer from format 1 has these instead: see `OldMemories`.
     """
 
     reply: Reply

@@ -14,7 +14,7 @@ from ..agents.players import Player
 from ..agents.user import UserAgent, move_by_move
 from ..support.delta import delta, patched
 from ..support.errors import KozyriError
-from ..support.migrations import OldMemories
+from ..support.migrations.memories import OldMemories
 from .journal import Answer, Journal
 from .match import Match
 from .transcript import Transcript

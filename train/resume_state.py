@@ -15,7 +15,9 @@ from ..engine.state import Array, is_playable, other_rule
 from ..nn.network import Network
 from ..support.errors import KozyriError
 from ..support.files import write_atomically
-from ..support.migrations import latest, migrate, old_opponents, restore_old_learner
+from ..support.migrations import latest, migrate
+from ..support.migrations.memories import old_opponents
+from ..support.migrations.states import restore_old_learner
 from ..support.saver import Saver, UnsavableError
 from ..support.tensors import Tensors, pack_tensors, read_tensors, under, within
 from .config.resolve import load_config, migrated

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple, Self
 
-from ..support.migrations import NO_COPY, UNKNOWN
+from ..support.migrations.runs import NO_COPY, UNKNOWN
 from .config.schema import Config
 from .run import Run, read_about
 from .sources import recorded_sources

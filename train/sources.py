@@ -17,7 +17,7 @@ from ..nn.network import Network, fits
 from ..support.errors import KozyriError
 from ..support.files import write_atomically
 from ..support.imports import import_object, package_root, take_latest
-from ..support.migrations import NO_COPY
+from ..support.migrations.runs import NO_COPY
 from ..support.randomness import seeded_globals
 from ..support.warning import warn
 from .config.algorithms import BUILT_IN

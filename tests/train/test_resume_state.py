@@ -9,7 +9,8 @@ from helpers import DATA, TINY
 
 import kozyri
 from kozyri.engine.state import is_playable
-from kozyri.support.migrations import _ROWS, old_opponents
+from kozyri.support.migrations.memories import old_opponents
+from kozyri.support.migrations.states import _ROWS
 from kozyri.train.resume_state import load_state
 
 

@@ -1,19 +1,10 @@
-"""Old data. Only this module knows what earlier releases stored.
+"""Old resume states. The data is the header, with the `tensors` and whether they are `intact`."""
 
-A loader calls `migrate` once on what it has read, and from then on sees today's format. To change
-a format, add a step to `MIGRATIONS` at the end of this file, and a sample to `tests/data`. A step
-changes its data in place. It spells out the names that it needs and imports none, because today's
-names may change while old files do not.
-"""
-
-import base64
-import collections
 import contextlib
 import copy
 import functools
 import json
 import re
-import sqlite3
 import sys
 import warnings
 from collections.abc import Callable, Mapping
@@ -23,214 +14,11 @@ from typing import Any
 import numpy as np
 from numpy.lib.format import descr_to_dtype
 
-from .arguments import as_integer
-from .errors import KozyriError, brief
-from .files import read_text
+from ..errors import KozyriError
+from .runs import saved_config
 
 Json = dict[str, Any]
 Node = list[Any]  # a value in a learner's state of version 3, as `_OldLearner` describes it
-
-
-def latest(kind: str) -> int:
-    """The version in which this release writes a format."""
-    return len(MIGRATIONS[kind]) + 1
-
-
-def migrate(kind: str, version: object, data: Any, path: Path | str) -> None:
-    """Bring `data` from `version` to the latest, in place, or refuse a version that is unknown."""
-    number = as_integer(version)
-    if number is None or number < 1:
-        found = "missing" if version is None else brief(version)
-        raise KozyriError(
-            f'{path}: the "version" of a {kind} is a number such as {latest(kind)}, with no '
-            f"quotes, and here it is {found}"
-        )
-    if number > latest(kind):
-        raise KozyriError(
-            f"{path} is a {kind} of format version {brief(version)}, and this release reads up to "
-            f"version {latest(kind)}; a later release of kozyri may read it"
-        )
-    try:
-        for old in range(number, latest(kind)):
-            MIGRATIONS[kind][old](data, Path(path))
-    except KozyriError:
-        raise
-    except (LookupError, TypeError, ValueError, AttributeError, RecursionError) as error:
-        raise KozyriError(f"{path} is damaged: {type(error).__name__}: {error}") from None
-
-
-def _only_added_fields(data: Any, path: Path) -> None:
-    """The next version has more fields, and each is optional."""
-
-
-# Configs. The data is the parsed YAML, with its keys in lower case.
-
-_ALWAYS_SAVED = {"game", "players", "rules", "algorithm", "seed", "start_from", "pool", "device"}
-_BOUNDS = {
-    "keep_checkpoints": (2, 10**15),
-    "threads": (1, 1024),
-    "epochs": (1, 100),
-    "minibatch": (2, 10**15),
-    "snapshots": (1, 1000),
-    "points": (1, 10_000),
-    "deals": (1, 10**6),
-}
-_REMOVED_KEYS = "overlap", "choose_by", "critic_optimizer"
-_OLD_CLASS = re.compile(r"kozyri\.train\.learners(?:\.\w+)?:(\w+)")
-_NEW_MODULES = {"Ppo": "ppo", "Dmc": "dmc", "Kickstart": "kickstart", "Maskable": "maskable_ppo"}
-
-
-def _clamp_counts(config: Json, path: Path) -> None:
-    """The first release did not enforce these bounds, so its runs may have saved any count."""
-    if not config.keys() >= _ALWAYS_SAVED:
-        return
-    for section in (config, *(value for value in config.values() if isinstance(value, dict))):
-        for key in _BOUNDS.keys() & section.keys():
-            value, (low, high) = section[key], _BOUNDS[key]
-            if type(value) is int and value > 0 and not low <= value <= high:
-                section[key] = min(max(value, low), high)
-                _tell(path, f"{key}={value} is out of bounds, and is read as {section[key]}")
-
-
-def _keep_one_method(config: Json, path: Path) -> None:
-    """Drop the keys that chose between methods, and follow algorithms and opponents by name."""
-    if isinstance(ppo := config.get("ppo"), dict):
-        for key, value, method in _removed_methods(ppo):
-            _tell(path, f"ppo.{key} is no longer a key; it trains as {method} did, not {value}")
-        for key in _REMOVED_KEYS:
-            ppo.pop(key, None)
-    old = _OLD_CLASS.fullmatch(str(config.get("algorithm")))
-    if old and old[1] in _NEW_MODULES:
-        config["algorithm"] = f"kozyri.train.{_NEW_MODULES[old[1]]}:{old[1]}"
-    if config.keys() >= _ALWAYS_SAVED and "opponents" in (pool := config["pool"] or {}):
-        pool["opponents"] = {_unshadowed(spec): share for spec, share in pool["opponents"].items()}
-
-
-def _unshadowed(spec: str) -> str:
-    """An opponent with a built-in name used to mean a user's run or module, if there was one."""
-    if spec.lower() == "search" and Path(spec, "checkpoints").is_dir():
-        return f"./{spec}"
-    found = re.fullmatch(r"(search|champion|level|ismcts|llm):([^\W\d][\w.]*)", spec)
-    return f"{found[1]}.py:{found[2]}" if found and Path(f"{found[1]}.py").is_file() else spec
-
-
-def _removed_methods(ppo: Json) -> list[tuple[str, Any, Any]]:
-    """Each removed key that names another method than the kept one, its value, and the kept one."""
-    kept = zip(_REMOVED_KEYS, (0, "gradient", ppo.get("optimizer") or "muon"), strict=True)
-    had_effect = {"choose_by": ppo.get("learn_from") != 1}
-    had_effect["critic_optimizer"] = ppo.get("critic_sees_cards") is not False
-    return [
-        (key, ppo[key], method)
-        for key, method in kept
-        if ppo.get(key) is not None
-        and had_effect.get(key, True)
-        and str(ppo[key]).lower() != str(method).lower()
-    ]
-
-
-def _tell(path: Path, message: str) -> None:
-    """Warn of a file that its author can mend. A run folder is read too often for that."""
-    if not (path.parent / "run.json").exists():
-        warnings.warn(f"{path}: {message}", stacklevel=2)
-
-
-def _saved_config(run: Path) -> Json:
-    from .yaml_text import MAX_BYTES, parse_yaml
-
-    file = run / "config.yaml"
-    return dict(parse_yaml(read_text(file, MAX_BYTES), str(file)) or {})
-
-
-# Run folders. The data has the content of run.json as `about`, and the logged rows as `metrics`.
-
-NO_COPY = "(no copy)"  # It follows the digest of a source that an earlier release did not copy.
-UNKNOWN = "unknown"  # It stands for a digest that was not noted, and is equal to none.
-_FIXED_AGENT = re.compile(
-    r"self|past|random|greedy|counter|solver|ismcts(:\d.*)?|(level|champion):\d+", re.IGNORECASE
-)
-
-
-def _note_methods_and_add_up_time(run: Json, path: Path) -> None:
-    """Note the run's removed methods, and that it has no copy of the user's code.
-
-    The first release also logged the clock of the process, which began again at each resume.
-    """
-    if path.with_name("config.yaml").exists():
-        config, about = _saved_config(path.parent), run["about"]
-        is_ppo = config.get("algorithm") not in ("sb3", "dmc") and config.get("ppo")
-        # Before there was a key for it, Adam trained the critic.
-        ppo = {"critic_optimizer": "adam", **config["ppo"]} if is_ppo else {}
-        about["removed_methods"] = [f"ppo.{key}={value}" for key, value, _ in _removed_methods(ppo)]
-        about["sources"] = _known_sources(config, about.get("sources", {}))
-    earlier = previous = 0.0
-    for row in run["metrics"]:
-        if (clock := row.get("process/cpu_seconds")) is not None:
-            earlier += previous if clock < previous else 0
-            row["process/cpu_seconds"], previous = earlier + clock, clock
-
-
-def _known_sources(config: Json, recorded: Json) -> Json:
-    """Release 0.4 noted digests of code, but they missed edits. Earlier ones noted nothing."""
-    known = {}
-    for old_name, digest in recorded.items():
-        name = re.sub(r"^the code of (?=the opponent)| \(Python .*\)$", "", old_name)
-        is_exact = name == old_name and not re.match("declared:(?!llm:|level:)|unrep", str(digest))
-        known[name] = digest if is_exact else f"{digest} {NO_COPY}"
-    networks = [("network", v.get("network", "")) for v in config.values() if isinstance(v, dict)]
-    names = []
-    for what, spec in [("algorithm", config.get("algorithm", "")), *networks]:
-        if spec.startswith("kozyri."):
-            known.pop(f"the code of the {what}", None)
-        elif ":" in spec:
-            names.append(f"the code of the {what}")
-    if (start := config.get("start_from")) and not _FIXED_AGENT.fullmatch(start):
-        names.append("the weights of start_from")
-    for spec, share in ((config.get("pool") or {}).get("opponents") or {}).items():
-        if share and not _FIXED_AGENT.fullmatch(_unshadowed(spec)):
-            names.append(f"the opponent {_unshadowed(spec)}")
-    return dict.fromkeys(names, f"{UNKNOWN} {NO_COPY}") | known
-
-
-# Checkpoints, web series and leagues. The data is the header, the JSON and the open database.
-
-
-def _name_the_network(header: Json, path: Path) -> None:
-    """The first release had one kind of network."""
-    old = {"activation": "relu", "critic": True, **header["architecture"]}
-    encoding, critic = old.pop("encoding"), old.pop("critic")
-    args = {**old, "traits": encoding == "cards"}
-    header["architecture"] = {
-        "encoding": encoding,
-        "network": "mlp",
-        "args": args,
-        "critic": critic,
-    }
-
-
-def _list_the_games(series: Json, path: Path) -> None:
-    """Version 1 kept the last game, and only the results of those before it."""
-    series["games"] = [{"record": series.pop("record"), "date": path.stat().st_mtime}]
-    series["forgotten"] = series.pop("results")
-
-
-def _add_notes_and_round(league: sqlite3.Connection, path: Path) -> None:
-    """Release 0.3 lacked these tables. Its members' identities are unknown until they next play."""
-    league.executescript("""
-        BEGIN;
-        CREATE TABLE IF NOT EXISTS notes (
-            id INTEGER PRIMARY KEY, identity TEXT, failed INTEGER NOT NULL,
-            illegal_moves INTEGER NOT NULL
-        );
-        CREATE TABLE IF NOT EXISTS round (
-            host INTEGER, deal INTEGER, deals INTEGER NOT NULL, lineup TEXT NOT NULL
-        );
-        INSERT OR IGNORE INTO notes SELECT id, NULL, 0, 0 FROM agents;
-        PRAGMA user_version = 2;
-        COMMIT;
-    """)
-
-
-# Resume states. The data is the header, with the `tensors` and whether they are `intact`.
 
 
 def _row_type(fields: str) -> np.dtype[np.void]:
@@ -264,7 +52,7 @@ _OLD_CLASSES = {  # A user's class of one of these names has a prime.
 }
 
 
-def _name_fields_and_moments(state: Json, path: Path) -> None:
+def name_fields_and_moments(state: Json, path: Path) -> None:
     """Version 1 stored games as raw rows and moments by position, with no checksum or config."""
     tensors = state["tensors"]
     finite = all(tensor.isfinite().all() for tensor in tensors.values())
@@ -293,7 +81,7 @@ def _name_fields_and_moments(state: Json, path: Path) -> None:
             tensors |= {f"optimizer/{new[name]}/{key}": value for key, value in found.items()}
 
     # The folder's config may have been edited, so the tensors say what they can.
-    state["config"] = config = _saved_config(path.parent)
+    state["config"] = config = saved_config(path.parent)
     options = {"hidden": [len(model[name]) for name in hidden]}
     if "action_net.bias" in model:
         config["sb3"] = config.get("sb3", {}) | options
@@ -305,7 +93,7 @@ def _name_fields_and_moments(state: Json, path: Path) -> None:
         config["ppo"] = config.get("ppo", {}) | options | ppo
 
 
-def _split_the_model(state: Json, path: Path) -> None:
+def split_the_model(state: Json, path: Path) -> None:
     """Version 2 held one model for all ranks. Its parts become attributes of each rank's learner.
 
     It does not record the order of a network's weights, so the moments stay by name.
@@ -331,7 +119,7 @@ def _split_the_model(state: Json, path: Path) -> None:
     tensors |= {f"{rank}/layout": _as_tensor(layout) for rank in ranks}
 
 
-def _move_the_critic(state: Json, path: Path) -> None:
+def move_the_critic(state: Json, path: Path) -> None:
     """The critic's matrices follow the option `optimizer`. `restore_old_learner` does the rest.
 
     Adam's first moment is the same running mean as Muon's momentum, so Muon goes on from it.
@@ -571,118 +359,3 @@ def _as_tensor(data: Any) -> Any:
     import torch  # Loading a checkpoint or a record must not wait for it.
 
     return torch.frombuffer(bytearray(json.dumps(data).encode()), dtype=torch.uint8)
-
-
-# Agents' memories, as resume states up to version 3 and journals of version 1 have them.
-
-_CONTAINERS: dict[str, Any] = {kind.__name__: kind for kind in (list, tuple, set, frozenset)}
-_FACTORIES: dict[str, Any] = {**_CONTAINERS, "int": int, "float": float, "dict": dict}
-_MAPPINGS: dict[str, Any] = {"dict": dict, "Counter": collections.Counter}
-
-
-def _old_plain(data: Any) -> Any:
-    """A memory from its JSON. Lists, sets, dicts and arrays are numbered, to be met again."""
-    numbered: list[Any] = []
-
-    def read(data: Any) -> Any:
-        if not isinstance(data, list):
-            return data
-        kind, *parts = data
-        if kind == "same":
-            return numbered[parts[0]]
-        if kind in ("tuple", "frozenset"):
-            return _CONTAINERS[kind](map(read, parts))
-        if kind == "array":
-            flat = np.frombuffer(base64.b64decode(parts[2]), parts[0])
-            if parts[1] is None:
-                return flat[0]
-            numbered.append(flat.reshape(parts[1]).copy())
-            return numbered[-1]
-        value: Any
-        if kind == "defaultdict":
-            value, parts = collections.defaultdict(_FACTORIES[parts[0]]), parts[1][1:]
-        else:
-            value = {**_CONTAINERS, **_MAPPINGS}[kind]()
-        numbered.append(value)  # before its items, which may hold it
-        items = [*map(read, parts)]
-        if isinstance(value, dict):
-            value.update(dict(items))
-        else:
-            (value.extend if kind == "list" else value.update)(items)
-        return value
-
-    return read(data)
-
-
-def old_opponents(saved: Json) -> tuple[dict[tuple[int, int], Any], list[int]]:
-    """Both memories by game and seat, and the games whose memories were not kept."""
-    held = {}
-    for row, data in saved.items():
-        memories = _old_plain(data) or {}  # A seat's memory of the series is under ~seat.
-        for seat in {max(key, ~key) for key in memories}:
-            held[int(row), seat] = memories.get(seat, {}), memories.get(~seat, {})
-    if lost := [int(row) for row, data in saved.items() if data is None]:
-        warnings.warn(
-            f"an earlier release could not save an opponent's turn.memory, so {len(lost)} games "
-            "that were under way are dealt again",
-            stacklevel=2,
-        )
-    return held, lost
-
-
-# Journals. The data is the open database.
-
-
-def _add_state(db: sqlite3.Connection, path: Path) -> None:
-    """Answers keep their whole memories, since no row says which came before it."""
-    db.executescript(
-        "BEGIN; ALTER TABLE answers ADD COLUMN state BLOB; PRAGMA user_version = 2; COMMIT"
-    )
-
-
-class OldMemories:
-    """A seat's memories of the game and of the series, as the answers of format 1 tell them.
-
-    Each is JSON, empty text if it is blank, or None if it has not changed.
-    """
-
-    def __init__(self) -> None:
-        self._texts = ["", ""]
-
-    @staticmethod
-    def are_lost(texts: tuple[str | None, ...]) -> bool:
-        """Whether they were more than plain data, so that only the calls can build them again."""
-        return "null" in texts
-
-    def update(self, texts: tuple[str | None, ...]) -> None:
-        pairs = zip(self._texts, texts, strict=True)
-        self._texts = [old if new is None else new for old, new in pairs]
-
-    def next_game(self) -> None:
-        self._texts[0] = ""
-
-    def values(self) -> tuple[Any, Any]:
-        memory, series = (dict(_old_plain(json.loads(t))) if t else {} for t in self._texts)
-        return memory, series
-
-
-# For each format, the step that leads from each old version to the next.
-MIGRATIONS: dict[str, dict[int, Callable[[Any, Path], None]]] = {
-    "config": {1: _clamp_counts, 2: _only_added_fields, 3: _keep_one_method},
-    "run folder": {1: _note_methods_and_add_up_time},
-    "checkpoint": {
-        1: _name_the_network,
-        2: _only_added_fields,
-        3: _only_added_fields,
-        4: _only_added_fields,
-    },
-    "resume state": {
-        1: _name_fields_and_moments,
-        2: _split_the_model,
-        3: _move_the_critic,
-    },
-    "web series": {1: _list_the_games},
-    "league": {1: _add_notes_and_round},
-    "journal": {1: _add_state},
-    "game record": {},
-}
