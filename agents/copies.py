@@ -164,9 +164,16 @@ def _harmless(kind: type) -> type:
 
 
 def _is_a_service(kind: Any) -> bool:
-    """Whether it is a model, or a thing whose copy would close, load or connect something."""
+    """Whether it is a model, or a thing whose copy would close, load or connect something.
+
+    A user's own module may keep a hidden state, so only its weights and torch's layers are shared.
+    """
     is_torchs = any(base.__module__.startswith(_TORCHS) for base in kind.__mro__)
-    if is_torchs or hasattr(kind, "__del__") or issubclass(kind, Speaker | Copier):
+    if (
+        (is_torchs and not is_own(kind))
+        or hasattr(kind, "__del__")
+        or issubclass(kind, Speaker | Copier)
+    ):
         return True
     is_data = is_own(kind) or kind.__module__.startswith("kozyri.") or hasattr(kind, "__array__")
     rebuilds = inspect.isfunction(getattr(kind, "__setstate__", None))

@@ -162,7 +162,9 @@ class Player(UserAgent):
         """A fingerprint of an instance's torch modules."""
         is_kept = self.cast is not None and not self.overlaps
         models = [each for each in self._fixed if hasattr(type(each), "named_parameters")]
-        return fingerprint([[*each.parameters()] for each in models]) if is_kept else None
+        weights = [each for each in self._fixed if hasattr(type(each), "requires_grad")]
+        weights += (weight for model in models for weight in model.parameters())
+        return fingerprint(weights) if is_kept else None
 
     @property
     def _is_everywhere(self) -> bool:

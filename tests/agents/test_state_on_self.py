@@ -97,6 +97,22 @@ def closing_over():
     return type("Closed", (), members)()
 
 
+class Recurrent(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.layer, self.notes = torch.nn.Linear(2, 2), []
+
+
+class InModule:
+    identity = "notes"
+
+    def __init__(self):
+        self.module = Recurrent()
+
+    def move(self, turn):
+        return pick(self.module.notes, turn)
+
+
 class Tidy(OnSelf):
     """It is written for a loop over `Game`."""
 
@@ -140,7 +156,9 @@ def until_whole(agent, **options):
                 return found
 
 
-@pytest.mark.parametrize("agent", [OnSelf, Late, Slotted, Wrapping, Forwarding, closing_over])
+@pytest.mark.parametrize(
+    "agent", [OnSelf, Late, Slotted, Wrapping, Forwarding, InModule, closing_over]
+)
 def test_class_scores_the_same_in_several_seats_and_however_it_is_called(agent):
     options = {"players": 3, "deals": 2, "series": 2, "keep_losses": 99}
     expected = rank(InMemory, **options)
