@@ -6,7 +6,7 @@ import gc
 import inspect
 from collections import deque
 from collections.abc import Iterable, Iterator, Sized
-from types import MethodType, SimpleNamespace
+from types import MethodType, ModuleType, SimpleNamespace
 from typing import Any
 
 from ..support.fingerprint import fingerprint, first_items, objects_in
@@ -118,7 +118,8 @@ class Copier:
             return False
         if id(value) in self.shared or id(value) in self._outside:
             return True
-        return draws(value) or _is_a_service(type(value))
+        # An object of the user's may keep a game, even if it is a torch module.
+        return draws(value) or (not self._is_plain(type(value)) and _is_a_service(type(value)))
 
     def _ties_copies(self, code: Any) -> bool:
         """Whether a function, which `deepcopy` leaves as it is, holds some of the agent's state."""
@@ -164,16 +165,9 @@ def _harmless(kind: type) -> type:
 
 
 def _is_a_service(kind: Any) -> bool:
-    """Whether it is a model, or a thing whose copy would close, load or connect something.
-
-    A user's own module may keep a hidden state, so only its weights and torch's layers are shared.
-    """
+    """Whether it is a model, or a thing whose copy would close, load or connect something."""
     is_torchs = any(base.__module__.startswith(_TORCHS) for base in kind.__mro__)
-    if (
-        (is_torchs and not is_own(kind))
-        or hasattr(kind, "__del__")
-        or issubclass(kind, Speaker | Copier)
-    ):
+    if is_torchs or hasattr(kind, "__del__") or issubclass(kind, Speaker | Copier | ModuleType):
         return True
     is_data = is_own(kind) or kind.__module__.startswith("kozyri.") or hasattr(kind, "__array__")
     rebuilds = inspect.isfunction(getattr(kind, "__setstate__", None))

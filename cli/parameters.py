@@ -63,7 +63,7 @@ def _job_options(
         Path | None, Option(help="Keep agents' answers in this file for good, and go on from them.")
     ] = None,
     concurrency: Annotated[
-        int | None, count("How many of an agent's calls may run at once. The result is the same.")
+        int | None, count("How many of an agent's calls may run at once.")
     ] = None,
     max_calls: Annotated[int | None, count("Stop, with status 3, after this many calls.")] = None,
     transcripts: Annotated[

@@ -59,8 +59,8 @@ from .scheduler import CallPolicy, MatchGroup, Scheduler
 
 _AHEAD = 16  # The most tasks for each worker whose results may wait in memory.
 _worker = threading.local()  # It holds the agents that a worker has built for its latest job.
-# For each journal, the instances of its latest job, each with how that job left it. One that is
-# passed again is the same agent to that journal, although it has played.
+# For each journal or league, the instances of its latest job, each with how that job left it. One
+# that is passed again is the same agent there, although it has played.
 _left: dict[Path, dict[int, tuple[Cast, object]]] = {}
 
 T = TypeVar("T")
@@ -163,6 +163,7 @@ class Job:
         concurrency: int | None = None,
         max_calls: int | None = None,
         transcripts: PathLike | None = None,
+        league: Path | None = None,
     ) -> None:
         self._workers, self._progress = as_count("workers", workers, 1, 1024), progress
         self.trust_code = trust_code
@@ -185,7 +186,8 @@ class Job:
         self._known: dict[tuple[int, Rules], Entrant] = {}  # The keys are by `_key_of`.
         self._journal_numbers: dict[tuple[int, Rules], int] = {}
         self._casts: dict[int, Cast] = {}  # by the id of the instance
-        self._earlier = _unchanged_since(self._journal_path) if self._journal_path else {}
+        self._store = self._journal_path or league
+        self._earlier = _unchanged_since(self._store) if self._store else {}
         self._begun: Counter[str] = Counter()
         self._bar: Callable[[int, str], None] = lambda *_: None
         self._deals, self._scheduler = 0, Scheduler([])
@@ -196,11 +198,11 @@ class Job:
         return self
 
     def __exit__(self, *_: object) -> None:
+        if self._store is not None:
+            casts = {key: (cast, cast.fingerprints()) for key, cast in self._casts.items()}
+            _left[self._store.resolve()] = casts
         if self._journal is not None:
             self._journal.close()
-            if self._journal_path is not None:
-                casts = {key: (cast, cast.fingerprints()) for key, cast in self._casts.items()}
-                _left[self._journal_path.resolve()] = casts
             if self._journal_path is None:
                 discard(self._journal.path, only_if_empty=True)
 
@@ -395,9 +397,9 @@ class Job:
             self._bar(self._deals + self._scheduler.whole_deals, calls)
 
 
-def _unchanged_since(journal: Path) -> dict[int, Cast]:
-    """The casts of the instances that are still as the journal's latest job left them."""
-    left = _left.get(journal.resolve(), {})
+def _unchanged_since(store: Path) -> dict[int, Cast]:
+    """The casts of the instances that are still as the last job on a store left them."""
+    left = _left.get(store.resolve(), {})
     casts = {key: cast for key, (cast, then) in left.items() if cast.fingerprints() == then}
     for cast in casts.values():
         cast.rewind()

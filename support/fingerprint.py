@@ -42,7 +42,7 @@ def objects_in(value: Any, is_left_out: Callable[[Any], bool], limit: int) -> li
         grow(32)  # An object takes about so many bytes in memory beyond those of its pickle.
         if type(each) in _ATOMS:
             return None
-        if isinstance(each, type | types.ModuleType | enum.Enum):
+        if isinstance(each, type | enum.Enum):
             return 0
         found[id(each)] = each
         return 0 if _is_code(each) or is_left_out(each) else None

@@ -68,7 +68,15 @@ def league(
     asked = None if deals is None else as_count("deals", deals, 1, MAX_DEALS)
     leaving = [] if remove is None else [*map(name_of, listed(remove))]
     job = Job(
-        workers, progress, trust_code, on_illegal, journal, concurrency, max_calls, transcripts
+        workers,
+        progress,
+        trust_code,
+        on_illegal,
+        journal,
+        concurrency,
+        max_calls,
+        transcripts,
+        path,
     )
     forget_files()  # A user's file may load weights at its top, and those may have changed.
 

@@ -26,7 +26,7 @@ from ..results import (
     usage_tables,
 )
 from ..statistics import Z
-from . import ratings
+from . import pairing, ratings
 from .members import Roster
 from .rounds import Activity
 from .store import Outcomes
@@ -75,7 +75,8 @@ class Leaderboard(Report):
         anchor: The member whose rating is 0.
         deals: How many each member hosts.
         games_played: By this call, as is `usage`.
-        interrupted: Whether games are still missing. With `out_of_calls`, `max_calls` stopped it.
+        interrupted: Whether this call was cut short. With `out_of_calls`, `max_calls` stopped it.
+        lacks_games: Whether some member has not yet hosted all its deals.
     """
 
     kind: ClassVar[str] = "league"
@@ -95,6 +96,7 @@ class Leaderboard(Report):
     interrupted: bool
     out_of_calls: bool
     usage: dict[str, Usage]
+    lacks_games: bool
 
     @classmethod
     def of(
@@ -157,7 +159,12 @@ class Leaderboard(Report):
             interrupted,
             job.refusal is not None,
             {name: used for name, used in activity.usage.items() if any(used)},
+            size > 1 and bool(pairing.hosted(results, size).min() < deals),
         )
+
+    @property
+    def _is_part(self) -> bool:
+        return self.interrupted or self.lacks_games
 
     def to_dataframe(self) -> "pandas.DataFrame":
         """One row for each agent, best first."""

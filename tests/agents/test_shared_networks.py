@@ -32,8 +32,9 @@ kozyri.save_network(Net(368, 2), "net.safetensors", "kryt")
 
 @pytest.fixture
 def new_process(monkeypatch):
-    """Forgets all that was imported from the test's folder."""
-    path, folder = sys.path.copy(), str(Path.cwd())
+    """Forgets all that was imported from the folder of any test."""
+    folder = str(Path.cwd().parent)
+    path = [entry for entry in sys.path if not entry.startswith(folder)]
     monkeypatch.setattr(sys, "path", path.copy())
 
     def forget():
@@ -41,9 +42,11 @@ def new_process(monkeypatch):
         for spec in [spec for spec in handed_in if spec.endswith(":Net")]:
             del handed_in[spec]
         for name, module in sys.modules.copy().items():
-            if name == "lab" or str(vars(module).get("__file__")).startswith(folder):
+            file = str(vars(module).get("__file__"))
+            if name == "lab" or (file.startswith(folder) and not name.startswith("_kozyri")):
                 del sys.modules[name]
 
+    forget()
     yield forget
     forget()
 

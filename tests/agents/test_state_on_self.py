@@ -102,12 +102,15 @@ class Recurrent(torch.nn.Module):
         super().__init__()
         self.layer, self.notes = torch.nn.Linear(2, 2), []
 
+    def __del__(self):
+        self.notes.clear()
+
 
 class InModule:
     identity = "notes"
 
     def __init__(self):
-        self.module = Recurrent()
+        self.module, self.library = Recurrent(), np
 
     def move(self, turn):
         return pick(self.module.notes, turn)
@@ -249,6 +252,13 @@ def test_instance_that_the_user_has_changed_is_new_to_the_journal():
         rank(agent, journal="j", max_calls=1)
 
 
+def test_instance_that_has_played_keeps_its_place_in_a_league():
+    agents = [Learner(), InModule()]
+    first, again = (kozyri.league("l", agents, deals=2, **TABLE) for _ in range(2))
+    assert agents[0].rewards and first.games_played
+    assert (len(again.ranking), again.games_played) == (2, 0)
+
+
 def test_it_does_so_with_act_and_in_a_dataset():
     class Counting:
         asked = 0
@@ -323,6 +333,7 @@ def test_what_cannot_be_kept_apart_is_refused():
             rank(functools.partial(Scribbler, blank))
     rank(Scribbler(np.zeros))
     rank(Wrapping())
+    rank(InModule(), players=3)
     for agent, options, cause in [
         (Scribbler(np.zeros), {"players": 3}, r"writes into self\.sheet"),
         (Scribbler(np.zeros), {"journal": "j"}, r"writes into self\.sheet"),

@@ -164,6 +164,7 @@ def test_paid_league_stops_in_time_and_asks_nothing_twice():
     part = league("l", journal="j", max_calls=calls // 2, concurrency=4)
     assert (part.interrupted, part.out_of_calls, Counted.calls) == (True, True, calls // 2)
     assert 0 < part.games_played < whole.games_played
+    assert kozyri.league("l").to_dict()["incomplete"] and "incomplete" not in whole.to_dict()
     assert (league("l", journal="j").ranking, Counted.calls) == (whole.ranking, calls)
 
 
