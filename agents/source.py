@@ -71,15 +71,14 @@ class Source:
         return digest(*words)
 
     def _parts(self, value: Any, only_values: bool) -> list[Any]:
-        kind = type(value)
+        kind: Any = type(value)
         if isinstance(value, type | ModuleType) and not self._is_users(value):
             return [value.__name__]
         if isinstance(value, type):
             return [value.__name__] if only_values else self._class(value)
         if isinstance(value, FunctionType) and self._is_users(value):
             return self._function(value)
-        slots = inspect.getmembers_static(kind, inspect.ismemberdescriptor)
-        held = {name: getattr(value, name, None) for name, _ in slots}
+        held = {name: getattr(value, name, None) for name in _slots(kind)}
         held.update(getattr(value, "__dict__", {}))
         is_record = kind is SimpleNamespace or dataclasses.is_dataclass(kind)
         parts = [kind, *_contents(value)]
@@ -95,7 +94,10 @@ class Source:
     def _class(self, kind: type) -> list[Any]:
         if file := file_of(kind):
             self._note(file, file.read_bytes(), kind.__qualname__)
-        return [kind.__name__, kind.__bases__, *self._items(vars(kind), ".")]
+        # After `self.rate *= 0.99`, the class still has the number that it began with.
+        numbers = [(name, v) for name, v in vars(kind).items() if isinstance(v, Number)]
+        first = [(name, v) for name, v in numbers if f"self.{name}" in self._changed]
+        return [kind.__name__, kind.__bases__, *self._items(vars(kind), "."), *first]
 
     def _function(self, function: FunctionType) -> list[Any]:
         code, outer = function.__code__, function.__globals__
@@ -164,6 +166,11 @@ def _contents(value: Any) -> list[Any]:
         return [getattr(value, name, None) for name in _WRAPPED]
     identity = getattr(value, "identity", None) if isinstance(value, Agent | Speaker) else None
     return [value.inner] if isinstance(value, UserAgent) else [identity, weights_among([value])]
+
+
+@functools.lru_cache(256)
+def _slots(kind: Any) -> list[str]:
+    return [name for name, _ in inspect.getmembers_static(kind, inspect.ismemberdescriptor)]
 
 
 def _compiled(code: CodeType) -> str:

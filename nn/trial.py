@@ -105,9 +105,9 @@ def check_unaltered(network: Network) -> None:
             raise KozyriError("it gives other outputs when it is built again from its weights")
     except KozyriError as error:
         raise KozyriError(
-            "setup has changed self.network, so its checkpoints would not play as it does: "
-            f"{str(error).rstrip('.')}. Make the change in a module of your own, and name that "
-            "in the option network. To compile the network, call self.network.compile()"
+            "the network has been changed, so its checkpoints would not play as it does: "
+            f"{str(error).rstrip('.')}. Make new layers in a module of your own, and keep a "
+            "number that changes in a buffer. To compile the network, call self.network.compile()"
         ) from None
 
 

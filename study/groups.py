@@ -11,6 +11,7 @@ from ..train.config.resolve import CONFIG_FILE
 from ..train.config.schema import Config
 from ..train.run import RUN_FILE, Run
 from ..train.setting import Setting
+from ..train.sources import LATER, edits, recorded_sources
 
 MAX_RUNS = 300
 _DEPTH = 3  # of folders, below one that is named
@@ -85,11 +86,18 @@ def find_groups(places: Any) -> tuple[Groups, list[str]]:
 def _check_one_code(name: str, runs: list[FinishedRun]) -> None:
     """A user who names a group knows if its configs differ, but cannot see that its code does."""
     for a, b in itertools.combinations(runs, 2):
-        if not a.setting.keys_unlike(b.setting) and a.setting.known_differences(b.setting):
+        unlike = a.setting.known_differences(b.setting)
+        if not a.setting.keys_unlike(b.setting) and edits(unlike, _code_of(a), _code_of(b)):
             raise KozyriError(
                 f"the group {name} has {a.folder} and {b.folder}, which have one config, but "
                 f"{a.setting.why_not(b.setting)}. Put them in two groups"
             )
+
+
+def _code_of(run: FinishedRun) -> dict[str, str]:
+    """The digests of the code that it has had from its start."""
+    code = recorded_sources(run.folder.path, "code")
+    return {name: own for name, own in code.items() if LATER not in run.setting.sources[name]}
 
 
 def differences(groups: Groups) -> dict[str, dict[str, Any]]:

@@ -175,6 +175,9 @@ class _Writer:
             return {"number": write("", np.array(value))}
         if kind is bytes:
             return {"bytes": value.hex()}
+        if kind is bytearray:
+            self._met[id(value)] = len(self._met), value
+            return {"bytearray": value.hex()}
         if kind is weakref.ref:  # Torch's recurrent layers have them.
             return {"weak": write("()", value())}
         if isinstance(value, tuple | frozenset) and (name := self._name_of(kind)):
@@ -257,6 +260,9 @@ class _Reader:
                 return self.read(array)[()]
             case {"bytes": digits}:
                 return bytes.fromhex(digits)
+            case {"bytearray": digits}:
+                self._met.append(bytearray.fromhex(digits))
+                return self._met[-1]
             case {"weak": target}:
                 return weakref.ref(set() if target is None else self.read(target))
             case {"method": name} if inspect.isfunction(getattr(type(self._saver.root), name)):

@@ -49,16 +49,22 @@ def imported(tree: ast.Module) -> Iterator[tuple[int, str]]:
 
 
 def changed(tree: ast.Module) -> Iterator[str]:
-    """The names and `.attributes` that functions change, apart from setting up `self`."""
+    """The names and `.attributes` that functions change, apart from setting up `self`.
+
+    One that is changed as in `self.count += 1` is also given as `self.count`.
+    """
     for function in ast.walk(tree):
         if isinstance(function, ast.FunctionDef | ast.AsyncFunctionDef):
+            own = {argument.arg for argument in function.args.args[:1]} - {"cls"} | {"self"}
             for node in ast.walk(function):
                 yield from node.names if isinstance(node, ast.Global | ast.Nonlocal) else ()
                 target = _target(node.target if isinstance(node, ast.AugAssign) else node)
                 holder, dot, name = target.rpartition(".")
                 is_setting = function.name == "__init__" or isinstance(node, ast.Attribute)
-                if not (is_setting and holder == "self"):
+                if not (is_setting and holder in own):
                     yield dot + name
+                if isinstance(node, ast.AugAssign) and holder in own:
+                    yield f"self.{name}"
 
 
 def nested(code: CodeType) -> list[CodeType]:

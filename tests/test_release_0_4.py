@@ -190,6 +190,12 @@ def test_journal_is_not_given_to_a_subclass():
         kozyri.rank(["child.py:Child"], **JOURNAL)
 
 
+def test_run_that_holds_an_environment_goes_on():
+    copy("env"), copy("playing.py")
+    seen = kozyri.fit("env", resume=True).metrics()["ppo/seen"].round(2).tolist()
+    assert seen[:6] == [21.95, 20.45, 24.73, 23.45, 27.98, 26.98]
+
+
 def test_web_series_goes_on():
     copy("web")
     command = [*COMMAND, "web", "mine.py:Remembering", "--no-browser", "--port", "0"]

@@ -132,11 +132,18 @@ def train(
     accept_edits: bool = False,
     classes: Sources | None = None,
 ) -> Run:
-    """Train a resolved config in a folder. Under `torchrun`, every rank calls this."""
+    """Train a resolved config in a folder. Under `torchrun`, every rank calls this.
+
+    A sweep gives the source of its `classes`. Its next run must find their globals as this one did,
+    so they are put back.
+    """
     ranks = join_ranks()
     with torch_threads(config.threads), contextlib.ExitStack() as held:
         sources = sources_of_run(path, config, ranks, resume, trust_code, accept_edits, classes)
         trainer = prepare(config, ranks, path if resume else None, trust_code)
+        if classes is not None:
+            for each in (trainer.learner_state, *trainer.opponent_states.values()):
+                held.callback(each.put_back, trainer.device)
         state: Tensors = {}
         log = None
         with ranks.together():

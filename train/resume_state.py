@@ -13,6 +13,7 @@ from torch import Tensor
 from ..engine.cards import ACTIONS
 from ..engine.state import Array, is_playable, other_rule
 from ..nn.network import Network
+from ..nn.trial import check_unaltered
 from ..support.errors import KozyriError
 from ..support.files import write_atomically
 from ..support.migrations import latest, migrate
@@ -115,6 +116,7 @@ def rehearse(trainer: Trainer) -> None:
     """Train on one batch and take it back, so that a class's mistakes show before a run begins."""
     before = capture(trainer)
     trainer.train_batch(0)
+    check_unaltered(trainer.policy().uncompiled())
     after = capture(trainer)
     with trainer.naming_errors("could not be resumed", "setup"):
         restore(trainer, after)

@@ -26,6 +26,7 @@ from .config.schema import PAST, SELF, Config
 from .distributed import Distributed
 from .run import RUN_FILE, Run, read_about
 
+LATER = ", and from move"  # In a run's digest, it comes before what the run went on with.
 _START = "the weights of start_from"
 _COPY = "source"
 _ADVICE = (
@@ -120,7 +121,7 @@ class Sources(NamedTuple):
             return {**about, "sources": self.digests, "copy": self._copy_to(run / _COPY)}
         changes = [name for name in self._unlike(sources) if name != _START]
         for name in changes:
-            sources[name] += f", and from move {moves} {self.digests[name]}"
+            sources[name] += f"{LATER} {moves} {self.digests[name]}"
         if "copy" not in about:
             methods = about.get("removed_methods", [])
             about["removed_methods"] = [f"{method} until move {moves}" for method in methods]
@@ -150,6 +151,11 @@ def recorded_sources(run: Path, key: str = "sources") -> dict[str, str]:
     return {name: str(own) for name, own in found.items()} if isinstance(found, dict) else {}
 
 
+def edits(changes: list[str], code: dict[str, str], other: dict[str, str]) -> list[str]:
+    """The changes that are more than other values for the same code."""
+    return [name for name in changes if name not in code or code[name] != other.get(name)]
+
+
 def sources_of_run(
     run: Path,
     config: Config,
@@ -175,9 +181,8 @@ def sources_of_run(
 def _check_resume(run: Path, sources: Sources) -> None:
     """The same code may go on with other values, as when its caller has turned a switch."""
     changes = [name for name in sources.changes(run) if name != _START]
-    same_code = dict(sources.code.items() & recorded_sources(run, "code").items())
-    if edits := [name for name in changes if name not in same_code]:
-        raise KozyriError(f"cannot resume {run}: {sources.describe(edits, run)}. {_ADVICE}")
+    if edited := edits(changes, sources.code, recorded_sources(run, "code")):
+        raise KozyriError(f"cannot resume {run}: {sources.describe(edited, run)}. {_ADVICE}")
     if changes:
         warn(
             f"{run} goes on as a setting of its own, since {' and '.join(changes)} reads new values"

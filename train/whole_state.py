@@ -5,6 +5,7 @@ import itertools
 from collections.abc import Iterator
 from typing import Any
 
+from ..support.fingerprint import fingerprint
 from ..support.own_code import code_used_by, globals_of, is_constant, is_own, steps_of
 from ..support.saver import MISSING, Saver, UnsavableError, attributes, set_attribute, unsaved
 
@@ -22,9 +23,13 @@ class WholeState:
 
     def __init__(self, saver: Saver, watch: bool = False) -> None:
         self.saver, self._places = saver, _variables(saver, watch)
+        self._fingerprints: dict[str, int | None] = {}  # of the containers, as they began
         for name, place in self._places.items():
             saver.note(_get(place), name)
         self._first = {name: self._look(name) for name in self._places}
+        for name, place in self._places.items():
+            if type(value := _get(place)) in (*_LOGS, tuple):
+                self._fingerprints[name] = fingerprint(value)
         self._changed: set[str] = set()
 
     def leave_to(self, function: Any) -> None:
@@ -41,13 +46,17 @@ class WholeState:
 
     def load(self, data: memoryview, device: Any) -> None:
         """A variable that the data lacks goes back to how it began, as after the trial batch."""
-        for name, place in self._places.items():
-            if (first := self._first[name]) is not None and self._look(name) not in (None, first):
-                _set(place, self.saver.load(first, device)[name] if first else MISSING)
+        self.put_back(device)
         values = self.saver.load(data, device)
         self._changed = values.keys() & self._places.keys()
         for name in self._changed:
             _set(self._places[name], values[name])
+
+    def put_back(self, device: Any) -> None:
+        """Give each shared variable the value that it began with."""
+        for name, place in self._places.items():
+            if (first := self._first[name]) is not None and self._look(name) not in (None, first):
+                _set(place, self.saver.load(first, device)[name] if first else MISSING)
 
     def _has_changed(self, name: str) -> bool:
         if name in self._changed or (now := self._look(name)) is _UNSAVABLE:
@@ -56,7 +65,9 @@ class WholeState:
 
     def _look(self, name: str) -> bytes | None:
         """A variable's bytes. A library's object that has none is taken not to change."""
-        value = _get(self._places[name])
+        value, then = _get(self._places[name]), self._fingerprints.get(name)
+        if then is not None and fingerprint(value) == then:  # This is quicker, for a large table.
+            return self._first[name]
         try:
             return b"" if value is MISSING else self.saver.save({name: value})
         except UnsavableError:

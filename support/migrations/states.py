@@ -49,6 +49,8 @@ _OLD_CLASSES = {  # A user's class of one of these names has a prime.
     "Batch": "kozyri.train.rollout:Batch",
     "Played": "kozyri.train.rollout:Rollout",
     "Outputs": "kozyri.nn.network:Outputs",
+    "Step": "kozyri.envs.batch:Step",
+    "Encoded": "kozyri.nn.encodings:Encoded",
 }
 
 
@@ -182,6 +184,8 @@ def restore_old_learner(learner: Any, named: Callable[[str], Any], tensors: Json
     layout = json.loads(tensors["layout"].numpy().tobytes())
     reader, values = _OldLearner(learner, named, tensors, layout), {}
     for name, node in layout["nodes"].items():
+        if name in learner.unsaved:
+            continue
         try:
             values[name] = reader.read(node)
         except (LookupError, TypeError, ValueError, AttributeError, RuntimeError) as error:
@@ -304,6 +308,13 @@ class _OldLearner:
     def _container(
         self, kind: str, path: str, old: Any, name: str, items: Any, more: Any = None
     ) -> Any:
+        is_ours = type(old).__module__.startswith("kozyri.") and name not in _OLD_CLASSES
+        if kind == "object" and is_ours:
+            # One of our environments has lost some buffers since, and has gained others.
+            self._read[path] = old
+            fields = {key: self.read(value) for key, value in items}
+            vars(old).update({key: fields[key] for key in fields.keys() & vars(old).keys()})
+            return old
         made = self._class(name)
         if kind == "sequence" and not hasattr(made, "clear"):
             return getattr(made, "_make", made)(map(self.read, items))

@@ -195,7 +195,8 @@ class Net(torch.nn.Module):
         self.layer, self.scale = torch.nn.Linear(inputs, 37 + players), torch.ones(1)
 
     def forward(self, x):
-        return (self.layer(x) * self.scale.sum()).tensor_split([37], dim=1)
+        scale = self.scale.sum() if self.training else 1
+        return (self.layer(x) * scale).tensor_split([37], dim=1)
 
 
 class Sharing(kozyri.Ppo):
@@ -251,3 +252,23 @@ def test_class_that_no_longer_fits_its_state_is_refused_by_the_attribute():
     Path("mine.py").write_text(source.replace("2, 2", "2, 3"))
     with pytest.raises(kozyri.KozyriError, match=r"cannot resume.*self\.head\.weight does not fit"):
         kozyri.fit("run", resume=True, accept_edits=True, total_moves=2000)
+
+
+def test_own_games_and_environments_are_resumed():
+    class Playing(kozyri.Ppo):
+        def setup(self):
+            self.game, self.env = (
+                kozyri.Game("kryt", seed=0),
+                kozyri.batch_env("kryt", num_envs=2, seed=0),
+            )
+            self.step = self.env.reset()
+
+        def after_batch(self):
+            self.game.play(self.game.legal_moves[0])
+            self.step = self.env.step(self.step.action_mask.argmax(axis=1))
+            self.log("seen", self.step.observation.sum() + self.game.observe()["observation"].sum())
+
+    kozyri.fit(TINY, "run", algorithm=Playing, callback=lambda row: row["moves"] < 2000)
+    runs = kozyri.fit("run", resume=True), kozyri.fit(TINY, algorithm=Playing)
+    resumed, whole = (run.metrics()["ppo/seen"].tolist() for run in runs)
+    assert resumed == whole

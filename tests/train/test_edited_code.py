@@ -84,6 +84,31 @@ def test_value_from_outside_the_source_makes_another_setting(monkeypatch):
         fit(1, resume=True, total_moves=60)
     fit(2, total_moves=60)
     assert seeds() == [1, 1, 1]
+    named = kozyri.compare({"mine": ["s/seed-0", "s/seed-2"]}, deals=1)
+    assert named.groups[0].seeds == 2 and "not seeds of one setting" in named.warnings[0]
+
+
+def test_number_that_training_anneals_counts_as_it_began():
+    def annealing(first):
+        class Annealing(kozyri.Ppo):
+            cost = first
+
+            def after_batch(self):
+                self.cost *= 0.99
+
+        return Annealing
+
+    for seed, first in enumerate([0.0, 0.0, 5.0]):
+        fit(seed, algorithm=annealing(first))
+    assert seeds() == [1, 2]
+
+
+def test_each_run_of_a_sweep_finds_the_globals_as_the_first_did():
+    decay = "        self.log('sign', SHAPING['sign'])\n        SHAPING['sign'] /= 2\n"
+    Path("mine.py").write_text(MINE.replace("        return super", decay + "        return super"))
+    kozyri.sweep({**SMALLEST, "algorithm": "mine.py:Mine"}, "s", seeds=2, progress=False)
+    signs = [kozyri.Run(f"s/base/seed-{n}").metrics()["ppo/sign"].iloc[0] for n in range(2)]
+    assert signs == [1, 1]
 
 
 def test_seeds_are_not_trained_on_both_sides_of_an_edit(cli):

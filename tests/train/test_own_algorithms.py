@@ -176,12 +176,17 @@ def test_our_own_class_is_its_name():
         (
             "Ppo",
             "def setup(self):\n  torch.nn.utils.spectral_norm(self.network.module.head)",
-            "setup has changed self.network.*do not fit",
+            "the network has been changed.*do not fit",
         ),
         (
             "Ppo",
             "def setup(self):\n  self.network.module.head.register_forward_hook(lambda *c: -c[2])",
-            "setup has changed self.network.*other outputs",
+            "the network has been changed.*other outputs",
+        ),
+        (
+            "Ppo",
+            "def after_batch(self):\n  self.network.module.activation = 'tanh'",
+            "the network has been changed.*other outputs",
         ),
         ("Ppo", "class Options:\n  pull: float = 0", "subclass of Ppo.Options.*line 2"),
         ("Ppo", "class Options(kozyri.Ppo.Options):\n  pull = 0", "annotat(?s:.*)line 3"),
