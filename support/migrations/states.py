@@ -184,8 +184,6 @@ def restore_old_learner(learner: Any, named: Callable[[str], Any], tensors: Json
     layout = json.loads(tensors["layout"].numpy().tobytes())
     reader, values = _OldLearner(learner, named, tensors, layout), {}
     for name, node in layout["nodes"].items():
-        if name in learner.unsaved:
-            continue
         try:
             values[name] = reader.read(node)
         except (LookupError, TypeError, ValueError, AttributeError, RuntimeError) as error:
