@@ -17,6 +17,7 @@ from typing import Any
 import numpy as np
 
 from .imports import is_library
+from .syntax import nested
 
 # The objects of these packages lead out of the run, or only make it faster. They hold no state.
 _OUTLETS = re.compile(
@@ -129,6 +130,5 @@ def steps_of(function: Any) -> list[dis.Instruction]:
 
 @functools.lru_cache(4096)
 def _steps(code: CodeType) -> list[dis.Instruction]:
-    inner = (each for each in code.co_consts if isinstance(each, CodeType))
-    steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
-    return steps + [step for each in inner for step in _steps(each)]
+    steps = (step for each in nested(code) for step in dis.get_instructions(each))
+    return [step for step in steps if step.opname != "EXTENDED_ARG"]

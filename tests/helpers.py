@@ -25,6 +25,14 @@ KILL, KILLED = (9, 9) if WINDOWS else (int(signal.SIGKILL), -signal.SIGKILL)
 posix_only = pytest.mark.skipif(WINDOWS, reason="Windows has no such thing")
 
 # A config that trains in a moment.
+SMALLEST = {
+    "game": "kryt",
+    "total_moves": 20,
+    "device": "cpu",
+    "ppo": {"games": 4, "steps": 4, "hidden": [4], "epochs": 1},
+    "evaluation": {"deals": 1, "points": 1},
+    "rules": {"max_moves": 10},
+}
 TINY = {
     "game": "kryt",
     "total_moves": 4000,

@@ -5,7 +5,6 @@ import contextlib
 import difflib
 import inspect
 from collections.abc import Callable, Iterable, Iterator
-from types import CodeType
 from typing import Any
 
 from torch import Tensor, nn
@@ -16,6 +15,7 @@ from torch.overrides import TorchFunctionMode
 
 from ..nn.network import Outputs
 from ..support.errors import KozyriError, brief
+from ..support.syntax import nested
 from .learner_state import holders
 from .optimizers import listed, trainable_in, weights_of
 from .rollout import Batch
@@ -82,14 +82,8 @@ def _names_used(algorithm: type, outside: Iterable[str] = ()) -> set[str]:
     """The attributes and globals that the user's methods mention, `outside` some of them."""
     members = [member for name, member in _members(algorithm) if name not in outside]
     methods = [inspect.unwrap(m.fget if isinstance(m, property) else m) for m in members]  # type: ignore[arg-type]
-    return {name for m in methods if inspect.isfunction(m) for name in _names_in(m.__code__)}
-
-
-def _names_in(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _names_in(constant)
+    codes = (code for m in methods if inspect.isfunction(m) for code in nested(m.__code__))
+    return {name for code in codes for name in code.co_names}
 
 
 def trains(loss: Tensor, tensors: Iterable[Tensor]) -> bool:

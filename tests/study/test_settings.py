@@ -9,19 +9,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from helpers import SMALLEST
 
 import kozyri
 from kozyri.study import sweep as sweeps
 from kozyri.study.sweep import _plan_runs
 
-SMALLEST = {
-    "game": "kryt",
-    "total_moves": 20,
-    "device": "cpu",
-    "ppo": {"games": 4, "steps": 4, "hidden": [4], "epochs": 1},
-    "evaluation": {"deals": 1, "points": 1},
-    "rules": {"max_moves": 10},
-}
 MINE = """
 import kozyri, torch
 

@@ -4,18 +4,11 @@ import json
 from pathlib import Path
 
 import pytest
+from helpers import SMALLEST
 
 import kozyri
 from kozyri.support.imports import forget_files
 
-SMALLEST = {
-    "game": "kryt",
-    "total_moves": 20,
-    "device": "cpu",
-    "ppo": {"games": 4, "steps": 4, "hidden": [4], "epochs": 1},
-    "evaluation": {"deals": 1, "points": 1},
-    "rules": {"max_moves": 10},
-}
 MINE = """
 import os
 import kozyri
