@@ -14,9 +14,7 @@ import psutil
 import safetensors.torch
 
 from ..agents.loading import build_agent
-from ..agents.neural import NetworkAgent
-from ..arena.rank import rank
-from ..engine.state import DRAW, UNFINISHED, derive_seed
+from ..engine.state import DRAW, UNFINISHED
 from ..nn.building import check_unchanged, load_network
 from ..nn.growth import grown
 from ..nn.network import Network
@@ -36,6 +34,7 @@ from .config.parents import find_parent, is_same_shape
 from .config.resolve import Source, load_for_training, run_folder_of
 from .config.schema import PAST, SELF, Config
 from .distributed import Distributed, join_ranks
+from .evaluation import evaluate
 from .learner import check_changed
 from .resume_state import STATE_FILE, capture, rehearse, restore, save_state
 from .run import CPU_SECONDS, LOSS_RATE, RUN_FILE, Metrics, Run, read_metrics
@@ -46,7 +45,6 @@ Callback = Callable[[Metrics], object]
 _LOG_POINTS = 500
 _HOLD_SHARE = 0.01  # of the time that may go into copies of the state
 _HOLD_SECONDS = 1.0  # that may go into them besides, where a user's code may fail at any batch
-_FEWEST_DEALS = 10  # at one of many tables
 _TICK = time.get_clock_info("monotonic").resolution  # 16 ms on Windows
 
 
@@ -335,7 +333,7 @@ class _TrainingLoop:
         metrics, self._metrics = self._metrics | self._meter.read(), {}
         if evaluating:
             with self.trainer.seeded(EVALUATION_STREAM):
-                metrics |= _evaluate(self.trainer)
+                metrics |= evaluate(self.trainer)
             self._note = f"loses {metrics[LOSS_RATE]:.1%} against greedy"
         row = self._log.write(self.trainer.moves, metrics)
         try:
@@ -409,31 +407,3 @@ class _Meter:
             CPU_SECONDS: self._cpu + time.process_time() * self._trainer.distributed.size,
             "process/memory_mb": psutil.Process().memory_info().rss / 1e6,
         }
-
-
-def _evaluate(trainer: Trainer) -> dict[str, float]:
-    """Play against `greedy`. Self-play's mean reward is always 0, and shows no progress.
-
-    Many tables share the deals, and count in the means, by their weights.
-    """
-    network, deals = trainer.policy().frozen().for_play(), trainer.config.evaluation.deals
-    keys = LOSS_RATE, "evaluation/draw_rate", "evaluation/unfinished_rate"
-    means, by_table = np.zeros(len(keys)), {}
-    for rules, share in trainer.tables.items():
-        report = rank(
-            [NetworkAgent(network, rules)],
-            rules.game,
-            rules.players,
-            rules=rules.house,
-            vs="greedy",
-            deals=max(round(deals * share), min(deals, _FEWEST_DEALS)),
-            seed=derive_seed(trainer.config.seed, EVALUATION_STREAM),
-        )
-        if report.interrupted:
-            raise KeyboardInterrupt
-        (result,) = report.ranking
-        means += share * np.array([result.loss_rate, result.draw_rate, result.unfinished_rate])
-        by_table[f"loss_rate_vs_greedy/{rules}"] = result.loss_rate
-    return dict(zip(keys, means.tolist(), strict=True)) | (
-        by_table if trainer.config.tables else {}
-    )

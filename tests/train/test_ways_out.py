@@ -51,7 +51,7 @@ def test_error_saves_the_last_good_state(where, error, raised, monkeypatch):
         patch.setitem(MISHAP, "where", where)
         patch.setitem(MISHAP, "error", error)
         if where == "evaluation":
-            patch.setattr("kozyri.train.fit._evaluate", lambda t: strike(where, t.moves))
+            patch.setattr("kozyri.train.fit.evaluate", lambda t: strike(where, t.moves))
         kozyri.fit(
             CONFIG, "run", algorithm=Fragile, callback=lambda row: strike("callback", row["moves"])
         )
