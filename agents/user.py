@@ -82,10 +82,14 @@ class UserAgent(Agent):
 
     def redraw(self, seed: int) -> None:
         if self.is_copied:
-            super().reseed(seed)
-            self._seed_generators(seed)
+            self.reseed_in_place(seed)
         else:
             self.reseed(seed)
+
+    def reseed_in_place(self, seed: int) -> None:
+        """Seed its generators alone. The user's object is not built anew, and keeps its notes."""
+        super().reseed(seed)
+        self._seed_generators(seed)
 
     @property
     def is_copied(self) -> bool:

@@ -8,6 +8,7 @@ from typing import Any
 from ..agents.loading import rules_for
 from ..agents.specs import Spec, listed
 from ..runner.job import Job
+from ..runner.runner import MAX_SERIES
 from ..support.arguments import as_count
 from ..support.errors import KozyriError
 from ..support.files import PathLike
@@ -15,7 +16,7 @@ from ..support.warning import listening
 from .plan import Plan
 from .ranking import Ranking, is_done
 
-MAX_AGENTS, MAX_DEALS, MAX_SERIES = 100, 10**9, 10**6
+MAX_AGENTS, MAX_DEALS = 100, 10**9
 _INTERIM_SECONDS = 15.0
 
 

@@ -27,16 +27,19 @@ class SoloEnv(gymnasium.Env[Array, int]):
 
     The observation is a flat Box. `info` has the learner's `seat` and its `action_mask`.
 
-    An episode ends as soon as the learner's reward is known, so a learner that is out does not
-    wait for the others. A deal that ends before the learner has moved is skipped, and 1,000 of
-    those in a row are an error.
+    An episode ends as soon as the learner's last reward is known, so a learner that is out does
+    not wait for the others. A first deal that ends before the learner has moved is skipped, and
+    1,000 of those in a row are an error.
 
     Args:
         game: `kryt` or `svoi`.
         players: 2 to 11 in `kryt`, where the default is 2. 2 to 4 in `svoi`, where it is 4.
         opponents: One agent spec for all other seats, or a list with one for each, clockwise from
-            the learner. Each game is a series of its own for them.
-        seat: The learner's seat. By default it is drawn for each game.
+            the learner.
+        seat: The learner's seat. By default it is drawn for each episode.
+        series: The games of an episode, up to a million. All keep their seats, the opponents keep
+            their `series_memory` and their `self`, and the loser deals. A step pays for the games
+            that it ends, and `info["games_played"]` counts those of the episode so far.
         lenient: Whether an illegal action ends the episode with -1, instead of raising an error.
             It is for `check_env`, which ignores masks.
         render_mode: `ansi`, `rgb_array` or `human`.
@@ -55,6 +58,7 @@ class SoloEnv(gymnasium.Env[Array, int]):
         *,
         opponents: Any = "greedy",
         seat: int | None = None,
+        series: int = 1,
         lenient: bool = False,
         render_mode: str | None = None,
         encoding: str = "raw",
@@ -62,7 +66,7 @@ class SoloEnv(gymnasium.Env[Array, int]):
         **rules: Any,
     ) -> None:
         self.rules = Rules.of(game, players, **rules)
-        games = seated(self.rules, 1, opponents, seat, trust_code, is_reset=True)
+        games = seated(self.rules, 1, opponents, seat, series, trust_code, is_reset=True)
         self._solo = Solo(games, encoding)
         self._renderer = Renderer(render_mode)
         self.lenient, self.render_mode = lenient, self._renderer.mode
@@ -104,7 +108,10 @@ class SoloEnv(gymnasium.Env[Array, int]):
         if self.render_mode == "human":
             self.render()
         observation = self._solo.last_observation(0) if self._ended else self._solo.observe()[0][0]
-        return observation, {"seat": self._seat, "action_mask": self.action_masks().view(np.int8)}
+        info = {"seat": self._seat, "action_mask": self.action_masks().view(np.int8)}
+        return observation, info | {
+            k: int(v[0]) for k, v in self._solo.progress(self._ended).items()
+        }
 
     def render(self) -> Any:
         """The table as the learner knows it."""
@@ -125,7 +132,7 @@ class SoloVectorEnv(VectorEnv[Array, Array, Array]):
 
     Args:
         num_envs: The number of games.
-        autoreset_mode: With `SAME_STEP`, a game is dealt again in the step that ends it, and its
+        autoreset_mode: With `SAME_STEP`, an episode begins in the step that ends the last, whose
             last observation is in `info["final_obs"]`. Gymnasium's observation wrappers need
             `NEXT_STEP`. In that mode, and with `DISABLED`, a game that has ended still needs an
             action: its mask allows only `take`, and the action is ignored.
@@ -145,6 +152,7 @@ class SoloVectorEnv(VectorEnv[Array, Array, Array]):
         num_envs: int = 1,
         opponents: Any = "greedy",
         seat: int | None = None,
+        series: int = 1,
         render_mode: str | None = None,
         encoding: str = "raw",
         trust_code: bool = False,
@@ -155,7 +163,8 @@ class SoloVectorEnv(VectorEnv[Array, Array, Array]):
         name = str(getattr(autoreset_mode, "value", autoreset_mode)).replace("_", "")
         self.autoreset_mode = _AUTORESET_MODES[one_of("autoreset_mode", name, _AUTORESET_MODES)]
         self.metadata = {**self.metadata, "autoreset_mode": self.autoreset_mode}
-        self._solo = Solo(seated(self.rules, num_envs, opponents, seat, trust_code), encoding)
+        games = seated(self.rules, num_envs, opponents, seat, series, trust_code)
+        self._solo = Solo(games, encoding)
         self._renderer = Renderer(render_mode)
         self.num_envs, self.render_mode = len(self._solo.games.rows), self._renderer.mode
         self._resting = np.zeros(self.num_envs, np.bool_)
@@ -188,9 +197,10 @@ class SoloVectorEnv(VectorEnv[Array, Array, Array]):
         if self.autoreset_mode != AutoresetMode.SAME_STEP:
             self._resting = done.copy()
         observations, info = self._show()
+        last = {"seat": self._solo.games.seating["last_seat"], **self._solo.progress(done)}
         for row in np.flatnonzero(done & ~self._resting).tolist():
-            seat = int(self._solo.games.seating["last_seat"][row])
-            ending = {"final_obs": self._solo.last_observation(row), "final_info": {"seat": seat}}
+            final = {key: int(column[row]) for key, column in last.items()}
+            ending = {"final_obs": self._solo.last_observation(row), "final_info": final}
             self._add_info(info, ending, row)
         return observations, rewards, done, np.zeros_like(done), info
 
@@ -223,5 +233,5 @@ class SoloVectorEnv(VectorEnv[Array, Array, Array]):
             observations[row] = self._solo.last_observation(row)
             masks[row] = np.arange(ACTIONS) == TAKE
         seats = np.where(self._resting, seating["last_seat"], seating["seat"])
-        info = {"action_mask": masks, "seat": seats}
+        info = {"action_mask": masks, "seat": seats, **self._solo.progress(self._resting)}
         return observations, {**info, **{f"_{key}": np.ones(self.num_envs, bool) for key in info}}

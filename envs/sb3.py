@@ -24,6 +24,7 @@ def sb3_env(
     num_envs: int = 64,
     opponents: Any = "greedy",
     seat: int | None = None,
+    series: int = 1,
     seed: int | None = None,
     version: int = 0,
     encoding: str = "raw",
@@ -42,8 +43,9 @@ def sb3_env(
         players: 2 to 11 in `kryt`, where the default is 2. 2 to 4 in `svoi`, where it is 4.
         num_envs: The number of games.
         opponents: One agent spec for all other seats, or a list with one for each, clockwise from
-            the learner. Each game is a series of its own for them.
-        seat: The learner's seat. By default it is drawn for each game.
+            the learner.
+        seat: The learner's seat. By default it is drawn for each episode.
+        series: The games of an episode, as in the Gymnasium environment.
         seed: Fixes the deals and the opponents.
         version: The version of the environment. There is only 0, which will stay the default.
         encoding: What the learner reads, as in `encode`. Under any but `raw`, masks and actions
@@ -53,7 +55,7 @@ def sb3_env(
         **rules: House rules.
     """
     check_version(version)
-    games = seated(Rules.of(game, players, **rules), num_envs, opponents, seat, trust_code)
+    games = seated(Rules.of(game, players, **rules), num_envs, opponents, seat, series, trust_code)
     return Sb3Env(Solo(games, encoding), seed, render_mode)
 
 
@@ -67,6 +69,7 @@ class Sb3Env(VecEnv):
         super().__init__(len(solo.games.rows), solo.space, spaces.Discrete(ACTIONS))
         metadata: dict[str, Any] = {"render_modes": MODES, "render_fps": FPS}
         self.metadata = metadata
+        self._returns = np.zeros(self.num_envs)  # of the episodes that are under way
         self.seed(seed)
         self._created = time.time()
 
@@ -80,6 +83,7 @@ class Sb3Env(VecEnv):
         seed = int(self._random.integers(2**63)) if self._next_seed is None else self._next_seed
         self.solo.reset(seed, self._options if any(self._options) else ())
         self._next_seed = None
+        self._returns[:] = 0
         self._reset_options()
         return self.solo.observe()[0]
 
@@ -89,17 +93,22 @@ class Sb3Env(VecEnv):
     def step_wait(self) -> VecEnvStepReturn:
         rewards, done = self.solo.step(self._actions)
         infos: list[dict[str, Any]] = [{} for _ in range(self.num_envs)]
+        for key, column in self.solo.progress(done).items():
+            for info, value in zip(infos, column.tolist(), strict=True):
+                info[key] = value
+        self._returns += rewards
         for row in np.flatnonzero(done).tolist():
             length = int(self.solo.games.seating["last_decisions"][row])
-            infos[row] = {
+            infos[row] |= {
                 "episode": {
-                    "r": float(rewards[row]),
+                    "r": float(self._returns[row]),
                     "l": length,
                     "t": time.time() - self._created,
                 },
                 "terminal_observation": self.solo.last_observation(row),
                 "TimeLimit.truncated": False,
             }
+        self._returns[done] = 0
         return self.solo.observe()[0], rewards, done, infos
 
     def action_masks(self) -> Array:

@@ -17,6 +17,7 @@ from ..engine.state import Array, derive_seed
 from ..nn.encodings import as_encoding, encode_batch, sizes
 from ..nn.encodings.fields import CARD_ENCODINGS, LARGEST_INPUT
 from ..runner.practice import LEARNER, NO_MOVE, RANDOM_SEAT, Deal, Practice
+from ..runner.runner import MAX_SERIES
 from ..support.arguments import as_count, whole
 from ..support.errors import KozyriError
 from ..support.jit import jit
@@ -30,6 +31,7 @@ def seated(
     games: object,
     opponents: Any,
     seat: int | None,
+    series: int,
     trust_code: bool,
     is_reset: bool = False,
 ) -> Practice:
@@ -46,6 +48,7 @@ def seated(
         RANDOM_SEAT if seat is None else whole("seat", seat, 0, others),
         is_saved=False,
         is_reset=is_reset,
+        series=as_count("series", series, 1, MAX_SERIES),
     )
 
 
@@ -117,6 +120,13 @@ class Solo:
         observations, masks = new_buffers(self.rules, len(games.rows))
         observe_movers(games.states, games.rows, observations, masks)
         return observations, masks
+
+    def progress(self, ended: Array | bool) -> dict[str, Array]:
+        """The part of `info` that tells of a series, as (games,). Single games have none."""
+        games = self.games
+        if games.series == 1:
+            return {}
+        return {"games_played": np.where(ended, games.series, games.seating["games_played"])}
 
     def masks(self) -> Array:
         return _masks(self._live().states) if self.encoding == "raw" else self._show()[1].copy()

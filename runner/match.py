@@ -21,7 +21,6 @@ from ..engine.moves import next_dealer
 from ..engine.record import Record
 from ..engine.rules import Rules
 from ..engine.state import OVER, Array, derive_seed
-from ..engine.turn import Memory
 from ..support.errors import AgentError, KozyriError
 from ..support.jit import jit
 from ..support.randomness import seeded_globals, torch_threads
@@ -108,7 +107,6 @@ class Match(Runner):
         self._answers: dict[int, list[tuple[int, int | None, Usage]]] = defaultdict(list)
         self._told: dict[int, int] = {}  # The last seat of each row that has heard the ending.
         self._usage = np.zeros((*self.lineups.shape, len(Usage._fields)), np.int64)
-        self._series_memories: dict[tuple[int, int], Memory] = {}
         self.decks = np.empty((len(states), len(rules.cards)), np.int8)
         deal_shuffled(self.states, self.decks)
         self.deals += 1
@@ -186,12 +184,6 @@ class Match(Runner):
     def deal_in(self, row: int) -> int:
         """The number of the deal that is now in this row."""
         return int(self.deal_numbers[row] + self.deals[row] - 1)
-
-    def series_memory(self, row: int, seat: int) -> Memory:
-        return self._series_memories.setdefault((row, seat), {})
-
-    def remind(self, row: int, seat: int, memory: Memory, series_memory: Memory) -> None:
-        self.memories(row)[seat], self._series_memories[row, seat] = memory, series_memory
 
     def agent_at(self, row: int, seat: int) -> Agent:
         """Who has a seat. A user's agent that is asked move by move has a player in each."""

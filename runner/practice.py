@@ -13,7 +13,7 @@ from ..agents.players import Cast, Player
 from ..agents.user import UserAgent, move_by_move
 from ..engine.bits import count, has, lowest
 from ..engine.deal import deal_exact, redeal
-from ..engine.moves import legal_actions, reward
+from ..engine.moves import legal_actions, next_dealer, reward
 from ..engine.observation import layout, observe_movers
 from ..engine.rules import Rules
 from ..engine.state import OUTCOMES, OVER, Array, Seed, State, blank_state, new_states, random_below
@@ -41,7 +41,8 @@ SEATING = np.dtype(
         ("learners", np.int64),  # set: the seats of the learner
         ("seat", np.int64),  # where the line-up starts
         ("fixed_seat", np.int64),
-        ("decisions", np.int64),  # of the learner, in this game
+        ("games_played", np.int64),  # of this series, before the game that is under way
+        ("decisions", np.int64),  # of the learner, in this series
         ("empty_deals", np.int64),  # in a row, that ended before the learner could move
         ("moves", np.int64),  # in all games of this row
         ("outcomes", np.int64, len(OUTCOMES)),  # how many games were left in each way
@@ -49,6 +50,7 @@ SEATING = np.dtype(
         ("last_seat", np.int64),
         ("last_decisions", np.int64),
         ("done", np.bool_),
+        ("has_retired", np.bool_),  # whether the series goes on against a retired opponent
     ],
     align=True,
 )
@@ -57,14 +59,15 @@ SEATING = np.dtype(
 class Practice(Runner):
     """Games that wait for the learner, and are dealt again once its rewards are settled.
 
-    `lineups` (games, players) says who plays each seat, clockwise from a seat that is drawn for
-    every deal unless `seat` fixes it. A deal that ends before the learner's first move is not
-    shown: it has nothing to teach. With `skip_forced`, only users' agents are asked for an only
-    move. If an opponent has `game_over`, the opponents play the game out before the next deal.
+    Each row plays one `series` of so many games after another. `lineups` (games, players) says who
+    plays each seat, clockwise from a seat that is drawn for every series unless `seat` fixes it.
+    A series whose first deal ends before the learner's first move is not shown: that has nothing
+    to teach. With `skip_forced`, only users' agents are asked for an only move. The opponents play
+    a game out if its loser is to deal the next, or if one of them has `game_over`.
 
     With `tables`, one for each game, `rules` is the largest, and `lineups` may be wider than that.
     `is_saved` says whether `save_opponents` may be called. If not, an instance plays itself.
-    `is_reset` says that the caller resets each game that ends, and has no use for the next deal.
+    `is_reset` says that the caller resets each series that ends, and has no use for the next deal.
     """
 
     def __init__(
@@ -77,7 +80,9 @@ class Practice(Runner):
         tables: Sequence[Rules] = (),
         is_saved: bool = True,
         is_reset: bool = False,
+        series: int = 1,
     ) -> None:
+        self.series = series
         self.tables = list(tables) or [rules] * len(lineups)
         self.blanks = np.repeat(blank_state(rules), len(lineups))
         for row, table in enumerate(tables):
@@ -85,6 +90,8 @@ class Practice(Runner):
         self._sizes_differ = any(table.players != rules.players for table in tables)
         super().__init__(rules, opponents, self.blanks.copy())
         self.lineups = np.ascontiguousarray(lineups, np.int64)
+        self.retired: dict[int, Agent] = {}  # by an opponent's index, the one that it replaced
+        self._first_dealers = self.blanks["dealer"].copy()
         self.finished = self.states.copy()  # the last position of each row's last game
         self.seating = np.zeros(len(lineups), SEATING)
         self.seating["fixed_seat"] = seat
@@ -97,14 +104,23 @@ class Practice(Runner):
         self._is_saved = is_saved
         self._stages = np.full(len(lineups), _OPEN)
         self._tells = any(agent.hears_endings or move_by_move(agent) for agent in opponents)
-        self._seated_at: dict[int, int] = {}  # The deal for which a row's players were seated.
+        self._seated_at: dict[int, int] = {}  # The series for which a row's players were seated.
         has_instance = not is_saved and _cast_instances(opponents)
         self._stops_at_the_end = is_reset and has_instance  # It must see no game that is dropped.
 
     @property
     def done(self) -> Array:
-        """Which games ended in the last step. Their `rewards`, by seat, are in place."""
+        """Which series ended in the last step. `rewards`, by seat, sums the games that did."""
         return self.seating["done"]
+
+    @property
+    def first_deals(self) -> Array:
+        """(games,): the deal with which each row's series began."""
+        first: Array = self.deals - self.seating["games_played"]
+        return first
+
+    def series_in(self, row: int) -> int:
+        return int(self.deals.item(row) - self.seating["games_played"].item(row))
 
     def reset(
         self,
@@ -112,7 +128,7 @@ class Practice(Runner):
         deals: Sequence[Deal] = (),
         rows: Array | None = None,
     ) -> None:
-        """Deal the games in `rows`, or all. `seed` may be a list, and `deals` is, one for each."""
+        """Begin a series in `rows`, or all. `seed` may be a list, and `deals` is, one for each."""
         rows = self.rows if rows is None else rows
         if isinstance(seed, Sequence):
             seeded = np.concatenate([new_states(self.rules, 1, each) for each in seed])
@@ -127,7 +143,6 @@ class Practice(Runner):
         for row, (deck, _) in zip(rows, deals, strict=False):
             if deck is not None:
                 deal_exact(self.states[row : row + 1], deck[None])
-        self.states["dealer"] = self.blanks["dealer"]
         self.deals[rows] += 1
         self._stages[rows] = _OPEN
         self.step(np.full(len(self.rows), NO_MOVE))
@@ -143,15 +158,18 @@ class Practice(Runner):
                 self._tell_ending(row)
             self.advance(ended, np.full(len(ended), NO_MOVE))
             self.ask_agents()
-        deals = self.deals.tolist() if self._seated_at else []
-        for row in [row for row, deal in self._seated_at.items() if deal != deals[row]]:
+        series = self.first_deals.tolist() if self._seated_at else []
+        for row in [row for row, seated in self._seated_at.items() if seated != series[row]]:
             self.dismiss(row)
 
+    def retire(self, indices: Sequence[int]) -> None:
+        """Leave the series that are under way against these opponents to the `retired` ones."""
+        self.seating["has_retired"] = np.isin(self.lineups, indices).any(axis=1)
+
     def player(self, agent: UserAgent, row: int, seat: int) -> UserAgent:
-        """Each game is a series of its own."""
-        if self._seated_at.get(row) != (deal := self.deals.item(row)):
+        if self._seated_at.get(row) != (series := self.series_in(row)):
             self.dismiss(row)
-            self._seated_at[row] = deal
+            self._seated_at[row] = series
         if type(player := super().player(agent, row, seat)) is Player:
             player.stir(agent.random)
             if self._is_saved:
@@ -184,7 +202,7 @@ class Practice(Runner):
 
     def load_opponents(self, held: Held) -> None:
         """Go on from `save_opponents`, once the games are back in place."""
-        self._players, self._seated_at, self._memories = {}, {}, {}
+        self._players, self._seated_at, self._memories, self._series_memories = {}, {}, {}, {}
         self._stages[:] = _OPEN
         for (row, seat), kept in held.items():
             if isinstance(kept, tuple):
@@ -216,9 +234,17 @@ class Practice(Runner):
         return bool(
             ((seats >= 0) & (seats < players)).all()
             and (seating["fixed_seat"] >= RANDOM_SEAT).all()
+            and ((seating["games_played"] >= 0) & (seating["games_played"] < self.series)).all()
             and (seating["learners"] == learners).all()
             and (learners >> self.states["mover"] & 1).all()
         )
+
+    def _move(self, index: int, rows: Array) -> None:
+        if index in self.retired and len(earlier := rows[self.seating["has_retired"][rows]]):
+            self.advance(earlier, self._ask(self.retired[index], earlier))
+            rows = np.setdiff1d(rows, earlier, assume_unique=True)
+        if len(rows):
+            super()._move(index, rows)
 
     def _consult(self, agent: Agent, rows: Array) -> Array:
         if not self._tells or (caller := move_by_move(agent)) is None:
@@ -240,7 +266,8 @@ class Practice(Runner):
     def _play(self, rows: Array, actions: Array) -> None:
         games = self.states, self.finished, self.seating, self.lineups, self.rewards
         notes = self.waiting_for, self.deals, self.log, self._stages
-        if not _advance(*games, *notes, rows, actions, self._is_spared, self._has_listener):
+        fixed = self._is_spared, self._has_listener, self._first_dealers, self.series
+        if not _advance(*games, *notes, rows, actions, *fixed):
             table = self.tables[self.seating["empty_deals"].argmax()]
             raise KozyriError(
                 f"with {table}, {_MAX_EMPTY_DEALS} games in a row ended before the learner "
@@ -265,10 +292,12 @@ def _cast_instances(opponents: Sequence[Agent]) -> bool:
 
 @jit
 def _start(state: State, seating: State, lineup: Array) -> None:
+    """Deal the first game of a series, and seat the learner."""
     redeal(state)
     drawn = seating.fixed_seat == RANDOM_SEAT
     seating.seat = random_below(state, state.players) if drawn else seating.fixed_seat
-    seating.decisions = seating.learners = 0
+    seating.games_played = seating.decisions = seating.learners = 0
+    seating.has_retired = False
     for offset in range(state.players):
         if lineup[offset] == LEARNER:
             seating.learners |= 1 << (seating.seat + offset) % state.players
@@ -295,6 +324,8 @@ def _advance(
     actions: Array,
     is_spared: Array,
     has_listener: Array,
+    first_dealers: Array,
+    series: int,
 ) -> bool:
     """Play each action, and go on to the next decision. False if the learner never gets one."""
     for index, row in enumerate(rows):
@@ -305,6 +336,7 @@ def _advance(
             play_logged(state, actions[index], log, row)
         while True:
             is_out = state.phase == OVER or not state.holding & seating.learners
+            goes_on = seating.decisions > 0 and seating.games_played + 1 < series
             if is_out and stages[row] == _OPEN:
                 stages[row] = _SETTLED
                 seating.empty_deals = 0 if seating.decisions else seating.empty_deals + 1
@@ -312,14 +344,21 @@ def _advance(
                     return False
                 if seating.decisions:
                     finished[row] = state
-                    seating.done = True
+                    seating.done = not goes_on
                     seating.outcomes[state.outcome] += 1
                     seating.lengths += state.moves
                     seating.last_seat, seating.last_decisions = seating.seat, seating.decisions
                     for seat in range(state.players):
-                        rewards[row, seat] = reward(state, seat)
-            if is_out and (stages[row] == _TOLD or not has_listener[row]):
-                _start(state, seating, lineups[row])
+                        rewards[row, seat] += reward(state, seat)
+            has_ended = state.phase == OVER if goes_on else is_out
+            if has_ended and (stages[row] == _TOLD or not has_listener[row]):
+                if goes_on:
+                    seating.games_played += 1
+                    state.dealer = next_dealer(state)
+                    redeal(state)
+                else:
+                    state.dealer = first_dealers[row]
+                    _start(state, seating, lineups[row])
                 deals[row] += 1
                 stages[row] = _OPEN
                 continue

@@ -19,10 +19,14 @@ from ..support.errors import AgentError
 from ..support.jit import jit
 
 NOBODY = -1  # It stands for an agent's index in a game that is over, or waits for the caller.
+MAX_SERIES = 10**6
 
 # One move and the forced moves after it. Those take from a pile of at most 36 cards, or lead a
 # last card, so there cannot be this many in a row.
 _LONGEST_ADVANCE = 128
+
+# By row: the number of a game or of a series, and each seat's memory of it.
+Memories = dict[int, tuple[int, dict[int, Memory]]]
 
 
 class Runner(ABC):
@@ -43,7 +47,8 @@ class Runner(ABC):
         with_turns = any(agent.needs_turns or agent.hears_endings for agent in agents)
         # (games, moves, columns). A record needs only the last column, the action.
         self.log = np.zeros((len(states), 0, LOG_WIDTH if with_turns else int(keep_moves)), np.int8)
-        self._memories: dict[int, tuple[int, dict[int, Memory]]] = {}
+        self._memories: Memories = {}
+        self._series_memories: Memories = {}
         self._players: dict[int, dict[int, UserAgent]] = {}  # by row and seat
 
     @functools.cached_property
@@ -82,13 +87,14 @@ class Runner(ABC):
 
     def memories(self, row: int) -> dict[int, Memory]:
         """Each seat's memory of the game that is now in this row."""
-        if row not in self._memories or self._memories[row][0] != self.deals[row]:
-            self._memories[row] = int(self.deals[row]), {}
-        return self._memories[row][1]
+        return _current(self._memories, row, self.deals.item(row))
+
+    def series_in(self, row: int) -> int:
+        """A number that changes when the row begins another series, if it ever does."""
+        return 0
 
     def series_memory(self, row: int, seat: int) -> Memory:
-        """Unless a subclass plays series, each game is one, and this lasts only for the game."""
-        return self.memories(row).setdefault(~seat, {})
+        return _current(self._series_memories, row, self.series_in(row)).setdefault(seat, {})
 
     def player(self, agent: UserAgent, row: int, seat: int) -> UserAgent:
         """Who has this seat for a user's agent, until the row's players are dismissed."""
@@ -111,7 +117,8 @@ class Runner(ABC):
 
     def remind(self, row: int, seat: int, memory: Memory, series_memory: Memory) -> None:
         """Give a seat these memories in the place of its own."""
-        self.memories(row).update({seat: memory, ~seat: series_memory})
+        self.memories(row)[seat] = memory
+        _current(self._series_memories, row, self.series_in(row))[seat] = series_memory
 
     def _ending(self, row: int, seat: int) -> Ending:
         state = self.states[row]
@@ -158,6 +165,13 @@ class Runner(ABC):
     @abstractmethod
     def _play(self, rows: Array, actions: Array) -> None:
         """Make each move through `play_logged`, and update `waiting_for`."""
+
+
+def _current(memories: Memories, row: int, number: int) -> dict[int, Memory]:
+    """The row's memories by seat. They begin afresh if they were of another number."""
+    if row not in memories or memories[row][0] != number:
+        memories[row] = number, {}
+    return memories[row][1]
 
 
 @jit
