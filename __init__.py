@@ -16,7 +16,7 @@ from .support import __version__
 from .support.errors import AgentError, IllegalActionError, KozyriError
 
 if TYPE_CHECKING:
-    from .agents.loading import load_agent
+    from .agents.loading import load_agent, mixture
     from .agents.search.race import Analysis
     from .arena.bench import bench
     from .arena.collect import collect
@@ -69,6 +69,7 @@ __all__ = [
     "fit",
     "league",
     "load_agent",
+    "mixture",
     "openspiel_game",
     "rank",
     "review",
@@ -100,6 +101,7 @@ _MODULES = {
     "fit": "train.fit",
     "league": "arena.league",
     "load_agent": "agents.loading",
+    "mixture": "agents.loading",
     "openspiel_game": "envs",
     "rank": "arena.rank",
     "review": "study.review",

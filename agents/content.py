@@ -14,6 +14,7 @@ import numpy as np
 
 from ..nn.architecture import Playable
 from .base import Agent
+from .mixture import MixtureAgent
 from .search.agent import SearchAgent
 from .search.ismcts import IsmctsAgent
 from .user import UserAgent
@@ -47,6 +48,8 @@ def _digest(parts: Iterator[bytes]) -> str:
 def _agent_parts(agent: Any) -> Iterator[bytes]:
     if isinstance(agent, UserAgent):
         yield from _agent_parts(agent.inner)
+    elif isinstance(agent, MixtureAgent):
+        yield from _parts([agent.weights, agent.members], _DEPTH)
     elif not isinstance(agent, Agent):
         yield from _code(type(agent))
         yield from _parts(getattr(agent, "__dict__", {}), _DEPTH)

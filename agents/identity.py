@@ -26,6 +26,7 @@ from ..support.imports import file_of
 from ..support.randomness import seeded_globals, torch_threads
 from .base import Agent
 from .content import content_of, weights_among, weights_of
+from .mixture import MixtureAgent
 from .neural import NetworkAgent
 from .players import seated
 from .scripted import GreedyAgent
@@ -53,12 +54,16 @@ def identity_of(agent: Agent) -> str:
     """The same text for the same agent and table. If it is `UNREPEATABLE`, it proves nothing."""
     if (declared := declared_identity(agent)) is not None:
         return declared
+    if isinstance(agent, MixtureAgent):
+        return _of_mixture(agent)
     sources = [source.digest for source in sources_of(agent)]  # The trial games may change them.
     return _outward(agent) + (_THEN + digest(*sources) if sources else "")
 
 
 def sources_of(agent: Agent) -> list[Source]:
     """The source of a user's agent, or of the user's networks in one of ours."""
+    if isinstance(agent, MixtureAgent):
+        return [source for member in agent.members for source in sources_of(member)]
     if not _is_ours(inner := _inner(agent)):
         return [Source(inner)]
     players = [inner, getattr(inner, "rivals", None)]
@@ -94,6 +99,17 @@ def earlier_identities(agent: Agent, name: str, identity: str) -> list[str]:
     """What release 0.4 called this agent, if it repeated its moves then and if it did not."""
     by_content = digest(content_of(agent) + weights_among([]) + name)
     return [without_source(identity), UNREPEATABLE + by_content]
+
+
+def _of_mixture(agent: MixtureAgent) -> str:
+    """It is made of its members' identities and weights, in any order."""
+    identities = [identity_of(member) for member in agent.members]
+    if any(identity.startswith(UNREPEATABLE) for identity in identities):
+        return UNREPEATABLE
+    pairs = zip(agent.weights, identities, strict=True)
+    whole = sorted(f"{weight:.9g} {identity}" for weight, identity in pairs)
+    outward = sorted(map(without_source, whole))
+    return f"mixture:{digest(*outward)}" + (_THEN + digest(*whole) if whole != outward else "")
 
 
 def _outward(agent: Agent) -> str:

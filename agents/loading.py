@@ -1,28 +1,32 @@
 """From an agent spec to an agent."""
 
 import contextlib
+import functools
 import zipfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 from ..engine.rules import Rules
 from ..engine.state import Seed
+from ..engine.turn import Ending, Turn
 from ..nn.architecture import Playable
 from ..nn.checkpoint import Checkpoint
-from ..support.errors import AgentError, KozyriError
+from ..support.errors import AgentError, KozyriError, brief
 from ..support.imports import import_object
+from ..support.plain import as_plain
 from ..support.randomness import holding_globals
 from .base import Agent
 from .levels import GENERATION, LevelAgent
 from .llm import LanguageModel
 from .locate import find_champion
+from .mixture import MixtureAgent, refuse_bare_observations
 from .neural import NetworkAgent
 from .scripted import CounterAgent, GreedyAgent, RandomAgent
 from .search.agent import SearchAgent
 from .search.ismcts import IsmctsAgent
 from .solver import SolverAgent
-from .specs import Spec
+from .specs import Spec, mixed
 from .tables import Home, choose_table
 from .user import UserAgent
 
@@ -58,6 +62,52 @@ def load_agent(
     return build_agent(spec, rules_for([spec], game, players, rules), seed, trust_code)
 
 
+class Mixture(Spec):
+    """What `mixture` returns: a spec, which is built at the table of any turn that it is given."""
+
+    def move(self, turn: Turn) -> int:
+        """The action of the member that has this seat in this game."""
+        if not isinstance(turn, Turn):
+            refuse_bare_observations()
+        return _mixture_at(self, turn.rules).move(turn)
+
+    def game_over(self, ending: Ending) -> None:
+        """Tell that member how the game ended."""
+        _mixture_at(self, ending.rules).game_over(ending)
+
+    def act(self, observation: object) -> NoReturn:
+        refuse_bare_observations()
+
+    def __repr__(self) -> str:
+        return self.exact
+
+
+def mixture(weights: Mapping[Any, float]) -> Mixture:
+    """An agent that draws one member for each game, in each seat by itself.
+
+    It goes wherever an agent does, and its table is chosen as if its members were listed. You can
+    call its `move(turn)`, or for a seeded one, that of `load_agent(mixed, seed=0)`. As text, it is
+    written `mix:0.7=runs/a,0.3=greedy`.
+
+    Args:
+        weights: Each member with its weight, as in `{"runs/a": 0.7, "greedy": 0.3}`. They need not
+            sum to 1. A member is any agent but a language model. An instance of yours is copied
+            for each seat, as a class's is.
+    """
+    if not isinstance(weights, Mapping):
+        raise KozyriError(
+            f'mixture takes a dict such as {{"runs/a": 0.7, "greedy": 0.3}}, not {brief(weights)}'
+        )
+    pairs = mixed((as_plain(weight), agent) for agent, weight in weights.items())
+    name = ",".join(f"{weight:.3g}={spec.name}" for weight, spec in pairs)
+    return Mixture("mixture", f"mix:{name}", pairs)
+
+
+@functools.lru_cache(maxsize=16)
+def _mixture_at(spec: Mixture, rules: Rules) -> Agent:
+    return build_agent(spec, rules)
+
+
 def rules_for(
     specs: Sequence[Any], game: str | None, players: int | None, house: Mapping[str, Any]
 ) -> Rules:
@@ -65,7 +115,7 @@ def rules_for(
 
     Where there is no such network, agents that were loaded before bring their tables.
     """
-    parsed = [Spec.parse(spec) for spec in specs]
+    parsed = [member for spec in specs for member in Spec.parse(spec).members]
     loaded = [Home(s.name, [s.value.rules]) for s in parsed if isinstance(s.value, Agent)]
     return choose_table([*filter(None, map(home_of, parsed))] or loaded, game, players, house)
 
@@ -80,6 +130,8 @@ def own_rules(given: Any) -> Rules | None:
 
 def home_of(spec: Spec) -> Home | None:
     """The tables of a user's network. If it was loaded for another table, that one alone."""
+    if spec.kind == "mixture":
+        return next(filter(None, map(home_of, spec.members)), None)
     agent = spec.value.inner if isinstance(spec.value, UserAgent) else spec.value
     agent = agent.base if isinstance(agent, SearchAgent) else agent
     if isinstance(agent, NetworkAgent) and not agent.bundled:
@@ -114,6 +166,11 @@ def build_agent(given: Any, rules: Rules, seed: Seed = None, trust_code: bool = 
             return SearchAgent(network_agent(spec.network, rules, trust_code), spec.value, seed)
         case "saved":
             return _saved(spec, rules, seed, trust_code)
+        case "mixture":
+            members = [(weight, _member(each, rules, trust_code)) for weight, each in spec.value]
+            return MixtureAgent(members, spec.name, seed)
+        case "object" if isinstance(spec.value, MixtureAgent):
+            return MixtureAgent([(1, spec.value.at(rules).twin())], spec.name, seed)
         case "llm":
             source: Any = LanguageModel(spec.value)
         case "code":
@@ -122,6 +179,16 @@ def build_agent(given: Any, rules: Rules, seed: Seed = None, trust_code: bool = 
         case "object":
             source = spec.value
     return UserAgent(source, spec.name, rules, seed)
+
+
+def _member(spec: Spec, rules: Rules, trust_code: bool) -> Agent:
+    loaded = spec.value.inner if isinstance(spec.value, UserAgent) else None
+    if spec.kind == "llm" or isinstance(loaded, LanguageModel):
+        raise KozyriError(
+            f"{spec.name} cannot be in a mixture, where its calls would be neither counted nor "
+            "kept in a journal; enter it by itself"
+        )
+    return build_agent(spec, rules, 0, trust_code)
 
 
 def network_agent(given: Any, rules: Rules, trust_code: bool) -> NetworkAgent:

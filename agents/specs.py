@@ -3,7 +3,10 @@
 Nothing here loads or runs an agent, or imports Numba, so `kozyri list` answers at once.
 """
 
+import math
+import numbers
 import os
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +19,7 @@ from .chat import ModelSettings
 from .locate import checkpoints_in, find_checkpoint
 
 _PREFIXES = ("ismcts", "champion", "search", "level", "llm")
+_WEIGHT = r"\s*[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?\s*"
 
 BUILT_IN = {
     "random": "uniform over the legal actions",
@@ -55,10 +59,20 @@ class Spec:
     | `saved` | the run folder or file; `file` plays, with `statistics` if they are named |
     | `code` | `file.py:Name` or `package.module:Name` |
     | `object` | the class, factory or agent itself |
+    | `mixture` | pairs of a weight above 0 and a spec, which is no mixture |
     """
 
     kind: Literal[
-        "scripted", "ismcts", "level", "champion", "search", "llm", "saved", "code", "object"
+        "scripted",
+        "ismcts",
+        "level",
+        "champion",
+        "search",
+        "llm",
+        "saved",
+        "code",
+        "object",
+        "mixture",
     ]
     name: str
     value: Any
@@ -111,25 +125,74 @@ class Spec:
                 return cls("champion", text, rest if colon else None)
             case "ismcts":
                 return cls("ismcts", text, rest if colon else None)
+            case "mix":
+                return cls("mixture", text, mixed(_weighted_in(rest)))
         return cls("scripted", text, text.lower())
+
+    @property
+    def members(self) -> list["Spec"]:
+        """The specs in a mixture, or else this one alone."""
+        return [spec for _, spec in self.value] if self.kind == "mixture" else [self]
 
     @property
     def exact(self) -> str:
         """Text that names this same agent even after its run has trained on."""
+        if self.kind == "mixture":
+            return "mix:" + ",".join(f"{weight!r}={spec.exact}" for weight, spec in self.value)
         if self.network is not None and self.network.exact != self.network.name:
             return f"search:{self.value}:{self.network.exact}"
         return str(self.file) if self.kind == "saved" and self.value != self.file else self.name
 
     @property
+    def has_file(self) -> bool:
+        """Whether it names saved weights."""
+        return any(spec.file for spec in self.members)
+
+    @property
     def is_portable(self) -> bool:
         """Whether another process can build the agent from it."""
-        return self.kind != "object"
+        return all(spec.kind != "object" for spec in self.members)
 
     def is_same(self, other: "Spec") -> bool:
         """Whether both are the same text, or the same object."""
         if self.is_portable and other.is_portable:
             return self.exact == other.exact
         return self.value is other.value
+
+
+def mixed(weighted: Iterable[tuple[Any, Any]]) -> tuple[tuple[float, Spec], ...]:
+    """The value of a mixture's spec, from pairs of a weight and an agent."""
+    flat: list[tuple[float, Spec]] = []
+    for weight, agent in weighted:
+        if not isinstance(weight, numbers.Real) or not 0 <= float(weight) < math.inf:
+            raise KozyriError(
+                f"the weight of {name_of(agent)} must be a number from 0 up, not {brief(weight)}"
+            )
+        spec = Spec.parse(agent)
+        inner = spec.value if spec.kind == "mixture" else [(1, spec)]
+        total = sum(share for share, _ in inner)
+        flat += [(float(weight) * share / total, member) for share, member in inner]
+    if not 0 < sum(weight for weight, _ in flat) < math.inf:
+        raise KozyriError("a mixture needs a member with a weight above 0, and a finite sum")
+    return tuple((weight, spec) for weight, spec in flat if weight)
+
+
+def _weighted_in(text: str) -> list[tuple[float, str]]:
+    """The pairs in `0.7=runs/a,0.3=greedy`. Only a comma before a weight ends a member."""
+    before, *parts = re.split(rf"(?:^|,)({_WEIGHT})=", text)
+    members = [part.strip() for part in parts[1::2]]
+    if before or any(_is_mixture(member) for member in members):
+        raise KozyriError(
+            "write a mixture as mix:0.7=runs/a,0.3=greedy, with no other mixture in it, and not as "
+            + brief(f"mix:{text}")
+        )
+    return list(zip(map(float, parts[::2]), members, strict=True))
+
+
+def _is_mixture(text: str) -> bool:
+    """`mix:Name` is a class in a user's module."""
+    head, colon, rest = text.partition(":")
+    return head.lower() + colon == "mix:" and not rest.isidentifier()
 
 
 def is_text(agent: Any) -> bool:
@@ -190,7 +253,7 @@ def _is_built_in(agent: Any) -> bool:
     if not isinstance(agent, str):
         return False
     head, colon, _ = agent.lower().partition(":")
-    return head in (_PREFIXES if colon else BUILT_IN)
+    return head in (_PREFIXES if colon else BUILT_IN) or _is_mixture(agent)
 
 
 def as_budget(budget: object) -> int:

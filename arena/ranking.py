@@ -150,7 +150,7 @@ class Ranking(Report):
             trust_code=job.trust_code,
             interrupted=not is_whole,
             out_of_calls=refusal is not None,
-            checkpoints={name: s.exact for name, s in specs if s.file and s.exact != name},
+            checkpoints={name: s.exact for name, s in specs if s.has_file and s.exact != name},
             lost_games={labels[i]: scores.lost_games[i] for i in order},
             blame={labels[i]: _mean(plan, scores.samples, *scores.blame[:, i]) for i in order},
             usage={label: used for label, used in usage.items() if used.calls},

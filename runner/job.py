@@ -38,6 +38,7 @@ from ..agents.identity import (
     without_source,
 )
 from ..agents.loading import build_agent
+from ..agents.mixture import MixtureAgent, members_of
 from ..agents.players import Cast, plays_one_game
 from ..agents.specs import Spec
 from ..agents.user import UserAgent, move_by_move
@@ -100,8 +101,8 @@ class Entrant:
         self._job, self._key = job.token, uuid.uuid4()
         self._agent: Agent | None = self._build()
         # A worker cannot import the class of a notebook's network, so it is sent along.
-        network = getattr(self._agent, "network", None)
-        named = {network.architecture.network} if network else set()
+        networks = (getattr(member, "network", None) for member in members_of(self._agent))
+        named = {network.architecture.network for network in networks if network}
         self._classes = {name: handed_in[name] for name in named & handed_in.keys()}
 
     def __getstate__(self) -> dict[str, Any]:
@@ -110,10 +111,7 @@ class Entrant:
     @property
     def description(self) -> str:
         """What its spec names, in words that are the same from any folder."""
-        spec = self.spec.network or self.spec
-        place = str(spec.value).rpartition(":")[0] if spec.kind == "code" else spec.value
-        is_path = spec.kind == "saved" or (spec.kind == "code" and place.endswith(".py"))
-        return f"{self.spec.name} {Path(place).expanduser().resolve() if is_path else ''}"
+        return " ".join([self.spec.name, *map(_path_in, self.spec.members)])
 
     @property
     def agent(self) -> Agent:
@@ -127,8 +125,9 @@ class Entrant:
 
     def _build(self) -> Agent:
         agent = build_agent(self.spec, self.rules, 0, self._trust_code)
-        if isinstance(agent, UserAgent):
-            agent.forgiving = self._forgiving
+        for member in members_of(agent):
+            if isinstance(member, UserAgent):
+                member.forgiving = self._forgiving
         return agent
 
     def _build_again(self) -> Agent:
@@ -332,6 +331,8 @@ class Job:
                     "take that method away, or leave out the journal and max_calls"
                 )
         declared = [agent for agent in callers.values() if agent.declared_concurrency]
+        if is_paid or declared or self._concurrency or self._transcripts:
+            _refuse_users_members(entrants)
         if not callers or not (is_paid or declared or self._concurrency or self._transcripts):
             return None
         # The option is for agents that declare a concurrency, as others may not be thread-safe.
@@ -395,6 +396,26 @@ class Job:
         if self._progress:
             calls = f"{self.budget.spent:,} calls" if self.budget.spent else ""
             self._bar(self._deals + self._scheduler.whole_deals, calls)
+
+
+def _path_in(spec: Spec) -> str:
+    """The whole path of the file or folder that a spec names, if it names one."""
+    spec = spec.network or spec
+    place = str(spec.value).rpartition(":")[0] if spec.kind == "code" else spec.value
+    is_path = spec.kind == "saved" or (spec.kind == "code" and place.endswith(".py"))
+    return str(Path(place).expanduser().resolve()) if is_path else ""
+
+
+def _refuse_users_members(entrants: Sequence[Entrant]) -> None:
+    """A mixture calls its members by itself, so no monitor stands around those calls."""
+    for agent in (each.agent for each in entrants if isinstance(each.agent, MixtureAgent)):
+        for member in members_of(agent):
+            if isinstance(member, UserAgent) and not member.parts:
+                raise KozyriError(
+                    f"{member.name} is in a mixture, whose calls cannot be counted, kept or "
+                    "overlapped as this job's are; enter it by itself, or leave out the journal, "
+                    "max_calls, transcripts and the agents that need them"
+                )
 
 
 def _unchanged_since(store: Path) -> dict[int, Cast]:

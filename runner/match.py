@@ -398,6 +398,13 @@ class GameStreams:
         """A seed for other generators, in a batch of one game."""
         return int(self._next(self._rows)[0] >> np.uint64(1))
 
+    def of(self, places: Array) -> "GameStreams":
+        """The further numbers of some of its games, for an agent that moves in those alone."""
+        rows = self._rows[places]
+        part = GameStreams(self._seed, self._states, rows, lambda: self._masks()[places])
+        part._drawn = self._drawn
+        return part
+
     def _choosing(self) -> Array:
         return self._rows[np.count_nonzero(self._masks(), axis=1) > 1]  # type: ignore[no-any-return]
 

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..agents.base import Agent
+from ..agents.mixture import members_of
 from ..agents.players import Cast, Player
 from ..agents.user import UserAgent, move_by_move
 from ..engine.bits import count, has, lowest
@@ -97,7 +98,8 @@ class Practice(Runner):
         self.seating["fixed_seat"] = seat
         self.rewards = np.zeros(self.lineups.shape, np.float32)
         # These go by an agent's index, and the last item is the learner's.
-        self._is_spared = np.array([skip_forced and not move_by_move(a) for a in opponents])
+        asked_always = [any(map(move_by_move, members_of(agent))) for agent in opponents]
+        self._is_spared = np.array([skip_forced and not always for always in asked_always])
         self._is_spared = np.append(self._is_spared, skip_forced).astype(np.bool_)
         listening = np.array([*(agent.hears_endings for agent in opponents), False])
         self._has_listener: Array = np.asarray(listening[self.lineups].any(axis=1))

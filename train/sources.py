@@ -70,7 +70,8 @@ class Sources(NamedTuple):
         for spec, share in config.pool.opponents.items():
             if share and spec not in (SELF, PAST):
                 with unreadable:
-                    found._add_opponent(Spec.parse(spec), config, trust_code)
+                    for member in Spec.parse(spec).members:
+                        found._add_opponent(member, config, trust_code)
         return found
 
     def _add_opponent(self, spec: Spec, config: Config, trust_code: bool) -> None:

@@ -12,6 +12,7 @@ from torch import Tensor
 
 from ..agents.base import Agent
 from ..agents.calls import Speaker
+from ..agents.mixture import members_of
 from ..agents.user import UserAgent, move_by_move
 from ..engine.state import derive_seed
 from ..nn.architecture import BUILT_IN_NETWORKS
@@ -71,7 +72,7 @@ class Trainer:
             self.learner = self.algorithm._made_for(self)
             self.learner_state = LearnerState(self.learner)
         move(self.learner, self.device)
-        self.opponent_states: dict[int, WholeState] = {}  # by the agent's place in the pool
+        self.opponent_states: dict[int, WholeState] = {}  # by the agent's place in `_members`
 
     def set_up(self, learner: Any) -> None:
         """Give a new learner's network its first weights and its games, and call its `setup`."""
@@ -102,7 +103,12 @@ class Trainer:
     def runs_users_code(self) -> bool:
         """Whether the algorithm, the network or an opponent is the user's."""
         ours = self.config.algorithm in BUILT_IN and self.policy().architecture.built_in
-        return not ours or any(map(_runs_users_code, self.pool.agents))
+        return not ours or any(map(_runs_users_code, self._members))
+
+    @property
+    def _members(self) -> list[Agent]:
+        """The pool's agents, with the members of each mixture in its place."""
+        return [member for agent in self.pool.agents for member in members_of(agent)]
 
     def policy(self) -> Network:
         """The network that is evaluated and saved."""
@@ -113,7 +119,7 @@ class Trainer:
         with self.seeded(_SETUP_STREAM):  # A user's opponent is built once, with the run's seed.
             for agent in self.pool.agents:
                 agent.restart(derive_seed(self.config.seed, _SETUP_STREAM))
-        agents = enumerate(self.pool.agents)
+        agents = enumerate(self._members)
         self.opponent_states = {at: state for at, agent in agents if (state := _state_of(agent))}
         self.pool.begin_batch(self.policy(), self.random)
         with self._seeded_batch():

@@ -45,8 +45,8 @@ def _unchecked(config: Config) -> Iterator[str]:
     if options.get("network", "mlp") not in BUILT_IN_NETWORKS:
         yield f"network {options['network']}, and its network_args"
     for spec in config.pool.opponents:
-        parsed = None if spec in (SELF, PAST) else Spec.parse(spec)
-        if parsed and (parsed.network or parsed).kind in ("code", "saved", "llm"):
+        members = [] if spec in (SELF, PAST) else Spec.parse(spec).members
+        if any((each.network or each).kind in ("code", "saved", "llm") for each in members):
             yield f"the opponent {spec}"
     if config.start_from:
         yield f"start_from {config.start_from}"

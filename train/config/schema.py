@@ -8,6 +8,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, field_validator, model_validator
 
+from ...agents.specs import Spec
 from ...engine.rules import Rules, game_name
 from ...support.arguments import read_count
 from ...support.errors import KozyriError
@@ -51,6 +52,16 @@ class TableEntry(Section):
         return {str(k).lower(): v for k, v in data.items()} if isinstance(data, Mapping) else data
 
 
+def _as_text(agent: Any) -> Any:
+    """A config is stored, so a mixture in it becomes text."""
+    if isinstance(agent, Spec) and not agent.is_portable:
+        raise ValueError(
+            f"has {agent.name}, with a Python object that a config cannot store; name each member "
+            "by text, such as a run folder or file.py:Name"
+        )
+    return agent.exact if isinstance(agent, Spec) else agent
+
+
 class PoolConfig(Section):
     """The section `pool`: whom the learner plays."""
 
@@ -62,6 +73,13 @@ class PoolConfig(Section):
     )
     snapshot_every: Count = count(2_000_000, "The moves between the copies that `past` plays.")
     snapshots: Count = count(8, "How many of the latest copies are kept.", high=1000)
+
+    @field_validator("opponents", mode="before")
+    @classmethod
+    def _mixtures_as_text(cls, opponents: Any) -> Any:
+        if not isinstance(opponents, Mapping):
+            return opponents
+        return {_as_text(agent): share for agent, share in opponents.items()}
 
     @field_validator("opponents")
     @classmethod
