@@ -16,6 +16,7 @@ from ..nn.encodings import as_encoding
 from ..report.result import Block, Result
 from ..runner.job import Entrant, Job
 from ..runner.match import Seeds
+from ..runner.runner import MAX_SERIES
 from ..support.arguments import as_count
 from ..support.errors import KozyriError
 from ..support.files import PathLike
@@ -31,7 +32,8 @@ if TYPE_CHECKING:
     import pandas
 
 _DEALS, _LINEUPS, _AGENTS = range(200, 203)  # A ranking uses other streams of a seed.
-_GAMES, _SLOW_GAMES = 512, 16  # The games in one task.
+_GAMES, _SLOW_GAMES = 512, 16  # The games or series in one task.
+_MOST_GAMES = 8192  # A task is held in memory, so it has fewer series if they are long.
 
 
 @dataclass(frozen=True, repr=False)
@@ -42,6 +44,7 @@ class Dataset(Result):
         path: Where the games were written.
         games: How many games the file has.
         moves: How many rows it has.
+        series: The length of the series that they were played in.
         interrupted: Whether those are fewer games than were asked for.
         out_of_calls: Whether `max_calls` stopped it.
         usage: The calls, retries, tokens and illegal moves of agents that are asked move by move.
@@ -52,6 +55,7 @@ class Dataset(Result):
     rules: Rules
     games: int
     moves: int
+    series: int
     interrupted: bool
     out_of_calls: bool
     usage: dict[str, Usage]
@@ -65,13 +69,16 @@ class Dataset(Result):
         return str(self.path)
 
     def _data(self) -> dict[str, Any]:
-        counts = {"games": self.games, "moves": self.moves, "interrupted": self.interrupted}
+        counts = {"games": self.games, "moves": self.moves, "series": self.series}
         usage = {name: used._asdict() for name, used in self.usage.items()}
-        more = {"out_of_calls": self.out_of_calls, "usage": usage}
+        more = {"interrupted": self.interrupted, "out_of_calls": self.out_of_calls, "usage": usage}
         return {"path": str(self.path), **self.rules.to_dict(), **counts, **more}
 
     def _blocks(self) -> list[Block]:
-        wrote = f"Wrote {self.moves:,} moves of {self.games:,} games ({self.rules}) to {self.path}"
+        games = f"{self.games:,} games" + (
+            f" in series of {self.series:,}" if self.series > 1 else ""
+        )
+        wrote = f"Wrote {self.moves:,} moves of {games} ({self.rules}) to {self.path}"
         cut = ["Interrupted: the file has whole games alone."] * self.interrupted
         return [[wrote, *cut], *usage_tables(self.usage)]
 
@@ -86,6 +93,7 @@ def collect(
     out: PathLike,
     seed: int = 0,
     rules: Mapping[str, Any] | None = None,
+    series: int = 1,
     encoding: str | None = None,
     policy: bool = False,
     progress: bool = False,
@@ -100,12 +108,12 @@ def collect(
 ) -> Dataset:
     """Play games between agents, and write every move to a Parquet file.
 
-    Each game seats the agents at random, and as evenly as it can. After Ctrl-C or an agent's error,
-    the file has the games that were complete. Such a part does not replace a whole dataset: it is
-    written beside it, to the result's `path`. The other arguments are those of `rank`.
+    Each game or series seats the agents at random, and as evenly as it can. After Ctrl-C or an
+    agent's error, the file has those that were complete. Such a part does not replace a whole
+    dataset: it is written beside it, to the result's `path`. The other arguments are `rank`'s.
 
     Args:
-        games: How many to play.
+        games: How many to play. It is rounded up to whole series.
         out: The file.
         encoding: Also write each position as a network with this encoding reads it.
         policy: Also write the mover's probabilities and value.
@@ -113,7 +121,9 @@ def collect(
     given, path = named(agents), Path(out).expanduser()
     if not 1 <= len(given) <= MAX_AGENTS:
         raise KozyriError(f"collect needs from 1 to {MAX_AGENTS} agents, not {len(given)}")
-    games, seed = as_count("games", games, 1, MAX_DEALS), as_count("seed", seed)
+    series, seed = as_count("series", series, 1, MAX_SERIES), as_count("seed", seed)
+    samples = -(-as_count("games", games, 1, MAX_DEALS) // series)
+    games = samples * series
     inputs = None if encoding is None else as_encoding(encoding)
     job = Job(
         workers, progress, trust_code, on_illegal, journal, concurrency, max_calls, transcripts
@@ -123,10 +133,13 @@ def collect(
     table = rules_for(specs, game, players, as_plain({**(rules or {}), **house}))
     entrants = [job.enter(spec, table) for spec in specs]
     size = _SLOW_GAMES if any(entrant.agent.slow for entrant in entrants) else _GAMES
-    parts = (range(start, min(start + size, games)) for start in range(0, games, size))
-    tasks = (_Collection(entrants, labels, seed, bool(policy), part) for part in parts)
+    size = max(min(size, _MOST_GAMES // series), 1)
+    parts = (range(start, min(start + size, samples)) for start in range(0, samples, size))
+    tasks = (_Collection(entrants, labels, seed, bool(policy), series, part) for part in parts)
 
     about = {**table.to_dict(), "games": games, "seed": seed, "agents": labels, "encoding": inputs}
+    if series > 1:
+        about["series"] = series
     file, usage = DatasetFile(path, about), np.zeros((len(labels), len(Usage._fields)), np.int64)
     # A signal waits while games are being written, or it would leave the file with half a game.
     with deferred_signals() as signals, file.opened(), job:
@@ -146,18 +159,19 @@ def collect(
     kept = [f"{path} is left as it was."] * (file.path != path)
     used = {label: Usage.of(own) for label, own in zip(labels, usage, strict=True) if own.any()}
     warnings = *filter(None, [job.refusal]), *kept, *illegal_warnings(used)
-    counts = file.games, file.moves, file.games < games, job.refusal is not None
+    counts = file.games, file.moves, series, file.games < games, job.refusal is not None
     where = ". ".join([f"The first {file.games:,} games are in {file.path}", *kept])
     return job.finish(Dataset(file.path, table, *counts, used, warnings), where)
 
 
 class _Collection(NamedTuple):
-    """A job's task: the games of a dataset that have these `numbers`."""
+    """A job's task: the games of a dataset, or its series, that have these `numbers`."""
 
     entrants: Sequence[Entrant]
     labels: Sequence[str]
     seed: int
     policy: bool
+    series: int
     numbers: range
 
     def matches(self) -> list[RecordedMatch]:
@@ -170,7 +184,8 @@ class _Collection(NamedTuple):
         seeds = Seeds(derive_seed(seed, _AGENTS, start), streams)
         states = new_states(rules, games, derive_seed(seed, _DEALS, start))
         kind = ExplainedMatch if self.policy else RecordedMatch
-        return [kind(rules, agents, self.labels, seeds, states, lineups, np.array(self.numbers))]
+        deals = np.array(self.numbers) * self.series
+        return [kind(rules, agents, self.labels, seeds, states, lineups, deals, self.series)]
 
     def result(self, matches: Sequence[RecordedMatch]) -> RecordedGames:
         return matches[0].games()

@@ -36,6 +36,7 @@ class RecordedGames(NamedTuple):
     """Finished games, in a form that is small enough to send from a worker.
 
     Attributes:
+        series: The length of each series. The games of one follow each other.
         numbers: (games,) their numbers in the dataset.
         lineups: (games, players).
         dealt: (games,) their first states, and `ended` their last.
@@ -45,6 +46,7 @@ class RecordedGames(NamedTuple):
     """
 
     rules: Rules
+    series: int
     numbers: Array
     lineups: Array
     dealt: Array
@@ -59,13 +61,32 @@ class RecordedMatch(Match):
 
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments, keep_moves=True)  # type: ignore[misc]
-        self._dealt = self.states.copy()
+        self._dealt, self._ended = np.zeros((2, len(self.rows) * self.series), STATE)
+        self._actions: list[tuple[Array, Array]] = []  # the places of some games, and their moves
 
     def games(self) -> RecordedGames:
-        rows, usage = slice(self.kept), self.usage.sum(axis=0)
-        actions = self.log[rows, : self.states["moves"].max(), -1]
-        games = self.deal_numbers[rows], self.lineups[rows], self._dealt[rows], self.states[rows]
-        return RecordedGames(self.rules, *games, actions, usage)
+        actions = np.zeros((len(self._ended), self._ended["moves"].max()), np.int8)
+        for places, moves in self._actions:
+            actions[places, : moves.shape[1]] = moves
+        kept = np.arange(self.kept * self.series)
+        numbers, lineups = self.deal_numbers[0] + kept, self.lineups[kept // self.series]
+        games = numbers, lineups, self._dealt[kept], self._ended[kept], actions[kept]
+        return RecordedGames(self.rules, self.series, *games, self.usage.sum(axis=0))
+
+    def _places(self, rows: Array) -> Array:
+        """Where the games that are now in these rows stand among all of the match."""
+        places: Array = rows * self.series + self.deals[rows] - 1
+        return places
+
+    def _resume(self, rows: Array) -> None:
+        self._dealt[self._places(rows)] = self.states[rows]
+        super()._resume(rows)
+
+    def _close_games(self, rows: Array) -> None:
+        places, ended = self._places(rows), self.states[rows]
+        self._ended[places] = ended
+        self._actions.append((places, self.log[rows, : ended["moves"].max(), -1]))
+        super()._close_games(rows)
 
 
 class ExplainedMatch(RecordedMatch):
@@ -83,7 +104,7 @@ class ExplainedMatch(RecordedMatch):
     def _consult(self, agent: Agent, rows: Array) -> Array:
         actions, *opinion = agent._explain(self._turns(rows))
         notes = (part.astype(np.float32) for part in opinion)
-        self._notes.append((rows, self.states["moves"][rows], *notes))
+        self._notes.append((self._places(rows), self.states["moves"][rows], *notes))
         return actions
 
 
@@ -113,6 +134,8 @@ def tables_of(
             "action": actions,
             "reward": rewards,
         }
+        if played.series > 1:
+            columns["series"], columns["game_in_series"] = np.divmod(columns["game"], played.series)
         if encoding is not None:
             view = encode_batch(encoding, played.rules, seen, masks)
             columns |= {
