@@ -131,6 +131,7 @@ def collect(
     players: Players = None,
     rule: HouseRules = None,
     seed: SeedOption = 0,
+    series: Annotated[int, count("Play series of this many games; the loser deals.")] = 1,
     encoding: Annotated[
         str | None, Option(help="Also write a network's inputs, as in cards or matchups.")
     ] = None,
@@ -154,6 +155,7 @@ def collect(
             out=out,
             seed=seed,
             rules=house(rule),
+            series=series,
             encoding=encoding,
             policy=policy,
             progress=True,

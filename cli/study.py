@@ -27,6 +27,9 @@ def compare(
     players: Players = None,
     rule: HouseRules = None,
     deals: Annotated[int, count("How many deals all the runs meet on.")] = 500,
+    series: Annotated[
+        int | None, count("Meet in series of this many deals. Default: as all were trained, or 1.")
+    ] = None,
     seed: SeedOption = 0,
     workers: Workers = 1,
     json: JsonFile = None,
@@ -44,6 +47,7 @@ def compare(
             players=players,
             rules=house(rule) or None,
             deals=deals,
+            series=series,
             seed=seed,
             workers=workers,
             progress=True,

@@ -25,10 +25,16 @@ class Architecture:
     critic: bool = True  # False for a policy that was lifted out of MaskablePPO: it has no values
     temperature: float = field(default=1.0, compare=False)  # used in play, and not in training
     file: str | None = field(default=None, compare=False)  # where a user's module or script was
+    series: int = field(default=1, compare=False)  # the length of those that it was trained in
 
     @property
     def built_in(self) -> bool:
         return self.network in BUILT_IN_NETWORKS
+
+    @property
+    def values_a_game(self) -> bool:
+        """Whether it has values for the game alone, and not for the rest of a series."""
+        return self.critic and self.series == 1
 
     @property
     def thaws(self) -> bool:

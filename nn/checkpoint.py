@@ -73,6 +73,8 @@ class Checkpoint:
                 raise ValueError(f"unknown encoding {shape.encoding!r}")
             if not COLDEST <= shape.temperature <= 1:
                 raise ValueError(f"its temperature is not from {COLDEST} to 1")
+            if type(shape.series) is not int or shape.series < 1:
+                raise ValueError("its series is no number of games")
             if not shape.built_in and not CODE_SPEC.fullmatch(shape.network):
                 raise ValueError(f"unknown network {shape.network!r}")
             if not isinstance(shape.file, str | None):

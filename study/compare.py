@@ -5,12 +5,14 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ..agents.loading import rules_for
+from ..agents.neural import NetworkAgent
 from ..arena.plan import Plan
 from ..arena.rank import MAX_DEALS, distinct
 from ..arena.results import MANY_UNFINISHED, unfinished_warning
 from ..arena.scores import Scores
 from ..engine.state import Array
-from ..runner.job import Job
+from ..runner.job import Entrant, Job
+from ..runner.runner import MAX_SERIES
 from ..support.arguments import as_count
 from ..support.errors import KozyriError
 from ..support.files import PathLike
@@ -31,6 +33,7 @@ def compare(
     players: int | None = None,
     rules: Mapping[str, Any] | None = None,
     deals: int = 500,
+    series: int | None = None,
     seed: int = 0,
     workers: int = 1,
     progress: bool = False,
@@ -48,8 +51,11 @@ def compare(
             and may list any agents, one for each seed. Copies of one agent count as one seed.
         game: With `players` and `rules`, the table. What is not named is the runs' own.
         deals: How many all the runs meet on.
+        series: The length of the series in which they meet. By default it is the one that they
+            were all trained in, or else 1.
     """
     deals, seed = as_count("deals", deals, 1, MAX_DEALS), as_count("seed", seed)
+    series = None if series is None else as_count("series", series, 1, MAX_SERIES)
     groups, warnings = find_groups(runs)
     members = [member for own in groups.values() for member in own]
     if len(members) < 2:
@@ -61,13 +67,28 @@ def compare(
     # An agent's random stream follows its label, which must not depend on where its folder is.
     labels = [f"run {number}" for number in range(len(members))]
     identities = [*map(job.identify, entrants, labels)]
-    plan, scores = Plan(table, entrants, labels, deals, seed), None
-    with job, job.playing("deals", deals):
+    series = series or _own_series(entrants, warnings)
+    samples, scores = -(-deals // series), None
+    plan = Plan(table, entrants, labels, samples, seed, series=series)
+    with job, job.playing("deals", samples * series):
         for total in plan.totals(job):
             scores = total
     if scores is None:
         return job.finish(None)
     return job.finish(_comparison(groups, plan, identities, scores, warnings))
+
+
+def _own_series(entrants: list[Entrant], warnings: list[str]) -> int:
+    """The length that the networks were trained in. A champion has no say, as for the table."""
+    agents = (entrant.agent for entrant in entrants)
+    trained = (a for a in agents if isinstance(a, NetworkAgent) and not a.bundled)
+    lengths = {agent.network.architecture.series for agent in trained}
+    if len(lengths) > 1:
+        warnings.append(
+            "The runs were trained in series of different lengths, and meet in single games. "
+            "Give --series (in Python, series=) to compare them in series."
+        )
+    return lengths.pop() if len(lengths) == 1 else 1
 
 
 def _comparison(
@@ -117,7 +138,8 @@ def _comparison(
         tuple(found),
         tuple(gaps),
         plan.rules,
-        scores.samples,
+        scores.samples * plan.series,
+        plan.series,
         plan.seed,
         tuple(warnings),
         interrupted,

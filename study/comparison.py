@@ -134,6 +134,7 @@ class Comparison(Report):
         gaps: One for every pair of groups.
         rules: The table at which they met.
         deals: How many were played.
+        series: The length of the series that they were played in.
         warnings: Sentences on what may surprise, such as too few seeds.
         interrupted: Whether it stopped before it was done.
     """
@@ -153,6 +154,7 @@ class Comparison(Report):
     gaps: tuple[GroupGap, ...]
     rules: Rules
     deals: int
+    series: int
     seed: int
     warnings: tuple[str, ...]
     interrupted: bool
@@ -186,7 +188,7 @@ class Comparison(Report):
 
     def _data(self) -> dict[str, Any]:
         data = {"groups": [*map(asdict, self.groups)], "gaps": [*map(asdict, self.gaps)]}
-        about = {"deals": self.deals, "seed": self.seed, "interrupted": self.interrupted}
+        about = {key: getattr(self, key) for key in ("deals", "series", "seed", "interrupted")}
         return {
             **data,
             **self.rules.to_dict(),
@@ -233,7 +235,10 @@ class Comparison(Report):
 
     def _blocks(self) -> list[Block]:
         runs = sum(len(group.runs) for group in self.groups)
-        headline = f"{self.rules}; {runs} runs meet on {self.deals:,} deals, seed {self.seed}"
+        deals = f"{self.deals:,} deals" + (
+            f" in series of {self.series:,}" if self.series > 1 else ""
+        )
+        headline = f"{self.rules}; {runs} runs meet on {deals}, seed {self.seed}"
         same = len(self.curves) == len(self.groups) > 1 and not self.groups[0].keys
         return [
             [f"{headline}; par is {1 / self.rules.players:.1%}"],

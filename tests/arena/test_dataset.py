@@ -193,3 +193,50 @@ def test_search_gives_a_policy_to_learn_from(cli):
     assert weights.max(axis=1).min() < 0.9
     assert rows["value"].between(-1.1, 1.1).all()
     assert rows["value"].nunique() > 30
+
+
+class Counting:
+    """Plays its first card, and counts the games of its series on itself and in its memory."""
+
+    def __init__(self):
+        self.games = 0
+
+    def move(self, turn):
+        assert self.games == turn.series_memory.get("games", 0) < 3
+        return turn.legal_moves[0]
+
+    def game_over(self, ending):
+        self.games = ending.series_memory["games"] = self.games + 1
+
+
+def test_series_keep_their_seats_and_the_loser_deals(monkeypatch):
+    monkeypatch.setattr("kozyri.arena.collect._MOST_GAMES", 9)  # so that there are several tasks
+    agents = {"mine": Counting, "greedy": "greedy", "random": "random"}
+    options = {"games": 22, "series": 3, "policy": True, "encoding": "cards", "ranks": 3}
+    result = kozyri.collect(agents, "kryt", 3, out="d.parquet", **options)
+    rows = result.to_dataframe()
+    assert not result.interrupted
+    assert "24 games in series of 3" in str(result)
+    assert rows["game"].is_monotonic_increasing
+    assert (rows["game"] == 3 * rows["series"] + rows["game_in_series"]).all()
+    assert (rows.groupby(["series", "seat"])["agent"].nunique() == 1).all()
+    played = np.stack(rows["probabilities"])[np.arange(len(rows)), rows["action"]]
+    assert (played[rows["agent"] != "random"] == 1).all()
+    dealers = []
+    for _, series in rows.groupby("series"):
+        dealer = 2
+        for _, game in series.groupby("game"):
+            assert game["seat"].iloc[0] == (dealer + 1) % 3
+            dealers.append(dealer)
+            dealer = next(iter(game["seat"][game["reward"] == -1]), dealer)
+    assert (len(dealers), set(dealers)) == (24, {0, 1, 2})
+
+
+def test_part_has_whole_series(cli):
+    Path("mine.py").write_text("class A:\n def move(self, turn): return turn.legal_moves[0]")
+    command = "collect", "mine.py:A", "--games", 30, "--series", 3, "--rule", "max_moves=4"
+    cli(*command, "--out", "whole.parquet")
+    cli(*command, "--out", "part.parquet", "--max-calls", 30, status=3)
+    whole, part = (pandas.read_parquet(f"{name}.parquet") for name in ("whole", "part"))
+    assert part.astype(str).equals(whole[whole["series"] < 2].astype(str))
+    assert json.loads(parquet.read_metadata("part.parquet").metadata[b"kozyri"])["series"] == 3
