@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from .envs.sb3 import sb3_env
     from .nn.building import save_network
     from .nn.encodings import encode
+    from .nn.network import Outputs
     from .report.picture import draw
     from .study.compare import compare
     from .study.exploit import exploit
@@ -41,17 +42,20 @@ if TYPE_CHECKING:
     from .train.fit import fit
     from .train.learner import Learner
     from .train.ppo import Ppo
+    from .train.rollout import Batch
     from .train.run import Run
 
 __all__ = [
     "ACTION_NAMES",
     "AgentError",
     "Analysis",
+    "Batch",
     "Ending",
     "Game",
     "IllegalActionError",
     "KozyriError",
     "Learner",
+    "Outputs",
     "Ppo",
     "Record",
     "Run",
@@ -82,9 +86,11 @@ __all__ = [
 
 _MODULES = {
     "Analysis": "agents.search.race",
+    "Batch": "train.rollout",
     "Ending": "engine.turn",
     "Game": "engine.game",
     "Learner": "train.learner",
+    "Outputs": "nn.network",
     "Ppo": "train.ppo",
     "Record": "engine.record",
     "Run": "train.run",

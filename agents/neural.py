@@ -7,12 +7,14 @@ import numpy as np
 
 from ..engine.bits import count, lowest, read_mask
 from ..engine.cards import ACTIONS
+from ..engine.observation import MOVES
 from ..engine.rules import Rules
 from ..engine.state import Array, Seed
-from ..engine.turn import Turn, Turns
+from ..engine.turn import LOG_WIDTH, Turn, Turns
 from ..nn.architecture import Playable
 from ..nn.compiled import log_policy, sample_slots, thaw
 from ..nn.encodings import Encoded, encode_batch
+from ..nn.encodings.tokens import recent_moves, seat_numbers
 from ..support.errors import AgentError, KozyriError
 from ..support.jit import jit
 from ..support.warning import warn
@@ -25,7 +27,8 @@ _NO_MEMORY = np.zeros((0, 0), np.float32)
 class NetworkAgent(Agent):
     """Samples its moves from a network. Always playing the likeliest one would invite cycles.
 
-    A recurrent network keeps its memory in the turn's, under the agent's `source`.
+    A recurrent network keeps its memory in the turn's, under the agent's `source`. It needs turns,
+    and so does one that reads the history.
 
     Attributes:
         source: The spec of its network.
@@ -43,7 +46,8 @@ class NetworkAgent(Agent):
         tables: Sequence[Rules] = (),
     ) -> None:
         super().__init__(rules, seed)
-        self.network, self.needs_turns = network.for_play(), network.memory_size > 0
+        self.network = network.for_play()
+        self.needs_turns = network.memory_size > 0 or network.history_size > 0
         self.source, self.tables, self._key = source, tables, f"{source} state"
         self._warn_if_away()
 
@@ -94,13 +98,13 @@ class NetworkAgent(Agent):
 
         Args:
             tempered: Whether to apply the temperature that the network plays at.
-            turns: The same rows as turns, which hold a recurrent network's memories.
+            turns: The same rows as turns, which hold the moves and a recurrent network's memories.
 
         Returns:
             Log-probabilities by action (rows, 37), and values (rows, players), with the seats
             clockwise from the mover.
         """
-        self._check_memory(turns)
+        self._check_turns(turns)
         logs = np.empty(masks.shape, np.float32)
         values = np.zeros((len(masks), self.network.players), np.float32)
         for first in range(0, len(masks), _CHUNK):
@@ -112,7 +116,7 @@ class NetworkAgent(Agent):
 
     def _sample(self, observations: Array, masks: Array, turns: Turns | None) -> Array:
         """Draw an action for each row. The network is not asked about a forced move."""
-        self._check_memory(turns)
+        self._check_turns(turns)
         actions, choosing = _first_legal(masks)
         draws = self.random.random(len(choosing))
         for first in range(0, len(choosing), _CHUNK):
@@ -121,10 +125,11 @@ class NetworkAgent(Agent):
             _draw(logs, view.legal, view.actions, draws[first:], rows, actions)
         return actions
 
-    def _check_memory(self, turns: Turns | None) -> None:
+    def _check_turns(self, turns: Turns | None) -> None:
         if self.needs_turns and turns is None:
+            why = "is recurrent" if self.network.memory_size else "reads the history of moves"
             raise KozyriError(
-                f"{self.source} is recurrent, and a bare observation has no memory of the game; "
+                f"{self.source} {why}, and a bare observation has no memory of the game; "
                 "give it turns, as in agent.move(game.turn()) or agent.assess(env.turn())"
             )
 
@@ -141,10 +146,11 @@ class NetworkAgent(Agent):
         if len(rows) < len(masks):
             observations, masks = observations[rows], masks[rows]
         view = encode_batch(shape.encoding, self.rules, observations, masks)
-        if self.needs_turns and turns is not None:
-            logits, values = self._with_memory(view, rows, turns)
+        history = self._history(view, rows, turns) if network.history_size and turns else None
+        if network.memory_size and turns:
+            logits, values = self._with_memory(view, history, rows, turns)
         else:
-            logits, values, *_ = network.evaluate(view.inputs, _NO_MEMORY)
+            logits, values, *_ = network.evaluate(view.inputs, _NO_MEMORY, view.traits, history)
         width, temperature = ACTIONS + network.weighs_traits, shape.temperature if tempered else 1
         if tempered and shape.thaws:
             thaw(logits := logits.copy(), width, observations, self.rules.max_moves, temperature)
@@ -153,14 +159,37 @@ class NetworkAgent(Agent):
             raise AgentError(f"network {shape.network} gave logits that are not finite")
         return view, logs, values
 
-    def _with_memory(self, view: Encoded, rows: Array, turns: Turns) -> tuple[Array, Array]:
+    def _history(self, view: Encoded, rows: Array, turns: Turns) -> Array:
+        """(rows, history size, 3): the latest moves in these rows' games."""
+        size, (movers, logs) = (
+            self.network.history_size,
+            zip(*map(turns.seat_and_log, rows), strict=True),
+        )
+        made = np.round(turns.observations[rows, MOVES] * turns.rules.max_moves)
+        logged = np.array([len(log) // LOG_WIDTH for log in logs])
+        if (logged < made).any():
+            raise KozyriError(
+                f"{self.source} reads the history of moves, and this game lacks its earlier ones, "
+                "as one from sample_game does; give it a game that was played from the deal"
+            )
+        # One more move is kept than is read, to tell whether the first that is read is a load.
+        width = (size + 1) * LOG_WIDTH
+        tails = bytearray().join(log[-width:].ljust(width) for log in logs)
+        log = np.frombuffer(tails, np.int8).reshape(len(rows), size + 1, LOG_WIDTH)
+        games, moves = np.arange(len(rows)), np.minimum(logged, size + 1)
+        seats = seat_numbers(view.seats, np.array(movers), self.rules.players)
+        return recent_moves(log, games, moves, view.actions, seats, size)
+
+    def _with_memory(
+        self, view: Encoded, history: Array | None, rows: Array, turns: Turns
+    ) -> tuple[Array, Array]:
         blank = np.zeros(self.network.memory_size, np.float32)
         # The memory from before a turn is kept too, so that asking twice does not step it twice.
         moves = [len(turns.seat_and_log(row)[1]) for row in rows]
         kept = [turns.memory(row).get(self._key, (-1, blank, blank)) for row in rows]
         before = [k[1] if k[0] == move else k[2] for k, move in zip(kept, moves, strict=True)]
         memory = np.array(before, np.float32).reshape(len(rows), len(blank))
-        logits, values, after, _ = self.network.evaluate(view.inputs, memory)
+        logits, values, after, _ = self.network.evaluate(view.inputs, memory, view.traits, history)
         for at in np.flatnonzero(view.legal.sum(axis=1) > 1):  # A forced move changes nothing.
             turns.memory(rows[at])[self._key] = moves[at], before[at], after[at].copy()
         return logits, values

@@ -110,6 +110,7 @@ class Playable(Protocol):
     architecture: Architecture
     players: int
     memory_size: int
+    history_size: int
     weighs_traits: int
 
     def weights(self) -> Mapping[str, Any]: ...
@@ -123,7 +124,10 @@ class Playable(Protocol):
     def for_play(self) -> "Playable":
         """The quickest form of this network, with its weights as they are now."""
 
-    def evaluate(self, inputs: Array, memory: Array) -> Evaluation: ...
+    def evaluate(
+        self, inputs: Array, memory: Array, traits: Array, history: Array | None = None
+    ) -> Evaluation:
+        """The outputs for these columns of a batch. Only a `history_size` calls for the last."""
 
 
 def weighed(traits: int) -> int:

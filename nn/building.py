@@ -35,6 +35,7 @@ def architecture_of(
     built = import_object(name, "network")
     with naming_errors(f"network {name} is no class"):
         own = list(inspect.signature(built).parameters.values())[2:]
+    own = [p for p in own if p.name != "card_features"]  # The encoding decides that.
     # A checkpoint must stay the same network when a default is edited later.
     defaults = {p.name: p.default for p in own if type(p.default) in (bool, int, float, str)}
     where, _, kind = name.rpartition(":")
@@ -98,7 +99,8 @@ def save_network(
 
     Args:
         module: It is built as `Module(inputs, players, **network_args)`, and its `forward(x)`
-            returns logits (batch, 37) and values (batch, players), by slot.
+            returns logits (batch, 37) and values (batch, players), by slot. It may have all that a
+            module has in training, such as `reads`.
         path: The file to write. It may replace one from `save_network`, but never a run's.
         game: `kryt` or `svoi`.
         players: By default, 2 in `kryt` and 4 in `svoi`.

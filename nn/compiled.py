@@ -30,6 +30,8 @@ _THAW_FROM, _THAW_MOVES, _WARMEST = 300, 200, 3.0
 class CompiledNetwork:
     """A snapshot of `mlp` or `gru` with ReLUs. It keeps no state, so threads may share it."""
 
+    history_size = 0
+
     def __init__(
         self, architecture: Architecture, players: int, weights: dict[str, Array], dtype: Any
     ) -> None:
@@ -75,7 +77,9 @@ class CompiledNetwork:
     def for_play(self) -> Self:
         return self
 
-    def evaluate(self, inputs: Array, memory: Array) -> Evaluation:
+    def evaluate(
+        self, inputs: Array, memory: Array, traits: Array, history: Array | None = None
+    ) -> Evaluation:
         """The outputs for `inputs` (rows, inputs) and `memory` (rows, memory size), in float32."""
         features = inputs
         for layer in self._hidden:

@@ -129,10 +129,15 @@ def masked_log_softmax(logits: Tensor, traits: Tensor, legal: Tensor) -> Tensor:
 
 
 def dense_log_softmax(logits: Tensor, traits: Tensor, legal: Tensor) -> Tensor:
+    return slot_scores(logits, traits).masked_fill(~legal, ILLEGAL).log_softmax(dim=1)
+
+
+def slot_scores(logits: Tensor, traits: Tensor) -> Tensor:
+    """(rows, 37): each slot's logit, plus its traits times the logits that follow the slots'."""
     scores, weights = logits[:, :ACTIONS], logits[:, ACTIONS:]
     if used := weights.shape[1]:
         scores = scores + (traits[:, :, :used] / TRAIT_UNIT * weights[:, None]).sum(dim=2)
-    return scores.masked_fill(~legal, ILLEGAL).log_softmax(dim=1)
+    return scores
 
 
 class _LogPolicy(torch.autograd.Function):

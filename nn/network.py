@@ -7,6 +7,9 @@ A module is built as `Module(inputs, players, **args)`, and `forward(x)` returns
     weighs_traits = True   16 more logits say how much each trait of a card counts here;
                            32 in place of True weighs all those of the `matchups` encoding
     critic_features = n    the last result is (batch, n), for the critic that sees the cards
+    reads = ("cards",)     `forward` also gets `cards`, (batch, 36, card_features), by name, and
+                           the constructor gets `card_features`
+    reads = ("history",)   `forward` also gets `history`, (batch, history_size, 3), by name
     hidden_matrices()      the weights that Muon should train
 
 A network's *fingerprint* is its outputs on fixed inputs, under a fixed seed. A checkpoint keeps
@@ -16,10 +19,11 @@ it, to show that the module is the same when it is loaded.
 import contextlib
 import copy
 import dataclasses
+import functools
 import hashlib
 import inspect
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -29,25 +33,36 @@ from ..engine.cards import ACTIONS
 from ..engine.state import Array
 from ..linalg.matrices import BFLOAT16, FLOAT32
 from ..linalg.simd import HAS_BFLOAT16
-from ..support.arguments import whole
+from ..support.arguments import one_of, whole
 from ..support.errors import KozyriError, brief
 from ..support.imports import import_object, naming_errors
 from ..support.randomness import seeded_globals
 from .architecture import COLDEST, Architecture, Evaluation, Fingerprint, Playable, weighed
 from .compiled import CompiledNetwork
-from .encodings import sizes
+from .encodings import card_features, sizes
 from .encodings.fields import TRAITS, seat_slots
-from .layers import computing_in, is_hooked, masked_log_softmax
+from .encodings.tokens import card_tokens, trial_history
+from .layers import computing_in, is_hooked, masked_log_softmax, slot_scores
 from .modules import BUILT_IN
 
 _NARROWEST_HIDDEN = 64  # Every head is narrower than this.
+_HISTORY_SIZE = 32  # for a module that reads the history, and does not say how much
 _FINGERPRINT_ROWS = 4
 _TOLERANCE = 5e-3  # Other CPUs round otherwise, and a module may compute in bfloat16.
 _MASKED = 1e4  # A logit this far from 0 is a module's own mask, and says nothing of their scale.
 
 
-class Outputs(NamedTuple):
+class _Unpacked(NamedTuple):
+    log_probabilities: Tensor
+    values: Tensor
+    memory: Tensor
+    features: Tensor
+
+
+class Outputs(_Unpacked):
     """A network's outputs for a batch. Actions and seats are in the encoding's slots.
+
+    It is a named tuple of these four, and has `logits` beside them.
 
     Attributes:
         log_probabilities: (rows, 37). An illegal slot has about -1e9, so that sums stay finite.
@@ -56,10 +71,24 @@ class Outputs(NamedTuple):
         features: (rows, feature size): the module's last hidden layer, or else its inputs.
     """
 
-    log_probabilities: Tensor
-    values: Tensor
-    memory: Tensor
-    features: Tensor
+    _scored_from: tuple[Tensor, Tensor] | None = None  # the module's logits, and the traits
+
+    @functools.cached_property
+    def logits(self) -> Tensor:
+        """(rows, 37): each slot's score, weighed traits included, before the mask and softmax."""
+        if self._scored_from is None:
+            raise KozyriError(
+                "these outputs have no logits: only those straight from self.network(batch) do, "
+                "and a critic's in games.play do not"
+            )
+        with torch.enable_grad():  # The first to ask may only be logging them.
+            return slot_scores(*self._scored_from)
+
+    def _replace(self, **fields: Any) -> Self:
+        """A copy with some of the four replaced. It keeps the network's `logits`."""
+        changed = super()._replace(**fields)
+        vars(changed).update(vars(self))
+        return changed
 
 
 class Network(nn.Module):
@@ -70,7 +99,11 @@ class Network(nn.Module):
         players: The width of its values.
         feature_size: The width of its features.
         memory_size: The width of its memory, or 0 if it is not recurrent.
+        history_size: How many of the latest moves it reads, or 0.
     """
+
+    reads: tuple[str, ...] = ()
+    history_size = 0
 
     def __init__(self, architecture: Architecture, players: int) -> None:
         super().__init__()
@@ -83,7 +116,10 @@ class Network(nn.Module):
         with naming_errors(
             f"network {self.name} could not be built as (inputs, players, **network_args)"
         ):
-            self.module = _build(kind, self.input_size, values, copy.deepcopy(architecture.args))
+            args = copy.deepcopy(architecture.args)
+            if parameter := _card_parameter(kind):
+                args.setdefault(parameter, card_features(architecture.encoding, players))
+            self.module = _build(kind, self.input_size, values, args)
         if not isinstance(self.module, nn.Module):
             raise KozyriError(f"network {self.name} is not a torch.nn.Module")
 
@@ -99,6 +135,11 @@ class Network(nn.Module):
             whole(f"{name} of network {self.name}", getattr(self.module, name, 0))
             for name in ("memory_size", "critic_features")
         )
+        for name in _reads_of(self.module):
+            self.reads += (one_of(f"reads of network {self.name}", name, ("cards", "history")),)
+        if "history" in self.reads:
+            size = getattr(self.module, "history_size", _HISTORY_SIZE)
+            self.history_size = whole(f"history_size of network {self.name}", size, 1)
         self.feature_size = shared or self.input_size
         self._widths = {"logits": ACTIONS + self.weighs_traits, "values": values}
         self._widths |= {k: n for k, n in (("memory", self.memory_size), ("features", shared)) if n}
@@ -176,11 +217,12 @@ class Network(nn.Module):
                 return compiled
         return self
 
-    def evaluate(self, inputs: Array, memory: Array) -> Evaluation:
+    def evaluate(
+        self, inputs: Array, memory: Array, traits: Array, history: Array | None = None
+    ) -> Evaluation:
+        arguments = [*map(torch.from_numpy, (inputs, memory)[: 1 + bool(self.memory_size)])]
         with torch.no_grad():
-            results = self._call(
-                *map(torch.from_numpy, (inputs, memory)[: 1 + bool(self.memory_size)])
-            )
+            results = self._call(*arguments, **self._read(arguments[0], traits, history))
         found = {name: tensor.float().contiguous().numpy() for name, tensor in results.items()}
         return Evaluation(**{"memory": memory, "features": inputs} | found)
 
@@ -198,9 +240,10 @@ class Network(nn.Module):
     def forward(self, batch: Any) -> Outputs:
         """The outputs for each row of a batch, which has `inputs`, `traits` and `legal`.
 
-        A recurrent network needs its `memory` too. If it has `widths`, the rows are packed
-        sequences: the first decisions of `widths[0]` sequences, then the second ones of the first
-        `widths[1]`, and so on. Each starts from the memory of its first row.
+        A network that reads the moves needs its `history` too, and a recurrent one its `memory`.
+        If it has `widths`, the rows are packed sequences: the first decisions of `widths[0]`
+        sequences, then the second ones of the first `widths[1]`, and so on. Each starts from the
+        memory of its first row.
         """
         if isinstance(batch, Tensor):
             raise KozyriError("a network takes a whole batch, as in self.network(batch)")
@@ -213,40 +256,69 @@ class Network(nn.Module):
                     "outputs.memory, or to zeros in a new game"
                 )
             memory = inputs.new_zeros(len(inputs), 0)
+        read = self._read(
+            inputs, traits, getattr(batch, "history", None) if self.history_size else None
+        )
         if self.memory_size:
             has_choice = legal.sum(dim=1, keepdim=True) > 1
-            results = self._unroll(inputs, has_choice, memory, getattr(batch, "widths", None))
+            results = self._unroll(inputs, read, has_choice, memory, getattr(batch, "widths", None))
         else:
-            results = self._call(inputs)
-        return Outputs(
-            masked_log_softmax(results["logits"].float(), traits, legal),
+            results = self._call(inputs, **read)
+        logits = results["logits"].float()
+        outputs = Outputs(
+            masked_log_softmax(logits, traits, legal),
             results["values"].float(),
             results.get("memory", memory),
             results.get("features", inputs).float(),
         )
+        outputs._scored_from = logits, traits
+        return outputs
+
+    def _read(self, inputs: Tensor, traits: Any, history: Any) -> dict[str, Tensor]:
+        """What the module `reads` beside its inputs, by name."""
+        read = {}
+        if "cards" in self.reads:
+            encoding = self.architecture.encoding
+            read["cards"] = card_tokens(torch, encoding, self.players, inputs, traits)
+        if self.history_size:
+            if getattr(history, "shape", None) != (len(inputs), self.history_size, 3):
+                raise KozyriError(
+                    f"network {self.name} reads the moves, and this batch has no history of the "
+                    f"shape (rows, {self.history_size}, 3). Those of self.games have the one that "
+                    'self.network reads; keep it, as in batch.only("inputs", "history", ...)'
+                )
+            read["history"] = torch.as_tensor(history)
+        return read
 
     def _unroll(
-        self, inputs: Tensor, has_choice: Tensor, memory: Tensor, widths: Sequence[int] | None
+        self,
+        inputs: Tensor,
+        read: dict[str, Tensor],
+        has_choice: Tensor,
+        memory: Tensor,
+        widths: Sequence[int] | None,
     ) -> dict[str, Tensor]:
         """Run packed sequences step by step. A forced move leaves the memory as it was."""
         steps, widths = [], list(widths or [len(inputs)])
-        for x, choosing in zip(inputs.split(widths), has_choice.split(widths), strict=True):
+        by_step = (column.split(widths) for column in (inputs, has_choice, *read.values()))
+        for x, choosing, *read_now in zip(*by_step, strict=True):
             before = memory[: len(x)]
-            step = self._call(x, before)
+            step = self._call(x, before, **dict(zip(read, read_now, strict=True)))
             memory = step["memory"] = torch.where(choosing, step["memory"].float(), before)
             steps.append(step)
         return {name: torch.cat([step[name] for step in steps]) for name in self._widths}
 
-    def _call(self, *arguments: Tensor) -> dict[str, Tensor]:
+    def _call(self, *arguments: Tensor, **read: Tensor) -> dict[str, Tensor]:
         if not self.architecture.built_in:  # a module may write into what it is given
             arguments = tuple(argument.clone() for argument in arguments)
+            read = {name: tensor.clone() for name, tensor in read.items()}
         what = (
             "failed in forward(x, memory), which memory_size asks for"
             if self.memory_size
             else "failed"
         )
         with self._naming_errors(what), computing_in(self.precision, arguments[0].device):
-            results = self.module(*arguments)
+            results = self.module(*arguments, **read)
         shapes = [(len(arguments[0]), width) for width in self._widths.values()]
         if not isinstance(results, tuple | list) or [*map(_shape, results)] != shapes:
             wanted = ", ".join(
@@ -277,6 +349,27 @@ def tensors_of(module: nn.Module, name: str) -> dict[str, Tensor]:
     return state
 
 
+def _reads_of(module: Any) -> Sequence[str]:
+    """The names in a module's or a class's `reads`. A layer or a number of that name has none."""
+    reads = getattr(module, "reads", ())
+    if isinstance(reads, str):
+        return [reads]
+    return [*reads] if isinstance(reads, tuple | list | set | frozenset) else []
+
+
+def _card_parameter(kind: Any) -> str | None:
+    """The parameter of a constructor that is to get the size of a card's token, if any."""
+    parameters = inspect.signature(kind).parameters
+    if "card_features" in parameters:
+        return "card_features"
+    if "cards" not in _reads_of(kind):
+        return None
+    for third in list(parameters.values())[2:3]:
+        if third.kind is third.POSITIONAL_OR_KEYWORD and third.default is third.empty:
+            return third.name
+    return "card_features" if any(p.kind is p.VAR_KEYWORD for p in parameters.values()) else None
+
+
 def _build(kind: Any, inputs: int, players: int, args: dict[str, Any]) -> Any:
     parameters = inspect.signature(kind).parameters
     if {"inputs", "players"} <= parameters.keys():
@@ -303,9 +396,12 @@ def fingerprint_of(network: Network) -> Fingerprint:
         hashlib.shake_128(b"kozyri").digest(2 * _FINGERPRINT_ROWS * size), np.uint8
     )
     memory = np.zeros((_FINGERPRINT_ROWS, network.memory_size), np.float32)
+    traits = np.resize(noise // 8, (_FINGERPRINT_ROWS, ACTIONS, network.trait_count))
+    read = traits.astype(np.int8), trial_history(_FINGERPRINT_ROWS, network.history_size)
     with seeded_globals(0):
+        # The second call uses the memory of the first.
         for inputs in (noise < 64).astype(np.float32).reshape(2, _FINGERPRINT_ROWS, size):
-            logits, values, memory, _ = twin.evaluate(inputs, memory)  # the second uses the memory
+            logits, values, memory, _ = twin.evaluate(inputs, memory, *read)
     return {
         name: [[float(f"{number:.5g}") for number in row] for row in np.nan_to_num(part)]
         for name, part in (("logits", logits), ("values", values))

@@ -2,6 +2,7 @@
 
 import copy
 from types import SimpleNamespace
+from typing import Any
 
 import safetensors.torch
 import torch
@@ -12,6 +13,7 @@ from ..support.errors import KozyriError
 from ..support.imports import naming_errors
 from ..support.randomness import seeded_globals
 from ..support.tensors import pack_tensors
+from .encodings.tokens import trial_history
 from .network import Network, fingerprint_of, fits
 
 
@@ -33,11 +35,17 @@ def try_out(network: Network, device: torch.device) -> None:
         check_unmixed(trained)
 
 
-def _outputs(network: Network, inputs: Tensor, widths: list[int] | None = None) -> list[Tensor]:
+def _outputs(
+    network: Network, inputs: Tensor, widths: list[int] | None = None, rows: Any = slice(None)
+) -> list[Tensor]:
+    """The log-probabilities and values for some `rows` of the inputs, in made-up games."""
+    history = torch.from_numpy(trial_history(len(inputs), network.history_size)[rows])
+    inputs = inputs[rows]
     traits = inputs.new_zeros(len(inputs), ACTIONS, network.trait_count, dtype=torch.int8)
     legal = inputs.new_ones(len(inputs), ACTIONS, dtype=torch.bool)
     memory = inputs.new_zeros(len(inputs), network.memory_size)
     batch = SimpleNamespace(inputs=inputs, traits=traits, legal=legal, memory=memory, widths=widths)
+    batch.history = history.to(inputs.device)
     return list(network(batch)[:2])
 
 
@@ -45,7 +53,12 @@ def _try_playing(network: Network, inputs: Tensor) -> None:
     with torch.no_grad():  # this also gives lazy layers their sizes
         played = _outputs(network, inputs[:3]) + _outputs(network, inputs[:1])
     if not all(tensor.isfinite().all() for tensor in played):
-        raise KozyriError(f"network {network.name} gives logits or values that are not finite")
+        hint = (
+            "; before a game's first move, all of its history is -1" if network.history_size else ""
+        )
+        raise KozyriError(
+            f"network {network.name} gives logits or values that are not finite{hint}"
+        )
 
 
 def check_unmixed(network: Network) -> None:
@@ -54,7 +67,7 @@ def check_unmixed(network: Network) -> None:
     answers = []
     for rows in [0, 2, 1], [3, 2, 4]:
         with torch.no_grad(), seeded_globals(0):  # so that both get the same noise
-            answers.append(torch.cat(_outputs(network.frozen(), inputs[rows]), dim=1)[1])
+            answers.append(torch.cat(_outputs(network.frozen(), inputs, rows=rows), dim=1)[1])
     if not torch.allclose(answers[0], answers[1], 1e-4, 1e-4, equal_nan=True):
         raise KozyriError(
             f"network {network.name} mixes the games of a batch, so its moves would depend on who "

@@ -69,6 +69,10 @@ class Runner(ABC):
             self.make_room(int(self.states["moves"][rows].max()))
         self._play(rows, actions)
 
+    def log_in_full(self) -> None:
+        """Log the moves as for an agent that needs turns. Call it before the first deal."""
+        self.log = np.zeros((len(self.states), 0, LOG_WIDTH), np.int8)
+
     def make_room(self, moves: int) -> None:
         """Grow the log, so that a game of so many moves can advance once more."""
         if (missing := moves + _LONGEST_ADVANCE - self.log.shape[1]) > 0:

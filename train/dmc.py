@@ -66,13 +66,14 @@ class Dmc(Learner):
         options, running = self.options, torch.arange(len(self.games), device=self.device)
         rewards, made = torch.zeros(2, len(running), self.network.players, device=self.device)
         room, count = options.games * options.steps, 0
+        history = ["history"] if self.network.history_size else []
         while len(running):
             seen = self.games.observe(running)
             seen.action, mover = self._choose(seen, epsilon), (running, seen.seats[:, 0])
             seen.game, seen.earlier = running, made[mover]
             made[mover] = seen.earlier + 1
             if self.reservoir is None:  # Its spare last row takes what is not kept.
-                self.reservoir = seen.only(*_KEPT)[running.new_zeros(room + 1)]
+                self.reservoir = seen.only(*_KEPT, *history)[running.new_zeros(room + 1)]
             self.reservoir[self._places(count, len(seen), room)] = seen
             count += len(seen)
             paid, done = self.games.step(seen.action, running)
@@ -84,7 +85,7 @@ class Dmc(Learner):
         kept.slots = (kept.actions == kept.action[:, None]).byte().argmax(dim=1)
         kept.returns = rewards[kept.game].gather(1, kept.seats)
         kept.returns[:, 0] -= options.move_cost * (made[kept.game, kept.seats[:, 0]] - kept.earlier)
-        return kept.only("inputs", "traits", "legal", "players", "slots", "returns")
+        return kept.only("inputs", "traits", "legal", "players", "slots", "returns", *history)
 
     def _places(self, earlier: int, new: int, room: int) -> np.ndarray[Any, Any]:
         """(new,): each row's place in the reservoir. Of two that draw one, the later has it."""

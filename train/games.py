@@ -14,6 +14,7 @@ from ..engine.state import Array
 from ..linalg.rows import clear
 from ..nn.compiled import ILLEGAL, CompiledNetwork, log_policy, sample_slots
 from ..nn.encodings import Encoded, blank_encoded, encode_batch
+from ..nn.encodings.tokens import recent_moves
 from ..nn.network import Network, Outputs
 from ..runner.practice import Practice
 from ..support.arguments import whole
@@ -49,7 +50,9 @@ class Games:
         self._practice, self._device, self._random = practice, device, random
         self._tables = tables  # (games,): the number of each game's table
         self._architecture, self._players = network.architecture, network.players
-        self._feature_size = network.feature_size
+        self._feature_size, self._history_size = network.feature_size, network.history_size
+        if self._history_size:
+            practice.log_in_full()
         self._memory = np.zeros((len(self), self._players, network.memory_size), np.float32)
         self._deals = np.zeros(len(self), np.int64)  # the deal that each memory belongs to
         self._is_stepped = False  # whether moves were made that the memories have missed
@@ -147,7 +150,7 @@ class Games:
         quick: Any = actor.for_play() if alone and fits and not self._memory.size else None  # type: ignore[attr-defined]
 
         def compiled(seen: Columns) -> Sequence[Array]:
-            logits, *rest = quick.evaluate(seen["inputs"], seen["memory"])
+            logits, *rest = quick.evaluate(seen["inputs"], seen["memory"], seen["traits"])
             width = ACTIONS + quick.weighs_traits
             return log_policy(logits, seen["traits"], seen["legal"], width, 1.0), *rest
 
@@ -190,13 +193,21 @@ class Games:
         out["table"][:], out["players"][:] = self._tables[rows], practice.blanks["players"][rows]
         notes = out["secrets"], out["hand_sizes"], out["sequences"]
         _describe(practice.states, practice.deals, rows, view.actions, view.seats, *notes)
+        if size := self._history_size:
+            moves = practice.states["moves"][rows].astype(np.int64)
+            out["history"][:] = recent_moves(
+                practice.log, rows, moves, view.actions, view.seats, size
+            )
         if self._memory.size:
             self._memory[self._deals != practice.deals] = 0
             out["memory"][:] = self._memory[rows, view.seats[:, 0]]
         self._deals[:] = practice.deals
 
     def _blank(self, rows: int) -> Columns:
-        return blank_encoded(self._architecture.encoding, self._players, rows)._asdict() | {
+        columns = blank_encoded(self._architecture.encoding, self._players, rows)._asdict()
+        if self._history_size:
+            columns["history"] = np.empty((rows, self._history_size, 3), np.int64)
+        return columns | {
             "secrets": np.empty((rows, self._players * CARDS), np.float32),
             "hand_sizes": np.empty((rows, self._players), np.int64),
             "table": np.empty(rows, np.int64),

@@ -175,7 +175,7 @@ def _restore_games(trainer: Trainer, own: Tensors) -> None:
             log.shape[::2] == games.log.shape[::2] and log.shape[1] > games.states["moves"].max()
         )
         if not whole or not 0 <= log.min() <= log.max() < ACTIONS:
-            raise KozyriError("it lacks the games' moves, which an agent in pool.opponents needs")
+            raise KozyriError("it lacks the games' moves, which the network or an opponent reads")
         games.log = log.copy()
 
 

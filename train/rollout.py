@@ -29,6 +29,7 @@ class Batch:
         inputs: (rows, inputs). The position as the network reads it.
         traits: (rows, 37, traits). What the network is told about the card in each slot.
         memory: (rows, memory size). A recurrent network's memory before the decision.
+        history: (rows, history size, 3). The latest moves, only if the network reads them.
         legal: (rows, 37). Whether each slot is legal.
         actions: (rows, 37). The number of the action in each slot.
         seats: (rows, players). The number of each seat.
@@ -89,7 +90,10 @@ class Batch:
         return type(self)(**{n: torch.cat([getattr(p, n) for p in parts]) for n in self._columns()})
 
     def only(self, *names: str) -> Self:
-        """A batch with these columns alone. A network needs `inputs`, `traits` and `legal`."""
+        """A batch with these columns alone.
+
+        A network needs `inputs`, `traits` and `legal`, and `memory` or `history` if it uses them.
+        """
         return type(self)(**{name: getattr(self, name) for name in names})
 
     def mean(self, terms: Tensor) -> Tensor:

@@ -122,8 +122,11 @@ def weighted_loss(loss_of: Callable[..., Tensor], batch: Batch, outputs: Outputs
     """Call a loss. If it never uses the batch's weights, weigh its gradient in the outputs."""
     with (watch := _Watch(batch.weights)):
         loss = checked_loss(loss_of(batch, outputs))
-    for output in (outputs.log_probabilities, outputs.values):
-        if not watch.used and trains(loss, [output]):
+    if watch.used:
+        return loss
+    logits = [outputs.logits] if "logits" in vars(outputs) else []  # if the loss has read them
+    for output in (outputs.log_probabilities, *logits, outputs.values):
+        if trains(loss, [output]):
             missing = (batch.weights[:, None] - 1) * grad(loss, output, retain_graph=True)[0]
             loss = loss + (missing * (output - output.detach())).sum()  # The value stays the same.
     return loss

@@ -24,8 +24,8 @@ class SearchAgent(Agent):
     """A network that looks ahead. Its move depends only on its seed and the mover's observation.
 
     Args:
-        base: The network's agent. It cannot be recurrent. One without values, such as
-            MaskablePPO's, plays every try to the end of the game, so it needs a larger budget.
+        base: The network's agent. It cannot be recurrent, or read the history. One without values,
+            such as MaskablePPO's, plays every try to the end, so it needs a larger budget.
         budget: About how many positions the network is asked about for each decision, on
             average. The limit is 100,000.
         seed: Fixes the sampled worlds.
@@ -35,6 +35,11 @@ class SearchAgent(Agent):
     def __init__(
         self, base: NetworkAgent, budget: object, seed: Seed = None, rivals: Agent | None = None
     ) -> None:
+        if base.network.history_size:
+            raise KozyriError(
+                f"search cannot use the network {base.network.architecture.network}: it reads the "
+                "history of moves, and the worlds that search imagines have none"
+            )
         if base.needs_turns:
             raise KozyriError(
                 f"search cannot use the recurrent network {base.network.architecture.network}: in "

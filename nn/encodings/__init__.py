@@ -13,6 +13,7 @@ from ...support.arguments import one_of
 from ...support.jit import jit
 from .features import encode_cards
 from .fields import CARD_ENCODINGS, input_size, part_edges, seat_slots
+from .tokens import card_tokens
 
 Encoding = Literal["cards", "matchups", "general", "rotated", "raw"]
 
@@ -36,6 +37,36 @@ class Encoded(NamedTuple):
     seats: Array
     legal: Array
 
+    @property
+    def cards(self) -> Array:
+        """(rows, 36, card features) float32: a token for each card, by slot.
+
+        A module that reads `cards` gets these, and their last size is its `card_features`.
+
+        | Column | Content |
+        |---|---|
+        | 0 | the rank, from 0 for a six to 1 for an ace |
+        | 1 to 4 | 1 for the suit's place among the slots |
+        | 5 | 1 if it is the mover's trump |
+        | 6 | 1 if it is the turned card, and still lies under the stock |
+        | 7 | 1 if it is unseen: in the stock, or hidden in a hand |
+        | 8 | 1 if it is gone: in no other place of this table |
+        | 9 | in the pile: 1 on top, and less with depth |
+        | 10 | 1 if it is the top of the pile |
+        | 11 | 1 if a take would pick it up |
+        | 12 | 1 if it is the mover's, and everyone knows that |
+        | from 13, one for each seat | 1 if the mover knows that seat to hold it; 13 is its own |
+        | the rest | its traits, divided by 32 |
+
+        `general` has columns for the four seats that it shows in full, and the known cards of the
+        others count as gone. `raw` and `rotated` know no rules, so column 11 is 0, and the cards
+        that a short deck lacks count as unseen.
+        """
+        players, found = self.seats.shape[1], (self.inputs.shape[1], self.traits.shape[2])
+        # The sizes tell all the encodings apart but `raw` and `rotated`, which have one layout.
+        encoding = next(name for name in get_args(Encoding) if sizes(name, players) == found)
+        return cast(Array, card_tokens(np, encoding, players, self.inputs, self.traits))
+
 
 @functools.cache
 def sizes(encoding: Encoding, players: int) -> tuple[int, int]:
@@ -43,6 +74,12 @@ def sizes(encoding: Encoding, players: int) -> tuple[int, int]:
     if encoding in CARD_ENCODINGS:
         return input_size(encoding, players), CARD_ENCODINGS[encoding]
     return layout(players).size, 0
+
+
+@functools.cache
+def card_features(encoding: Encoding, players: int) -> int:
+    """The size of a card's token."""
+    return int(blank_encoded(encoding, players, 0).cards.shape[2])
 
 
 def blank_encoded(encoding: Encoding, players: int, rows: int) -> Encoded:

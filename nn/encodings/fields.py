@@ -13,6 +13,7 @@ import numpy as np
 
 from ...engine.cards import CARDS, SUITS
 from ...engine.rules import MAX_PLAYERS
+from ...engine.state import Array
 
 DEPTH = 6  # pile cards that are described one by one
 STEPS = 6  # hand and stock sizes that are told apart exactly
@@ -156,6 +157,17 @@ def input_size(encoding: str, players: int) -> int:
 def part_edges(encoding: str, players: int) -> tuple[int, ...]:
     """The index of the input at which each kind of record ends."""
     return tuple(itertools.accumulate(size for _, size in _parts(encoding, players)))
+
+
+@functools.cache
+def input_numbers(encoding: str, players: int) -> list[dict[str, Array]]:
+    """For `TABLE`, `PROGRESS` and `SEAT`, the numbers of each field's inputs, as (records, ...)."""
+    edges = part_edges(encoding, players)
+    runs = np.split(np.arange(edges[-1], dtype=np.float32), edges[:-1])
+    records = runs[0].view(TABLE), runs[2].view(PROGRESS), runs[3].view(SEAT)
+    return [
+        {name: run[name].astype(np.int64) for name in run.dtype.fields or ()} for run in records
+    ]
 
 
 def input_names(encoding: str, players: int) -> list[tuple[int, int]]:

@@ -81,6 +81,10 @@ def test_loss_of_plain_means_is_weighted_as_the_sample_needs():
         bare = type(batch)(**{k: v for k, v in vars(batch).items() if k != "weights"})
         return policy_loss(self, bare, outputs)
 
+    def by_logits(self, batch, outputs):
+        logs = outputs.logits.masked_fill(~batch.legal, -1e9).log_softmax(dim=1)
+        return plain(self, batch, outputs._replace(log_probabilities=logs))
+
     def in_halves(self, batch, outputs):
         halves = slice(32), slice(32, None)
         parts = ((batch[rows], type(outputs)(*(o[rows] for o in outputs))) for rows in halves)
@@ -88,7 +92,7 @@ def test_loss_of_plain_means_is_weighted_as_the_sample_needs():
 
     sampled = {"learn_from": 0.5, "minibatch": 64}
     expected = gradient("ppo", **sampled)
-    for loss in (plain, policy_loss, in_halves):
+    for loss in (plain, policy_loss, by_logits, in_halves):
         torch.testing.assert_close(gradient(variant(loss=loss), **sampled), expected)
 
 
