@@ -161,10 +161,8 @@ class NetworkAgent(Agent):
 
     def _history(self, view: Encoded, rows: Array, turns: Turns) -> Array:
         """(rows, history size, 3): the latest moves in these rows' games."""
-        size, (movers, logs) = (
-            self.network.history_size,
-            zip(*map(turns.seat_and_log, rows), strict=True),
-        )
+        size = self.network.history_size
+        movers, logs = zip(*map(turns.seat_and_log, rows), strict=True)
         made = np.round(turns.observations[rows, MOVES] * turns.rules.max_moves)
         logged = np.array([len(log) // LOG_WIDTH for log in logs])
         if (logged < made).any():

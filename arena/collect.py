@@ -34,6 +34,7 @@ if TYPE_CHECKING:
 _DEALS, _LINEUPS, _AGENTS = range(200, 203)  # A ranking uses other streams of a seed.
 _GAMES, _SLOW_GAMES = 512, 16  # The games or series in one task.
 _MOST_GAMES = 8192  # A task is held in memory, so it has fewer series if they are long.
+_LONGEST_HISTORY = 1000
 
 
 @dataclass(frozen=True, repr=False)
@@ -95,6 +96,7 @@ def collect(
     rules: Mapping[str, Any] | None = None,
     series: int = 1,
     encoding: str | None = None,
+    history: int = 0,
     policy: bool = False,
     progress: bool = False,
     trust_code: bool = False,
@@ -116,6 +118,8 @@ def collect(
         games: How many to play. It is rounded up to whole series.
         out: The file.
         encoding: Also write each position as a network with this encoding reads it.
+        history: With an `encoding`, also write the latest moves, as a network with this
+            `history_size` reads them.
         policy: Also write the mover's probabilities and value.
     """
     given, path = named(agents), Path(out).expanduser()
@@ -125,6 +129,8 @@ def collect(
     samples = -(-as_count("games", games, 1, MAX_DEALS) // series)
     games = samples * series
     inputs = None if encoding is None else as_encoding(encoding)
+    if (history := as_count("history", history, 0, _LONGEST_HISTORY)) and inputs is None:
+        raise KozyriError("history is written in an encoding's slots; name one too, such as cards")
     job = Job(
         workers, progress, trust_code, on_illegal, journal, concurrency, max_calls, transcripts
     )
@@ -150,7 +156,7 @@ def collect(
             while file.games < games and not (file.games and signals.received):
                 with signals.abandonable():
                     played = next(results)
-                for columns in tables_of(played, labels, inputs):
+                for columns in tables_of(played, labels, inputs, history):
                     file.write(columns)
                 usage += played.usage
         if not file.games:

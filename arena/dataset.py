@@ -14,11 +14,14 @@ from pyarrow import parquet
 
 from ..agents.base import Agent
 from ..engine import observation
-from ..engine.moves import play, reward
+from ..engine.moves import reward
 from ..engine.rules import Rules
 from ..engine.state import STATE, Array
+from ..engine.turn import LOG_WIDTH
 from ..nn.encodings import Encoding, encode_batch
+from ..nn.encodings.tokens import recent_moves, seat_numbers
 from ..runner.match import Match
+from ..runner.runner import play_logged
 from ..support import __version__
 from ..support.errors import KozyriError, printable
 from ..support.files import written_atomically
@@ -109,13 +112,14 @@ class ExplainedMatch(RecordedMatch):
 
 
 def tables_of(
-    played: RecordedGames, labels: Sequence[str], encoding: Encoding | None
+    played: RecordedGames, labels: Sequence[str], encoding: Encoding | None, history: int
 ) -> Iterator[Any]:
     """Arrow tables of the games. These are replayed, so few observations are held at a time."""
     # A worker's arrays have an equal copy of STATE, for which the kernel would be looked up slowly.
     dealt, ended = played.dealt.astype(STATE), played.ended.astype(STATE)
     ends = ended["moves"].cumsum()
     names = pyarrow.array([*map(printable, labels)])
+    log = np.zeros((*played.actions.shape, LOG_WIDTH if history else 0), np.int8)
     for first in range(0, ends[-1], _ROWS):
         places = np.arange(first, min(first + _ROWS, ends[-1]))
         games = ends.searchsorted(places, side="right")
@@ -123,7 +127,7 @@ def tables_of(
         actions = played.actions[games, moves].astype(np.int64)
         seen, masks = observation.new_buffers(played.rules, len(places))
         seats, rewards = np.empty_like(games), np.empty(len(games), np.float32)
-        _replay(dealt, ended, games, actions, seen, masks, seats, rewards)
+        _replay(dealt, ended, games, actions, seen, masks, seats, rewards, log)
         columns = {
             "game": played.numbers[games],
             "number": moves + 1,
@@ -143,6 +147,10 @@ def tables_of(
             }
             columns |= {"traits": _lists(view.traits)} if view.traits.size else {}
             columns["slot"] = (view.actions == actions[:, None]).argmax(axis=1)
+            if history:
+                numbers = seat_numbers(view.seats, seats, played.rules.players)
+                latest = recent_moves(log, games, moves, view.actions, numbers, history)
+                columns["history"] = _lists(latest)
         if played.explained is not None:
             columns["probabilities"] = _lists(played.explained[0][places])
             columns["value"] = played.explained[1][places]
@@ -164,13 +172,14 @@ def _replay(
     masks: Array,
     seats: Array,
     rewards: Array,
+    log: Array,
 ) -> None:
     for row, game in enumerate(games):
         state = states[game]
         observation.observe(state, state.mover, observations[row])
         observation.write_mask(state, state.mover, masks[row])
         seats[row], rewards[row] = state.mover, reward(finished[game], state.mover)
-        play(state, actions[row])
+        play_logged(state, actions[row], log, game)
 
 
 class DatasetFile:

@@ -135,6 +135,7 @@ def collect(
     encoding: Annotated[
         str | None, Option(help="Also write a network's inputs, as in cards or matchups.")
     ] = None,
+    history: Annotated[int, count("With --encoding, also write this many latest moves.")] = 0,
     policy: Annotated[
         bool, Option("--policy", help="Also write the mover's probabilities and value.")
     ] = False,
@@ -157,6 +158,7 @@ def collect(
             rules=house(rule),
             series=series,
             encoding=encoding,
+            history=history,
             policy=policy,
             progress=True,
             **job,

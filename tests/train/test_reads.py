@@ -4,6 +4,7 @@ import random
 from pathlib import Path
 
 import numpy as np
+import pandas
 import pytest
 import torch
 from fake_cuda import fake_cuda
@@ -189,6 +190,21 @@ def test_history_in_play_is_the_latest_moves_and_shows_no_hidden_card(encoding, 
             outs += not all(game.hands)
     assert outs
     assert shown[0]["history"].dtype == torch.int64
+
+
+def test_dataset_has_the_history_that_a_network_reads(monkeypatch, cli):
+    monkeypatch.setattr("kozyri.arena.dataset._ROWS", 16)  # so that games span row groups
+    options = "--players", 3, "--rule", "max_moves=20", "--games", 2, "--out", "g.parquet"
+    cli("collect", "greedy", *options, "--history", 4, status=2)
+    cli("collect", "greedy", *options, "--history", 4, "--encoding", "general")
+    for _, rows in pandas.read_parquet("g.parquet").groupby("game"):
+        moves = []
+        for row in rows.itertuples():
+            slots = row.actions.tolist()
+            expected = [[(s - row.seat) % 3, slots.index(a), kind] for s, a, kind in moves]
+            assert row.history.reshape(4, 3).tolist() == ([[-1] * 3] * 4 + expected)[-4:]
+            phase = kozyri.decode(row.observation)["phase"].argmax()
+            moves.append((row.seat, row.action, 3 if row.action == 36 else phase))
 
 
 def test_recurrent_reader_learns_from_what_it_played_by():
