@@ -51,7 +51,7 @@ def find_groups(places: Any) -> tuple[Groups, list[str]]:
         for each in entries:
             if isinstance(each, Spec):
                 members.append(Contender(each))
-            elif each.moves >= (config := each.config).total_moves:
+            elif (config := each.config).goal.is_reached(each.moves, each.seconds):
                 run = FinishedRun(each, config, Setting.of_run(each))
                 members.append(Contender(Spec.parse(each), run))
             else:

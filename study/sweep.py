@@ -36,7 +36,7 @@ from ..train.config.schema import Config
 from ..train.distributed import Distributed
 from ..train.fit import prepare, train
 from ..train.folder import check_compatible
-from ..train.run import METRICS_FILE, RUN_FILE, Run, read_metrics
+from ..train.run import METRICS_FILE, RUN_FILE, SECONDS, Run, read_metrics
 from ..train.setting import Setting, keys_of
 from ..train.sources import Sources
 
@@ -56,7 +56,8 @@ class PlannedRun(NamedTuple):
 
     @property
     def finished(self) -> bool:
-        return Run(self.path).moves >= self.config.total_moves
+        run = Run(self.path)
+        return self.config.goal.is_reached(run.moves, run.seconds)
 
 
 @dataclass(frozen=True)
@@ -464,24 +465,24 @@ def _watching(
     progress: bool,
 ) -> Iterator[None]:
     """A thread that follows the runs' logs for the bar, and passes a signal on to the workers."""
-    over, total = threading.Event(), sum(run.config.total_moves for run in runs)
-    logs = [_MovesSoFar(run.path) for run in runs]
+    over, total = threading.Event(), math.ceil(sum(run.config.goal.total for run in runs))
+    unit = " and ".join(sorted({run.config.goal.unit for run in runs}))
+    logs = [_SoFar(run) for run in runs]
 
-    def moves() -> int:
+    def so_far() -> int:
         pairs = zip(runs, logs, strict=True)
-        return sum(
-            run.config.total_moves if run.path in ended else log.moves() for run, log in pairs
-        )
+        each = (run.config.goal.total if run.path in ended else log.done() for run, log in pairs)
+        return int(sum(each))
 
     def watch(show: Callable[[int, str], None]) -> None:
         while not over.wait(_POLL_SECONDS):
             with contextlib.suppress(OSError):
                 if signals.received:
                     stop.touch()
-                if progress and (done := moves()) > start:
+                if progress and (done := so_far()) > start:
                     show(done, f"{len(ended)} of {len(runs)} runs")
 
-    with progress_bar("moves", max(total, 1), start := moves(), progress) as show:
+    with progress_bar(unit, max(total, 1), start := so_far(), progress) as show:
         (thread := threading.Thread(target=watch, args=[show], daemon=True)).start()
         try:
             yield
@@ -491,20 +492,21 @@ def _watching(
             stop.unlink(missing_ok=True)
 
 
-class _MovesSoFar:
+class _SoFar:
     """How far a run has come. Its log is opened only after the run has written to it.
 
     A run begins by replacing that file, which Windows refuses while anyone has it open.
     """
 
-    def __init__(self, run: Path) -> None:
-        self._run, self._moves = run, Run(run).moves
-        self._stamp = self._written()
+    def __init__(self, run: PlannedRun) -> None:
+        self._run, self._goal, saved = run.path, run.config.goal, Run(run.path)
+        self._stamp, self._done = self._written(), self._goal.done(saved.moves, saved.seconds)
 
-    def moves(self) -> int:
+    def done(self) -> float:
         if (stamp := self._written()) != self._stamp and (rows := read_metrics(self._run)):
-            self._stamp, self._moves = stamp, int(rows[-1]["moves"])
-        return self._moves
+            moves, seconds = int(rows[-1]["moves"]), rows[-1].get(SECONDS, 0)
+            self._stamp, self._done = stamp, self._goal.done(moves, seconds)
+        return self._done
 
     def _written(self) -> int | None:
         file = self._run / METRICS_FILE

@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import math
 import os
 import time
 import traceback
@@ -37,12 +38,13 @@ from .distributed import Distributed, join_ranks
 from .evaluation import evaluate
 from .learner import check_changed
 from .resume_state import STATE_FILE, capture, rehearse, restore, save_state
-from .run import CPU_SECONDS, LOSS_RATE, RUN_FILE, Metrics, Run, read_metrics
+from .run import CPU_SECONDS, LOSS_RATE, RUN_FILE, SECONDS, Metrics, Run, read_metrics
 from .sources import Sources, check_outputs_unchanged, sources_of_run
 from .trainer import EVALUATION_STREAM, Trainer
 
 Callback = Callable[[Metrics], object]
 _LOG_POINTS = 500
+_NANOSECONDS = 10**9  # in a second
 _HOLD_SHARE = 0.01  # of the time that may go into copies of the state
 _HOLD_SECONDS = 1.0  # that may go into them besides, where a user's code may fail at any batch
 _TICK = time.get_clock_info("monotonic").resolution  # 16 ms on Windows
@@ -69,7 +71,8 @@ def fit(
     On one machine and with `threads: 1`, a seed gives exactly the same weights, even if the run is
     killed and resumed. The global generators of Python, NumPy and torch are seeded for your code
     too. Threads share those, so runs in several threads take turns batch by batch if they have a
-    network, algorithm or opponent of yours, or use `sb3`.
+    network, algorithm or opponent of yours, or use `sb3`. A run with `total_seconds` follows the
+    clock, so it does not repeat exactly.
 
     Args:
         config: A bundled name, a YAML file, a run folder or a dict. A bundled name comes before a
@@ -79,8 +82,9 @@ def fit(
         resume: Go on from the state that is saved in `out`, or in the run folder that is given as
             `config`. That restores the weights, the optimisers, the pool, the games in progress and
             the random state, and drops the logs past the saved point. Only `total_moves`,
-            `checkpoint_every`, `keep_checkpoints`, `threads`, `device` and `evaluation` may change.
-            A larger `total_moves` extends a finished run, and the schedules follow the new total.
+            `total_seconds`, `checkpoint_every`, `keep_checkpoints`, `threads`, `device` and
+            `evaluation` may change. A larger total extends a finished run, and the schedules
+            follow it.
         progress: Show a progress bar.
         callback: Gets each logged point, up to 500 in a run, as a dict with `moves` and the columns
             of `Run.metrics`. If it returns False or raises, the run saves and stops.
@@ -148,19 +152,23 @@ def train(
             if ranks.leads:
                 held.enter_context(folder.claim(path, resume))
                 state = _resume(trainer, path, accept_edits)
-                if trainer.moves < config.total_moves:
+                if not _is_finished(trainer):
                     log = _open_folder(trainer, path, sources)
         signals = held.enter_context(deferred_signals())
         if (state := _from_leader(ranks, state)) and not ranks.leads:
             restore(trainer, state)
         before, moves = trainer.policy().frozen(), trainer.moves
-        if moves < config.total_moves:
+        if not _is_finished(trainer):
             _TrainingLoop(trainer, path, log, signals, callback).run(progress and ranks.leads)
     if signals.received:  # It came during the last batch or the last save.
         raise Stopped(f"stopped after {trainer.moves:,} moves, and saved in {path}")
-    if config.algorithm not in BUILT_IN and not moves and trainer.moves >= config.total_moves:
+    if config.algorithm not in BUILT_IN and not moves and _is_finished(trainer):
         check_changed(before, trainer.policy(), config.algorithm)
     return Run(path)
+
+
+def _is_finished(trainer: Trainer) -> bool:
+    return trainer.config.goal.is_reached(trainer.moves, trainer.seconds)
 
 
 def prepare(config: Config, ranks: Distributed, resumed: Path | None, trust_code: bool) -> Trainer:
@@ -180,11 +188,14 @@ def prepare(config: Config, ranks: Distributed, resumed: Path | None, trust_code
     seats = itertools.product(specs, config.mixture)
     opponents = {(spec, table): build_agent(spec, table, None, trust_code) for spec, table in seats}
     trainer = Trainer(config, ranks, opponents, start)
+    models = {spec for (spec, _), agent in opponents.items() if model_in(agent)}
     if ranks.leads:
-        _say_calls(trainer, {spec for (spec, _), agent in opponents.items() if model_in(agent)})
+        _say_calls(trainer, models)
     trainer.deal()
     ours = config.algorithm in BUILT_IN and trainer.policy().architecture.built_in
-    if trainer.opponent_states or not ours:
+    # A first batch loads code and sets torch up, which the clock must not count.
+    warms_up = config.total_seconds is not None and not models
+    if trainer.opponent_states or not ours or warms_up:
         rehearse(trainer)
     return trainer
 
@@ -197,6 +208,8 @@ def _say_calls(trainer: Trainer, models: set[str]) -> None:
         batch = trainer.options.games * getattr(trainer.options, "steps", 1)
         rivals = seats * shares[spec] / sum(shares.values())
         calls = calls_in([], calls_in_training(config.total_moves, batch, rivals))
+        if config.total_seconds is not None:
+            calls = f"all the calls that it can answer in {config.total_seconds:g} seconds"
         say(f"{spec}: expect {calls} over the whole run.")
 
 
@@ -214,7 +227,7 @@ def _open_folder(trainer: Trainer, path: Path, sources: Sources) -> folder.Metri
     config, so it is written before that.
     """
     log = folder.MetricLog(path, trainer.moves)
-    folder.save_about(path, sources.record(path, trainer.moves, trainer.config.total_moves))
+    folder.save_about(path, sources.record(path, trainer.moves))
     folder.save_config(path, trainer.config)
     return log
 
@@ -273,14 +286,15 @@ class _TrainingLoop:
         self._saved = trainer.moves  # those of the state on disk
         self._held_until = time.monotonic() - trainer.runs_users_code * _HOLD_SECONDS / _HOLD_SHARE
         self._metrics: Metrics = {}  # the latest of each, since the last logged point
+        self._began = working_seconds() - trainer.seconds  # as if it had never been stopped
 
     def run(self, progress: bool) -> None:
-        trainer, total = self.trainer, self.trainer.config.total_moves
+        goal = self.trainer.config.goal
         try:
             self._hold()
-            with progress_bar("moves", total, trainer.moves, progress) as show:
+            with progress_bar(goal.unit, math.ceil(goal.total), int(self._done), progress) as show:
                 while self._batch():
-                    show(trainer.moves, self._note)
+                    show(int(self._done), self._note)
             if self._failure is not None:
                 raise self._failure
         except BaseException as error:
@@ -298,33 +312,45 @@ class _TrainingLoop:
                 error.add_note(self._rescue())
             raise
 
+    @property
+    def _done(self) -> float:
+        return self.trainer.config.goal.done(self.trainer.moves, self.trainer.seconds)
+
     def _batch(self) -> bool:
         """Train on one batch, and do what is due after it. Returns whether to go on."""
         trainer, ranks, config = self.trainer, self.trainer.distributed, self.trainer.config
-        before, total = trainer.moves, config.total_moves
+        moves, before, total = trainer.moves, self._done, config.goal.total
 
-        def due(every: float) -> bool:
-            return trainer.moves >= total or trainer.moves // every > before // every
+        def due(times: int) -> bool:
+            """Whether it is time for what is done so many times in a run, last at its end."""
+            every = total / times
+            return self._done >= total or self._done // every > before // every
 
         with self.signals.abandonable():
             self._metrics |= trainer.train_batch(before / total)
             stale = time.monotonic() >= self._held_until
-            signalled, stale_ranks = ranks.total(len(self.signals.received), stale)
-            evaluating, declined = due(total / config.evaluation.points) and not signalled, 0
-            if signalled or evaluating or due(total / _LOG_POINTS):
+            # All ranks go by the leader's clock, so that they stop together.
+            clock = (
+                math.ceil(_NANOSECONDS * (working_seconds() - self._began)) if ranks.leads else 0
+            )
+            signalled, stale_ranks, clock = ranks.total(len(self.signals.received), stale, clock)
+            trainer.seconds = clock / _NANOSECONDS
+            evaluating, declined = due(config.evaluation.points) and not signalled, 0
+            if signalled or evaluating or due(_LOG_POINTS):
                 with ranks.together():
                     declined = self._report(evaluating)
                 (declined,) = ranks.total(int(declined))
 
-        saving = declined or self._pays or due(config.checkpoint_every)
+        finished, every = _is_finished(trainer), config.checkpoint_every
+        saving = declined or self._pays or finished or trainer.moves // every > moves // every
         if saving or signalled or stale_ranks == ranks.size:
             self._hold()
-        if signalled and trainer.moves < total:
+        if signalled and not finished:
             raise KeyboardInterrupt
         if saving:
             with ranks.together():
                 self._save()
-        return trainer.moves < total and not declined
+        return not finished and not declined
 
     def _report(self, evaluating: bool) -> bool:
         """Log a point. Returns whether the callback wants the run to stop."""
@@ -404,6 +430,7 @@ class _Meter:
         return {
             **{key: new[key] / new["games"] for key in new if "/" in key and new["games"]},
             "process/moves_per_second": new["moves"] / max(new["time"], _TICK),
+            SECONDS: self._trainer.seconds,
             CPU_SECONDS: self._cpu + time.process_time() * self._trainer.distributed.size,
             "process/memory_mb": psutil.Process().memory_info().rss / 1e6,
         }

@@ -41,6 +41,7 @@ from .run import (
 _LOCK_FILE, _RUNS = ".lock", Path("runs")
 _MAY_CHANGE = (
     "total_moves",
+    "total_seconds",
     "checkpoint_every",
     "keep_checkpoints",
     "threads",

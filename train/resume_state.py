@@ -57,6 +57,7 @@ def load_state(run: Path) -> ResumeState:
 def capture(trainer: Trainer) -> Tensors:
     """A copy of the trainer's state. All ranks must call this together."""
     state = {"moves": torch.tensor(trainer.moves), **under("start", _copies(trainer.first_weights))}
+    state["seconds"] = torch.tensor(trainer.seconds, dtype=torch.float64)
     snapshots, ranks = trainer.pool.snapshots, trainer.distributed
     for index, snapshot in enumerate(snapshots):
         state |= under(f"snapshot/{index}", _copies(snapshot.weights()))
@@ -84,7 +85,7 @@ def capture(trainer: Trainer) -> Tensors:
 
 def restore(trainer: Trainer, state: Tensors) -> None:
     """Go on from `state`. A new rank keeps its fresh games, and gets the first rank's learner."""
-    trainer.moves = int(state["moves"])
+    trainer.moves, trainer.seconds = int(state["moves"]), float(state.get("seconds", 0))
     own = within(f"rank/{trainer.distributed.rank}", state)
     if own:
         _restore_games(trainer, own)

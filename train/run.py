@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 RUN_FILE, METRICS_FILE = "run.json", "metrics.jsonl"
 FORMAT, FORMAT_VERSION = "kozyri-run", latest("run folder")
 LOSS_RATE = "evaluation/loss_rate_vs_greedy"
-CPU_SECONDS = "process/cpu_seconds"
+CPU_SECONDS, SECONDS = "process/cpu_seconds", "process/seconds"
 Metrics = dict[str, float]  # one logged point
 
 
@@ -68,6 +68,13 @@ class Run:
         return max((int(path.stem) for path in checkpoints_in(self.path)), default=0)
 
     @property
+    def seconds(self) -> float:
+        """The seconds of training behind its newest checkpoint, as far as they were logged."""
+        moves = self.moves
+        saved = (row for row in read_metrics(self.path) if row["moves"] <= moves)
+        return max((row.get(SECONDS, 0.0) for row in saved), default=0.0)
+
+    @property
     def loss_rate(self) -> float | None:
         """Its loss rate against `greedy` at the latest evaluation, or None before the first."""
         rates = [row[LOSS_RATE] for row in read_metrics(self.path) if LOSS_RATE in row]
@@ -79,8 +86,8 @@ class Run:
         The mean reward of self-play is always 0, so watch `evaluation/loss_rate_vs_greedy`. With
         many tables that is their mean by weight, and each has a column under
         `loss_rate_vs_greedy/`. The columns under `games/` have the draw and unfinished rates and
-        the length of the training games, those under `process/` the speed, CPU time and memory,
-        and those under the algorithm's section its diagnostics.
+        the length of the training games, those under `process/` the clock, speed, CPU time and
+        memory, and those under the algorithm's section its diagnostics.
         """
         import pandas
 

@@ -7,8 +7,8 @@ from .config.schema import Config
 from .run import Run, read_about
 from .sources import recorded_sources
 
-_MACHINE = "threads", "device"  # They change the rounding, and not what is learned.
-_WATCHING = "checkpoint_every", "keep_checkpoints", "evaluation"
+_MACHINE = "threads", "device"  # They change only the rounding, unless the run is timed.
+_SAVING = "checkpoint_every", "keep_checkpoints"
 _METHODS = "the methods of training"
 
 
@@ -36,7 +36,8 @@ class Setting(NamedTuple):
         return [name for name, own in self.sources.items() if NO_COPY in own]
 
     def keys_unlike(self, other: "Setting") -> list[str]:
-        keys = (key for key in {**self.keys, **other.keys} if key not in _MACHINE)
+        is_timed = self.keys.get("total_seconds") and other.keys.get("total_seconds")
+        keys = (key for key in {**self.keys, **other.keys} if is_timed or key not in _MACHINE)
         return [key for key in keys if self.keys.get(key) != other.keys.get(key)]
 
     def differences(self, other: "Setting") -> list[str]:
@@ -65,6 +66,9 @@ class Setting(NamedTuple):
 
 
 def keys_of(config: Config) -> dict[str, Any]:
-    """The config's dotted keys, without the seed and those for checkpoints and evaluation."""
-    other = "seed", *_WATCHING
+    """The config's dotted keys that bear on what is learned, without the seed.
+
+    Evaluations do so only in a timed run, whose seconds they use.
+    """
+    other = "seed", *_SAVING, "evaluation" if config.total_seconds is None else "total_moves"
     return {key: v for key, v in config.flat().items() if key.partition(".")[0] not in other}

@@ -108,14 +108,12 @@ class Sources(NamedTuple):
         where = f"in {', '.join(edited)}" if edited else "in its values or weights"
         return f"{' and '.join(changes)} changed {where} (the run's copy is in {copy})"
 
-    def record(self, run: Path, moves: int, total_moves: int) -> dict[str, Any]:
+    def record(self, run: Path, moves: int) -> dict[str, Any]:
         """Copy the source into a run that has made so many moves. Returns its new `run.json`.
 
         A run that goes on with anything else than it began with notes both, and the moment.
         """
         about, sources = read_about(run), recorded_sources(run)
-        if moves >= total_moves:
-            return about
         about["code"] = self.code
         if not moves:
             about.pop("removed_methods", None)

@@ -61,6 +61,7 @@ class Trainer:
         seed = derive_seed(config.seed, _PLAY_STREAM, self.distributed.rank)
         self.random = np.random.default_rng(seed)
         self.moves, self.progress = 0, 0.0
+        self.seconds = 0.0  # of training, which the run's loop keeps
         self.first_weights: Tensors = {}  # of `start_from`, which `setup` must see on a resume too
         self._opponents, self._start = opponents or {}, start
         self._logged: dict[str, list[Tensor]] = {}

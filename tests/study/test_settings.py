@@ -170,7 +170,7 @@ def test_signal_during_the_last_save_of_a_run_stops_the_sweep(monkeypatch):
 def test_bar_leaves_a_log_alone_until_its_run_has_replaced_it(swept, monkeypatch):
     run, opened = kozyri.Run(shutil.copytree(swept.runs[0], "run")), []
     monkeypatch.setattr(sweeps, "read_metrics", lambda path: opened.append(path) or [{"moves": 99}])
-    log = sweeps._MovesSoFar(run.path)
-    assert (log.moves(), opened) == (run.moves, [])
+    log = sweeps._SoFar(sweeps.PlannedRun(run.path, run.config, {}, None, None))
+    assert (log.done(), opened) == (run.moves, [])
     os.utime("run/metrics.jsonl", (1, 1))
-    assert (log.moves(), log.moves(), len(opened)) == (99, 99, 1)
+    assert (log.done(), log.done(), len(opened)) == (99, 99, 1)

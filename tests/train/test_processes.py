@@ -51,6 +51,22 @@ main()
 """
 TRAIN = "train", "config.yaml", "--out", "run", "--resume"
 
+# On each rank, a batch takes as many seconds as the rank's number and one.
+TIMED = """
+import os, kozyri, kozyri.train.fit
+from kozyri.train.trainer import Trainer
+
+now, real = [0], Trainer.train_batch
+
+def train_batch(trainer, progress):
+    now[0] += int(os.environ["RANK"]) + 1
+    print(progress)
+    return real(trainer, progress)
+
+Trainer.train_batch, kozyri.train.fit.working_seconds = train_batch, lambda: now[0]
+kozyri.fit("config.yaml", "run", total_seconds=2.5, progress=False)
+"""
+
 
 @pytest.fixture(autouse=True)
 def files(monkeypatch):
@@ -92,6 +108,11 @@ def test_run_that_is_killed_again_and_again_ends_with_the_same_weights():
     resumed, whole = kozyri.fit("run", resume=True), kozyri.fit(CONFIG, "whole")
     assert np.array_equal(weights_of(resumed), weights_of(whole))
     assert resumed.metrics().index.equals(whole.metrics().index)
+
+
+def test_ranks_go_by_the_leaders_clock():
+    for rank in on_ranks(2, TIMED):
+        assert (rank.status, rank.out.split()[1:]) == (0, ["0.0", "0.4", "0.8"]), rank.err
 
 
 def test_killed_rank_ends_the_run_and_torchrun_resumes_it():

@@ -60,6 +60,7 @@ def _network(value: Any) -> str:
 Count = Annotated[int, BeforeValidator(lambda value: read_count(_no_flag(value)))]
 _Number = BeforeValidator(lambda value: read_number(_no_flag(value)))
 Weight = Annotated[float, Field(ge=0, le=1e6, allow_inf_nan=False), _Number]
+Seconds = Annotated[float, Field(gt=0, le=1e9, allow_inf_nan=False), _Number]
 Fraction = Annotated[float, Field(ge=0, le=1), _Number]
 Schedule = Annotated[tuple[Fraction, Fraction], BeforeValidator(_schedule)]
 AnyCase = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
@@ -121,8 +122,8 @@ _Minibatch = Annotated[
 _LearningRate = Annotated[
     Schedule,
     Field(
-        description="A schedule: `[start, end]` moves in a straight line until `total_moves`, and "
-        "one number stays constant."
+        description="A schedule: `[start, end]` moves in a straight line until the run's end, "
+        "and one number stays constant."
     ),
 ]
 _Entropy = Annotated[Schedule, Field(description="The weight of the entropy bonus, as a schedule.")]

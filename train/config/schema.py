@@ -4,7 +4,7 @@ import itertools
 import math
 import re
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 from pydantic import BeforeValidator, field_validator, model_validator
 
@@ -21,6 +21,7 @@ from .algorithms import (
     DmcOptions,
     PpoOptions,
     Sb3Options,
+    Seconds,
     Section,
     Weight,
     algorithm_spec,
@@ -102,6 +103,20 @@ class EvaluationConfig(Section):
     )
 
 
+class Goal(NamedTuple):
+    """How long a run trains: for a `total` of `moves` or of `seconds`."""
+
+    total: float
+    unit: str
+
+    def done(self, moves: int, seconds: float) -> float:
+        """How much of the total a run has behind it."""
+        return moves if self.unit == "moves" else seconds
+
+    def is_reached(self, moves: int, seconds: float) -> bool:
+        return self.done(moves, seconds) >= self.total
+
+
 class Config(Section):
     """Everything that decides a run."""
 
@@ -124,6 +139,11 @@ class Config(Section):
     )
     total_moves: Count = count(
         10_000_000, "The moves of all seats, forced ones included. The last batch may go past it."
+    )
+    total_seconds: Seconds | None = key(
+        None,
+        "Stop by the clock, in place of `total_moves`. Start-up and compiling do not count, and "
+        "evaluations do. Such a run does not repeat exactly.",
     )
     checkpoint_every: Count = count(5_000_000, "The moves between saves. The end is always saved.")
     keep_checkpoints: Count = count(
@@ -153,6 +173,13 @@ class Config(Section):
     def section(self) -> str:
         """The name of the section that holds the algorithm's options."""
         return next(name for name in SECTIONS if getattr(self, name) is self.learner)
+
+    @property
+    def goal(self) -> Goal:
+        """What ends the run, and what its schedules and evaluations follow."""
+        if self.total_seconds is None:
+            return Goal(self.total_moves, "moves")
+        return Goal(self.total_seconds, "seconds")
 
     @property
     def table(self) -> Rules:
