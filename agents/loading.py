@@ -169,8 +169,6 @@ def build_agent(given: Any, rules: Rules, seed: Seed = None, trust_code: bool = 
         case "mixture":
             members = [(weight, _member(each, rules, trust_code)) for weight, each in spec.value]
             return MixtureAgent(members, spec.name, seed)
-        case "object" if isinstance(spec.value, MixtureAgent):
-            return MixtureAgent([(1, spec.value.at(rules).twin())], spec.name, seed)
         case "llm":
             source: Any = LanguageModel(spec.value)
         case "code":
@@ -178,6 +176,10 @@ def build_agent(given: Any, rules: Rules, seed: Seed = None, trust_code: bool = 
                 source = import_object(spec.value, "agent", AgentError)
         case "object":
             source = spec.value
+    if isinstance(source, MixtureAgent):
+        return MixtureAgent([(1, source.at(rules).twin())], spec.name, seed)
+    if isinstance(source, Mixture):  # A user's file has made it.
+        return build_agent(source, rules, seed, trust_code)
     return UserAgent(source, spec.name, rules, seed)
 
 

@@ -36,6 +36,7 @@ app = typer.Typer(
 _OTHER_SPECS = {
     "level:N": "a ladder that never changes, from a beginner's level:1 to level:8",
     "llm:MODEL": "a language model at OPENAI_BASE_URL, with OPENAI_API_KEY; needs the extra llm",
+    "mix:W=A,W=B": "a mixture, which draws one of these agents by weight for each game",
     "PATH": "a run folder, a checkpoint or a MaskablePPO .zip",
     "file.py:Name": "your own class or factory; also package.module:Name",
 }

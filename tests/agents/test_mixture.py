@@ -139,6 +139,8 @@ def test_it_is_flat_and_brings_its_members_table():
     agent = kozyri.load_agent(mixed)
     assert agent.rules == run.config.table
     assert agent.weights == pytest.approx([1 / 4, 1 / 4, 1 / 8, 3 / 8])
+    Path("made.py").write_text("import kozyri\nBoth = kozyri.mixture({'greedy': 1, 'random': 3})")
+    assert kozyri.load_agent("made.py:Both").weights.tolist() == [0.25, 0.75]
     assert agent.members[3].iterations == 1000
     text = str(kozyri.mixture({run: 1 / 3, "search:5": 1e-7}))
     assert [(weight, spec.exact) for weight, spec in Spec.parse(text).value] == [
