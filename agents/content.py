@@ -62,6 +62,7 @@ def _agent_parts(agent: Any) -> Iterator[bytes]:
             yield from _parts(_settings(network), _DEPTH)
             yield from [shape.network.encode()] if shape.built_in else _code(type(network.module))
             yield from _parts([shape.temperature] if shape.temperature != 1 else [], _DEPTH)
+            yield from _parts([shape.series] if shape.series != 1 else [], _DEPTH)
             yield from _parts(network.hooks(), _DEPTH)
 
 

@@ -184,12 +184,19 @@ class NetworkAgent(Agent):
         blank = np.zeros(self.network.memory_size, np.float32)
         # The memory from before a turn is kept too, so that asking twice does not step it twice.
         moves = [len(turns.seat_and_log(row)[1]) for row in rows]
-        kept = [turns.memory(row).get(self._key, (-1, blank, blank)) for row in rows]
+        lasts = self.network.architecture.series > 1  # Any other has only known blank starts.
+        first = [turns.series_memory(row).get(self._key, blank) if lasts else blank for row in rows]
+        kept = [
+            turns.memory(row).get(self._key, (-1, start, start))
+            for row, start in zip(rows, first, strict=True)
+        ]
         before = [k[1] if k[0] == move else k[2] for k, move in zip(kept, moves, strict=True)]
         memory = np.array(before, np.float32).reshape(len(rows), len(blank))
         logits, values, after, _ = self.network.evaluate(view.inputs, memory, view.traits, history)
         for at in np.flatnonzero(view.legal.sum(axis=1) > 1):  # A forced move changes nothing.
             turns.memory(rows[at])[self._key] = moves[at], before[at], after[at].copy()
+            if lasts:
+                turns.series_memory(rows[at])[self._key] = after[at].copy()
         return logits, values
 
 

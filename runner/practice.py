@@ -4,7 +4,7 @@ The trainer and the Gymnasium and SB3 adapters all stand on this.
 """
 
 import weakref
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -69,6 +69,7 @@ class Practice(Runner):
     With `tables`, one for each game, `rules` is the largest, and `lineups` may be wider than that.
     `is_saved` says whether `save_opponents` may be called. If not, an instance plays itself.
     `is_reset` says that the caller resets each series that ends, and has no use for the next deal.
+    `retired` has an agent for the index of each opponent that `retire_opponents` replaces.
     """
 
     def __init__(
@@ -82,6 +83,7 @@ class Practice(Runner):
         is_saved: bool = True,
         is_reset: bool = False,
         series: int = 1,
+        retired: Mapping[int, Agent] = {},
     ) -> None:
         self.series = series
         self.tables = list(tables) or [rules] * len(lineups)
@@ -91,7 +93,7 @@ class Practice(Runner):
         self._sizes_differ = any(table.players != rules.players for table in tables)
         super().__init__(rules, opponents, self.blanks.copy())
         self.lineups = np.ascontiguousarray(lineups, np.int64)
-        self.retired: dict[int, Agent] = {}  # by an opponent's index, the one that it replaced
+        self._retired = retired
         self._first_dealers = self.blanks["dealer"].copy()
         self.finished = self.states.copy()  # the last position of each row's last game
         self.seating = np.zeros(len(lineups), SEATING)
@@ -164,9 +166,9 @@ class Practice(Runner):
         for row in [row for row, seated in self._seated_at.items() if seated != series[row]]:
             self.dismiss(row)
 
-    def retire(self, indices: Sequence[int]) -> None:
-        """Leave the series that are under way against these opponents to the `retired` ones."""
-        self.seating["has_retired"] = np.isin(self.lineups, indices).any(axis=1)
+    def retire_opponents(self) -> None:
+        """The `retired` agents play on in the series that are under way, and in no later ones."""
+        self.seating["has_retired"] = np.isin(self.lineups, [*self._retired]).any(axis=1)
 
     def player(self, agent: UserAgent, row: int, seat: int) -> UserAgent:
         if self._seated_at.get(row) != (series := self.series_in(row)):
@@ -242,8 +244,8 @@ class Practice(Runner):
         )
 
     def _move(self, index: int, rows: Array) -> None:
-        if index in self.retired and len(earlier := rows[self.seating["has_retired"][rows]]):
-            self.advance(earlier, self._ask(self.retired[index], earlier))
+        if index in self._retired and len(earlier := rows[self.seating["has_retired"][rows]]):
+            self.advance(earlier, self._ask(self._retired[index], earlier))
             rows = np.setdiff1d(rows, earlier, assume_unique=True)
         if len(rows):
             super()._move(index, rows)

@@ -16,7 +16,18 @@ from .config.algorithms import DmcOptions
 from .learner import Learner
 from .rollout import Batch, squared_error
 
-_KEPT = "inputs", "traits", "legal", "actions", "seats", "players", "action", "game", "earlier"
+_KEPT = (
+    "inputs",
+    "traits",
+    "legal",
+    "actions",
+    "seats",
+    "players",
+    "action",
+    "game",
+    "earlier",
+    "paid",
+)
 
 
 class Dmc(Learner):
@@ -62,7 +73,7 @@ class Dmc(Learner):
 
     @torch.no_grad()
     def play_out(self, epsilon: float) -> Batch:
-        """Play each game to its end, and keep a uniform sample of all the learner's decisions."""
+        """Play each game or series to its end, and keep a uniform sample of the decisions."""
         options, running = self.options, torch.arange(len(self.games), device=self.device)
         rewards, made = torch.zeros(2, len(running), self.network.players, device=self.device)
         room, count = options.games * options.steps, 0
@@ -71,19 +82,20 @@ class Dmc(Learner):
             seen = self.games.observe(running)
             seen.action, mover = self._choose(seen, epsilon), (running, seen.seats[:, 0])
             seen.game, seen.earlier = running, made[mover]
+            seen.paid = rewards.index_select(0, running)  # for earlier games of the series
             made[mover] = seen.earlier + 1
             if self.reservoir is None:  # Its spare last row takes what is not kept.
                 self.reservoir = seen.only(*_KEPT, *history)[running.new_zeros(room + 1)]
             self.reservoir[self._places(count, len(seen), room)] = seen
             count += len(seen)
             paid, done = self.games.step(seen.action, running)
+            rewards.index_add_(0, running, paid)
             if done.any():
-                rewards[running] += paid
                 running = running[~done]
 
         kept: Batch = self.reservoir[: min(count, room)]
         kept.slots = (kept.actions == kept.action[:, None]).byte().argmax(dim=1)
-        kept.returns = rewards[kept.game].gather(1, kept.seats)
+        kept.returns = (rewards[kept.game] - kept.paid).gather(1, kept.seats)
         kept.returns[:, 0] -= options.move_cost * (made[kept.game, kept.seats[:, 0]] - kept.earlier)
         return kept.only("inputs", "traits", "legal", "players", "slots", "returns", *history)
 

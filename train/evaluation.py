@@ -26,6 +26,7 @@ def evaluate(trainer: Trainer) -> dict[str, float]:
             rules.players,
             rules=rules.house,
             vs="greedy",
+            series=trainer.config.series,
             deals=max(round(deals * share), min(deals, _FEWEST_DEALS)),
             seed=derive_seed(trainer.config.seed, EVALUATION_STREAM),
         )

@@ -54,7 +54,7 @@ class Games:
         if self._history_size:
             practice.log_in_full()
         self._memory = np.zeros((len(self), self._players, network.memory_size), np.float32)
-        self._deals = np.zeros(len(self), np.int64)  # the deal that each memory belongs to
+        self._deals = np.zeros(len(self), np.int64)  # the first deal of each memory's series
         self._is_stepped = False  # whether moves were made that the memories have missed
         self._spare: dict[int, tuple[list[str], Recycler]] = {}  # by the number of rows
 
@@ -90,6 +90,7 @@ class Games:
 
         Returns:
             Their (games, players) rewards by seat number, and (games,) whether each has ended.
+            With `series`, each game is paid as it ends, and only the last one counts as an end.
         """
         practice, rows = self._practice, self._rows(games)
         self._play(torch.as_tensor(actions).cpu().numpy(), rows)
@@ -192,21 +193,26 @@ class Games:
         encode_batch(self._architecture.encoding, practice.rules, *seen, view, blanks)
         out["table"][:], out["players"][:] = self._tables[rows], practice.blanks["players"][rows]
         notes = out["secrets"], out["hand_sizes"], out["sequences"]
-        _describe(practice.states, practice.deals, rows, view.actions, view.seats, *notes)
+        first_deals = practice.first_deals
+        _describe(practice.states, first_deals, rows, view.actions, view.seats, *notes)
         if size := self._history_size:
             moves = practice.states["moves"][rows].astype(np.int64)
             out["history"][:] = recent_moves(
                 practice.log, rows, moves, view.actions, view.seats, size
             )
         if self._memory.size:
-            self._memory[self._deals != practice.deals] = 0
+            self._memory[self._deals != first_deals] = 0
             out["memory"][:] = self._memory[rows, view.seats[:, 0]]
-        self._deals[:] = practice.deals
+        self._deals[:] = first_deals
+        if practice.series > 1:
+            out["games_left"][:] = practice.series - 1 - practice.seating["games_played"][rows]
 
     def _blank(self, rows: int) -> Columns:
         columns = blank_encoded(self._architecture.encoding, self._players, rows)._asdict()
         if self._history_size:
             columns["history"] = np.empty((rows, self._history_size, 3), np.int64)
+        if self._practice.series > 1:
+            columns["games_left"] = np.empty(rows, np.int64)
         return columns | {
             "secrets": np.empty((rows, self._players * CARDS), np.float32),
             "hand_sizes": np.empty((rows, self._players), np.int64),
@@ -260,7 +266,7 @@ def _checked(tensor: Tensor, *shape: int) -> Array:
 @jit
 def _describe(
     states: Array,
-    deals: Array,
+    first_deals: Array,
     rows: Array,
     actions: Array,
     seats: Array,
@@ -286,4 +292,4 @@ def _describe(
             card = state.stock[state.stock_size - 1 - depth]
             for slot in range(CARDS):
                 planes[slot] += np.float32(1 / (depth + 1)) * (slots[slot] == card)
-        sequences[at] = (deals[row] * state.players + state.mover) * len(states) + row
+        sequences[at] = (first_deals[row] * state.players + state.mover) * len(states) + row

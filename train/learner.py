@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from types import SimpleNamespace
 from typing import Any, ClassVar, Self
 
@@ -166,7 +167,7 @@ class Learner:
         """Another untrained network, as the options describe it."""
         given = self.options
         shape = architecture_of(given.network, given.network_args, given.encoding, given.hidden)
-        network = Network(shape, self.rules.players)
+        network = Network(replace(shape, series=self._trainer.config.series), self.rules.players)
         network.precision = precision_of(given, self.device)
         try_out(network, self.device)
         return network.to(self.device)

@@ -3,6 +3,7 @@
 SB3 steps an environment of its own, so this learner alone reaches past `self.games`.
 """
 
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -43,7 +44,9 @@ class Maskable(Learner):
             "activation_fn": torch.nn.ReLU,
         }
         self.policy = MaskableActorCriticPolicy(*boxes, lambda _: 0.0, **layers).to(self.device)
-        return lift_policy(self.policy.state_dict(), "relu", self.rules.players)
+        network = lift_policy(self.policy.state_dict(), "relu", self.rules.players)
+        network.architecture = replace(network.architecture, series=self._trainer.config.series)
+        return network
 
     def setup(self) -> None:
         if self._trainer.distributed.size > 1:

@@ -175,6 +175,9 @@ class Critic(nn.Module):
         self.from_features = Linear(network.feature_size, _CRITIC_WIDTH)
         self.from_secrets = Linear(network.players * CARDS, _CRITIC_WIDTH, bias=False)
         self.correction = Linear(_CRITIC_WIDTH, network.players, gain=0.01)
+        self.series = network.architecture.series
+        if self.series > 1:  # The network is not told how many games its return has to come.
+            self.later_games = Linear(network.feature_size, network.players, gain=0.01)
 
     def hidden_matrices(self) -> list[Tensor]:
         return [self.from_features.weight, self.from_secrets.weight]
@@ -184,7 +187,11 @@ class Critic(nn.Module):
         with computing_in(self.precision, outputs.values.device):
             seen = self.from_features(outputs.features)
             mixed = self.from_secrets(batch.secrets, relu=True, plus=seen)
-            return outputs.values + self.correction(mixed)  # type: ignore[no-any-return]
+            values: Tensor = outputs.values + self.correction(mixed)
+            if self.series > 1:
+                share_left = batch.games_left[:, None] / self.series
+                values = values + share_left * self.later_games(outputs.features)
+            return values
 
 
 def priority_sample(

@@ -58,10 +58,8 @@ def capture(trainer: Trainer) -> Tensors:
     """A copy of the trainer's state. All ranks must call this together."""
     state = {"moves": torch.tensor(trainer.moves), **under("start", _copies(trainer.first_weights))}
     state["seconds"] = torch.tensor(trainer.seconds, dtype=torch.float64)
-    snapshots, ranks = trainer.pool.snapshots, trainer.distributed
-    for index, snapshot in enumerate(snapshots):
-        state |= under(f"snapshot/{index}", _copies(snapshot.weights()))
-    state["temperatures"] = _json([snapshot.temperature for snapshot in snapshots])
+    pool, ranks = trainer.pool, trainer.distributed
+    state |= _weights_of(pool.snapshots)
 
     arrays = {**_arrays(trainer), "log": trainer.practice.log}
     own = {name: _tensor_of(array) for name, array in arrays.items() if array.size}
@@ -72,9 +70,10 @@ def capture(trainer: Trainer) -> Tensors:
         for index, opponent in trainer.opponent_states.items():
             own[f"opponent/{index}"] = _bytes(opponent.save())
         own["learner"] = _bytes(trainer.learner_state.save())
-        for index, snapshot in enumerate(snapshots):
-            if not snapshot.architecture.built_in:  # It may have more state than its weights.
-                own[f"snapshot/{index}"] = _bytes(Saver(snapshot.module).save())
+        own |= _modules_of(pool.snapshots)
+        if pool.in_series:  # Each rank draws its own, which may be among the snapshots no more.
+            own |= under("past/weights", _weights_of(pool.in_series))
+            own |= under("past/modules", _modules_of(pool.in_series))
     if ranks.size == 1:
         return state | under("rank/0", own)
     packed = safetensors.torch.save(own)
@@ -100,15 +99,9 @@ def restore(trainer: Trainer, state: Tensors) -> None:
     if "learner" in own or not own:
         Saver(trainer.random).load(_view(own["random"]) if own else fresh)
 
-    saved, shape = within("snapshot", state), trainer.policy().architecture
-    temperatures = _unjson(state["temperatures"]) if "temperatures" in state else []
-    trainer.pool.snapshots = []
-    for index in sorted({int(name.partition("/")[0]) for name in saved}):
-        snapshot = Network.around(shape, trainer.rules.players, within(str(index), saved))
-        snapshot.temperature = temperatures[index] if temperatures else shape.temperature
-        if (more := source.get(f"snapshot/{index}")) is not None:
-            Saver(snapshot.module).load(_view(more))
-        trainer.pool.snapshots.append(snapshot)
+    trainer.pool.snapshots = _snapshots_in(trainer, state, source)
+    if weights := within("past/weights", source):
+        trainer.pool.play_in_series(_snapshots_in(trainer, weights, within("past/modules", source)))
     if own:
         _restore_opponents(trainer, own)
 
@@ -122,6 +115,36 @@ def rehearse(trainer: Trainer) -> None:
     with trainer.naming_errors("could not be resumed", "setup"):
         restore(trainer, after)
         restore(trainer, before)
+
+
+def _weights_of(snapshots: list[Network]) -> Tensors:
+    state = {"temperatures": _json([snapshot.temperature for snapshot in snapshots])}
+    for index, snapshot in enumerate(snapshots):
+        state |= under(f"snapshot/{index}", _copies(snapshot.weights()))
+    return state
+
+
+def _modules_of(snapshots: list[Network]) -> Tensors:
+    """A user's module may have more state than its weights."""
+    return {
+        f"snapshot/{index}": _bytes(Saver(snapshot.module).save())
+        for index, snapshot in enumerate(snapshots)
+        if not snapshot.architecture.built_in
+    }
+
+
+def _snapshots_in(trainer: Trainer, weights: Tensors, modules: Tensors) -> list[Network]:
+    """The networks that `_weights_of` and `_modules_of` were given."""
+    saved, shape = within("snapshot", weights), trainer.policy().architecture
+    temperatures = _unjson(weights["temperatures"]) if "temperatures" in weights else []
+    snapshots = []
+    for index in sorted({int(name.partition("/")[0]) for name in saved}):
+        snapshot = Network.around(shape, trainer.rules.players, within(str(index), saved))
+        snapshot.temperature = temperatures[index] if temperatures else shape.temperature
+        if (more := modules.get(f"snapshot/{index}")) is not None:
+            Saver(snapshot.module).load(_view(more))
+        snapshots.append(snapshot)
+    return snapshots
 
 
 def _checksum(tensors: Tensors, version: object, config: Any) -> str:
@@ -188,7 +211,7 @@ def _restore_opponents(trainer: Trainer, own: Tensors) -> None:
     held, lost = old_opponents(_unjson(own["memories"]))
     games.load_opponents(held)
     if lost:
-        trainer.pool.begin_batch(trainer.policy(), trainer.random)
+        trainer.pool.begin_batch(trainer.policy(), trainer.random, games)
         games.reset(int(trainer.random.integers(2**63)), rows=np.array(lost))
 
 

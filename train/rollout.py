@@ -38,12 +38,14 @@ class Batch:
             `rival_hands`. The mover cannot see these.
         table: (rows,). The place of the row's table in the learner's `tables`.
         players: (rows,). The size of that table.
-        sequences: (rows,). A number that is the same for the decisions of one seat in one game.
+        sequences: (rows,). A number that is the same for the decisions of one seat in one game,
+            or in one series.
+        games_left: (rows,). The games of its series that follow this one. Only with `series`.
         slots: (rows,). The slot that was played. `Games.observe` lacks this and those below.
         log_probabilities: (rows, 37). The policy when it was played.
         values: (rows, players). What each seat was expected to get; in PPO, by the critic.
         rewards: (rows, players). What was paid before the learner's next decision in that game.
-        done: (rows,). Whether the game ended before that decision.
+        done: (rows,). Whether the game ended before that decision; with `series`, the last game.
         returns: (rows, players). Each seat's λ-return. Only in PPO's `loss`.
         advantages: (rows,). The mover's, normalised. Only in PPO's `loss`.
         weights: (rows,). The sample weights that `mean` uses. Only in PPO's `loss`.

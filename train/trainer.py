@@ -84,12 +84,20 @@ class Trainer:
             self.first_weights = network.frozen().weights()
 
         one_seat = config.section == "sb3"
-        self.pool = Pool(config.pool, self.tables, network, self._opponents, one_seat)
+        self.pool = Pool(
+            config.pool, self.tables, network, self._opponents, one_seat, config.series
+        )
         numbers, lineups = self.pool.seat(self.options.games)
         tables, skip = [*self.tables], self.options.skip_forced
         largest, of_games = max(tables, key=lambda t: t.players), [tables[n] for n in numbers]
         self.practice = Practice(
-            largest, self.pool.agents, lineups, skip_forced=skip, tables=of_games
+            largest,
+            self.pool.agents,
+            lineups,
+            skip_forced=skip,
+            tables=of_games,
+            series=config.series,
+            retired=self.pool.retired,
         )
         self.games = Games(self.practice, numbers, network, self.device, self.random)
         ours = config.algorithm in ("ppo", "dmc") and network.architecture.built_in
@@ -122,14 +130,14 @@ class Trainer:
                 agent.restart(derive_seed(self.config.seed, _SETUP_STREAM))
         agents = enumerate(self._members)
         self.opponent_states = {at: state for at, agent in agents if (state := _state_of(agent))}
-        self.pool.begin_batch(self.policy(), self.random)
+        self.pool.begin_batch(self.policy(), self.random, self.practice)
         with self._seeded_batch():
             self.practice.reset(int(self.random.integers(2**63)))
 
     def train_batch(self, progress: float) -> dict[str, float]:
         """Play and learn from one batch, at `progress` from 0 to 1. Returns what was logged."""
         self.progress, before = progress, self.practice.seating["moves"].sum()
-        self.pool.begin_batch(self.policy(), self.random)
+        self.pool.begin_batch(self.policy(), self.random, self.practice)
         with self._seeded_batch(), _without_subnormals():
             with self.naming_errors("failed", "learn", "loss", "rewards"):
                 self.learner.learn()

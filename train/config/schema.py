@@ -70,7 +70,7 @@ class PoolConfig(Section):
         {SELF: 1.0},
         "Each opponent with its share of the games: `self`, `past` or any agent spec. Against "
         "`self` the learner plays every seat, and against the others one. `past` is an earlier "
-        "copy of the learner, which is drawn anew for each batch.",
+        "copy of the learner, which is drawn anew for each batch, but never in a series.",
     )
     snapshot_every: Count = count(2_000_000, "The moves between the copies that `past` plays.")
     snapshots: Count = count(8, "How many of the latest copies are kept.", high=1000)
@@ -130,6 +130,12 @@ class Config(Section):
         [],
         f"Up to {MOST_TABLES:,} tables to train at, in place of `players` and `rules`. Each needs "
         "one of the `games`, and tables of different sizes need the encoding `general`.",
+    )
+    series: Count = count(
+        1,
+        "The games for which the learner keeps its seat, its rivals and its memory. The loser "
+        "deals, and a move is credited with the rewards of all the rest of its series.",
+        high=1000,
     )
     algorithm: Annotated[str, BeforeValidator(algorithm_spec)] = key(
         "ppo", "`ppo`, `dmc`, `sb3`, or your own class, as `file.py:Name` or `module:Name`."
