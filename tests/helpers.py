@@ -1,5 +1,6 @@
 """What several test files need."""
 
+import functools
 import itertools
 import os
 import random
@@ -116,8 +117,14 @@ def redealt(game, seat, rng):
 
 def deal_only(monkeypatch, decks, **rules):
     """Make the exact best response deal these decks of two-player kryt, and no others."""
+    from kozyri.arena.exact import graph, policies
+
     states = np.concatenate([kozyri.Game("kryt", deck=deck, **rules)._states for deck in decks])
-    monkeypatch.setattr("kozyri.study.best_response._all_deals", lambda _: states)
+    for module in (graph, policies):
+        monkeypatch.setattr(module, "all_deals", lambda _: states)
+    # What is kept for these deals must not be mixed up with what is kept for all.
+    for name in ("whole_graph", "_kept_questions"):
+        monkeypatch.setattr(policies, name, functools.cache(getattr(policies, name).__wrapped__))
 
 
 def agreement_with_solver(run):

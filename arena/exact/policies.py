@@ -1,0 +1,254 @@
+"""Reading agents' policies as a chance for each edge of a table's graph.
+
+An agent is asked only where it has a choice, and only where its own play can lead. A network is
+asked once for each different input, which under most encodings stands for many positions.
+"""
+
+import functools
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, NoReturn
+
+import numpy as np
+
+from ...agents.base import Agent
+from ...agents.neural import NetworkAgent
+from ...agents.players import Player, seated
+from ...agents.user import UserAgent
+from ...engine.cards import ACTIONS
+from ...engine.keys import mix
+from ...engine.observation import new_buffers, observe_movers
+from ...engine.rules import Rules
+from ...engine.state import OVER, Array
+from ...engine.turn import Turn, Turns
+from ...nn.encodings import Encoding, encode_batch
+from ...support.errors import KozyriError
+from ...support.jit import jit
+from .graph import Layer, all_deals, batches, following, group, lay_out, too_many, whole_graph
+
+# It takes observations (games, size), masks (games, 37) and a seat, and gives (games, 37).
+Policy = Callable[[Array, Array, int], Array]
+
+MAX_CHANCES = 200_000_000  # This limits positions times agents, which take about 17 bytes each.
+_GLANCE, _NOISE = 16, 1e-3  # So many rows of each batch are asked again, and may differ so much.
+
+
+class _Questions(NamedTuple):
+    """What to ask an agent about a layer.
+
+    Attributes:
+        rows: (questions,) the states to ask about.
+        cells: (edges,) the place of each edge's chance in the flat answers (questions, 37), or -1.
+    """
+
+    rows: Array
+    cells: Array
+
+
+def read_policies(
+    rules: Rules, agents: Mapping[str, Agent], show: Callable[[int, str], None]
+) -> tuple[list[Layer], Array]:
+    """The layers that these named agents can reach, and each one's chances as (edges, agents).
+
+    A network may make any move, so it gets the whole graph, which is kept for the next one. Other
+    agents, and very cold networks, leave many moves out, and may fit at a far larger table.
+    """
+    policies = [_readable_policy(agent, name) for name, agent in agents.items()]
+    encodings = [_encoding_of(agent) for agent in agents.values()]
+    whole = whole_graph(rules).layers if any(encodings) else ()
+    states, chances = all_deals(rules), []
+    layers: list[Layer] = []
+    widths: list[list[int]] = [[], []]
+    # For each agent, and each seat that it may hold: whether play can lead to each state.
+    reached: Array = np.ones((len(agents), 2, len(states)), np.bool_)
+    while len(states):
+        moves = len(layers)
+        layer = whole[moves] if whole else _pruned_layer(rules, states, reached, widths)
+        layers.append(layer)
+        _check_memory(rules, whole or layers, len(agents))
+        found = np.empty((len(agents), len(layer.parents)), np.float32)
+        for agent, (policy, encoding) in enumerate(zip(policies, encodings, strict=True)):
+            if whole and encoding:
+                kept = _kept_questions(rules, encoding)
+                questions = kept.get(moves) or _by_input(rules, encoding, states, layer)
+                kept[moves] = questions
+            else:
+                questions = _by_view(layer, reached[agent])
+            found[agent] = _ask(rules, policy, states, questions)
+        chances.append(found.T.copy())
+        states, reached = following(states, layer), _onward(layer, reached, found)
+        show(moves, "")
+    return layers, np.concatenate(chances)
+
+
+def _pruned_layer(rules: Rules, states: Array, reached: Array, widths: list[list[int]]) -> Layer:
+    """A layer with edges only where some agent has `reached`. It adds to each seat's widths."""
+    wanted = reached.any(axis=0) & (states["phase"] != OVER)
+    for seat in range(2):
+        widths[seat].append(int(wanted[seat].sum()))
+        if refusal := too_many(rules, widths[seat]):
+            raise KozyriError(refusal)
+    return lay_out(states, wanted.any(axis=0))
+
+
+def _check_memory(rules: Rules, layers: Sequence[Layer], agents: int) -> None:
+    if agents * sum(len(layer.movers) for layer in layers) > MAX_CHANCES:
+        raise KozyriError(
+            f"a mixture of {agents} is too large for an exact best response at {rules}: the limit "
+            f"is {MAX_CHANCES:,} positions over all members; try fewer, or a lower max_moves"
+        )
+
+
+def _encoding_of(agent: Agent) -> Encoding | None:
+    """That of a plain network. Any other agent may tell apart what an encoding does not."""
+    inner = agent.inner if isinstance(agent, UserAgent) else agent
+    return inner.network.architecture.encoding if type(inner) is NetworkAgent else None
+
+
+@functools.lru_cache(maxsize=4)
+def _kept_questions(rules: Rules, encoding: Encoding) -> dict[int, _Questions]:
+    """Those of the table's whole graph, by layer. The first network fills them in."""
+    return {}
+
+
+def _choosing(layer: Layer) -> Array:
+    """The numbers of the states that have more than one edge."""
+    return np.flatnonzero(np.bincount(layer.parents) > 1)
+
+
+def _by_view(layer: Layer, reached: Array) -> _Questions:
+    """One question for each view of a mover, in the states that are `reached` (2, states)."""
+    rows = _choosing(layer)
+    rows = rows[reached[layer.movers[rows], rows]]
+    movers = layer.movers[rows]
+    firsts, groups = group(2 * layer.views[movers, rows].astype(np.int64) + movers)
+    edges, owners = _edges_of(layer, rows)
+    cells = np.full(len(layer.parents), -1, np.int32)
+    cells[edges] = groups[owners] * ACTIONS + layer.actions[edges]
+    return _Questions(rows[firsts], cells)
+
+
+def _by_input(rules: Rules, encoding: Encoding, states: Array, layer: Layer) -> _Questions:
+    """One question for each different encoded position. An edge is answered by its slot there."""
+    rows = _choosing(layer)
+    keys = np.empty(len(rows), np.int64)
+    actions, slots = np.empty((2, len(rows), ACTIONS), np.int8)
+    for part in batches(len(rows)):
+        view = encode_batch(encoding, rules, *_observed(rules, states, rows[part]))
+        traits = view.traits.reshape(len(view.traits), -1).view(np.int32)
+        keys[part] = _row_keys(np.hstack([view.inputs.view(np.int32), traits, view.legal]))
+        actions[part] = view.actions
+        np.put_along_axis(slots[part], view.actions, np.arange(ACTIONS, dtype=np.int8), axis=1)
+    firsts, groups = group(keys)
+    edges, owners = _edges_of(layer, rows)
+    questions, slot = groups[owners], slots[owners, layer.actions[edges]]
+    cells = np.full(len(layer.parents), -1, np.int32)
+    cells[edges] = questions * ACTIONS + actions[firsts[questions], slot]
+    return _Questions(rows[firsts], cells)
+
+
+def _edges_of(layer: Layer, rows: Array) -> tuple[Array, Array]:
+    """The edges of these states, and for each the place of its state in `rows`."""
+    places = np.full(len(layer.movers), -1)
+    places[rows] = np.arange(len(rows))
+    edges = np.flatnonzero(places[layer.parents] >= 0)
+    return edges, places[layer.parents[edges]]
+
+
+def _ask(rules: Rules, policy: Policy, states: Array, questions: _Questions) -> Array:
+    """The chance of each edge, (edges,). It is 1 where nothing is asked, as for a forced move."""
+    rows, cells = questions
+    answers = np.ones((len(rows) + 1, ACTIONS), np.float32)  # The cell -1 is in the spare row.
+    for seat in range(2):
+        own = np.flatnonzero(states["mover"][rows] == seat)
+        for part in batches(len(own)):
+            observations, masks = _observed(rules, states, rows[own[part]])
+            found = policy(observations, masks, seat) * masks
+            answers[own[part]] = found / found.sum(axis=1, keepdims=True)
+    return answers.take(cells)
+
+
+def _observed(rules: Rules, states: Array, rows: Array) -> tuple[Array, Array]:
+    observations, masks = new_buffers(rules, len(rows))
+    observe_movers(states, rows, observations, masks)
+    return observations, masks
+
+
+@jit
+def _onward(layer: Layer, reached: Array, chances: Array) -> Array:
+    """The next layer's `reached` (agents, 2, states), given `chances` (agents, edges)."""
+    after = np.zeros((len(reached), 2, len(layer.arrivals)), np.bool_)
+    for agent in range(len(reached)):
+        for edge, parent in enumerate(layer.parents):
+            for seat in range(2):
+                possible = (seat != layer.movers[parent]) | (chances[agent, edge] > 0)
+                after[agent, seat, layer.targets[edge]] |= reached[agent, seat, parent] & possible
+    return after
+
+
+@jit
+def _row_keys(words: Array) -> Array:
+    """A key for each row of an int32 matrix."""
+    keys = np.empty(len(words), np.int64)
+    for row in range(len(words)):
+        key = 0
+        for column in range(words.shape[1]):
+            key += mix(column, words[row, column])
+        keys[row] = key
+    return keys
+
+
+def _readable_policy(agent: Agent, name: str) -> Policy:
+    """The agent's own probabilities. One that has none must always make the same choice."""
+    if agent.needs_turns and hasattr(agent, "network"):
+        _refuse_the_past()
+    player = seated(agent)
+    if isinstance(player, Player):
+        player.watch()
+
+    def policy(observations: Array, masks: Array, seat: int) -> Array:
+        if (own := agent.probabilities(observations, masks)) is not None:
+            again: Any = agent.probabilities(observations[:_GLANCE], masks[:_GLANCE])
+            if not np.allclose(own[:_GLANCE], again, atol=_NOISE):
+                raise KozyriError(
+                    f"the policy of {name} cannot be read: its probabilities are noisy; use "
+                    "--method train"
+                )
+            return own
+        memories = _refuse_the_past, _refuse_the_past
+        turns = _Snapshots(agent.rules, observations, masks, lambda _: (seat, b""), *memories)
+        first = player._answer(turns)
+        if isinstance(agent, UserAgent) and isinstance(player, Player) and player.changed():
+            # What it keeps may be a count or a cache. If so, fresh copies give the same answers.
+            second = agent.answer_by(lambda _: seated(agent), turns)
+        else:
+            second = player._answer(turns)
+        if (first != second).any():
+            raise KozyriError(
+                f"the policy of {name} cannot be read: it chooses at random or by notes on "
+                "self, and has no method probabilities(observations, masks)"
+            )
+        return np.eye(ACTIONS)[first]
+
+    return policy
+
+
+def _refuse_the_past(*_: Any) -> NoReturn:
+    raise KozyriError(
+        "a policy that uses a memory, the history or the text cannot be read, because the method "
+        "exact merges the games that reach one position; use --method train"
+    )
+
+
+class _Snapshot(Turn):
+    """A turn with no past."""
+
+    def __getattribute__(self, name: str) -> Any:
+        if name in ("history", "faced", "text", "memory", "series_memory"):
+            _refuse_the_past()
+        return super().__getattribute__(name)
+
+
+class _Snapshots(Turns):
+    def __iter__(self) -> Iterator[Turn]:
+        for observation, mask in zip(self.observations, self.masks, strict=True):
+            yield _Snapshot(self.rules, self.seat_and_log(0)[0], observation, mask, b"", {}, {})
