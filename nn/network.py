@@ -278,8 +278,10 @@ class Network(nn.Module):
         """What the module `reads` beside its inputs, by name."""
         read = {}
         if "cards" in self.reads:
-            encoding = self.architecture.encoding
-            read["cards"] = card_tokens(torch, encoding, self.players, inputs, traits)
+            # `torch.compile` cannot follow NumPy's records, which say where the planes are.
+            is_compiling = torch.compiler.is_compiling()
+            tokens = torch.compiler.disable(card_tokens) if is_compiling else card_tokens
+            read["cards"] = tokens(torch, self.architecture.encoding, self.players, inputs, traits)
         if self.history_size:
             if getattr(history, "shape", None) != (len(inputs), self.history_size, 3):
                 raise KozyriError(

@@ -197,9 +197,8 @@ class Games:
         _describe(practice.states, first_deals, rows, view.actions, view.seats, *notes)
         if size := self._history_size:
             moves = practice.states["moves"][rows].astype(np.int64)
-            out["history"][:] = recent_moves(
-                practice.log, rows, moves, view.actions, view.seats, size
-            )
+            history = recent_moves(practice.log, rows, moves, view.actions, view.seats, size)
+            out["history"][:] = history
         if self._memory.size:
             self._memory[self._deals != first_deals] = 0
             out["memory"][:] = self._memory[rows, view.seats[:, 0]]

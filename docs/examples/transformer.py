@@ -56,16 +56,22 @@ class Transformer(nn.Module):
 
 def contest(seconds=75, seeds=3, deals=300, batches=SMALL_BATCHES):
     """Train the transformer for so long, and the built-in network for as many moves and seconds."""
-    groups = {"transformer": [], "mlp, equal moves": [], "mlp, equal seconds": []}
-    for seed in range(seeds):
-        common = {"seed": seed, "evaluation": {"points": 1, "deals": 1}}
-        ours = {**batches, "network": Transformer}
-        run = kozyri.fit("kryt", ppo=ours, total_seconds=seconds, **common)
-        by_moves = kozyri.fit("kryt", ppo=batches, total_moves=run.moves, **common)
-        by_clock = kozyri.fit("kryt", total_seconds=seconds, **common)  # with its own large batches
-        print(f"Seed {seed}: {run.moves:,} moves by the transformer, {by_clock.moves:,} by the mlp")
-        for runs, each in zip(groups.values(), (run, by_moves, by_clock), strict=True):
-            runs.append(each)
+
+    def runs(**config):
+        seldom = {"points": 1, "deals": 1}  # so that the time goes to learning
+        return [kozyri.fit("kryt", seed=s, evaluation=seldom, **config) for s in range(seeds)]
+
+    def moves(group):
+        return sum(run.moves for run in group) // seeds
+
+    transformers = runs(ppo={**batches, "network": Transformer}, total_seconds=seconds)
+    groups = {
+        "transformer": transformers,
+        "mlp, equal moves": runs(ppo=batches, total_moves=moves(transformers)),
+        "mlp, equal seconds": runs(total_seconds=seconds),  # with its own large batches
+    }
+    for name, group in groups.items():
+        print(f"{name}: {moves(group):,} moves in a run")
     return kozyri.compare(groups, deals=deals, trust_code=True)
 
 

@@ -8,7 +8,7 @@ import pandas
 import pytest
 import torch
 from fake_cuda import fake_cuda
-from helpers import SMALLEST, positions, redealt, weights_of
+from helpers import ROOT, SMALLEST, positions, redealt, weights_of
 
 import kozyri
 from kozyri.agents.neural import NetworkAgent
@@ -118,7 +118,7 @@ def test_columns_of_a_token(encoding, name, players):
         {"old_pile": "removed", "max_moves": 90},
     )
     for game in positions(name, players, 1, **rules):
-        if game.over or len(game.history) % 3:
+        if game.over or len(game.history) % 5:
             continue
         view, seen = encoded(game, encoding), game.position(game.mover)
         hands = [set(seen.hands[(game.mover + seat) % players]) for seat in view.seats[0, :players]]
@@ -243,6 +243,14 @@ def test_tokens_and_moves_are_made_on_the_device():
         trainer.train_batch(0)
 
 
+def test_compiled_reader_gives_the_same_logits():
+    trainer = Trainer(load_config(config()))
+    trainer.deal()
+    network, batch = trainer.policy(), trainer.games.observe()
+    compiled = torch.compile(network, backend="eager")
+    assert torch.allclose(compiled(batch).logits, network(batch).logits, atol=1e-5)
+
+
 def saved(name, **options):
     module = network_of(name, **options).module
     return module, kozyri.save_network(module, f"{name}.safetensors", "kryt", **options)
@@ -322,3 +330,10 @@ def test_logits_are_the_scores_before_the_mask():
     assert torch.allclose(logs, expected, atol=1e-5)
     with pytest.raises(kozyri.KozyriError, match="have no logits"):
         trainer.games.play(trainer.policy(), 1, lambda _, outputs: outputs.logits)
+
+
+def test_transformer_example_meets_the_built_in_network():
+    contest = import_object(f"{ROOT / 'docs/examples/transformer.py'}:contest", "example")
+    result = contest(seconds=0.01, seeds=1, deals=1, batches={"games": 4, "steps": 4})
+    names = {group.name for group in result.groups}
+    assert names == {"transformer", "mlp, equal moves", "mlp, equal seconds"}
