@@ -16,18 +16,7 @@ from .config.algorithms import DmcOptions
 from .learner import Learner
 from .rollout import Batch, squared_error
 
-_KEPT = (
-    "inputs",
-    "traits",
-    "legal",
-    "actions",
-    "seats",
-    "players",
-    "action",
-    "game",
-    "earlier",
-    "paid",
-)
+_KEPT = "inputs", "traits", "legal", "actions", "seats", "players", "action", "game", "earlier"
 
 
 class Dmc(Learner):
@@ -78,24 +67,29 @@ class Dmc(Learner):
         rewards, made = torch.zeros(2, len(running), self.network.players, device=self.device)
         room, count = options.games * options.steps, 0
         history = ["history"] if self.network.history_size else []
+        in_series = self.network.architecture.series > 1
+        names = [*_KEPT, *history, "paid"] if in_series else [*_KEPT, *history]
         while len(running):
             seen = self.games.observe(running)
             seen.action, mover = self._choose(seen, epsilon), (running, seen.seats[:, 0])
             seen.game, seen.earlier = running, made[mover]
-            seen.paid = rewards.index_select(0, running)  # for earlier games of the series
             made[mover] = seen.earlier + 1
+            if in_series:
+                seen.paid = rewards[running]
             if self.reservoir is None:  # Its spare last row takes what is not kept.
-                self.reservoir = seen.only(*_KEPT, *history)[running.new_zeros(room + 1)]
+                self.reservoir = seen.only(*names)[running.new_zeros(room + 1)]
             self.reservoir[self._places(count, len(seen), room)] = seen
             count += len(seen)
             paid, done = self.games.step(seen.action, running)
-            rewards.index_add_(0, running, paid)
-            if done.any():
+            if in_series or done.any():
+                rewards[running] += paid
                 running = running[~done]
 
         kept: Batch = self.reservoir[: min(count, room)]
         kept.slots = (kept.actions == kept.action[:, None]).byte().argmax(dim=1)
-        kept.returns = (rewards[kept.game] - kept.paid).gather(1, kept.seats)
+        kept.returns = rewards[kept.game].gather(1, kept.seats)
+        if in_series:  # A move gets no credit for the games before it.
+            kept.returns -= kept.paid.gather(1, kept.seats)
         kept.returns[:, 0] -= options.move_cost * (made[kept.game, kept.seats[:, 0]] - kept.earlier)
         return kept.only("inputs", "traits", "legal", "players", "slots", "returns", *history)
 
