@@ -22,7 +22,8 @@ if TYPE_CHECKING:
     from .arena.collect import collect
     from .arena.league import league
     from .arena.rank import rank
-    from .engine.game import Game, sample_game
+    from .engine.batch import GameBatch, sample_game
+    from .engine.game import Game
     from .engine.observation import decode
     from .engine.record import Record
     from .engine.text import rules_text
@@ -52,6 +53,7 @@ __all__ = [
     "Batch",
     "Ending",
     "Game",
+    "GameBatch",
     "IllegalActionError",
     "KozyriError",
     "Learner",
@@ -89,6 +91,7 @@ _MODULES = {
     "Batch": "train.rollout",
     "Ending": "engine.turn",
     "Game": "engine.game",
+    "GameBatch": "engine.batch",
     "Learner": "train.learner",
     "Outputs": "nn.network",
     "Ppo": "train.ppo",
@@ -112,7 +115,7 @@ _MODULES = {
     "rank": "arena.rank",
     "review": "study.review",
     "rules_text": "engine.text",
-    "sample_game": "engine.game",
+    "sample_game": "engine.batch",
     "save_network": "nn.building",
     "sb3_env": "envs.sb3",
     "sweep": "study.sweep",

@@ -10,9 +10,9 @@ from typing import Any, Self
 import numpy as np
 
 from ..engine.cards import ACTIONS, CARDS, RANKS
-from ..engine.observation import checked_batch
+from ..engine.observation import PHASE, checked_batch
 from ..engine.rules import Rules
-from ..engine.state import Array, Seed, seed_sequence
+from ..engine.state import OVER, Array, Seed, seed_sequence
 from ..engine.turn import Ending, Turn, Turns
 from ..support.errors import KozyriError, brief
 
@@ -163,13 +163,42 @@ class Agent(ABC):
         """
         return self._for(observation)._assess(observation)
 
+    def assess_batch(self, observations: Any, masks: Any) -> tuple[Array, Array]:
+        """`assess` for `observations` (rows, size) and `masks` (rows, 37), as from a `GameBatch`.
+
+        An agent that needs turns refuses this, since the arrays hold no memory and no history.
+
+        Returns:
+            Each action's probability (rows, 37), and the reward that each seat can expect
+            (rows, players), the mover first and the others clockwise. A value that the agent does
+            not give is NaN. The row of a finished game is all zeros in both.
+        """
+        observations, masks = checked_batch(self.rules, observations, masks)
+        running = masks.any(axis=1) | observations[:, PHASE : PHASE + OVER].any(axis=1)
+        rows = slice(None) if running.all() else np.flatnonzero(running)
+        for row in np.flatnonzero(running & ~masks.any(axis=1))[:1]:
+            raise KozyriError(f"the action mask of row {row} is empty: its seat is not to move")
+        chances = np.zeros(masks.shape, np.float32)
+        values = np.zeros((len(masks), self.rules.players), np.float32)
+        chances[rows], values[rows] = self._assess_batch(
+            *self._checked(observations[rows], masks[rows])
+        )
+        return chances, values
+
+    def _assess_batch(self, observations: Array, masks: Array) -> tuple[Array, Array]:
+        """`assess_batch` for sound arrays of games that are not over."""
+        if (chances := self.probabilities(observations, masks)) is None:
+            chances = np.eye(ACTIONS)[self._choose(observations, masks)]
+        return chances, self._no_values(len(masks))
+
+    def _no_values(self, rows: int) -> Array:
+        return np.full((rows, self.rules.players), np.nan)
+
     def _assess(self, observation: dict[str, Any] | Turn) -> tuple[Array, float | None]:
-        if (
-            not self.needs_turns
-            and (own := self.probabilities(*self._one(observation))) is not None
-        ):
-            return own[0], None
-        return self._assess_by_its_move(observation)
+        if self.needs_turns:
+            return self._assess_by_its_move(observation)
+        (chances,), ((value, *_),) = self._assess_batch(*self._one(observation))
+        return chances, None if np.isnan(value) else float(value)
 
     def _assess_by_its_move(self, observation: dict[str, Any] | Turn) -> tuple[Array, None]:
         action = self.move(observation) if isinstance(observation, Turn) else self.act(observation)

@@ -88,6 +88,11 @@ class NetworkAgent(Agent):
         value = float(values[0]) if self.network.architecture.critic else None
         return np.exp(logs).astype(np.float64), value
 
+    def _assess_batch(self, observations: Array, masks: Array) -> tuple[Array, Array]:
+        logs, values = self.judge(observations, masks)
+        has_values = self.network.architecture.critic
+        return np.exp(logs), values if has_values else self._no_values(len(masks))
+
     def probabilities(self, observations: Array, masks: Array) -> Array:
         return np.exp(self.judge(*self._checked(observations, masks))[0])
 

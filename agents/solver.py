@@ -79,17 +79,21 @@ class SolverAgent(Agent):
     def action_values(self, observation: dict[str, Any] | Turn) -> Array:
         """The mover's reward after each action under best play, (37,), or NaN if illegal."""
         agent = self._for(observation)
-        seen, limit = agent._one(observation)[0], agent.rules.max_moves
-        (values,), (lengths,) = agent._look_ahead(seen)
-        left = limit - round(float(seen[0, MOVES]) * limit)
+        return agent._within_limit(agent._one(observation)[0])[0]  # type: ignore[no-any-return]
+
+    def _within_limit(self, observations: Array) -> Array:
+        """`action_values` for each game, (games, 37)."""
+        (values, lengths), limit = self._look_ahead(observations), self.rules.max_moves
+        left = limit - (observations[:, MOVES, None].astype(np.float64) * limit).round()
         return np.where(lengths < left, values, 0)
 
     def _choose(self, observations: Array, masks: Array) -> Array:
         values, lengths = self._look_ahead(observations)
         return np.nanargmax(values * (2**15 - lengths), axis=1)  # type: ignore[no-any-return]
 
-    def _assess(self, observation: dict[str, Any] | Turn) -> tuple[Array, float | None]:
-        return super()._assess(observation)[0], self.value(observation)
+    def _assess_batch(self, observations: Array, masks: Array) -> tuple[Array, Array]:
+        values = np.nanmax(self._within_limit(observations), axis=1)
+        return super()._assess_batch(observations, masks)[0], np.outer(values, [1, -1])
 
     def _look_ahead(self, observations: Array) -> tuple[Array, Array]:
         values = np.full((len(observations), ACTIONS), np.nan)

@@ -265,6 +265,11 @@ class UserAgent(Agent):
             return self._agent.assess(observation)
         return self._assess_by_its_move(observation)
 
+    def _assess_batch(self, observations: Array, masks: Array) -> tuple[Array, Array]:
+        if isinstance(self._agent, Agent):
+            return self._agent._assess_batch(observations, masks)
+        return super()._assess_batch(observations, masks)
+
     def _call(self, question: Any, mask: bytes) -> Reply:
         with self._naming_errors("failed"):
             chosen = awaited((self._agent.move if self.needs_turns else self._agent.act)(question))

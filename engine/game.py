@@ -1,4 +1,4 @@
-"""One game with named cards and moves, over the compiled engine, and sampling such a game."""
+"""One game with named cards and moves, over the compiled engine."""
 
 import copy
 import importlib
@@ -9,16 +9,15 @@ import numpy as np
 from ..support.arguments import as_integer, whole
 from ..support.errors import KozyriError
 from ..support.jit import holding_gil, jit
-from .cards import ACTIONS, SUIT_NAMES, as_action, members, names
+from .cards import ACTIONS, as_action, members, names
 from .deal import deal_exact, deal_shuffled, parse_deck
 from .legality import is_legal, refusal, why_illegal
 from .moves import faced_card, legal_actions, next_dealer, play, reward
-from .observation import flat_part, layout, observe, players_of, write_mask
+from .observation import layout, observe, write_mask
 from .position import Position, describe
 from .rules import Rules
 from .state import LOSS, OVER, STATE, Array, new_states
 from .turn import ACTION, FACED, LOG_WIDTH, SEAT, Ending, Memory, Turn, copied
-from .view import deal_unseen, is_consistent, read_view, seat_view
 
 GAME_OVER = _REFUSED = -1
 _FLOAT, _BYTE = np.dtype(np.float32), np.dtype(np.int8)  # This spares a look-up at each move.
@@ -291,57 +290,3 @@ def _rewards(states: Array) -> Array:
         for seat in range(len(rewards)):
             rewards[seat] = reward(states[0], seat)
     return rewards
-
-
-def sample_game(
-    observation: Any,
-    game: str,
-    players: int | None = None,
-    *,
-    seat: int | None = None,
-    seed: int | None = None,
-    **rules: Any,
-) -> Game:
-    """A game that fits an observation, with the unseen cards dealt uniformly at random.
-
-    The game has no `deck` and no `history`, since an observation does not hold them.
-
-    Args:
-        observation: One observation (size,), or PettingZoo's dict, of a game that is not over.
-        game: `kryt` or `svoi`.
-        players: By default, the table size that the observation has.
-        seat: The observer's seat, which an observation does not name. By default it is found
-            from the observer's trump in `svoi`, and is 0 in `kryt`, where it makes no difference.
-        seed: Fixes the deal of the unseen cards.
-        **rules: House rules.
-
-    Raises:
-        KozyriError: The observation cannot arise for that seat at that table.
-    """
-    table = Rules.of(game, players_of(observation) if players is None else players, **rules)
-    flat = np.ascontiguousarray(flat_part(observation), np.float32)
-    trumps = [SUIT_NAMES[row.argmax()] for row in layout(table.players).decode(flat)["trumps"]]
-    if seat is None:
-        seat = table.trumps.index(trumps[0]) if table.trumps and trumps[0] in table.trumps else 0
-    seat = whole("seat", seat, 0, table.players - 1)
-
-    states = new_states(table, 1, seed)
-    if flat.ndim == 1 and _sample(flat, states):
-        seat_view(states, seat)
-        sampled = Game._at(table, states)
-        if sampled.over:
-            raise KozyriError("the game in this observation is over, so there is nothing to sample")
-        trumps_fit = table.trumps in (None, sampled.position().trumps)
-        if trumps_fit and np.array_equal(sampled.observe(seat)["observation"], flat):
-            return sampled
-    raise KozyriError(f"this is not an observation of seat {seat} in {table}")
-
-
-@jit
-def _sample(observation: Array, states: Array) -> bool:
-    sizes = np.zeros(states[0].players, np.int64)
-    unseen = read_view(observation, states[0], sizes)
-    if not is_consistent(states[0], sizes, unseen):
-        return False
-    deal_unseen(states[0], sizes, unseen)
-    return True

@@ -103,14 +103,26 @@ def derive_seed(seed: int, *keys: int) -> int:
 
 
 @jit
-def random_below(state: State, limit: int) -> int:
-    """The next number of the game's own stream (SplitMix64), from 0 to `limit - 1`."""
+def _random_bits(state: State) -> int:
+    """The next 40 bits of the game's own stream (SplitMix64)."""
     state.random += np.uint64(0x9E3779B97F4A7C15)
     mixed = state.random
     mixed = (mixed ^ (mixed >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     mixed = (mixed ^ (mixed >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     mixed ^= mixed >> np.uint64(31)
-    return int(np.int64(mixed >> np.uint64(24)) * limit >> 40)
+    return int(np.int64(mixed >> np.uint64(24)))
+
+
+@jit
+def random_below(state: State, limit: int) -> int:
+    """A number from the game's own stream, from 0 to `limit - 1`."""
+    return _random_bits(state) * limit >> 40
+
+
+@jit
+def random_share(state: State) -> float:
+    """A number from the game's own stream, between 0 and 1."""
+    return (_random_bits(state) + 0.5) * 2.0**-40
 
 
 def other_rule(rules: Rules, states: Array) -> str | None:

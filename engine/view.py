@@ -106,6 +106,20 @@ def chance_without(view: State, sizes: Array, unseen: int, seat: int, cards: int
 
 
 @jit
+def hide(state: State, sizes: Array) -> int:
+    """Turn a full state back into seat 0's view, as `read_view` gives it."""
+    unseen = 0
+    for position in range(1, state.stock_size):
+        unseen |= 1 << state.stock[position]
+    sizes[0] = count(state.hands[0])
+    for seat in range(1, state.players):
+        sizes[seat] = count(state.hands[seat])
+        unseen |= state.hands[seat] & ~state.known
+        state.hands[seat] &= state.known
+    return unseen
+
+
+@jit
 def deal_unseen(state: State, sizes: Array, unseen: int) -> None:
     """Turn a view into a full state, by dealing the unseen cards at random from its stream."""
     has_stock = state.stock_size > 0

@@ -1,4 +1,4 @@
-"""Many games in one compiled call."""
+"""`batch_env`: a `GameBatch` whose finished games are dealt again, in one compiled call."""
 
 import itertools
 import os
@@ -8,15 +8,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..engine.bits import read_mask
+from ..engine.batch import (
+    GameBatch,
+    deal_all,
+    play_all,
+    write_masks,
+    write_observations,
+    write_rewards,
+)
 from ..engine.deal import redeal
-from ..engine.legality import checked_actions, from_slots
-from ..engine.moves import play, reward
-from ..engine.observation import check_version, new_buffers, observe, write_mask
+from ..engine.legality import from_slots
+from ..engine.observation import check_version, new_buffers
 from ..engine.rules import Rules
 from ..engine.state import OVER, Array, new_states
-from ..linalg.cache import prefetch
-from ..linalg.rows import clear
 from ..nn.encodings import Encoded, Encoding, as_encoding, blank_encoded, encode_batch
 from ..support.arguments import as_count
 from ..support.errors import KozyriError
@@ -25,9 +29,6 @@ from ..support.recycling import Recycler
 from .spaces import checked_size
 
 _SHARE = 2000  # rows that a thread takes at a time, so that a slow core holds up little
-# Steps take turns in two arrays. Beyond so many bytes each, they do not stay in the cache, and it
-# pays to fetch their rows ahead.
-_CACHED, _AHEAD = 3 * 2**20, 4
 
 
 class Step(NamedTuple):
@@ -101,8 +102,7 @@ class BatchEnv:
         encoding: Encoding = "raw",
     ) -> None:
         self.rules, self.num_envs, self._encoding = rules, num_envs, encoding
-        self._states = new_states(rules, num_envs, seed)
-        self._legal = np.zeros(num_envs, np.int64)  # the masks as sets, out of the caller's reach
+        self._games = GameBatch(rules, new_states(rules, num_envs, seed))
         blank = Step(
             *new_buffers(rules, num_envs),
             seat=np.zeros(num_envs, np.int64),
@@ -114,7 +114,7 @@ class BatchEnv:
             self._arrays = Recycler(blank)
         else:
             view = blank_encoded(encoding, rules.players, num_envs)
-            self._raw, self._actions = blank[:2], view.actions  # out of the caller's reach too
+            self._raw, self._actions = blank[:2], view.actions  # out of the caller's reach
             self._arrays = Recycler([*blank[2:], view.inputs, view.traits, view.seats, view.legal])
         self._threads = min(threads, num_envs)
         shares = self._threads * max(1, num_envs // (self._threads * _SHARE))
@@ -133,7 +133,7 @@ class BatchEnv:
     def reset(self, seed: int | None = None) -> Step:
         """Deal every game, from a new `seed` if one is given."""
         if seed is not None:
-            self._states = new_states(self.rules, self.num_envs, seed)
+            self._games = GameBatch(self.rules, new_states(self.rules, self.num_envs, seed))
         self._started = True
         return self._advance(np.zeros(self.num_envs, np.int64), reset=True)
 
@@ -148,7 +148,7 @@ class BatchEnv:
             raise KozyriError("there are no games yet; call reset() first")
         if self._encoding != "raw":
             actions = from_slots(actions, self._actions)
-        return self._advance(checked_actions(self._states, self._legal, actions), reset=False)
+        return self._advance(self._games._checked(actions), reset=False)
 
     def _advance(self, actions: Array, reset: bool) -> Step:
         self._view = None  # so that its arrays are free again
@@ -166,7 +166,7 @@ class BatchEnv:
     ) -> None:
         """Play these shares of the rows, and write the fields of a raw `Step` to `out`."""
         for start, stop in shares:
-            _advance_rows(self._states, self._legal, actions, reset, start, stop, *out)
+            _advance_rows(self._games._states, actions, reset, start, stop, *out)
             if self._view:
                 seen, masks = (array[start:stop] for array in out[:2])
                 view = Encoded(*(array[start:stop] for array in self._view))
@@ -197,7 +197,6 @@ class BatchEnv:
 @jit
 def _advance_rows(
     states: Array,
-    legal: Array,
     actions: Array,
     reset: bool,
     start: int,
@@ -208,21 +207,17 @@ def _advance_rows(
     rewards: Array,
     done: Array,
 ) -> None:
-    clear(rewards[start:stop])
-    is_large = observations.nbytes > _CACHED
+    """Step these rows as a `GameBatch` does, and deal again where a game has ended."""
+    games = states[start:stop]
+    if reset:
+        deal_all(games)
+    else:
+        play_all(games, actions[start:stop])
+    write_rewards(games, rewards[start:stop])
     for row in range(start, stop):
-        if is_large:
-            prefetch(observations[min(row + _AHEAD, stop - 1)])
-        state = states[row]
-        if not reset:
-            play(state, actions[row])
-        done[row] = not reset and state.phase == OVER
+        done[row] = states[row].phase == OVER
         if done[row]:
-            for seat in range(state.players):
-                rewards[row, seat] = reward(state, seat)
-        if reset or done[row]:
-            redeal(state)
-        seats[row] = state.mover
-        observe(state, state.mover, observations[row])
-        write_mask(state, state.mover, masks[row])
-        legal[row] = read_mask(masks[row])
+            redeal(states[row])
+        seats[row] = states[row].mover
+    write_observations(games, observations[start:stop])
+    write_masks(games, masks[start:stop])

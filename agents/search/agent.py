@@ -4,16 +4,16 @@ from typing import Any
 
 import numpy as np
 
-from ...engine.cards import ACTION_NAMES, ACTIONS
+from ...engine.cards import ACTIONS
 from ...engine.state import Array, Seed
 from ...engine.turn import Turn, Turns
 from ...support.errors import KozyriError
 from ..base import Agent
 from ..neural import NetworkAgent
 from ..specs import as_budget
+from . import roots_of
 from .playouts import Evaluator, Playouts
 from .race import Analysis, Findings, Race, search
-from .worlds import Knowledge
 
 _DEPTH = 1.5  # decisions in a playout, over the root of the budget
 _TO_THE_END = 300  # decisions in a playout of a network that has no values
@@ -66,9 +66,10 @@ class SearchAgent(Agent):
         observations, masks = agent._one(turn)
         return agent.search(observations, masks).analysis(0, masks[0])
 
-    def _assess(self, observation: dict[str, Any] | Turn) -> tuple[Array, float | None]:
-        analysis = self.analyse(observation)
-        return np.eye(ACTIONS)[ACTION_NAMES.index(analysis.best)], analysis.value
+    def _assess_batch(self, observations: Array, masks: Array) -> tuple[Array, Array]:
+        found, values = self.search(observations, masks), self._no_values(len(masks))
+        values[:, 0] = found.values[np.arange(len(masks)), found.best]
+        return np.eye(ACTIONS)[found.best], values
 
     def probabilities(self, observations: Array, masks: Array) -> Array:
         raise KozyriError(
@@ -88,13 +89,12 @@ class SearchAgent(Agent):
     def search(self, observations: Array, masks: Array) -> Findings:
         """Search a batch of games, whose evaluations go through the network together."""
         observations, masks = self._checked(observations, masks)
-        known, found = Knowledge.of(self.rules, observations, masks), Findings.blank(len(masks))
-        known.settle(self._seed)
+        roots, found = roots_of(self.rules, observations, masks), Findings.blank(len(masks))
         for games in self._groups(np.arange(len(masks))):
             # A cold prior would rule out the moves that search is there to find.
             log_priors = self.base.judge(observations[games], masks[games], tempered=False)[0]
             playouts = self._playouts(games)
-            found.put(games, search(playouts, known.select(games), log_priors, self.budget))
+            found.put(games, search(playouts, roots[games], self._seed, log_priors, self.budget))
             found.priors[games] = np.exp(log_priors)
             found.evaluations[games] = playouts.evaluator.spent + 1
         return found
@@ -104,14 +104,13 @@ class SearchAgent(Agent):
 
         The worlds are not those of `search`, so a move that it chose by luck gains nothing here.
         """
-        known = Knowledge.of(self.rules, *self._checked(observations, masks))
+        roots = roots_of(self.rules, *self._checked(observations, masks))
         if not np.take_along_axis(masks, actions, axis=1).all():
             raise KozyriError("only legal moves can be compared")
-        known.settle(self._seed + 1)
         values, errors = np.zeros((2, *actions.shape))
         for games in self._groups(np.arange(len(actions))):
             playouts, tried = self._playouts(games), actions[games]
-            race = Race(playouts, known.select(games), tried, np.ones(tried.shape, np.bool_))
+            race = Race(playouts, roots[games], self._seed + 1, tried, np.ones_like(tried, bool))
             worlds = max(self.budget // playouts.depth, 16)
             race.run(np.arange(len(games)), np.full(len(games), worlds))
             values[games] = race.values.means

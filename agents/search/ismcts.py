@@ -13,14 +13,13 @@ from ...engine.cards import ACTIONS
 from ...engine.moves import legal_actions, play, reward
 from ...engine.rules import Rules
 from ...engine.state import OVER, Array, Seed, State, random_below
-from ...engine.turn import Turn
-from ...engine.view import deal_unseen
+from ...engine.view import deal_unseen, hide
 from ...support.arguments import as_count
 from ...support.errors import KozyriError
 from ...support.jit import jit
 from ..base import Agent
 from ..scripted import cheapest
-from .worlds import Knowledge
+from . import roots_of
 
 MAX_ITERATIONS = 1_000_000
 _EXPLORATION = 0.7
@@ -52,38 +51,39 @@ class IsmctsAgent(Agent):
         return True
 
     def _choose(self, observations: Array, masks: Array) -> Array:
-        visits = np.array([self._visits(*row) for row in zip(observations, masks, strict=True)])
-        return visits.reshape(masks.shape).argmax(axis=1)  # type: ignore[no-any-return]
+        return self._visits(observations, masks).argmax(axis=1)  # type: ignore[no-any-return]
 
-    def _assess(self, observation: dict[str, Array] | Turn) -> tuple[Array, float | None]:
+    def _assess_batch(self, observations: Array, masks: Array) -> tuple[Array, Array]:
         """The share of the search that each action got."""
-        visits = self._visits(*(batch[0] for batch in self._one(observation)))
-        return visits / visits.sum(), None
+        visits = self._visits(observations, masks)
+        return visits / visits.sum(axis=1, keepdims=True), self._no_values(len(masks))
 
     def probabilities(self, observations: Array, masks: Array) -> Array:
         raise KozyriError(
             "the policy of ismcts cannot be read: it depends on the deals that it draws"
         )
 
-    def _visits(self, observation: Array, mask: Array) -> Array:
-        visits: Array = (mask != 0).astype(np.float64)
-        if visits.sum() > 1:
-            known = Knowledge.of(self.rules, observation[None], mask[None])
-            states = np.repeat(known.views, 2)
+    def _visits(self, observations: Array, masks: Array) -> Array:
+        """How often the search of each game tried each action, (games, 37)."""
+        visits: Array = (masks != 0).astype(np.float64)
+        rows, tree = np.flatnonzero(visits.sum(axis=1) > 1), np.empty(self.iterations + 1, _NODE)
+        roots = roots_of(self.rules, observations[rows], masks[rows])
+        for at, row in enumerate(rows):
+            states = roots[[at, at]]._states
             states["random"] = self.random.integers(2**63)
-            tree = np.empty(self.iterations + 1, _NODE)
-            _search(states, known.sizes[0], known.unseen[0], tree, visits)
+            _search(states, tree, visits[row])
         return visits
 
 
 @jit
-def _search(states: Array, sizes: Array, unseen: int, tree: Array, visits: Array) -> None:
+def _search(states: Array, tree: Array, visits: Array) -> None:
     """Fill `tree` (iterations + 1,), and write the visits of each root action to `visits` (37,).
 
-    A small part of an action's mean reward is added, to break ties. `states` (2,) holds the view
-    and room for a world.
+    A small part of an action's mean reward is added, to break ties. `states` (2,) holds the root
+    twice: one becomes the view, and the other each world in turn.
     """
-    view, state = states[0], states[1]
+    view, state, sizes = states[0], states[1], np.zeros(states[0].players, np.int64)
+    unseen = hide(view, sizes)
     view.max_moves = min(view.max_moves, view.moves + _HORIZON)
     _add(tree, 0, -1, 0)
     size = 1

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...engine.batch import GameBatch
 from ...engine.bits import has, lowest
 from ...engine.cards import ACTIONS
 from ...engine.keys import find_slot, mix, view_key
@@ -113,12 +114,13 @@ class Playouts(NamedTuple):
     has_values: bool  # without them, only a playout that reaches the end says anything
     rivals: Agent | None = None  # plays the other seats, in place of the evaluator's policy
 
-    def returns(self, states: Array, first: Array, games: Array) -> Returns:
-        """Play the action `first` in each of `states`, and then `depth` more decisions.
+    def returns(self, worlds: GameBatch, first: Array, games: Array) -> Returns:
+        """Play the action `first` in each of `worlds`, and then `depth` more decisions.
 
-        `games` gives the decision that each state serves. All three are (playouts,).
+        `games` gives the decision that each world serves. All three are (playouts,).
         """
-        evaluator, sums, rows = self.evaluator, np.zeros(len(states), _SUMS), np.arange(len(states))
+        evaluator, states = self.evaluator, worlds._states
+        sums, rows = np.zeros(len(states), _SUMS), np.arange(len(states))
         rows = rows[: _play(states, rows, first)]
         for _ in range(self.depth):
             rows = self._after_rivals(states, rows)

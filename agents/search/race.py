@@ -9,10 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...engine.batch import GameBatch
 from ...engine.cards import ACTION_NAMES, ACTIONS
+from ...engine.keys import mix, view_key
+from ...engine.rules import MAX_PLAYERS
 from ...engine.state import Array
+from ...engine.view import deal_unseen, deduce, hide
+from ...support.jit import jit
 from .playouts import Playouts
-from .worlds import Knowledge
 
 _IMAGINED = 0.1  # a squared difference that is added, so that a few equal ones prove nothing
 _CANDIDATES = 4
@@ -157,8 +161,11 @@ class PairedMeans:
 class Race:
     """The candidate `moves` (games, candidates) of several games, and which are still `racing`."""
 
-    def __init__(self, playouts: Playouts, known: Knowledge, moves: Array, racing: Array) -> None:
-        self.playouts, self.known, self.moves, self.racing = playouts, known, moves, racing
+    def __init__(
+        self, playouts: Playouts, roots: GameBatch, seed: int, moves: Array, racing: Array
+    ) -> None:
+        self.playouts, self.roots, self.seed = playouts, roots, seed
+        self.moves, self.racing = moves, racing
         self.values, self.utilities = PairedMeans(*moves.shape), PairedMeans(*moves.shape)
 
     def run(self, games: Array, widths: Array) -> None:
@@ -166,20 +173,33 @@ class Race:
         owners, firsts = np.repeat(games, widths), np.cumsum(widths) - widths
         done = self.values.worlds.max(axis=1)[games]
         numbers = np.repeat(done - firsts, widths) + np.arange(len(owners))
+        _deal_again((worlds := self.roots[owners])._states, self.seed, numbers)
         world, column = np.nonzero(self.racing[owners])
-        states, first = self.known.worlds(owners, numbers)[world], self.moves[owners[world], column]
-        returns = self.playouts.returns(states, first, owners[world])
+        first = self.moves[owners[world], column]
+        returns = self.playouts.returns(worlds[world], first, owners[world])
         for tally, found in zip((self.values, self.utilities), returns, strict=True):
             by_move = np.zeros((len(owners), self.moves.shape[1]))
             by_move[world, column] = found
             tally.add(owners, self.racing[owners], by_move)
 
 
-def search(playouts: Playouts, known: Knowledge, log_priors: Array, budget: int) -> Findings:
+@jit
+def _deal_again(states: Array, seed: int, numbers: Array) -> None:
+    """Deal each world anew, by the seed, its number and the observation, and not by its row."""
+    sizes = np.zeros(MAX_PLAYERS, np.int64)
+    for row, state in enumerate(states):
+        unseen = hide(state, sizes)
+        state.random = mix(mix(mix(view_key(state, 0), state.moves), seed), numbers[row])
+        deal_unseen(state, sizes, deduce(state, sizes, unseen))
+
+
+def search(
+    playouts: Playouts, roots: GameBatch, seed: int, log_priors: Array, budget: int
+) -> Findings:
     """Race the likeliest moves by `log_priors` (games, 37), for about `budget` evaluations each."""
     moves = np.argsort(-log_priors, axis=1, kind="stable")[:, :_CANDIDATES]
     odds = np.take_along_axis(log_priors, moves, axis=1) - log_priors.max(axis=1, keepdims=True)
-    race = Race(playouts, known, moves, odds > _UNLIKELY)
+    race = Race(playouts, roots, seed, moves, odds > _UNLIKELY)
     tally, racing = race.utilities, race.racing
     games, evidence = np.arange(len(moves)), np.zeros(moves.shape)
     running = games

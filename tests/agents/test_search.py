@@ -12,7 +12,6 @@ from helpers import ROOT, TINY, positions, redealt
 import kozyri
 from kozyri.agents.neural import NetworkAgent
 from kozyri.agents.search.agent import SearchAgent
-from kozyri.agents.search.worlds import Knowledge
 from kozyri.engine.rules import Rules
 from kozyri.nn.architecture import Architecture
 from kozyri.nn.network import Network
@@ -96,17 +95,6 @@ def test_search_improves_any_network(rules, critic):
     options = {"vs": network, "deals": 60 // rules.players, "rules": rules.house}
     report = kozyri.rank([SearchAgent(network, 600)], **options)
     assert report.ranking[0].loss_rate < 0.65 * report.par
-
-
-def test_worlds_fit_the_observation_and_differ():
-    game = next(g for g in running("kryt", 11) if len(g.pile) > 4)
-    known = Knowledge.of(game.rules, *(array[None] for array in game.observe().values()))
-    known.settle(0)
-    worlds = known.worlds(np.zeros(20, np.int64), np.arange(20))
-    assert len(np.unique(worlds["hands"], axis=0)) == 20
-    for world in worlds:
-        seen = kozyri.Game._at(game.rules, np.array([world])).observe(0)["observation"]
-        assert np.array_equal(seen, game.observe()["observation"])
 
 
 def test_specs(tiny_run):

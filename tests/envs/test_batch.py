@@ -42,11 +42,11 @@ def test_threads_that_take_several_shares_each_play_every_game_once(monkeypatch)
 def test_one_bad_action_names_its_row_and_changes_no_game(bad, threads):
     batch = kozyri.batch_env("svoi", num_envs=8, seed=0, threads=threads)
     actions = first_legal(batch.reset().action_mask).tolist()
-    before = batch._states.copy()
+    before = batch._games._states.copy()
     actions[6] = bad
     with pytest.raises(kozyri.IllegalActionError, match="row 6"):
         batch.step(actions)
-    assert np.array_equal(batch._states, before)
+    assert np.array_equal(batch._games._states, before)
 
 
 def test_writing_to_the_returned_mask_does_not_change_what_is_legal():

@@ -85,7 +85,7 @@ def test_every_real_game_counts_as_playable(table, old_pile):
     batch = kozyri.batch_env(*table, num_envs=8, seed=0, old_pile=old_pile)
     step = batch.reset()
     for _ in range(200):
-        assert all(is_playable(batch.rules, state) for state in batch._states)
+        assert all(is_playable(batch.rules, state) for state in batch._games._states)
         step = batch.step(step.action_mask.argmax(axis=1))
 
 
