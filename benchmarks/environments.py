@@ -5,6 +5,7 @@ that action is timed too.
 """
 
 import random
+import time
 from typing import Any
 
 import numpy as np
@@ -43,6 +44,34 @@ def pettingzoo_classic(name: str) -> Result:
     import pettingzoo
 
     return _aec(pettingzoo.make("aec", name))
+
+
+def stepping(game: str, rounds: int) -> tuple[list[float], list[float]]:
+    """The rates of `GameBatch` and of `batch_env`, in turns, on the same moves of 1,024 games.
+
+    Both give all five arrays after each step, and no game ends within the moves.
+    """
+    import kozyri
+
+    batch, first = kozyri.batch_env(game), kozyri.GameBatch.deal(game, seed=0)
+    games, draws, script = first[:], np.random.default_rng(0), []
+    while not games.done.any() and len(script) < 100:
+        script.append((games.action_mask * (1 + draws.random((len(games), 37)))).argmax(axis=1))
+        games.step(script[-1])
+
+    def step(actions: Any) -> Any:
+        games.step(actions)
+        return games.observation, games.action_mask, games.seat, games.rewards, games.done
+
+    rates: tuple[list[float], list[float]] = [], []
+    for _ in range(rounds):
+        games, held = first[:], [batch.reset(seed=0)]
+        for found, work in zip(rates, (step, batch.step), strict=True):
+            start = time.process_time()
+            for actions in script:
+                held[0] = work(actions)  # As in the usual loop, the last step is held meanwhile.
+            found.append(len(script) * len(games) / (time.process_time() - start))
+    return rates[0][1:], rates[1][1:]
 
 
 def kozyri_batch(game: str, games: int, threads: int = 1, timed_choice: bool = True) -> Result:

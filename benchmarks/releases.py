@@ -42,6 +42,27 @@ while True:
         step = batch.step(actions)  # As in the usual loop, the last step is held meanwhile.
     lap(len(script) * batch.num_envs)
 """
+# `%` fills in the worlds for each observation, and whether they have weights. A release without
+# `GameBatch` samples one game at a time, and takes no weights.
+SAMPLING = """
+import numpy as np
+
+game, (worlds, has_weights) = sys.argv[1], %r
+batch, random = kozyri.batch_env(game, num_envs=4096 // worlds, seed=0), np.random.default_rng(0)
+step = batch.reset()
+for _ in range(10):
+    masks = step.action_mask
+    step = batch.step((masks * (1 + random.random(masks.shape))).argmax(axis=1))
+weights = random.exponential(size=(*step.rewards.shape, 36)) if has_weights else None
+while hasattr(kozyri, "GameBatch"):
+    for seed in range(10):
+        kozyri.GameBatch.sample(step.observation, game, worlds=worlds, seed=seed, weights=weights)
+    lap(10 * 4096)
+while True:
+    for seed in range(200):
+        kozyri.sample_game(step.observation[seed %% batch.num_envs], game, seed=seed)
+    lap(200)
+"""
 PETTINGZOO = f"""
 sys.path.append({str(Path(__file__).parent)!r})
 import environments, random

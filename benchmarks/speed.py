@@ -4,6 +4,7 @@ Each measurement has a fresh process on one core. Run nothing else meanwhile.
 """
 
 import argparse
+import itertools
 import tempfile
 
 import first_minute
@@ -54,8 +55,21 @@ def scaling(rounds: int) -> None:
         print(f"{games:,} games, {threads} threads: {spread([1e9 / r for r in found])} ns a move")
     ratio("two threads / one", rates[3], rates[2], 1.6)
     batch = batch_env("kryt", num_envs=1)
-    state, results = batch._games._states.nbytes, batch.reset()
+    state, results = batch._games._states.nbytes + batch._legal.nbytes, batch.reset()
     print(f"bytes a game: {state} of state, {sum(array.nbytes for array in results)} of results")
+
+
+def game_batch(rounds: int) -> None:
+    for game in ("kryt", "svoi"):
+        own, environment = isolated("environments.stepping", game, 30 * rounds)
+        print(f"{game}: GameBatch {spread(own)} moves/s, batch_env {spread(environment)}")
+        ratio("GameBatch / batch_env", own, environment, 0.7)
+    with releases.checkout(releases.LATEST) as folder:
+        for game, *case in itertools.product(("kryt", "svoi"), (64, 1), (False, True)):
+            now, then = releases.side_by_side(folder, releases.SAMPLING % (case,), game, 8 * rounds)
+            was = f"sample_game {spread(then)} at {releases.LATEST}"
+            print(f"{game}, worlds={case[0]}, weights={case[1]}: {spread(now)} worlds/s; {was}")
+            ratio("now / then", now, then, 200)
 
 
 def training(rounds: int) -> None:
@@ -155,7 +169,8 @@ def startup(rounds: int) -> None:
 
 
 if __name__ == "__main__":
-    every = peers, scaling, training, release, move, cores, learning, arena, datasets, startup
+    every = [peers, scaling, game_batch, training, release, move, cores, learning, arena]
+    every += [datasets, startup]
     sections = {section.__name__: section for section in every}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sections", nargs="*", help=f"default: {' '.join(sections)}")

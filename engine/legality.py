@@ -75,7 +75,7 @@ def from_slots(slots: Any, orders: Array) -> Array:
 def checked_actions(states: Array, legal: Array, actions: Any) -> Array:
     """`actions` as int64 (games,). They are all refused if any one is illegal.
 
-    `legal` (games,) holds each game's set of legal actions.
+    `legal` (games,) holds each game's set of legal actions. A game that has none takes any.
     """
     numbers = as_actions(actions, len(states))
     row = _first_illegal(legal, numbers)
@@ -97,12 +97,15 @@ def is_legal(state: State, action: int) -> bool:
 @jit
 def legal_sets(states: Array) -> Array:
     """The set of legal actions in each game, (games,)."""
-    return np.array([legal_actions(state) for state in states], np.int64)
+    legal = np.empty(len(states), np.int64)
+    for row, state in enumerate(states):
+        legal[row] = legal_actions(state)
+    return legal
 
 
 @jit
 def _first_illegal(legal: Array, actions: Array) -> int:
     for row in range(len(legal)):
-        if not _allows(legal[row], actions[row]):
+        if legal[row] and not _allows(legal[row], actions[row]):
             return row
     return -1

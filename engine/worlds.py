@@ -11,6 +11,7 @@ from ..support.errors import KozyriError
 from ..support.jit import jit
 from .bits import count, has, lowest
 from .cards import CARDS, RANKS
+from .keys import mix
 from .observation import observe
 from .rules import Rules
 from .state import LOAD, OVER, Array, State, blank_state, random_share
@@ -20,10 +21,10 @@ _SLIGHTEST = 1e-250  # Below this total weight, the table may have lost terms to
 
 
 def deal_worlds(rules: Rules, states: Array, observations: Array, weights: Array | None) -> None:
-    """Make each of `states` a world, from its own stream. Any observation is safe to give.
+    """Make each of `states` a world, with a stream of its own. Any observation is safe to give.
 
     Args:
-        states: (rows, worlds) games that have their rules.
+        states: (rows, worlds) copies of one game that has its rules and a stream.
         observations: (rows, size) float32.
         weights: (rows, players, 36) float64, finite and not negative.
     """
@@ -58,10 +59,11 @@ def _read_views(states: Array, observations: Array, sizes: Array, unseen: Array)
         unseen[row] = read_view(observations[row], states[row, 0], sizes[row])
         if not is_consistent(states[row, 0], sizes[row], unseen[row]):
             return row
-        for world in range(1, states.shape[1]):
-            stream = states[row, world].random
+        stream = states[row, 0].random
+        for world in range(states.shape[1]):
             states[row, world] = states[row, 0]
-            states[row, world].random = stream
+            if row or world:  # NumPy's seeding of each would take as long as its deal.
+                states[row, world].random = mix(stream, row * states.shape[1] + world)
     return -1
 
 
@@ -142,13 +144,13 @@ def _give_by_weight(views: Array, sizes: Array, unseen: int, weights: Array) -> 
 @jit
 def _nth_largest(weights: Array, cards: Array, place: int) -> float:
     """Among the weights of these cards, the one in this place, counted from 1."""
-    found = 0.0
-    for card in cards:
-        as_large = 0
-        for other in cards:
-            as_large += weights[other] >= weights[card]
-        if as_large >= place:
-            found = max(found, weights[card])
+    found = np.inf
+    while place > 0:
+        above, found = found, 0.0
+        for card in cards:
+            found = max(found, weights[card] if weights[card] < above else 0.0)
+        for card in cards:
+            place -= weights[card] == found
     return found
 
 

@@ -8,23 +8,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..engine.batch import (
-    GameBatch,
-    deal_all,
-    play_all,
-    write_masks,
-    write_observations,
-    write_rewards,
-)
-from ..engine.deal import redeal
+from ..engine.batch import GameBatch
 from ..engine.legality import from_slots
 from ..engine.observation import check_version, new_buffers
 from ..engine.rules import Rules
-from ..engine.state import OVER, Array, new_states
+from ..engine.state import Array, new_states
 from ..nn.encodings import Encoded, Encoding, as_encoding, blank_encoded, encode_batch
 from ..support.arguments import as_count
 from ..support.errors import KozyriError
-from ..support.jit import jit
 from ..support.recycling import Recycler
 from .spaces import checked_size
 
@@ -103,6 +94,7 @@ class BatchEnv:
     ) -> None:
         self.rules, self.num_envs, self._encoding = rules, num_envs, encoding
         self._games = GameBatch(rules, new_states(rules, num_envs, seed))
+        self._legal = np.zeros(num_envs, np.int64)  # the masks as sets, out of the caller's reach
         blank = Step(
             *new_buffers(rules, num_envs),
             seat=np.zeros(num_envs, np.int64),
@@ -114,7 +106,7 @@ class BatchEnv:
             self._arrays = Recycler(blank)
         else:
             view = blank_encoded(encoding, rules.players, num_envs)
-            self._raw, self._actions = blank[:2], view.actions  # out of the caller's reach
+            self._raw, self._actions = blank[:2], view.actions  # out of the caller's reach too
             self._arrays = Recycler([*blank[2:], view.inputs, view.traits, view.seats, view.legal])
         self._threads = min(threads, num_envs)
         shares = self._threads * max(1, num_envs // (self._threads * _SHARE))
@@ -135,7 +127,7 @@ class BatchEnv:
         if seed is not None:
             self._games = GameBatch(self.rules, new_states(self.rules, self.num_envs, seed))
         self._started = True
-        return self._advance(np.zeros(self.num_envs, np.int64), reset=True)
+        return self._advance(np.zeros(0, np.int64))
 
     def step(self, actions: Any) -> Step:
         """Play `actions` (games,), and deal again where a game ends.
@@ -148,38 +140,37 @@ class BatchEnv:
             raise KozyriError("there are no games yet; call reset() first")
         if self._encoding != "raw":
             actions = from_slots(actions, self._actions)
-        return self._advance(self._games._checked(actions), reset=False)
+        return self._advance(self._games._checked(actions, self._legal))
 
-    def _advance(self, actions: Array, reset: bool) -> Step:
+    def _advance(self, actions: Array) -> Step:
+        """Play checked actions. With none, deal every game."""
         self._view = None  # so that its arrays are free again
         arrays = self._arrays.take()
         if self._encoding == "raw":
-            self._play_all(actions, reset, arrays)
+            self._play_all(actions, arrays)
             return Step._make(arrays)
         *ending, inputs, traits, seats, legal = arrays
         self._view = Encoded(inputs, traits, self._actions, seats, legal)
-        self._play_all(actions, reset, [*self._raw, *ending])
+        self._play_all(actions, [*self._raw, *ending])
         return Step(inputs[...], legal.view(np.int8), *ending)
 
-    def _play(
-        self, shares: Iterable[tuple[int, int]], actions: Array, reset: bool, out: list[Array]
-    ) -> None:
+    def _play(self, shares: Iterable[tuple[int, int]], actions: Array, out: list[Array]) -> None:
         """Play these shares of the rows, and write the fields of a raw `Step` to `out`."""
         for start, stop in shares:
-            _advance_rows(self._games._states, actions, reset, start, stop, *out)
+            self._games._step_and_deal(actions, (start, stop), [self._legal, *out])
             if self._view:
                 seen, masks = (array[start:stop] for array in out[:2])
                 view = Encoded(*(array[start:stop] for array in self._view))
                 encode_batch(self._encoding, self.rules, seen, masks, view)
 
-    def _play_all(self, actions: Array, reset: bool, out: list[Array]) -> None:
+    def _play_all(self, actions: Array, out: list[Array]) -> None:
         """Threads claim shares of the rows until none is left. Compiled code releases the GIL."""
         if self._threads == 1:
-            self._play(self._shares, actions, reset, out)
+            self._play(self._shares, actions, out)
             return
         if (process := os.getpid()) not in self._helpers:
             self._helpers = {process: ThreadPoolExecutor(self._threads - 1)}
-        pool, work = self._helpers[process], (iter(self._shares), actions, reset, out)
+        pool, work = self._helpers[process], (iter(self._shares), actions, out)
         others = [pool.submit(self._play, *work) for _ in range(self._threads - 1)]
         self._play(*work)
         for other in others:
@@ -192,32 +183,3 @@ class BatchEnv:
 
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "_helpers": {}}
-
-
-@jit
-def _advance_rows(
-    states: Array,
-    actions: Array,
-    reset: bool,
-    start: int,
-    stop: int,
-    observations: Array,
-    masks: Array,
-    seats: Array,
-    rewards: Array,
-    done: Array,
-) -> None:
-    """Step these rows as a `GameBatch` does, and deal again where a game has ended."""
-    games = states[start:stop]
-    if reset:
-        deal_all(games)
-    else:
-        play_all(games, actions[start:stop])
-    write_rewards(games, rewards[start:stop])
-    for row in range(start, stop):
-        done[row] = states[row].phase == OVER
-        if done[row]:
-            redeal(states[row])
-        seats[row] = states[row].mover
-    write_observations(games, observations[start:stop])
-    write_masks(games, masks[start:stop])
