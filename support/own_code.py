@@ -46,6 +46,7 @@ _DATA = {
     "numpy.random.mtrand": "RandomState",
     "torch": "Size float16 bfloat16 float32 float64",
     "torch._C": "Generator",
+    "kozyri.engine.batch": "GameBatch",
     "kozyri.engine.game": "Game",
     "kozyri.engine.turn": "Turn Ending",
     "kozyri.train.rollout": "Batch Rollout",
