@@ -73,6 +73,7 @@ nav:
       - leagues.md
       - datasets.md
       - search.md
+      - game-batch.md
       - language-models.md
   - Reference:
       - python.md

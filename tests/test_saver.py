@@ -99,6 +99,17 @@ def teacher():
     return lambda: [agent.act_batch(*seen).item() for _ in range(9)]
 
 
+def searching():
+    batches = [kozyri.GameBatch.deal("kryt", size=2, seed=0)]
+
+    def step():
+        batches.append(games := batches[-1][[1, 0]])
+        games.step(games.action_mask.argmax(axis=1))
+        return games.observation.tolist()
+
+    return step
+
+
 # Each makes a function whose answer depends on the calls before.
 KINDS = {
     "closure": counter,
@@ -115,6 +126,7 @@ KINDS = {
     "views": aliased,
     "training": trained,
     "agent": teacher,
+    "games": searching,
 }
 
 
