@@ -14,14 +14,20 @@ import kozyri
 champion = kozyri.load_agent("champion", "kryt", seed=0)
 
 
-def learn_belief(games=4000, epochs=3):
-    """A function from observations to weights, fitted to the champion's games with itself."""
-    batch, parts = kozyri.GameBatch.deal("kryt", size=games, seed=0), []
-    while len(batch := batch[kozyri.decode(batch.observation)["stock_size"][:, 0] > 1 / 36]):
-        parts.append(batch[np.random.default_rng(len(parts)).random(len(batch)) < 0.5])
+def positions(games, seed):
+    """Those of the champion's games with itself, as long as the stock leaves a hand in doubt."""
+    batch, parts = kozyri.GameBatch.deal("kryt", size=games, seed=seed), []
+    while len(batch):
+        parts.append(batch[:])
         batch.step(champion.act_batch(batch.observation, batch.action_mask))
-        batch = batch[~batch.done]
-    met = kozyri.GameBatch.of(parts)
+        stock = kozyri.decode(batch.observation)["stock_size"][:, 0] * 36
+        batch = batch[(stock > 1.5) & ~batch.done]
+    return kozyri.GameBatch.of(parts)
+
+
+def learn_belief(games=2000, epochs=3):
+    """A function from observations to weights. A network guesses the rival's unseen cards."""
+    met = positions(games, seed=0)
     seen = kozyri.encode(met.observation, met.action_mask, "kryt")
     rival = np.take_along_axis(met.hands[range(len(met)), 1 - met.seat], seen.actions[:, :36], 1)
     inputs, held = torch.from_numpy(seen.inputs), torch.from_numpy(rival).float()
@@ -57,9 +63,9 @@ class Search:
 
     def act_batch(self, observations, masks):
         priors, _ = champion.assess_batch(observations, masks)
-        tried = priors >= np.sort(priors)[:, -3:-2].clip(1e-4)
+        tried = priors >= np.sort(priors)[:, [-3]].clip(1e-4)
         rows, moves = np.nonzero(tried & (tried.sum(axis=1, keepdims=True) > 1))
-        weights = self.belief and self.belief(observations, masks)
+        weights = self.belief(observations, masks) if self.belief else None
         options = {"worlds": self.worlds, "seed": self.random.integers(2**32), "weights": weights}
         worlds = kozyri.GameBatch.sample(observations, "kryt", **options)
 
@@ -68,20 +74,17 @@ class Search:
         returns = np.zeros(len(games))
         for _ in range(self.depth):  # The mean of the values on the way is steadier than the last.
             chances, values = champion.assess_batch(games.observation, games.action_mask)
-            returns += games.rewards[:, 0] + values[range(len(games)), -games.seat]
-            games.step((chances / self.random.exponential(size=chances.shape)).argmax(axis=1))
+            returns += games.rewards[:, 0] + values[range(len(games)), -games.seat]  # of seat 0
+            drawn = (chances / self.random.exponential(size=chances.shape)).argmax(axis=1)
+            games.step(drawn)
 
         scores = np.where(tried, 0.02 * np.log(priors + 1e-9), -np.inf)
         scores[rows, moves] += returns.reshape(-1, self.worlds).mean(axis=1) / self.depth
         return scores.argmax(axis=1)
 
 
-def main(deals=1000):
-    agents = {"belief": Search(learn_belief()), "uniform": Search()}
-    return kozyri.rank(agents, "kryt", vs="champion", deals=deals)
-
-
 if __name__ == "__main__":
     torch.set_num_threads(1)
     torch.manual_seed(0)
-    print(main(*map(int, sys.argv[1:])))
+    agents = {"belief": Search(learn_belief()), "uniform": Search()}
+    print(kozyri.rank(agents, vs="champion", deals=sys.argv[1] if sys.argv[1:] else 2500))

@@ -3,15 +3,17 @@ import itertools
 import math
 import pickle
 import random
+import runpy
 from collections import Counter
 
 import numpy as np
 import pytest
-from helpers import TABLES, first_legal, positions, redealt
+from helpers import ROOT, TABLES, first_legal, positions, redealt
 from reference import DECK
 
 import kozyri
 from kozyri import GameBatch
+from kozyri.support.randomness import seeded_globals
 
 FIELDS = "observation", "action_mask", "seat", "done", "rewards", "hands"
 
@@ -248,3 +250,17 @@ def test_values_go_clockwise_from_the_mover_even_past_a_seat_that_is_out():
     is_out = kozyri.decode(games.observation)["hand_sizes"] == 0
     assert is_out[:, 1:].any(axis=0).all()
     assert abs(values[is_out] - 0.5).mean() < 0.1
+
+
+def test_example_learns_a_belief_and_searches_with_it():
+    with seeded_globals(0):
+        example = runpy.run_path(str(ROOT / "docs/examples/belief.py"))
+        belief, fresh = example["learn_belief"](games=150, epochs=2), example["positions"](30, 1)
+    seen, true = fresh.observation, fresh.hands[range(len(fresh)), 1 - fresh.seat]
+    hidden, right = true - kozyri.decode(seen)["known"][:, 1], []
+    for weights in (None, belief(seen, fresh.action_mask)):
+        guesses = GameBatch.sample(seen, "kryt", seed=0, weights=weights).hands[:, 1]
+        right.append((guesses * hidden).sum() / hidden.sum())
+    assert right[1] > 1.2 * right[0]
+    searcher = example["Search"](belief, worlds=2, depth=2)
+    assert kozyri.rank([searcher], vs="greedy", deals=8).ranking[0].loss_rate < 0.3
