@@ -108,8 +108,10 @@ class MixtureAgent(Agent):
     def game_over(self, ending: Ending) -> None:
         if not self.hears_endings:
             return
-        spare = int(self.drawn(self.random.random(1))[0])  # It plays if the seat has never moved.
-        number = self._number(ending.memory, ending.series_memory, spare)
+        if self._key not in ending.memory:  # The seat has never moved.
+            number = int(self.drawn(self.random.random(1))[0])
+            self._begin(number, ending.memory, ending.series_memory)
+        number = ending.memory[self._key]
         seat, own = self._seat(number, ending.series_memory), copy.copy(ending)
         own.memory, own.series_memory = seat.memory, seat.series_memory
         (seat.player or self.members[number]).game_over(own)
@@ -144,18 +146,18 @@ class MixtureAgent(Agent):
     def _groups(self, turns: Turns) -> list[tuple[int, Array]]:
         """Each member that has a move to make, with its rows. This begins a batch."""
         self.replaced = []
-        spares = enumerate(self.drawn(self.random.random(len(turns.masks))).tolist())
-        numbers = np.array(
-            [self._number(turns.memory(row), turns.series_memory(row), n) for row, n in spares]
-        )
+        # A draw is made for every row, as a match's streams require.
+        spares = self.drawn(self.random.random(len(turns.masks)))
+        numbers = np.array([turns.memory(row).get(self._key, -1) for row in range(len(spares))])
+        for row in np.flatnonzero(numbers < 0).tolist():
+            numbers[row] = spares[row]
+            self._begin(int(spares[row]), turns.memory(row), turns.series_memory(row))
         return [(n, np.flatnonzero(numbers == n)) for n in np.unique(numbers).tolist()]
 
-    def _number(self, memory: Memory, series_memory: Memory, spare: int) -> int:
-        """The member that has a seat. If none has yet, `spare` begins the game there."""
-        if (number := memory.get(self._key)) is None:
-            number = memory[self._key] = spare
-            self._seat(number, series_memory).memory = {}
-        return int(number)
+    def _begin(self, number: int, memory: Memory, series_memory: Memory) -> None:
+        """Give a seat to this member for the game."""
+        memory[self._key] = number
+        self._seat(number, series_memory).memory = {}
 
     def _seat(self, number: int, series_memory: Memory) -> _Seat:
         seat: _Seat = series_memory.setdefault(f"{self._key} {number}", _Seat())
