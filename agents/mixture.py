@@ -105,6 +105,13 @@ class MixtureAgent(Agent):
         """The number of a member for each of these uniform numbers from 0 to 1."""
         return self.weights.cumsum()[:-1].searchsorted(draws, side="right")
 
+    def choose_as(self, numbers: Array, observations: Array, masks: Array) -> Array:
+        """The move of member `numbers[row]` in each row, for members that need no turns."""
+        actions = np.empty(len(masks), np.int64)
+        for number, rows in _rows_by_number(numbers):
+            actions[rows] = self.members[number]._choose(observations[rows], masks[rows])
+        return actions
+
     def game_over(self, ending: Ending) -> None:
         if not self.hears_endings:
             return
@@ -152,7 +159,7 @@ class MixtureAgent(Agent):
         for row in np.flatnonzero(numbers < 0).tolist():
             numbers[row] = spares[row]
             self._begin(int(spares[row]), turns.memory(row), turns.series_memory(row))
-        return [(n, np.flatnonzero(numbers == n)) for n in np.unique(numbers).tolist()]
+        return _rows_by_number(numbers)
 
     def _begin(self, number: int, memory: Memory, series_memory: Memory) -> None:
         """Give a seat to this member for the game."""
@@ -203,6 +210,10 @@ class MixtureAgent(Agent):
 def members_of(agent: Agent) -> list[Agent]:
     """A mixture's members, or else the agent alone."""
     return agent.members if isinstance(agent, MixtureAgent) else [agent]
+
+
+def _rows_by_number(numbers: Array) -> list[tuple[int, Array]]:
+    return [(number, np.flatnonzero(numbers == number)) for number in np.unique(numbers).tolist()]
 
 
 def _weights_of(agent: Agent) -> Array:

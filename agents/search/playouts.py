@@ -19,6 +19,7 @@ from ...engine.rules import Rules
 from ...engine.state import OVER, Array, State
 from ...support.jit import jit
 from ..base import Agent
+from ..mixture import MixtureAgent
 
 # From observations and masks to log-probabilities by action, and values clockwise from the mover.
 Judge = Callable[[Array, Array], tuple[Array, Array]]
@@ -121,9 +122,10 @@ class Playouts(NamedTuple):
         """
         evaluator, states = self.evaluator, worlds._states
         sums, rows = np.zeros(len(states), _SUMS), np.arange(len(states))
+        streams = states["random"].copy()  # as they are before the playouts draw from them
         rows = rows[: _play(states, rows, first)]
         for _ in range(self.depth):
-            rows = self._after_rivals(states, rows)
+            rows = self._after_rivals(states, rows, streams)
             if not len(rows):
                 break
             places = evaluator(states, rows, games)
@@ -133,14 +135,29 @@ class Playouts(NamedTuple):
         _note_endings(states, sums, self.depth)
         return Returns(sums["value"] / self.depth, sums["utility"] / self.depth)
 
-    def _after_rivals(self, states: Array, rows: Array) -> Array:
+    def _after_rivals(self, states: Array, rows: Array, streams: Array) -> Array:
+        """Play the rivals' moves. Of a mixture, each seat of a world keeps one member."""
         while self.rivals is not None and (theirs := states["mover"][rows] != 0).any():
             waiting = rows[theirs]
             observations, masks = new_buffers(self.evaluator.rules, len(waiting))
             observe_movers(states, waiting, observations, masks)
-            going = _play(states, waiting, self.rivals._choose(observations, masks))
+            if isinstance(self.rivals, MixtureAgent):
+                members = self.rivals.drawn(_seat_draws(states, waiting, streams))
+                actions = self.rivals.choose_as(members, observations, masks)
+            else:
+                actions = self.rivals._choose(observations, masks)
+            going = _play(states, waiting, actions)
             rows = np.concatenate([rows[~theirs], waiting[:going]])
         return rows
+
+
+@jit
+def _seat_draws(states: Array, rows: Array, streams: Array) -> Array:
+    """For each row, a uniform number that depends only on its stream and the seat to move."""
+    draws = np.empty(len(rows))
+    for index, row in enumerate(rows):
+        draws[index] = (mix(streams[row], states[row].mover) & 0xFFFFFFFF) / 0x100000000
+    return draws
 
 
 @jit

@@ -11,6 +11,7 @@ from helpers import SMALLEST, TINY, weights_of
 
 import kozyri
 from kozyri.agents.identity import identity_of
+from kozyri.agents.search.playouts import Evaluator, Playouts
 from kozyri.agents.specs import Spec
 
 SOURCE = """
@@ -56,6 +57,11 @@ class Restless:
         turn.memory["moves"] = turn.memory.get("moves", 0) + random.randrange(3)
         number = Restless.calls + self.moves + turn.memory["moves"]
         return turn.legal_moves[number % len(turn.legal_moves)]
+
+
+class Low:
+    def act(self, observation):
+        return int(observation["action_mask"].argmax())
 
 
 class Cheat:
@@ -185,6 +191,30 @@ def test_environments_and_play_seat_it(mine, cli):
     )
 
 
+def test_search_imagines_one_member_in_each_world():
+    judge, size = kozyri.load_agent("champion"), 600
+
+    def values(rivals):
+        worlds = kozyri.GameBatch.deal("kryt", size=size, seed=0)
+        evaluator = Evaluator(judge.rules, judge.judge, size)
+        playouts = Playouts(evaluator, 8, True, kozyri.load_agent(rivals))
+        return playouts.returns(worlds, worlds.action_mask.argmax(axis=1), np.arange(size)).values
+
+    mixed, *pure = map(values, ["mix:3=greedy,1=counter", "greedy", "counter"])
+    as_greedy, as_counter = np.isclose(pure, mixed, atol=1e-5)
+    assert (as_greedy | as_counter).all()
+    assert as_greedy[as_greedy != as_counter].mean() == pytest.approx(0.75, abs=0.06)
+
+
+@pytest.mark.parametrize(
+    "options", [{"method": "search", "budget": 8}, {"method": "train", "moves": 1}]
+)
+def test_exploit_takes_it(options):
+    loaded = kozyri.load_agent("champion", max_moves=6)
+    mixed = kozyri.mixture({loaded: 2, "mine.py:Low": 1, "random": 1})
+    assert kozyri.exploit(mixed, deals=2, **options).report.deals == 2
+
+
 def test_its_identity_is_its_members_and_their_weights(tiny_run):
     def identity(*pairs):
         return identity_of(kozyri.load_agent(kozyri.mixture(dict(pairs))))
@@ -243,5 +273,7 @@ def test_what_cannot_be_kept_is_refused(mine):
         kozyri.load_agent("mix:1=llm:any")
     with pytest.raises(kozyri.KozyriError, match="First is in a mixture"):
         kozyri.rank([PAIR, "greedy"], deals=1, max_calls=5)
+    with pytest.raises(kozyri.KozyriError, match="search cannot imagine"):
+        kozyri.exploit(PAIR, method="search")
     with pytest.raises(kozyri.KozyriError, match="name each member by text"):
         kozyri.fit(SMALLEST, pool={"opponents": {kozyri.mixture({mine: 1}): 1}})
