@@ -256,9 +256,8 @@ class Network(nn.Module):
                     "outputs.memory, or to zeros in a new game"
                 )
             memory = inputs.new_zeros(len(inputs), 0)
-        read = self._read(
-            inputs, traits, getattr(batch, "history", None) if self.history_size else None
-        )
+        history = getattr(batch, "history", None) if self.history_size else None
+        read = self._read(inputs, traits, history)
         if self.memory_size:
             has_choice = legal.sum(dim=1, keepdim=True) > 1
             results = self._unroll(inputs, read, has_choice, memory, getattr(batch, "widths", None))

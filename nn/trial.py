@@ -53,9 +53,7 @@ def _try_playing(network: Network, inputs: Tensor) -> None:
     with torch.no_grad():  # this also gives lazy layers their sizes
         played = _outputs(network, inputs[:3]) + _outputs(network, inputs[:1])
     if not all(tensor.isfinite().all() for tensor in played):
-        hint = (
-            "; before a game's first move, all of its history is -1" if network.history_size else ""
-        )
+        hint = "; as a game begins, all of its history is -1" if network.history_size else ""
         raise KozyriError(
             f"network {network.name} gives logits or values that are not finite{hint}"
         )
