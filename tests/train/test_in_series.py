@@ -11,6 +11,7 @@ from helpers import SMALLEST, first_legal, weights_of
 
 import kozyri
 from kozyri.agents.neural import NetworkAgent
+from kozyri.agents.search.agent import SearchAgent
 from kozyri.engine.rules import Rules
 from kozyri.nn.checkpoint import Checkpoint
 from kozyri.runner.practice import LEARNER, Practice
@@ -191,25 +192,25 @@ def test_users_opponent_is_not_built_anew_for_each_batch():
     assert trainer.pool.agents[0].inner is rival
 
 
-@pytest.mark.parametrize(
-    ("algorithm", "options"),
-    [("ppo", GRU | {"games": 8}), ("sb3", {"games": 8, "steps": 4, "hidden": [4], "epochs": 1})],
-)
-def test_run_resumes_exactly_in_the_middle_of_series(algorithm, options):
+@pytest.mark.parametrize(("algorithm", "moves"), [("ppo", 1000), ("sb3", 300)])
+def test_run_resumes_exactly_in_the_middle_of_series(algorithm, moves):
     Path("mine.py").write_text(RIVALS)
     opponents = {"self": 1, "past": 4, "mine.py:Diarist": 2, "mine.py:Batched": 1}
     pool = {"opponents": opponents, "snapshot_every": 1, "snapshots": 1}
-    changes = {"algorithm": algorithm, algorithm: options, "pool": pool, "total_moves": 600}
-    whole = kozyri.fit(CONFIG, "whole", progress=False, **changes)
-    kozyri.fit(CONFIG, "parts", progress=False, callback=lambda row: row["moves"] < 350, **changes)
+    options = {"games": 8, "steps": 5, "hidden": [4], "epochs": 1, "learning_rate": 0.3}
+    config = CONFIG | {"algorithm": algorithm, "ppo": options | GRU, "sb3": options}
+    config |= {"pool": pool, "series": 2, "total_moves": moves}
+    whole = kozyri.fit(config, "whole", progress=False)
+    kozyri.fit(config, "parts", progress=False, callback=lambda row: row["moves"] < 0.6 * moves)
     assert np.array_equal(weights_of(kozyri.fit("parts", resume=True)), weights_of(whole))
-    assert Checkpoint.load(whole.checkpoints[-1]).architecture.series == 3
+    assert Checkpoint.load(whole.checkpoints[-1]).architecture.series == 2
 
 
 def test_what_follows_a_run_heeds_its_series(cli):
     in_series = kozyri.fit(CONFIG, "a", progress=False)
     single = kozyri.fit(CONFIG, "b", progress=False, series=1, start_from="a")
-    assert kozyri.load_agent(single).network.architecture.values_a_game
+    for run, has_values in ((in_series, False), (single, True)):
+        assert SearchAgent(kozyri.load_agent(run), 10)._playouts(np.arange(1))[2] == has_values
 
     alike = kozyri.compare({"mine": in_series, "greedy": "greedy"}, deals=4)
     assert (alike.series, alike.deals, "6 deals in series of 3" in str(alike)) == (3, 6, True)
