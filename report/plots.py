@@ -63,27 +63,40 @@ def intervals(
 
 
 def curves(
-    lines: Mapping[str, Line], xlabel: str, ylabel: str, par: float | None = None
+    lines: Mapping[str, Line],
+    xlabel: str,
+    ylabel: str,
+    par: float | None = None,
+    beside: tuple[Mapping[str, Line], str] | None = None,
 ) -> "Figure":
-    """Shares over time, with a line for each name."""
+    """Shares over time, with a line for each name.
+
+    `beside` has lines of plain numbers for some of these names, and their label, for a second plot.
+    """
     from matplotlib.ticker import EngFormatter, PercentFormatter
 
-    figure, axes = _figure(8, 4)
-    legend = []
-    for number, (name, line) in enumerate(lines.items()):
-        colour, dashes = f"C{number % 10}", ("-", "--", ":")[number // 10 % 3]
-        (drawn,) = axes.plot(line.x, line.y, "o" + dashes, color=colour, markevery=[*line.marks])
-        legend.append((name, drawn))
-        if line.band is not None:
-            axes.fill_between(line.x, line.band[0], line.band[1], color=colour, alpha=0.15, lw=0)
+    panels = [(lines, ylabel), beside] if beside else [(lines, ylabel)]
+    figure, shares = _figure(4 + 4 * len(panels), 4, len(panels))
+    legend: dict[str, Any] = {}
+    for axes, (own, label) in zip(figure.axes, panels, strict=True):
+        for name, line in own.items():
+            number = [*lines].index(name)
+            colour, dashes = f"C{number % 10}", ("-", "--", ":")[number // 10 % 3]
+            style: dict[str, Any] = {"color": colour, "markevery": [*line.marks]}
+            (legend[name],) = axes.plot(line.x, line.y, "o" + dashes, **style)
+            if line.band is not None:
+                axes.fill_between(line.x, *line.band, color=colour, alpha=0.15, lw=0)
+        axes.set(xlabel=xlabel, ylabel=label)
+        axes.grid(alpha=0.25)
+    entries = [*legend.items()]
     if par is not None:
-        legend.append(("par", axes.axhline(par, color="gray", linestyle="--", lw=1)))
-    axes.set(xlabel=xlabel, ylabel=ylabel, xlim=(0, None), ylim=(0, None))
-    if axes.get_xlim()[1] >= 10_000:
-        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
-    axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-    axes.grid(alpha=0.25)
-    _legend(figure, legend, loc="outside right upper")
+        entries.append(("par", shares.axhline(par, color="gray", linestyle="--", lw=1)))
+    for axes in figure.axes:
+        axes.set(xlim=(0, None), ylim=(0, None))
+        if axes.get_xlim()[1] >= 10_000:
+            axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+    shares.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    _legend(figure, entries, loc="outside right upper")
     return figure
 
 
@@ -120,13 +133,14 @@ def pdf(figure: "Figure") -> bytes:
     return _saved(figure, "pdf", {"CreationDate": None, "Creator": "kozyri"})
 
 
-def _figure(width: float, height: float) -> tuple["Figure", "Axes"]:
+def _figure(width: float, height: float, columns: int = 1) -> tuple["Figure", "Axes"]:
+    """A figure with so many plots side by side, and the first of them."""
     from matplotlib.figure import Figure
 
     figure = Figure((width, height), layout="constrained")
-    axes = figure.subplots()
-    axes.spines[["top", "right"]].set_visible(False)
-    return figure, axes
+    for axes in figure.subplots(1, columns, squeeze=False)[0]:
+        axes.spines[["top", "right"]].set_visible(False)
+    return figure, figure.axes[0]
 
 
 def _legend(figure: "Figure", entries: Sequence[tuple[str, Any]], **place: Any) -> None:

@@ -19,14 +19,16 @@ from ..report.result import PDF, SVG, Block, Illustration, Report
 from ..report.tables import Table
 from ..support.arguments import one_of
 from ..support.outputs import Kind
-from ..train.run import CPU_SECONDS, LOSS_RATE, Run, read_metrics
+from ..train.run import CPU_SECONDS, EXPLOITABILITY, LOSS_RATE, Run, read_metrics
 
 if TYPE_CHECKING:
     import pandas
     from matplotlib.figure import Figure
 
 AXES = {"moves": "moves of training", "cpu": "seconds of CPU time"}
+Curve = dict[str, Array]  # A run's columns, each with a value for each evaluation.
 _POINTS = 50
+_SCALES = {"rate": 1, "exploitability": 100}  # One is a share, and the other is in points.
 
 
 class Mean(NamedTuple):
@@ -65,26 +67,28 @@ def gap_interval(a: Mean, b: Mean, pairs: int) -> tuple[float, float]:
     return max(a.value - b.value - margin, -1.0), min(a.value - b.value + margin, 1.0)
 
 
-def curve_of(run: Run) -> dict[str, Array]:
-    """The moves, the CPU time and the loss rate at each evaluation."""
-    rows = read_metrics(run.path)
-    moves, cpu, rates = (
-        np.array([row.get(key, np.nan) for row in rows], float)
-        for key in ("moves", CPU_SECONDS, LOSS_RATE)
-    )
-    measured = ~np.isnan(rates)
-    return {"moves": moves[measured], "cpu": cpu[measured], "rate": rates[measured]}
+def curve_of(run: Run) -> Curve:
+    """The moves, the CPU time, the loss rate and the exploitability or NaN, at each evaluation."""
+    rows = [row for row in read_metrics(run.path) if LOSS_RATE in row]
+    keys = {
+        "moves": "moves",
+        "cpu": CPU_SECONDS,
+        "rate": LOSS_RATE,
+        "exploitability": EXPLOITABILITY,
+    }
+    return {name: np.array([r.get(key, np.nan) for r in rows], float) for name, key in keys.items()}
 
 
-def _mean_curve(curves: Sequence[dict[str, Array]], axis: str) -> plots.Line:
+def _mean_curve(curves: Sequence[Curve], axis: str, measure: str, points: int) -> plots.Line:
     """Seeds take different times, so each is followed over its own, at the mean pace."""
-    shares = np.linspace(0, 1, _POINTS)
+    shares = np.linspace(0, 1, points)
     x, y = (
         np.array([np.interp(shares, np.linspace(0, 1, len(c[key])), c[key]) for c in curves])
-        for key in (axis, "rate")
+        for key in (axis, measure)
     )
-    band = np.array([Mean.of(rates).interval() for rates in y.T]).T if len(curves) > 1 else None
-    return plots.Line(x.mean(axis=0), y.mean(axis=0), band, marks=[-1])
+    scale = _SCALES[measure]
+    band = scale * np.array([Mean.of(values / scale).interval() for values in y.T]).T
+    return plots.Line(x.mean(axis=0), y.mean(axis=0), band if len(curves) > 1 else None, [-1])
 
 
 @dataclass(frozen=True)
@@ -158,15 +162,41 @@ class Comparison(Report):
     seed: int
     warnings: tuple[str, ...]
     interrupted: bool
-    curves: dict[str, list[dict[str, Array]]] = field(compare=False)
+    curves: dict[str, list[Curve]] = field(compare=False)
 
     def plot(self, against: str = "moves") -> "Figure":
-        """The learning curves, against `moves` or `cpu`."""
+        """The learning curves, against `moves` or `cpu`, with exploitability if it was logged."""
         axis = one_of("axis", against, AXES)
-        logged = {name: [c for c in own if len(c["rate"])] for name, own in self.curves.items()}
-        lines = {name: _mean_curve(own, axis) for name, own in logged.items() if own}
-        figure = plots.curves(lines, AXES[axis], "loss rate against greedy, with 95% band")
-        return plots.titled(figure, self._mark)
+        rates = self._logged("rate")
+        lines = {name: _mean_curve(own, axis, "rate", _POINTS) for name, own in rates.items()}
+        exact = self._exploitability(axis)
+        beside = (exact, "exploitability, in points of blame") if exact else None
+        label = "loss rate against greedy, with 95% band"
+        return plots.titled(plots.curves(lines, AXES[axis], label, beside=beside), self._mark)
+
+    def _logged(self, measure: str) -> dict[str, list[Curve]]:
+        """Each group's curves, cut to the points that have this measure. None is empty."""
+        found: dict[str, list[Curve]] = {}
+        for name, own in self.curves.items():
+            for curve in own:
+                if (known := ~np.isnan(curve[measure])).any():
+                    found.setdefault(name, []).append({k: v[known] for k, v in curve.items()})
+        return found
+
+    def _exploitability(self, axis: str) -> dict[str, plots.Line]:
+        return {
+            name: _mean_curve(own, axis, "exploitability", max(len(c[axis]) for c in own))
+            for name, own in self._logged("exploitability").items()
+        }
+
+    def _exploitability_data(self) -> dict[str, Any]:
+        data, logged = {}, self._logged("exploitability")
+        for name, line in self._exploitability("moves").items():
+            low, high = (None, None) if line.band is None else line.band.tolist()
+            runs = [{k: c[k].tolist() for k in ("moves", "exploitability")} for c in logged[name]]
+            mean = {"moves": line.x.tolist(), "mean": line.y.tolist(), "low": low, "high": high}
+            data[name] = {**mean, "runs": runs}
+        return data
 
     def to_dataframe(self) -> "pandas.DataFrame":
         """One row for each group."""
@@ -193,6 +223,7 @@ class Comparison(Report):
             **data,
             **self.rules.to_dict(),
             **about,
+            "exploitability": self._exploitability_data(),
             "versions": versions(),
         }
 
@@ -225,10 +256,15 @@ class Comparison(Report):
             ]
             for g in self.groups
         ]
+        exploited = [
+            [name, f"{line.y[-1]:.2f}", _last_interval(line)]
+            for name, line in self._exploitability("moves").items()
+        ]
         varied = list(self.groups[0].keys)
         tables = [
             Table("Groups", ["group", "seeds", "loss rate", "95% interval"], rows),
             Table("Gaps in loss rate", ["pair", "points", "95% for all pairs", "verdict"], gaps),
+            Table("Exploitability at the end", ["group", "points", "95% interval"], exploited),
             Table("Keys that differ", ["group", *varied], keys if varied else []),
         ]
         return [table for table in tables if table.rows]
@@ -246,6 +282,10 @@ class Comparison(Report):
             ["The groups differ in no key of their configs."] * same,
             *(Illustration(f"By {text}", partial(self.plot, axis)) for axis, text in AXES.items()),
         ]
+
+
+def _last_interval(line: plots.Line) -> str:
+    return "-" if line.band is None else f"{line.band[0, -1]:.2f} to {line.band[1, -1]:.2f}"
 
 
 def _verdict(gap: GroupGap, too_few: bool) -> list[str]:

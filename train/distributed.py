@@ -18,6 +18,7 @@ from ..support.arguments import as_count
 from ..support.errors import KozyriError
 
 _PATIENCE = datetime.timedelta(minutes=10)  # for a rank that neither answers nor dies
+_LONGEST_WAIT = datetime.timedelta(days=7)  # for a leader that is known to have long work
 
 
 class Distributed:
@@ -102,6 +103,19 @@ class Distributed:
             raise
         if self.size > 1 and any(failed := self.total(*failed)):
             raise KozyriError(self.share(b"", failed.index(1)).decode())
+
+    @contextlib.contextmanager
+    def awaiting_leader(self) -> Iterator[None]:
+        """A block that may take the leader hours. The others wait at its end, unless it dies."""
+        try:
+            yield
+        finally:
+            with _contact():
+                if self.leads:
+                    for rank in range(1, self.size):
+                        dist.send(torch.zeros(1), rank)
+                elif answer := dist.irecv(torch.zeros(1), 0):
+                    answer.wait(_LONGEST_WAIT)
 
 
 def join_ranks() -> Distributed:

@@ -3,8 +3,11 @@
 import numpy as np
 
 from ..agents.neural import NetworkAgent
+from ..arena.exact.policies import is_steady
+from ..arena.exact.response import best_response
 from ..arena.rank import rank
 from ..engine.state import derive_seed
+from ..support.errors import KozyriError
 from .run import LOSS_RATE
 from .trainer import EVALUATION_STREAM, Trainer
 
@@ -38,3 +41,31 @@ def evaluate(trainer: Trainer) -> dict[str, float]:
     return dict(zip(keys, means.tolist(), strict=True)) | (
         by_table if trainer.config.tables else {}
     )
+
+
+def exploitability(trainer: Trainer) -> float:
+    """The points of blame below par that the best response to its checkpoint would take."""
+    with trainer.seeded(EVALUATION_STREAM):
+        blame, _ = best_response(_agent_of(trainer), f"network {trainer.policy().name}")
+    return 100 * (0.5 - blame)
+
+
+def check_measurable(trainer: Trainer) -> None:
+    """Refuse a network that `exploitability` would. The table was checked with the config."""
+    name = f"network {trainer.policy().name}"
+    with trainer.seeded(EVALUATION_STREAM):
+        agent = _agent_of(trainer)
+        if agent.needs_turns:
+            fault = "has a memory or reads the history"
+        elif not is_steady(agent):
+            fault = "gives other probabilities each time, even in eval mode"
+        else:
+            return
+    raise KozyriError(
+        f"evaluation.exploitability cannot be measured, since {name} {fault}; turn it off, and "
+        "use kozyri exploit --method train on the run"
+    )
+
+
+def _agent_of(trainer: Trainer) -> NetworkAgent:
+    return NetworkAgent(trainer.policy().frozen(), trainer.rules)

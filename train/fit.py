@@ -35,10 +35,19 @@ from .config.parents import find_parent, is_same_shape
 from .config.resolve import Source, load_for_training, run_folder_of
 from .config.schema import PAST, SELF, Config
 from .distributed import Distributed, join_ranks
-from .evaluation import evaluate
+from .evaluation import check_measurable, evaluate, exploitability
 from .learner import check_changed
 from .resume_state import STATE_FILE, capture, rehearse, restore, save_state
-from .run import CPU_SECONDS, LOSS_RATE, RUN_FILE, SECONDS, Metrics, Run, read_metrics
+from .run import (
+    CPU_SECONDS,
+    EXPLOITABILITY,
+    LOSS_RATE,
+    RUN_FILE,
+    SECONDS,
+    Metrics,
+    Run,
+    read_metrics,
+)
 from .sources import Sources, check_outputs_unchanged, sources_of_run
 from .trainer import EVALUATION_STREAM, Trainer
 
@@ -191,6 +200,8 @@ def prepare(config: Config, ranks: Distributed, resumed: Path | None, trust_code
     models = {spec for (spec, _), agent in opponents.items() if model_in(agent)}
     if ranks.leads:
         _say_calls(trainer, models)
+    if config.evaluation.exploitability:
+        check_measurable(trainer)
     trainer.deal()
     ours = config.algorithm in BUILT_IN and trainer.policy().architecture.built_in
     # A first batch loads code and sets torch up, which the clock must not count.
@@ -336,6 +347,8 @@ class _TrainingLoop:
             signalled, stale_ranks, clock = ranks.total(len(self.signals.received), stale, clock)
             trainer.seconds = clock / _NANOSECONDS
             evaluating, declined = due(config.evaluation.points) and not signalled, 0
+            if evaluating and config.evaluation.exploitability:
+                self._measure_exploitability()
             if signalled or evaluating or due(_LOG_POINTS):
                 with ranks.together():
                     declined = self._report(evaluating)
@@ -351,6 +364,14 @@ class _TrainingLoop:
             with ranks.together():
                 self._save()
         return not finished and not declined
+
+    def _measure_exploitability(self) -> None:
+        """The run's clock stands still meanwhile, so that it takes no time from training."""
+        ranks, began = self.trainer.distributed, working_seconds()
+        with ranks.together(), ranks.awaiting_leader():
+            if ranks.leads:
+                self._metrics[EXPLOITABILITY] = exploitability(self.trainer)
+        self._began += working_seconds() - began
 
     def _report(self, evaluating: bool) -> bool:
         """Log a point. Returns whether the callback wants the run to stop."""

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 RUN_FILE, METRICS_FILE = "run.json", "metrics.jsonl"
 FORMAT, FORMAT_VERSION = "kozyri-run", latest("run folder")
-LOSS_RATE = "evaluation/loss_rate_vs_greedy"
+LOSS_RATE, EXPLOITABILITY = "evaluation/loss_rate_vs_greedy", "evaluation/exploitability"
 CPU_SECONDS, SECONDS = "process/cpu_seconds", "process/seconds"
 Metrics = dict[str, float]  # one logged point
 

@@ -197,6 +197,12 @@ def _row_keys(words: Array) -> Array:
     return keys
 
 
+def is_steady(agent: NetworkAgent) -> bool:
+    """Whether it answers alike twice. It is strict, since an untrained network's noise is faint."""
+    seen = _observed(agent.rules, all_deals(agent.rules), np.zeros(_GLANCE, np.int64))
+    return np.allclose(agent.probabilities(*seen), agent.probabilities(*seen), 0, 1e-6)
+
+
 def _readable_policy(agent: Agent, name: str) -> Policy:
     """The agent's own probabilities. One that has none must always make the same choice."""
     if agent.needs_turns and hasattr(agent, "network"):

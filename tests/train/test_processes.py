@@ -115,6 +115,33 @@ def test_ranks_go_by_the_leaders_clock():
         assert (rank.status, rank.out.split()[1:]) == (0, ["0.0", "0.4", "0.8"]), rank.err
 
 
+# The leader measures for longer than the ranks otherwise wait for each other.
+SLOW = """
+import datetime, time, kozyri, kozyri.train.fit, torch.distributed
+from kozyri.train.distributed import Distributed
+
+def awaiting_leader(ranks, real=Distributed.awaiting_leader):
+    ranks.total(0)
+    torch.distributed.group.WORLD.set_timeout(datetime.timedelta(seconds=2))
+    return real(ranks)
+
+def exploitability(trainer):
+    time.sleep(3)
+    torch.distributed.group.WORLD.set_timeout(datetime.timedelta(minutes=1))
+    return 7.0
+
+Distributed.awaiting_leader, kozyri.train.fit.exploitability = awaiting_leader, exploitability
+table = {"game": "svoi", "players": 2, "rules": {"ranks": 2, "max_moves": 4}, "total_moves": 1}
+keys = {"ppo.network": "mlp", "evaluation.exploitability": True}
+kozyri.fit("config.yaml", "run", progress=False, **table, **keys)
+"""
+
+
+def test_ranks_wait_for_as_long_as_the_leader_measures():
+    assert [(rank.status, rank.err) for rank in on_ranks(2, SLOW)] == [(0, "")] * 2
+    assert kozyri.Run("run").metrics()["evaluation/exploitability"].tolist() == [7]
+
+
 def test_killed_rank_ends_the_run_and_torchrun_resumes_it():
     config = {**CONFIG, "ppo": {**CONFIG["ppo"], "ranks_meet": "batch"}}
     Path("config.yaml").write_text(json.dumps(config))

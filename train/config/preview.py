@@ -8,7 +8,14 @@ from ...nn.architecture import BUILT_IN_NETWORKS
 from ...support.files import PathLike
 from ...support.yaml_text import dump_yaml
 from .algorithms import BUILT_IN, SECTIONS, StoredOptions
-from .resolve import Source, load_config, load_for_training, taken_options, written
+from .resolve import (
+    Source,
+    check_exploitability,
+    load_config,
+    load_for_training,
+    taken_options,
+    written,
+)
 from .schema import PAST, SELF, Config
 
 
@@ -21,6 +28,7 @@ def preview(
         config = load_for_training(source, overrides, resumed)
         return dump_yaml(config.as_data()), [*_unchecked(config)]
 
+    check_exploitability(config, source)
     # Only the class knows its section and its defaults, so all sections stay as they are written.
     given = written(source, overrides)
     data = config.as_data() | {name: given[name] for name in SECTIONS if given.get(name)}

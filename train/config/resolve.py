@@ -11,6 +11,7 @@ from typing import Any, TypeAlias
 from pydantic import ValidationError
 
 from ...agents.specs import Spec
+from ...arena.exact.graph import whole_graph
 from ...configs import bundled
 from ...engine.cards import ACTIONS
 from ...engine.rules import Rules, game_name
@@ -94,6 +95,7 @@ def load_for_training(
         with contextlib.suppress(KozyriError):  # The run reports a parent that does not fit.
             config = load_config(config, {config.section: taken}, run_code=True)
     _check_needs(config, source)
+    check_exploitability(config, source)
     return config
 
 
@@ -136,6 +138,21 @@ def _check_needs(config: Config, source: Source) -> None:
             Spec.parse(spec)
     except KozyriError as error:
         raise KozyriError(f"{_read(source)[0]}: {key}: {error}") from None
+
+
+def check_exploitability(config: Config, source: Source) -> None:
+    """Refuse a run that asks for it where it cannot be measured, whatever the run may learn."""
+    if not config.evaluation.exploitability:
+        return
+    try:
+        if len(config.mixture) > 1:
+            raise KozyriError("it is measured at one table; give players and rules, not tables")
+        if getattr(config.learner, "network", None) == "gru":
+            raise KozyriError("it cannot be measured for gru, which has a memory; use mlp")
+        if refusal := whole_graph(config.table).refusal:
+            raise KozyriError(refusal)
+    except KozyriError as error:
+        raise KozyriError(f"{_read(source)[0]}: evaluation.exploitability: {error}") from None
 
 
 def migrated(written: Mapping[Any, Any], name: str, default_version: int) -> dict[str, Any]:

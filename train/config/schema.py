@@ -92,7 +92,7 @@ class PoolConfig(Section):
 
 
 class EvaluationConfig(Section):
-    """The section `evaluation`: how the run is measured against `greedy`."""
+    """The section `evaluation`: how the run is measured."""
 
     points: Count = count(20, "How many times the run is measured against `greedy`.", high=10_000)
     deals: Count = count(
@@ -100,6 +100,11 @@ class EvaluationConfig(Section):
         "The deals of a measurement, which are the same each time. Many tables share them by "
         "weight, with at least 10 each.",
         high=10**6,
+    )
+    exploitability: bool = key(
+        False,
+        "Also log `evaluation/exploitability`: the points of blame below par that an exact best "
+        "response takes. It needs one tiny table of two, and a network without memory or history.",
     )
 
 
