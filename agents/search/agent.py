@@ -24,8 +24,9 @@ class SearchAgent(Agent):
     """A network that looks ahead. Its move depends only on its seed and the mover's observation.
 
     Args:
-        base: The network's agent. It cannot be recurrent, or read the history. One without values,
-            such as MaskablePPO's, plays every try to the end, so it needs a larger budget.
+        base: The network's agent. It cannot be recurrent, or read the history. One without values
+            for the game, such as MaskablePPO's or one that was trained in series, plays every try
+            to the end, so it needs a larger budget.
         budget: About how many positions the network is asked about for each decision, on
             average. The limit is 100,000.
         seed: Fixes the sampled worlds.
@@ -123,7 +124,7 @@ class SearchAgent(Agent):
 
     def _playouts(self, games: Array) -> Playouts:
         """A larger budget buys both longer playouts and more of them."""
-        has_values = self.network.architecture.critic
+        has_values = self.network.architecture.values_a_game
         depth = max(round(_DEPTH * self.budget**0.5), 1) if has_values else _TO_THE_END
         return Playouts(
             Evaluator(self.rules, self.base.judge, len(games)), depth, has_values, self.rivals
