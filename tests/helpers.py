@@ -123,7 +123,7 @@ def deal_only(monkeypatch, decks, **rules):
     for module in (graph, policies):
         monkeypatch.setattr(module, "all_deals", lambda _: states)
     # What is kept for these deals must not be mixed up with what is kept for all.
-    for name in ("whole_graph", "_kept_questions"):
+    for name in ("whole_graph", "_questions_for"):
         monkeypatch.setattr(policies, name, functools.cache(getattr(policies, name).__wrapped__))
 
 

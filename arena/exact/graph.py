@@ -3,7 +3,7 @@
 import functools
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -32,6 +32,7 @@ class Layer(NamedTuple):
 
     Attributes:
         movers: (states,) the seat to move.
+        hidden: (states,) whether a seat may be unsure of the cards.
         blames: (states,) the blame of seat 0, where the game is over.
         views: (2, states) for each seat, a number that is equal in states that look alike to it.
         parents: (edges,) the state of each.
@@ -41,12 +42,18 @@ class Layer(NamedTuple):
     """
 
     movers: Array
+    hidden: Array
     blames: Array
     views: Array
     parents: Array
     actions: Array
-    targets: Array
-    arrivals: Array
+    targets: Array = np.zeros(0, np.int32)
+    arrivals: Array = np.zeros(0, np.int32)
+
+    @property
+    def degrees(self) -> Array:
+        """(states,) the number of edges of each."""
+        return np.bincount(self.parents, minlength=len(self.movers))
 
 
 class Graph(NamedTuple):
@@ -65,7 +72,8 @@ def whole_graph(rules: Rules) -> Graph:
         widths.append(int(going.sum()))
         if refusal := too_many(rules, widths):
             return Graph(refusal=refusal)
-        layers.append(lay_out(states, going))
+        layer = lay_out(states, going)
+        layers.append(linked(states, layer, np.ones(len(layer.parents), np.bool_)))
         states = following(states, layers[-1])
     return Graph(tuple(layers))
 
@@ -118,22 +126,47 @@ def all_deals(rules: Rules) -> Array:
 
 
 def lay_out(states: Array, wanted: Array) -> Layer:
-    """The layer of these states. Only those that are `wanted` (states,) get edges."""
-    parents, actions = _legal_pairs(states, wanted)
-    keys = np.empty(len(parents), np.int64)
-    for part in batches(len(parents)):
-        children = _played(states, parents[part], actions[part])
+    """The layer of these states, yet to be `linked`. Only the `wanted` (states,) get edges."""
+    views = np.array([group(view_keys(states, seat))[1] for seat in range(2)])
+    about = states["mover"].copy(), states["stock_size"] > 1, _BLAMES[states["blamed"]], views
+    return Layer(*about, *_legal_pairs(states, wanted))
+
+
+def linked(states: Array, layer: Layer, needed: Array) -> Layer:
+    """The layer with its targets. The edges that are not `needed` (edges,) all get the same."""
+    keys, edges = np.zeros(len(needed), np.int64), np.flatnonzero(needed)
+    for part in (edges[each] for each in batches(len(edges))):
+        children = _played(states, layer.parents[part], layer.actions[part])
         # Of a game that is over, only the blame matters.
         keys[part] = np.where(children["phase"] == OVER, children["blamed"], state_keys(children))
     arrivals, targets = group(keys)
-    views = np.array([group(view_keys(states, seat))[1] for seat in range(2)])
-    movers, blames = states["mover"].copy(), _BLAMES[states["blamed"]]
-    return Layer(movers, blames, views, parents, actions, targets, arrivals)
+    return layer._replace(targets=targets, arrivals=arrivals)
 
 
 def following(states: Array, layer: Layer) -> Array:
     """The states of the next layer, from those of this one."""
     return _played(states, layer.parents[layer.arrivals], layer.actions[layer.arrivals])
+
+
+def undecided(layers: Sequence[Layer], seat: int) -> list[Array]:
+    """For each layer, the states (states,) in which a responder's blame may depend on its rival.
+
+    With no card hidden it does not, if the responder can force all that the rival could give it.
+    """
+    given = forced = np.zeros(0, np.float32)
+    found: list[Array] = []
+    for layer in reversed(layers):
+        over, ends = layer.degrees == 0, 1 - layer.blames if seat else layer.blames
+        gifts, least, most = (np.where(over, ends, start) for start in (1, 1, 0))
+        np.minimum.at(gifts, layer.parents, given[layer.targets])
+        np.minimum.at(least, layer.parents, forced[layer.targets])
+        np.maximum.at(most, layer.parents, forced[layer.targets])
+        given, forced = gifts, np.where(layer.movers == seat, least, most)
+        found.insert(0, layer.hidden | (given < forced))
+    # Nor does a state count that only decided ones lead to.
+    for layer, before, after in zip(layers, found, found[1:], strict=False):
+        after &= np.bincount(layer.targets, before[layer.parents]) > 0
+    return found
 
 
 def batches(rows: int) -> Iterator[slice]:

@@ -1,7 +1,8 @@
 """Reading agents' policies as a chance for each edge of a table's graph.
 
 An agent is asked only where it has a choice, and only where its own play can lead. A network is
-asked once for each different input, which under most encodings stands for many positions.
+asked only where its choice can matter, and once for each different input, which under most
+encodings stands for many positions.
 """
 
 import functools
@@ -23,7 +24,18 @@ from ...engine.turn import Turn, Turns
 from ...nn.encodings import Encoding, encode_batch
 from ...support.errors import KozyriError
 from ...support.jit import jit
-from .graph import Layer, all_deals, batches, following, group, lay_out, too_many, whole_graph
+from .graph import (
+    Layer,
+    all_deals,
+    batches,
+    following,
+    group,
+    lay_out,
+    linked,
+    too_many,
+    undecided,
+    whole_graph,
+)
 
 # It takes observations (games, size), masks (games, 37) and a seat, and gives (games, 37).
 Policy = Callable[[Array, Array, int], Array]
@@ -55,34 +67,44 @@ def read_policies(
     policies = [_readable_policy(agent, name) for name, agent in agents.items()]
     encodings = [_encoding_of(agent) for agent in agents.values()]
     whole = whole_graph(rules).layers if any(encodings) else ()
+    kept = [_questions_for(rules, each) if whole and each else None for each in encodings]
     states, chances = all_deals(rules), []
     layers: list[Layer] = []
     widths: list[list[int]] = [[], []]
     # For each agent, and each seat that it may hold: whether play can lead to each state.
-    reached: Array = np.ones((len(agents), 2, len(states)), np.bool_)
+    reached: list[Array] = [np.ones((2, len(states)), np.bool_) for _ in agents]
     while len(states):
         moves = len(layers)
         layer = whole[moves] if whole else _pruned_layer(rules, states, reached, widths)
-        layers.append(layer)
         _check_memory(rules, whole or layers, len(agents))
-        found = np.empty((len(agents), len(layer.parents)), np.float32)
-        for agent, (policy, encoding) in enumerate(zip(policies, encodings, strict=True)):
-            if whole and encoding:
-                kept = _kept_questions(rules, encoding)
-                questions = kept.get(moves) or _by_input(rules, encoding, states, layer)
-                kept[moves] = questions
-            else:
-                questions = _by_view(layer, reached[agent])
-            found[agent] = _ask(rules, policy, states, questions)
-        chances.append(found.T.copy())
-        states, reached = following(states, layer), _onward(layer, reached, found)
+        found, taken = [], {}
+        for agent, (policy, own) in enumerate(zip(policies, kept, strict=True)):
+            questions = own[moves] if own else _by_view(layer, reached[agent])
+            found.append(_ask(rules, policy, states, layer, questions))
+            if not own:
+                taken[agent] = _taken(layer, reached[agent], found[agent])
+        if not whole:
+            layer = linked(states, layer, np.concatenate([*taken.values()]).any(axis=0))
+        for agent, edges in taken.items():
+            reached[agent] = np.array([np.bincount(layer.targets, each) > 0 for each in edges])
+        states = following(states, layer)
+        layers.append(layer)
+        chances.append(np.stack(found, axis=1))
         show(moves, "")
     return layers, np.concatenate(chances)
 
 
-def _pruned_layer(rules: Rules, states: Array, reached: Array, widths: list[list[int]]) -> Layer:
+def _taken(layer: Layer, reached: Array, chances: Array) -> Array:
+    """For each seat of an agent, the edges that play can take, (2, edges)."""
+    is_rivals = layer.movers[layer.parents] != np.c_[:2]
+    return reached.take(layer.parents, axis=1) & (is_rivals | (chances > 0))  # type: ignore[no-any-return]
+
+
+def _pruned_layer(
+    rules: Rules, states: Array, reached: list[Array], widths: list[list[int]]
+) -> Layer:
     """A layer with edges only where some agent has `reached`. It adds to each seat's widths."""
-    wanted = reached.any(axis=0) & (states["phase"] != OVER)
+    wanted = np.any(reached, axis=0) & (states["phase"] != OVER)
     for seat in range(2):
         widths[seat].append(int(wanted[seat].sum()))
         if refusal := too_many(rules, widths[seat]):
@@ -105,20 +127,21 @@ def _encoding_of(agent: Agent) -> Encoding | None:
 
 
 @functools.lru_cache(maxsize=4)
-def _kept_questions(rules: Rules, encoding: Encoding) -> dict[int, _Questions]:
-    """Those of the table's whole graph, by layer. The first network fills them in."""
-    return {}
-
-
-def _choosing(layer: Layer) -> Array:
-    """The numbers of the states that have more than one edge."""
-    return np.flatnonzero(np.bincount(layer.parents) > 1)
+def _questions_for(rules: Rules, encoding: Encoding) -> list[_Questions]:
+    """What to ask any network with this encoding, in each layer of the table's whole graph."""
+    states, layers, found = all_deals(rules), whole_graph(rules).layers, []
+    for layer, first, second in zip(
+        layers, undecided(layers, 0), undecided(layers, 1), strict=True
+    ):
+        rows = np.flatnonzero((layer.degrees > 1) & np.where(layer.movers == 0, second, first))
+        found.append(_by_input(rules, encoding, states, layer, rows))
+        states = following(states, layer)
+    return found
 
 
 def _by_view(layer: Layer, reached: Array) -> _Questions:
     """One question for each view of a mover, in the states that are `reached` (2, states)."""
-    rows = _choosing(layer)
-    rows = rows[reached[layer.movers[rows], rows]]
+    rows = np.flatnonzero((layer.degrees > 1) & np.where(layer.movers == 0, *reached))
     movers = layer.movers[rows]
     firsts, groups = group(2 * layer.views[movers, rows].astype(np.int64) + movers)
     edges, owners = _edges_of(layer, rows)
@@ -127,9 +150,10 @@ def _by_view(layer: Layer, reached: Array) -> _Questions:
     return _Questions(rows[firsts], cells)
 
 
-def _by_input(rules: Rules, encoding: Encoding, states: Array, layer: Layer) -> _Questions:
-    """One question for each different encoded position. An edge is answered by its slot there."""
-    rows = _choosing(layer)
+def _by_input(
+    rules: Rules, encoding: Encoding, states: Array, layer: Layer, rows: Array
+) -> _Questions:
+    """One question for each different input among these states. An edge is answered by its slot."""
     keys = np.empty(len(rows), np.int64)
     actions, slots = np.empty((2, len(rows), ACTIONS), np.int8)
     for part in batches(len(rows)):
@@ -154,35 +178,23 @@ def _edges_of(layer: Layer, rows: Array) -> tuple[Array, Array]:
     return edges, places[layer.parents[edges]]
 
 
-def _ask(rules: Rules, policy: Policy, states: Array, questions: _Questions) -> Array:
-    """The chance of each edge, (edges,). It is 1 where nothing is asked, as for a forced move."""
+def _ask(rules: Rules, policy: Policy, states: Array, layer: Layer, questions: _Questions) -> Array:
+    """The chance of each edge, (edges,). Those of a state that is not asked about are equal."""
     rows, cells = questions
     answers = np.ones((len(rows) + 1, ACTIONS), np.float32)  # The cell -1 is in the spare row.
     for seat in range(2):
-        own = np.flatnonzero(states["mover"][rows] == seat)
-        for part in batches(len(own)):
-            observations, masks = _observed(rules, states, rows[own[part]])
-            found = policy(observations, masks, seat) * masks
-            answers[own[part]] = found / found.sum(axis=1, keepdims=True)
-    return answers.take(cells)
+        own = np.flatnonzero(layer.movers[rows] == seat)
+        for part in (own[each] for each in batches(len(own))):
+            answers[part] = policy(*_observed(rules, states, rows[part]), seat)
+    chances = answers.take(cells)
+    chances /= np.bincount(layer.parents, chances)[layer.parents]
+    return chances
 
 
 def _observed(rules: Rules, states: Array, rows: Array) -> tuple[Array, Array]:
     observations, masks = new_buffers(rules, len(rows))
     observe_movers(states, rows, observations, masks)
     return observations, masks
-
-
-@jit
-def _onward(layer: Layer, reached: Array, chances: Array) -> Array:
-    """The next layer's `reached` (agents, 2, states), given `chances` (agents, edges)."""
-    after = np.zeros((len(reached), 2, len(layer.arrivals)), np.bool_)
-    for agent in range(len(reached)):
-        for edge, parent in enumerate(layer.parents):
-            for seat in range(2):
-                possible = (seat != layer.movers[parent]) | (chances[agent, edge] > 0)
-                after[agent, seat, layer.targets[edge]] |= reached[agent, seat, parent] & possible
-    return after
 
 
 @jit

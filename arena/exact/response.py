@@ -100,12 +100,11 @@ def _allowance(members: int, spent: int, done: float) -> int:
 
 def _search_for(seat: int, layers: Sequence[Layer], chances: Array) -> _Search:
     ends = np.cumsum([len(layer.movers) for layer in layers], dtype=np.int32)
-    edges = [np.bincount(layer.parents, minlength=len(layer.movers)) for layer in layers]
     blames = np.concatenate([layer.blames for layer in layers], dtype=np.float64)
     search = _Search(
         responds=np.concatenate([layer.movers == seat for layer in layers]),
         views=np.concatenate([layer.views[seat] for layer in layers]),
-        starts=np.concatenate([[0], *edges]).cumsum(),
+        starts=np.concatenate([[0], *(layer.degrees for layer in layers)]).cumsum(),
         actions=np.concatenate([layer.actions for layer in layers]),
         targets=np.concatenate([each.targets + n for each, n in zip(layers, ends, strict=True)]),
         chances=chances,
