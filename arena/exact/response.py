@@ -26,7 +26,7 @@ from .policies import read_policies
 
 MAX_BELIEFS = 25_000_000  # This limits those that are searched for a mixture, to about a minute.
 _AT_ONCE = 1_500_000  # This limits them for one opening, since Ctrl-C must wait for its end.
-_DEEPEST = 2000  # The stack has room for a search of so many moves.
+_DEEPEST = 1000  # The stack has room for a search of so many moves.
 _REMEMBERED = 1 << 20
 _TIE = 1e-7  # The chances are float32, so a move that promises no more than this is no better.
 
@@ -81,8 +81,8 @@ def best_response(agent: Agent, name: str, progress: bool = False) -> tuple[floa
                 blame += len(states) * _blame(search, states, belief, 0)
                 if search.left[0] < 0:
                     raise KozyriError(
-                        f"an exact best response to {name} would take too long at {rules}: too "
-                        "many ways of play tell it apart; try a lower max_moves, or another method"
+                        f"an exact best response to {name} would take too long at {rules}; try a "
+                        "lower max_moves, fewer members, or --method search"
                     )
                 spent, done = spent + allowed - int(search.left[0]), done + len(states)
                 show(done, "")
