@@ -88,6 +88,29 @@ while True:
     kozyri.rank(["champion"] * 2, sys.argv[1], 2, deals=500, seed=0)
     lap(1000)
 """
+# `%` fills in the options of PPO. Each lap has another network: a checkpoint of one short run.
+EXACT = """
+import itertools, pathlib
+
+os.chdir(sys.argv[2])
+pathlib.Path("own.py").write_text('''
+from torch import nn
+
+class Own(nn.Sequential):
+    def __init__(self, inputs, players):
+        layers = nn.Linear(inputs, 128), nn.ReLU(), nn.Linear(128, 128), nn.ReLU()
+        super().__init__(*layers, nn.Linear(128, 37 + players))
+
+    def forward(self, x):
+        return super().forward(x).split(37, dim=1)
+''')
+tiny = {"ranks": 2, "hand_size": 2, "max_moves": 16}
+config = {"game": sys.argv[1], "rules": tiny, "ppo": %r, "evaluation": {"points": 1}}
+run = kozyri.fit(config, "run", total_moves=200_000, checkpoint_every=1, progress=False)
+for checkpoint in itertools.cycle(run.checkpoints):
+    kozyri.exploit(checkpoint, method="exact", trust_code=True, **tiny)
+    lap(1)
+"""
 
 
 @contextlib.contextmanager

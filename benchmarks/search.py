@@ -104,19 +104,15 @@ def exact() -> None:
         )
     axes = plot("moves of self-play", "exploitability: par less the best response's blame")
     with tempfile.TemporaryDirectory() as folder:
-        settings = {"total_moves": "2M", "checkpoint_every": 1, "keep_checkpoints": 1000}
-        saved = kozyri.fit(
-            PLAIN["kryt"], folder, rules=TINY, progress=False, **settings
-        ).checkpoints
-        picked = [
-            saved[n - 1] for n in np.unique(np.geomspace(1, len(saved), 9).round().astype(int))
-        ]
-        gains = [
-            0.5 - kozyri.exploit(path, method="exact", **TINY).response_blame for path in picked
-        ]
-    moves = [int(path.stem) for path in picked]
-    print(*(f"{n:,} moves: {gain:.2%}" for n, gain in zip(moves, gains, strict=True)), sep="\n")
-    axes.plot(moves, gains, "o-")
+        settings = {"total_moves": "2M", "checkpoint_every": "200K", "rules": TINY}
+        evaluation = {"points": 50, "exploitability": True}
+        run = kozyri.fit(PLAIN["kryt"], folder, evaluation=evaluation, progress=False, **settings)
+        print(gains := run.metrics()["evaluation/exploitability"].dropna())
+        start = time.process_time()
+        mixed = kozyri.exploit(kozyri.mixture(dict.fromkeys(run.checkpoints, 1)), method="exact")
+        seconds = time.process_time() - start
+        print(f"{len(run.checkpoints)} checkpoints: {mixed.response_blame:.2%} in {seconds:.1f} s")
+    axes.plot(gains / 100, ".-")
     (IMAGES / "exploitability.svg").write_bytes(svg(axes.figure))
 
 

@@ -72,6 +72,17 @@ def game_batch(rounds: int) -> None:
             ratio("now / then", now, then, 200)
 
 
+def exact(rounds: int) -> None:
+    """The exact best response to each network after the first, at the tiny table."""
+    own = {"network": "own.py:Own"}
+    with releases.checkout(releases.LATEST) as folder:
+        for ppo in ({}, own, {**own, "encoding": "raw"}):
+            now, then = releases.side_by_side(folder, releases.EXACT % ppo, "kryt", rounds)
+            took, was = (spread([1 / rate for rate in each], ".2f") for each in (now, then))
+            print(f"ppo={ppo}: {took} s a network, and {was} at {releases.LATEST}")
+            ratio("now / then", now, then, 5)
+
+
 def training(rounds: int) -> None:
     results = [
         (
@@ -170,7 +181,7 @@ def startup(rounds: int) -> None:
 
 if __name__ == "__main__":
     every = [peers, scaling, game_batch, training, release, move, cores, learning, arena]
-    every += [datasets, startup]
+    every += [exact, datasets, startup]
     sections = {section.__name__: section for section in every}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sections", nargs="*", help=f"default: {' '.join(sections)}")
