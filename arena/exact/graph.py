@@ -90,8 +90,8 @@ def too_many(rules: Rules, widths: list[int]) -> str | None:
 
 def _too_large(rules: Rules, why: str) -> str:
     return (
-        f"{rules} is too large for an exact best response: {why}; try --rule ranks=2 "
-        "--rule hand_size=2 --rule max_moves=16, or kozyri exploit --method search"
+        f"{rules} is too large for an exact best response: {why}; try kryt with the rules ranks=2, "
+        "hand_size=2 and max_moves=16, or kozyri exploit --method search"
     )
 
 
