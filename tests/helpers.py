@@ -115,11 +115,11 @@ def redealt(game, seat, rng):
     return twin
 
 
-def deal_only(monkeypatch, decks, **rules):
-    """Make the exact best response deal these decks of two-player kryt, and no others."""
+def deal_only(monkeypatch, decks, game="kryt", **rules):
+    """Make the exact best response deal these decks to two players, and no others."""
     from kozyri.arena.exact import graph, policies
 
-    states = np.concatenate([kozyri.Game("kryt", deck=deck, **rules)._states for deck in decks])
+    states = np.concatenate([kozyri.Game(game, 2, deck=deck, **rules)._states for deck in decks])
     for module in (graph, policies):
         monkeypatch.setattr(module, "all_deals", lambda _: states)
     # What is kept for these deals must not be mixed up with what is kept for all.

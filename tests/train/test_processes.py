@@ -117,20 +117,17 @@ def test_ranks_go_by_the_leaders_clock():
 
 # The leader measures for longer than the ranks otherwise wait for each other.
 SLOW = """
-import datetime, time, kozyri, kozyri.train.fit, torch.distributed
-from kozyri.train.distributed import Distributed
+import datetime, time, kozyri, torch.distributed
+from kozyri.train import fit
 
-def awaiting_leader(ranks, real=Distributed.awaiting_leader):
-    ranks.total(0)
+def measure(loop, real=fit._TrainingLoop._measure_exploitability):
+    loop.trainer.distributed.total(0)
     torch.distributed.group.WORLD.set_timeout(datetime.timedelta(seconds=2))
-    return real(ranks)
+    real(loop)
+    torch.distributed.group.WORLD.set_timeout(datetime.timedelta(minutes=10))
 
-def exploitability(trainer):
-    time.sleep(3)
-    torch.distributed.group.WORLD.set_timeout(datetime.timedelta(minutes=1))
-    return 7.0
-
-Distributed.awaiting_leader, kozyri.train.fit.exploitability = awaiting_leader, exploitability
+fit._TrainingLoop._measure_exploitability = measure
+fit.exploitability = lambda _: time.sleep(3) or 7.0
 table = {"game": "svoi", "players": 2, "rules": {"ranks": 2, "max_moves": 4}, "total_moves": 1}
 keys = {"ppo.network": "mlp", "evaluation.exploitability": True}
 kozyri.fit("config.yaml", "run", progress=False, **table, **keys)
