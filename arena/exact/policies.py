@@ -77,14 +77,15 @@ def read_policies(
         moves = len(layers)
         layer = whole[moves] if whole else _pruned_layer(rules, states, reached, widths)
         _check_memory(rules, whole or layers, len(agents))
-        found, taken = [], {}
+        found, taken = [], {}  # Only an agent that is asked by view needs to be followed.
         for agent, (policy, own) in enumerate(zip(policies, kept, strict=True)):
             questions = own[moves] if own else _by_view(layer, reached[agent])
             found.append(_ask(rules, policy, states, layer, questions))
             if not own:
                 taken[agent] = _taken(layer, reached[agent], found[agent])
         if not whole:
-            layer = linked(states, layer, np.concatenate([*taken.values()]).any(axis=0))
+            needed = np.logical_or.reduce(np.concatenate([*taken.values()]))
+            layer = linked(states, layer, needed)
         for agent, edges in taken.items():
             reached[agent] = np.array([np.bincount(layer.targets, each) > 0 for each in edges])
         states = following(states, layer)
@@ -97,7 +98,8 @@ def read_policies(
 def _taken(layer: Layer, reached: Array, chances: Array) -> Array:
     """For each seat of an agent, the edges that play can take, (2, edges)."""
     is_rivals = layer.movers[layer.parents] != np.c_[:2]
-    return reached.take(layer.parents, axis=1) & (is_rivals | (chances > 0))  # type: ignore[no-any-return]
+    taken: Array = reached.take(layer.parents, axis=1) & (is_rivals | (chances > 0))
+    return taken
 
 
 def _pruned_layer(
