@@ -1,6 +1,7 @@
 """PSRO on a tiny table, with its exact exploitability beside that of self-play PPO.
 
 Each iteration trains a response to the Nash mixture of the population, and adds it.
+A response starts from the weights of the one before.
 
     python psro.py [SEEDS [ITERATIONS [MOVES]]]
 """
@@ -14,7 +15,9 @@ from scipy import optimize, stats
 import kozyri
 
 TINY = {"ranks": 2, "hand_size": 2, "max_moves": 16}
-PPO = {"games": 256, "steps": 8, "minibatch": 512, "learn_from": 1, "move_cost": 0}
+SELF_PLAY = {"learn_from": 1}
+# A response's run is short, so it takes small batches. It may stall, if that is what pays.
+RESPONSE = {"learn_from": 1, "games": 256, "steps": 8, "minibatch": 512, "move_cost": 0}
 
 
 def nash(gains):
@@ -30,8 +33,8 @@ def psro(seed, iterations, moves, deals=10_000, rules=TINY):
     population, gains, mixed = ["random"], np.zeros((1, 1)), kozyri.mixture({"random": 1})
     curve, spent = [], 0
     for number in range(iterations):
-        pool = {"opponents": {mixed: 1}}
-        run = train(f"psro-{seed}/{number}", 1000 * seed + number, moves, rules, pool=pool)
+        keys = {"pool": {"opponents": {mixed: 1}}, "start_from": population[-1] if number else None}
+        run = train(f"psro-{seed}/{number}", 1000 * seed + number, moves, rules, RESPONSE, **keys)
         gains = np.pad(gains, (0, 1))
         for place, rival in enumerate(population):
             report = kozyri.rank({"new": run}, vs=rival, deals=deals, seed=seed)
@@ -47,16 +50,16 @@ def psro(seed, iterations, moves, deals=10_000, rules=TINY):
 def self_play(seed, iterations, moves, rules=TINY):
     """The same curve for one run of PPO, with as many moves as all the responses together."""
     evaluation = {"points": iterations, "deals": 1, "exploitability": True}
-    run = train(f"ppo-{seed}", seed, iterations * moves, rules, evaluation=evaluation)
+    run = train(f"ppo-{seed}", seed, iterations * moves, rules, SELF_PLAY, evaluation=evaluation)
     return run.metrics()["evaluation/exploitability"].dropna().reset_index().to_numpy()
 
 
-def train(name, seed, moves, rules, **keys):
-    config = {"evaluation": {"points": 1, "deals": 1}, "rules": rules, "ppo": PPO, **keys}
+def train(name, seed, moves, rules, ppo, **keys):
+    config = {"evaluation": {"points": 1, "deals": 1}, "rules": rules, "ppo": ppo, **keys}
     return kozyri.fit("kryt", f"runs/{name}", seed=seed, total_moves=moves, **config)
 
 
-def main(seeds=3, iterations=10, moves=200_000):
+def main(seeds=5, iterations=10, moves=200_000):
     axes = (figure := Figure(layout="constrained")).subplots()
     for name, method in {"PSRO": psro, "self-play PPO": self_play}.items():
         curves = np.array([method(seed, iterations, moves) for seed in range(seeds)])
