@@ -125,8 +125,8 @@ def test_games_are_the_same_however_a_rivals_calls_are_made():
 
 
 def test_illegal_moves_are_counted_or_named():
-    mixed = "mix:1=greedy,1=mine.py:Cheat"
-    options = {"games": 8, "out": "d.parquet", **SHORT}
+    mixed = "mix:7=greedy,1=mine.py:Cheat"
+    options = {"games": 24, "out": "d.parquet", **SHORT}
     with pytest.raises(kozyri.AgentError, match="Cheat chose the illegal action") as caught:
         kozyri.collect([mixed], **options)
     legal = str(caught.value).partition("Legal actions: ")[2].splitlines()[0]
