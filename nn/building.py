@@ -11,6 +11,7 @@ from typing import Any
 from torch import nn
 
 from ..engine.rules import Rules
+from ..support.arguments import as_count
 from ..support.errors import KozyriError, brief
 from ..support.files import PathLike
 from ..support.imports import file_of, import_object, naming_errors, spec_of
@@ -86,6 +87,7 @@ def save_network(
     *,
     encoding: str = "cards",
     network_args: Mapping[str, Any] | None = None,
+    series: int = 1,
     **rules: Any,
 ) -> Path:
     """Write a module that was trained elsewhere as a checkpoint, which is an agent like any other.
@@ -107,6 +109,8 @@ def save_network(
         encoding: What the module reads, as in `encode`. Under `general`, a module is built with
             `players=11` at every table.
         network_args: What the constructor needs beside `inputs` and `players`, as plain data.
+        series: The length of the series that it was trained in. Above 1, its memory lasts from game
+            to game in play, and search does not take its values for those of one game.
         **rules: House rules.
 
     Returns:
@@ -118,6 +122,7 @@ def save_network(
     check_outputs([(path, _SAVED)])
     args = as_json_data("network_args", dict(network_args or {}))
     shape = architecture_of(spec_of(type(module)), args, as_encoding(encoding))
+    shape = dataclasses.replace(shape, series=as_count("series", series, 1))
     advice = "check players, encoding and network_args"
     if (seats := seat_slots(shape.encoding, table.players)) != table.players:
         advice += f" (under {shape.encoding}, a module is built with players={seats} at any table)"
