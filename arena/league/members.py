@@ -31,7 +31,8 @@ from ..rank import distinct
 from .store import Member
 
 MAX_MEMBERS = 500
-_OURS = re.compile(r"random|greedy|counter|solver|ismcts(:\d[\w,.]*)?|level:\d+")
+_PLAIN = r"(random|greedy|counter|solver|ismcts(:\d[\w,.]*)?|level:\d+)"  # They need no file.
+_OURS = re.compile(rf"{_PLAIN}|mix:[\d.e+-]+={_PLAIN}(,[\d.e+-]+={_PLAIN})*")
 _UNREPEATABLE = (
     "does not repeat its moves for the same seed, so the league cannot know it again. Let it "
     'take a seed, or give it an attribute such as identity = "v1"'

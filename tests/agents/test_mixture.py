@@ -233,6 +233,7 @@ def test_a_league_knows_it_again():
     kozyri.league("league", ["greedy", "mix:1=greedy,3=counter"], deals=8, **SHORT)
     board = kozyri.league("league", [kozyri.mixture({"counter": 6, "greedy": 2})], deals=8)
     assert len(board.to_dataframe()) == 2
+    assert "sat out" not in str(kozyri.league("league", ["random"], deals=8))
 
 
 def test_training_against_it_resumes_exactly():

@@ -14,6 +14,7 @@ from kozyri.agents.neural import NetworkAgent
 from kozyri.agents.search.agent import SearchAgent
 from kozyri.engine.rules import Rules
 from kozyri.nn.checkpoint import Checkpoint
+from kozyri.nn.modules import Mlp
 from kozyri.runner.practice import LEARNER, Practice
 from kozyri.train.config.resolve import load_config
 from kozyri.train.distributed import Distributed
@@ -209,8 +210,10 @@ def test_run_resumes_exactly_in_the_middle_of_series(algorithm, moves):
 def test_what_follows_a_run_heeds_its_series(cli):
     in_series = kozyri.fit(CONFIG, "a", progress=False)
     single = kozyri.fit(CONFIG, "b", progress=False, series=1, start_from="a")
-    for run, has_values in ((in_series, False), (single, True)):
-        assert SearchAgent(kozyri.load_agent(run), 10)._playouts(np.arange(1))[2] == has_values
+    saved = kozyri.save_network(Mlp(368, 2), "c.safetensors", "kryt", series=3)
+    for run, has_values in ((in_series, False), (single, True), (saved, False)):
+        agent = kozyri.load_agent(run, trust_code=True)
+        assert SearchAgent(agent, 10)._playouts(np.arange(1))[2] == has_values
 
     alike = kozyri.compare({"mine": in_series, "greedy": "greedy"}, deals=4)
     assert (alike.series, alike.deals, "6 deals in series of 3" in str(alike)) == (3, 6, True)
