@@ -14,6 +14,7 @@ from ..engine.observation import PHASE, checked_batch
 from ..engine.rules import Rules
 from ..engine.state import OVER, Array, Seed, seed_sequence
 from ..engine.turn import Ending, Turn, Turns
+from ..engine.worlds import check_table
 from ..support.errors import KozyriError, brief
 
 
@@ -167,6 +168,7 @@ class Agent(ABC):
         """`assess` for `observations` (rows, size) and `masks` (rows, 37), as from a `GameBatch`.
 
         An agent that needs turns refuses this, since the arrays hold no memory and no history.
+        An observation of another table than the agent's is refused, with its row.
 
         Returns:
             Each action's probability (rows, 37), and the reward that each seat can expect
@@ -174,6 +176,7 @@ class Agent(ABC):
             not give is NaN. The row of a finished game is all zeros in both.
         """
         observations, masks = checked_batch(self.rules, observations, masks)
+        check_table(self.rules, observations)
         running = masks.any(axis=1) | observations[:, PHASE : PHASE + OVER].any(axis=1)
         rows = slice(None) if running.all() else np.flatnonzero(running)
         for row in np.flatnonzero(running & ~masks.any(axis=1))[:1]:

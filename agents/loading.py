@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from ..engine.rules import Rules
-from ..engine.state import Seed
+from ..engine.state import Array, Seed
 from ..engine.turn import Ending, Turn
 from ..nn.architecture import Playable
 from ..nn.checkpoint import Checkpoint
@@ -75,8 +75,16 @@ class Mixture(Spec):
         """Tell that member how the game ended."""
         _mixture_at(self, ending.rules).game_over(ending)
 
-    def act(self, observation: object) -> NoReturn:
+    def assess(self, turn: Turn) -> tuple[Array, float | None]:
+        """What that member thinks of a turn."""
+        if not isinstance(turn, Turn):
+            refuse_bare_observations()
+        return _mixture_at(self, turn.rules).assess(turn)
+
+    def act(self, *_: object) -> NoReturn:
         refuse_bare_observations()
+
+    act_batch = assess_batch = act
 
     def __repr__(self) -> str:
         return self.exact

@@ -17,11 +17,11 @@ from .deal import redeal
 from .game import Game
 from .legality import checked_actions, legal_sets
 from .moves import play, reward
-from .observation import flat_part, layout, observe, players_of, write_mask
+from .observation import MOVES, flat_part, layout, observe, players_of, write_mask
 from .rules import Rules
 from .state import OVER, STATE, Array, Seed, new_states
 from .view import seat_view
-from .worlds import check_worlds, deal_worlds, foreign
+from .worlds import check_table, deal_worlds, foreign
 
 _SURELY_FITS = 10**5  # Asking the system for its memory takes longer than dealing a small batch.
 # Observations of more bytes than this do not stay in the cache, so their rows are fetched ahead.
@@ -121,9 +121,12 @@ class GameBatch:
         table = Rules.of(game, players_of(seen) if players is None else players, **rules)
         if seen.shape[1] != layout(table.players).size:
             raise foreign(0, table)
+        check_table(table, seen)
         belief = None if weights is None else _weights(weights, len(seen), table, single)
         games = cls._sampled(table, seen, worlds := as_count("worlds", worlds, 1), seed, belief)
-        check_worlds(table, games._states.reshape(len(seen), worlds), seen)
+        moves, limit = games._states["moves"][::worlds], table.max_moves
+        for row in np.flatnonzero((np.float32(moves / limit) != seen[:, MOVES]) | (moves == limit)):
+            raise foreign(row, table)
         return games
 
     @classmethod

@@ -12,7 +12,7 @@ from ..support.jit import jit
 from .bits import count, has, lowest
 from .cards import CARDS, RANKS
 from .keys import mix
-from .observation import observe
+from .observation import MOVES, observe
 from .rules import Rules
 from .state import LOAD, OVER, Array, State, blank_state, random_share
 from .view import deal_unseen, is_consistent, read_view
@@ -41,9 +41,12 @@ def deal_worlds(rules: Rules, states: Array, observations: Array, weights: Array
     _deal_the_rest(states, sizes, unseen)
 
 
-def check_worlds(rules: Rules, states: Array, observations: Array) -> None:
-    """Refuse an observation whose cards all have a place, but which cannot arise at this table."""
-    if (row := _first_foreign(states, observations, blank_state(rules))) >= 0:
+def check_table(rules: Rules, observations: Array) -> None:
+    """Refuse any of `observations` (rows, size) that cannot arise at this table.
+
+    The move count is a share of any limit, and is not checked. Nor is a game that is over.
+    """
+    if (row := _first_foreign(observations, blank_state(rules))) >= 0:
         raise foreign(row, rules)
 
 
@@ -189,21 +192,29 @@ def _totals(odds: Array, room: Array) -> tuple[Array, Array]:
 
 
 @jit
-def _first_foreign(states: Array, observations: Array, table: Array) -> int:
+def _first_foreign(observations: Array, table: Array) -> int:
+    """The first row that a world of this table, a `blank_state`, does not show again, or -1."""
+    world, sizes = table.copy(), np.empty(table[0].players, np.int64)
     again = np.empty(observations.shape[1], np.float32)
     for row in range(len(observations)):
-        observe(states[row, 0], 0, again)
-        differs = False
+        unseen = read_view(observations[row], world[0], sizes)
+        if world[0].phase == OVER:
+            continue
+        if not is_consistent(world[0], sizes, unseen):
+            return row
+        deal_unseen(world[0], sizes, unseen)
+        observe(world[0], 0, again)
+        again[MOVES], differs = observations[row, MOVES], False
         for index in range(len(again)):
             differs |= again[index] != observations[row, index]
-        if differs or not _keeps_the_rules(states[row, 0], table[0]):
+        if differs or not _keeps_the_rules(world[0], table[0]):
             return row
     return -1
 
 
 @jit
 def _keeps_the_rules(state: State, table: State) -> bool:
-    if state.moves >= state.max_moves or (state.removed and not state.remove_old_pile):
+    if state.removed and not state.remove_old_pile:
         return False
     if not state.hand_size:
         observer = 0

@@ -257,14 +257,18 @@ class Comparison(Report):
             for g in self.groups
         ]
         exploited = [
-            [name, f"{line.y[-1]:.2f}", _last_interval(line)]
+            [name, f"{line.x[-1]:,.0f}", f"{line.y[-1]:.2f}", _last_interval(line)]
             for name, line in self._exploitability("moves").items()
         ]
         varied = list(self.groups[0].keys)
         tables = [
             Table("Groups", ["group", "seeds", "loss rate", "95% interval"], rows),
             Table("Gaps in loss rate", ["pair", "points", "95% for all pairs", "verdict"], gaps),
-            Table("Exploitability at the end", ["group", "points", "95% interval"], exploited),
+            Table(
+                "Exploitability as last logged, at each run's own table",
+                ["group", "after moves", "points", "95% interval"],
+                exploited,
+            ),
             Table("Keys that differ", ["group", *varied], keys if varied else []),
         ]
         return [table for table in tables if table.rows]

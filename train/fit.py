@@ -339,20 +339,16 @@ class _TrainingLoop:
 
         with self.signals.abandonable():
             self._metrics |= trainer.train_batch(before / total)
+            self._read_clock()
             stale = time.monotonic() >= self._held_until
-            # All ranks go by the leader's clock, so that they stop together.
-            clock = (
-                math.ceil(_NANOSECONDS * (working_seconds() - self._began)) if ranks.leads else 0
-            )
-            signalled, stale_ranks, clock = ranks.total(len(self.signals.received), stale, clock)
-            trainer.seconds = clock / _NANOSECONDS
+            signalled, stale_ranks = self._meet(len(self.signals.received), stale)
             evaluating, declined = due(config.evaluation.points) and not signalled, 0
             if evaluating and config.evaluation.exploitability:
                 self._measure_exploitability()
             if signalled or evaluating or due(_LOG_POINTS):
                 with ranks.together():
                     declined = self._report(evaluating)
-                (declined,) = ranks.total(int(declined))
+                (declined,) = self._meet(int(declined))
 
         finished, every = _is_finished(trainer), config.checkpoint_every
         saving = declined or self._pays or finished or trainer.moves // every > moves // every
@@ -365,10 +361,21 @@ class _TrainingLoop:
                 self._save()
         return not finished and not declined
 
+    def _meet(self, *counts: int) -> list[int]:
+        """The sums of these over the ranks. All take the leader's clock, so they stop together."""
+        ranks, seconds = self.trainer.distributed, self.trainer.seconds
+        *sums, clock = ranks.total(*counts, round(_NANOSECONDS * seconds) if ranks.leads else 0)
+        self.trainer.seconds = clock / _NANOSECONDS
+        return sums
+
+    def _read_clock(self) -> None:
+        ticks = math.ceil(_NANOSECONDS * (working_seconds() - self._began))
+        self.trainer.seconds = ticks / _NANOSECONDS
+
     def _measure_exploitability(self) -> None:
-        """The run's clock stands still meanwhile, so that it takes no time from training."""
+        """The run's clocks stand still meanwhile, so that it takes no time from training."""
         ranks, began = self.trainer.distributed, working_seconds()
-        with ranks.together(), ranks.awaiting_leader():
+        with self._meter.paused(), ranks.together(), ranks.awaiting_leader():
             if ranks.leads:
                 self._metrics[EXPLOITABILITY] = exploitability(self.trainer)
         self._began += working_seconds() - began
@@ -382,6 +389,8 @@ class _TrainingLoop:
             with self.trainer.seeded(EVALUATION_STREAM):
                 metrics |= evaluate(self.trainer)
             self._note = f"loses {metrics[LOSS_RATE]:.1%} against greedy"
+            self._read_clock()  # If that has used the time up, this point is the last.
+        metrics[SECONDS] = self.trainer.seconds
         row = self._log.write(self.trainer.moves, metrics)
         try:
             answer = None if self.callback is None else self.callback(row)
@@ -432,6 +441,14 @@ class _Meter:
         )
         self._last = self._counters()
 
+    @contextlib.contextmanager
+    def paused(self) -> Iterator[None]:
+        """A block whose time counts neither as CPU time nor in the speed."""
+        cpu, began = time.process_time(), working_seconds()
+        yield
+        self._cpu -= (time.process_time() - cpu) * self._trainer.distributed.size
+        self._last["time"] += working_seconds() - began
+
     def _counters(self) -> dict[str, float]:
         seating = self._trainer.practice.seating
         outcomes = np.sum(seating["outcomes"], axis=0)
@@ -451,7 +468,6 @@ class _Meter:
         return {
             **{key: new[key] / new["games"] for key in new if "/" in key and new["games"]},
             "process/moves_per_second": new["moves"] / max(new["time"], _TICK),
-            SECONDS: self._trainer.seconds,
             CPU_SECONDS: self._cpu + time.process_time() * self._trainer.distributed.size,
             "process/memory_mb": psutil.Process().memory_info().rss / 1e6,
         }

@@ -172,6 +172,12 @@ def check_compatible(path: Path, saved: Config, config: Config) -> None:
             f"cannot resume {path} with this config: {'; '.join(changes)}. "
             f"Only {', '.join(_MAY_CHANGE)} may change"
         )
+    is_timed = config.total_seconds is not None and config.total_seconds == saved.total_seconds
+    if is_timed and config.total_moves > saved.total_moves:
+        raise KozyriError(
+            f"{path} trains by the clock, so total_moves does not extend it; raise total_seconds, "
+            "or add total_seconds=null"
+        )
 
 
 def _same_class(saved: str, spec: str) -> bool:

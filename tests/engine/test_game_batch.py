@@ -199,6 +199,10 @@ def test_another_table_names_its_row(game, other):
     theirs.play(theirs.legal_moves[0])
     with pytest.raises(kozyri.KozyriError, match="row 3 is not an observation"):
         GameBatch.sample([each.observe() for each in (*ours, theirs)], game, 2)
+    if not other.keys() & {"players", "max_moves"}:
+        seen = [np.array([g.observe()[key] for g in (*ours, theirs)]) for key in FIELDS[:2]]
+        with pytest.raises(kozyri.KozyriError, match="row 3 is not an observation"):
+            kozyri.load_agent("greedy", game, 2).assess_batch(*seen)
     with pytest.raises(kozyri.KozyriError, match="row 3 is"):
         GameBatch.of([*ours, theirs])
 

@@ -42,6 +42,16 @@ def test_a_run_trains_at_least_one_batch(clock):
     assert clock.progress == [0]
 
 
+def test_an_evaluation_that_uses_the_time_up_is_the_last(clock, monkeypatch):
+    def evaluate(trainer):
+        clock.now += 5
+        return {"evaluation/loss_rate_vs_greedy": 0.5}
+
+    monkeypatch.setattr("kozyri.train.fit.evaluate", evaluate)
+    assert kozyri.fit(TIMED, "run", evaluation={"points": 2}).seconds == 6.25
+    assert len(clock.progress) == 5
+
+
 def test_a_resume_goes_on_with_what_is_left(clock):
     kozyri.fit(TIMED, "run", callback=lambda row: row["process/seconds"] < 1)
     with pytest.raises(kozyri.KozyriError, match="no run is finished"):
@@ -51,6 +61,8 @@ def test_a_resume_goes_on_with_what_is_left(clock):
     assert clock.progress == pytest.approx([step / 10 for step in range(10)])
     assert kozyri.fit("run", resume=True).moves == moves
     assert len(clock.progress) == 10
+    with pytest.raises(kozyri.KozyriError, match="raise total_seconds"):
+        kozyri.fit("run", resume=True, total_moves=10**6)
     assert kozyri.fit("run", resume=True, total_seconds=3).seconds == 3
     assert clock.progress[10:] == pytest.approx([2.5 / 3, 2.75 / 3])
 

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import os
 import re
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, NamedTuple
@@ -54,7 +55,9 @@ class TableEntry(Section):
 
 
 def _as_text(agent: Any) -> Any:
-    """A config is stored, so a mixture in it becomes text."""
+    """A config is stored, so a run or a mixture in it becomes text."""
+    if isinstance(agent, os.PathLike):
+        return os.fspath(agent)
     if isinstance(agent, Spec) and not agent.is_portable:
         raise ValueError(
             f"has {agent.name}, with a Python object that a config cannot store; name each member "
@@ -77,7 +80,7 @@ class PoolConfig(Section):
 
     @field_validator("opponents", mode="before")
     @classmethod
-    def _mixtures_as_text(cls, opponents: Any) -> Any:
+    def _keys_as_text(cls, opponents: Any) -> Any:
         if not isinstance(opponents, Mapping):
             return opponents
         return {_as_text(agent): share for agent, share in opponents.items()}
