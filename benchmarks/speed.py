@@ -55,7 +55,7 @@ def scaling(rounds: int) -> None:
         print(f"{games:,} games, {threads} threads: {spread([1e9 / r for r in found])} ns a move")
     ratio("two threads / one", rates[3], rates[2], 1.6)
     batch = batch_env("kryt", num_envs=1)
-    state, results = batch._games._states.nbytes + batch._legal.nbytes, batch.reset()
+    state, results = batch._games._states.nbytes + batch._games._legal.nbytes, batch.reset()
     print(f"bytes a game: {state} of state, {sum(array.nbytes for array in results)} of results")
 
 

@@ -11,12 +11,12 @@ from ..support.arguments import as_count, whole
 from ..support.errors import KozyriError, brief
 from ..support.jit import inlined, jit
 from ..support.machine import check_fits
-from .bits import read_mask, write_plane
-from .cards import ACTIONS, CARDS, SUIT_NAMES
+from .bits import has, read_mask, write_plane
+from .cards import ACTIONS, CARDS, SUIT_NAMES, TAKE
 from .deal import redeal
 from .game import Game
 from .legality import checked_actions, legal_sets
-from .moves import play, reward
+from .moves import legal_actions, play, reward
 from .observation import MOVES, flat_part, layout, observe, players_of, write_mask
 from .rules import Rules
 from .state import OVER, STATE, Array, Seed, new_states
@@ -42,6 +42,7 @@ class GameBatch:
         if not isinstance(rules, Rules):
             raise KozyriError("make a GameBatch with GameBatch.deal, GameBatch.of or .sample")
         self.rules, self._states = rules, states
+        self._legal = legal_sets(states)  # Each step renews these while it has the games at hand.
 
     @classmethod
     def deal(
@@ -63,9 +64,8 @@ class GameBatch:
             **rules: House rules.
         """
         table = Rules.of(game, players, **rules)
-        games = cls(table, new_states(table, _check_size(as_count("size", size, 1)), seed))
-        _deal(games._states)
-        return games
+        _deal(states := new_states(table, _check_size(as_count("size", size, 1)), seed))
+        return cls(table, states)
 
     @classmethod
     def of(cls, games: Iterable["Game | GameBatch"]) -> "GameBatch":
@@ -126,7 +126,7 @@ class GameBatch:
         games = cls._sampled(table, seen, worlds := as_count("worlds", worlds, 1), seed, belief)
         moves, limit = games._states["moves"][::worlds], table.max_moves
         for row in np.flatnonzero((np.float32(moves / limit) != seen[:, MOVES]) | (moves == limit)):
-            raise foreign(row, table)
+            raise foreign(int(row), table)
         return games
 
     @classmethod
@@ -145,18 +145,17 @@ class GameBatch:
             IllegalActionError: An action is illegal. The message names its row, and no game
                 changes.
         """
-        _play(self._states, self._checked(actions, legal_sets(self._states)))
+        _play(self._states, self._checked(actions), self._legal)
 
-    def _checked(self, actions: Any, legal: Array) -> Array:
-        """A user's actions, by each game's set of `legal` ones (rows,)."""
-        return checked_actions(self._states, legal, actions)
+    def _checked(self, actions: Any) -> Array:
+        return checked_actions(self._states, self._legal, actions)
 
-    def _step_and_deal(self, actions: Array, rows: tuple[int, int], out: Sequence[Array]) -> None:
-        """A step of `batch_env` in a range of rows, with checked actions. With none, all are dealt.
+    def _step_and_deal(self, actions: Array, start: int, stop: int, out: Sequence[Array]) -> None:
+        """A step of `batch_env` in a range of rows, which fills the arrays of a `Step`.
 
-        `out` gets each game's set of legal actions, and then the fields of a `Step`.
+        The actions have been checked. With none, all these rows are dealt.
         """
-        _play_and_deal(self._states, actions, *rows, *out)
+        _play_and_deal(self._states, actions, start, stop, self._legal, *out)
 
     @property
     def observation(self) -> Array:
@@ -168,7 +167,7 @@ class GameBatch:
     @property
     def action_mask(self) -> Array:
         """(rows, 37) int8: 1 for each legal action. A finished game has none."""
-        _write_masks(self._states, masks := np.empty((len(self), ACTIONS), np.int8))
+        _write_masks(self._legal, masks := np.empty((len(self), ACTIONS), np.int8))
         return masks
 
     @property
@@ -179,7 +178,7 @@ class GameBatch:
     @property
     def done(self) -> Array:
         """(rows,) bool: whether the game is over."""
-        return self._states["phase"] == OVER  # type: ignore[no-any-return]
+        return self._legal == 0  # type: ignore[no-any-return]
 
     @property
     def rewards(self) -> Array:
@@ -312,10 +311,11 @@ def _deal(states: Array) -> None:
 
 
 @jit
-def _play(states: Array, actions: Array) -> None:
-    for row, state in enumerate(states):
-        if state.phase != OVER:
-            play(state, actions[row])
+def _play(states: Array, actions: Array, legal: Array) -> None:
+    for row in range(len(states)):
+        if legal[row]:
+            play(states[row], actions[row])
+            legal[row] = legal_actions(states[row])
 
 
 @jit
@@ -364,9 +364,10 @@ def _write_observations(states: Array, observations: Array) -> None:
 
 
 @jit
-def _write_masks(states: Array, masks: Array) -> None:
-    for row, state in enumerate(states):
-        write_mask(state, state.mover, masks[row])
+def _write_masks(legal: Array, masks: Array) -> None:
+    for row in range(len(legal)):
+        write_plane(masks[row], 0, legal[row])
+        masks[row, TAKE] = has(legal[row], TAKE)
 
 
 @jit

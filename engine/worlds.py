@@ -202,7 +202,10 @@ def _first_foreign(observations: Array, table: Array) -> int:
             continue
         if not is_consistent(world[0], sizes, unseen):
             return row
-        deal_unseen(world[0], sizes, unseen)
+        for seat in range(len(sizes)):  # Any of the unseen cards will do, since they do not show.
+            for _ in range(sizes[seat] - count(world[0].hands[seat])):
+                world[0].hands[seat] |= unseen & -unseen
+                unseen &= unseen - 1
         observe(world[0], 0, again)
         again[MOVES], differs = observations[row, MOVES], False
         for index in range(len(again)):

@@ -94,7 +94,6 @@ class BatchEnv:
     ) -> None:
         self.rules, self.num_envs, self._encoding = rules, num_envs, encoding
         self._games = GameBatch(rules, new_states(rules, num_envs, seed))
-        self._legal = np.zeros(num_envs, np.int64)  # the masks as sets, out of the caller's reach
         blank = Step(
             *new_buffers(rules, num_envs),
             seat=np.zeros(num_envs, np.int64),
@@ -106,7 +105,7 @@ class BatchEnv:
             self._arrays = Recycler(blank)
         else:
             view = blank_encoded(encoding, rules.players, num_envs)
-            self._raw, self._actions = blank[:2], view.actions  # out of the caller's reach too
+            self._raw, self._actions = blank[:2], view.actions  # out of the caller's reach
             self._arrays = Recycler([*blank[2:], view.inputs, view.traits, view.seats, view.legal])
         self._threads = min(threads, num_envs)
         shares = self._threads * max(1, num_envs // (self._threads * _SHARE))
@@ -140,7 +139,7 @@ class BatchEnv:
             raise KozyriError("there are no games yet; call reset() first")
         if self._encoding != "raw":
             actions = from_slots(actions, self._actions)
-        return self._advance(self._games._checked(actions, self._legal))
+        return self._advance(self._games._checked(actions))
 
     def _advance(self, actions: Array) -> Step:
         """Play checked actions. With none, deal every game."""
@@ -157,7 +156,7 @@ class BatchEnv:
     def _play(self, shares: Iterable[tuple[int, int]], actions: Array, out: list[Array]) -> None:
         """Play these shares of the rows, and write the fields of a raw `Step` to `out`."""
         for start, stop in shares:
-            self._games._step_and_deal(actions, (start, stop), [self._legal, *out])
+            self._games._step_and_deal(actions, start, stop, out)
             if self._view:
                 seen, masks = (array[start:stop] for array in out[:2])
                 view = Encoded(*(array[start:stop] for array in self._view))

@@ -118,7 +118,8 @@ class Playouts(NamedTuple):
     def returns(self, worlds: GameBatch, first: Array, games: Array) -> Returns:
         """Play the action `first` in each of `worlds`, and then `depth` more decisions.
 
-        `games` gives the decision that each world serves. All three are (playouts,).
+        `games` gives the decision that each world serves. All three are (playouts,). The worlds
+        are used up.
         """
         evaluator, states = self.evaluator, worlds._states
         sums, rows = np.zeros(len(states), _SUMS), np.arange(len(states))

@@ -312,8 +312,8 @@ class _OldLearner:
             self._read[path] = old
             fields = {key: self.read(value) for key, value in items}
             vars(old).update({key: fields[key] for key in fields.keys() & vars(old).keys()})
-            if name == "BatchEnv":  # It had its games' states itself.
-                old._games._states[:] = fields["_states"]
+            if name == "BatchEnv":  # It held its games' arrays itself.
+                old._games._states[:], old._games._legal = fields["_states"], fields["_legal"]
             return old
         made = self._class(name)
         if kind == "sequence" and not hasattr(made, "clear"):
