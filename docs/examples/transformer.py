@@ -54,7 +54,7 @@ class Transformer(nn.Module):
         return torch.cat([scores, self.traits(summary)], dim=1), self.value(summary), summary
 
 
-def contest(seconds=75, seeds=3, deals=300, batches=SMALL_BATCHES):
+def contest(seconds=75, seeds=5, deals=300, batches=SMALL_BATCHES):
     """Train the transformer for so long, and the built-in network for as many moves and seconds."""
 
     def runs(**config):
