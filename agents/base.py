@@ -177,9 +177,10 @@ class Agent(ABC):
         """
         observations, masks = checked_batch(self.rules, observations, masks)
         check_table(self.rules, observations)
-        running = masks.any(axis=1) | observations[:, PHASE : PHASE + OVER].any(axis=1)
+        can_move = masks.any(axis=1)
+        running = can_move | observations[:, PHASE : PHASE + OVER].any(axis=1)
         rows = slice(None) if running.all() else np.flatnonzero(running)
-        for row in np.flatnonzero(running & ~masks.any(axis=1))[:1]:
+        for row in np.flatnonzero(running & ~can_move)[:1]:
             raise KozyriError(f"the action mask of row {row} is empty: its seat is not to move")
         chances = np.zeros(masks.shape, np.float32)
         values = np.zeros((len(masks), self.rules.players), np.float32)

@@ -247,8 +247,8 @@ def sample_game(
     """
     if np.ndim(flat_part(observation)) != 1:
         raise KozyriError("sample_game takes one observation, and GameBatch.sample takes many")
-    table = Rules.of(game, players_of(observation) if players is None else players, **rules)
-    states = GameBatch.sample(observation, game, table.players, seed=seed, **rules)._states
+    world = GameBatch.sample(observation, game, players, seed=seed, **rules)
+    table, states = world.rules, world._states
     own = table.trumps.index(SUIT_NAMES[states["trumps"][0, 0]]) if table.trumps else 0
     seat = own if seat is None else whole("seat", seat, 0, table.players - 1)
     if table.trumps and seat != own:

@@ -331,9 +331,10 @@ class Job:
                     "take that method away, or leave out the journal and max_calls"
                 )
         declared = [agent for agent in callers.values() if agent.declared_concurrency]
-        if is_paid or declared or self._concurrency or self._transcripts:
-            _refuse_users_members(entrants)
-        if not callers or not (is_paid or declared or self._concurrency or self._transcripts):
+        if not (is_paid or declared or self._concurrency or self._transcripts):
+            return None
+        _refuse_users_members(entrants)
+        if not callers:
             return None
         # The option is for agents that declare a concurrency, as others may not be thread-safe.
         # If none declares one, it is for them all.

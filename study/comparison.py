@@ -86,9 +86,10 @@ def _mean_curve(curves: Sequence[Curve], axis: str, measure: str, points: int) -
         np.array([np.interp(shares, np.linspace(0, 1, len(c[key])), c[key]) for c in curves])
         for key in (axis, measure)
     )
-    scale = _SCALES[measure]
-    band = scale * np.array([Mean.of(values / scale).interval() for values in y.T]).T
-    return plots.Line(x.mean(axis=0), y.mean(axis=0), band if len(curves) > 1 else None, [-1])
+    scale, band = _SCALES[measure], None
+    if len(curves) > 1:
+        band = scale * np.array([Mean.of(values / scale).interval() for values in y.T]).T
+    return plots.Line(x.mean(axis=0), y.mean(axis=0), band, marks=[-1])
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from ..agents.specs import Spec, is_text, listed, name_of, saved_path
 from ..support.errors import KozyriError
 from ..train.config.resolve import CONFIG_FILE
 from ..train.config.schema import Config
-from ..train.run import RUN_FILE, Run
+from ..train.run import RUN_FILE, Run, done_in
 from ..train.setting import Setting
 from ..train.sources import LATER, edits, recorded_sources
 
@@ -51,7 +51,7 @@ def find_groups(places: Any) -> tuple[Groups, list[str]]:
         for each in entries:
             if isinstance(each, Spec):
                 members.append(Contender(each))
-            elif (config := each.config).goal.is_reached(each.moves, each.seconds):
+            elif done_in(each, (config := each.config).goal) >= config.goal.total:
                 run = FinishedRun(each, config, Setting.of_run(each))
                 members.append(Contender(Spec.parse(each), run))
             else:

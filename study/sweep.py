@@ -36,7 +36,7 @@ from ..train.config.schema import Config
 from ..train.distributed import Distributed
 from ..train.fit import prepare, train
 from ..train.folder import check_compatible
-from ..train.run import METRICS_FILE, RUN_FILE, SECONDS, Run, read_metrics
+from ..train.run import METRICS_FILE, RUN_FILE, SECONDS, Run, done_in, read_metrics
 from ..train.setting import Setting, keys_of
 from ..train.sources import Sources
 
@@ -56,8 +56,7 @@ class PlannedRun(NamedTuple):
 
     @property
     def finished(self) -> bool:
-        run = Run(self.path)
-        return self.config.goal.is_reached(run.moves, run.seconds)
+        return done_in(Run(self.path), self.config.goal) >= self.config.goal.total
 
 
 @dataclass(frozen=True)
@@ -499,8 +498,8 @@ class _SoFar:
     """
 
     def __init__(self, run: PlannedRun) -> None:
-        self._run, self._goal, saved = run.path, run.config.goal, Run(run.path)
-        self._stamp, self._done = self._written(), self._goal.done(saved.moves, saved.seconds)
+        self._run, self._goal = run.path, run.config.goal
+        self._stamp, self._done = self._written(), done_in(Run(run.path), self._goal)
 
     def done(self) -> float:
         if (stamp := self._written()) != self._stamp and (rows := read_metrics(self._run)):

@@ -177,7 +177,8 @@ def train(
 
 
 def _is_finished(trainer: Trainer) -> bool:
-    return trainer.config.goal.is_reached(trainer.moves, trainer.seconds)
+    goal = trainer.config.goal
+    return goal.done(trainer.moves, trainer.seconds) >= goal.total
 
 
 def prepare(config: Config, ranks: Distributed, resumed: Path | None, trust_code: bool) -> Trainer:

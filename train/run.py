@@ -13,7 +13,7 @@ from ..support.errors import KozyriError
 from ..support.files import PathLike, read_text
 from ..support.migrations import latest, migrate
 from .config.resolve import CONFIG_FILE, load_config
-from .config.schema import Config
+from .config.schema import Config, Goal
 
 if TYPE_CHECKING:
     import pandas
@@ -111,6 +111,11 @@ def read_about(run: Path, metrics: Sequence[Metrics] = ()) -> dict[str, Any]:
         raise KozyriError(f"{file} is damaged: {error}") from None
     migrate("run folder", version, {"about": about, "metrics": metrics}, file)
     return {**about, "version": FORMAT_VERSION}
+
+
+def done_in(run: Run, goal: Goal) -> float:
+    """How much of its goal a run has saved. Only a timed run's log has to be read for that."""
+    return run.moves if goal.unit == "moves" else run.seconds
 
 
 def read_metrics(run: Path) -> list[Metrics]:

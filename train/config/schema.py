@@ -121,9 +121,6 @@ class Goal(NamedTuple):
         """How much of the total a run has behind it."""
         return moves if self.unit == "moves" else seconds
 
-    def is_reached(self, moves: int, seconds: float) -> bool:
-        return self.done(moves, seconds) >= self.total
-
 
 class Config(Section):
     """Everything that decides a run."""
