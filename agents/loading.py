@@ -12,6 +12,7 @@ from ..engine.state import Array, Seed
 from ..engine.turn import Ending, Turn
 from ..nn.architecture import Playable
 from ..nn.checkpoint import Checkpoint
+from ..nn.lineage import UNKNOWN, Lineage
 from ..support.errors import AgentError, KozyriError, brief
 from ..support.imports import import_object
 from ..support.plain import as_plain
@@ -19,7 +20,7 @@ from ..support.randomness import holding_globals
 from .base import Agent
 from .levels import GENERATION, LevelAgent
 from .llm import LanguageModel
-from .locate import find_champion
+from .locate import find_champion, find_panelist
 from .mixture import MixtureAgent, refuse_bare_observations
 from .neural import NetworkAgent
 from .scripted import CounterAgent, GreedyAgent, RandomAgent
@@ -169,7 +170,9 @@ def build_agent(given: Any, rules: Rules, seed: Seed = None, trust_code: bool = 
             champion = network_agent(f"champion:{GENERATION}", rules, False)
             return LevelAgent(spec.value, champion, seed)
         case "champion":
-            return _champion(spec, rules, seed)
+            return _bundled(find_champion(rules, spec.value), spec, rules, seed)
+        case "panel":
+            return _bundled(find_panelist(rules, spec.value), spec, rules, seed)
         case "search":
             return SearchAgent(network_agent(spec.network, rules, trust_code), spec.value, seed)
         case "saved":
@@ -204,7 +207,7 @@ def _member(spec: Spec, rules: Rules, trust_code: bool) -> Agent:
 def network_agent(given: Any, rules: Rules, trust_code: bool) -> NetworkAgent:
     """The agent of a spec that must be a network. A user's agent is refused without running it."""
     spec, agent = Spec.parse(given), None
-    if spec.kind in ("saved", "champion"):
+    if spec.kind in ("saved", "champion", "panel"):
         agent = build_agent(spec, rules, 0, trust_code)
     elif isinstance(spec.value, Agent):
         agent = spec.value.at(rules)
@@ -216,12 +219,13 @@ def network_agent(given: Any, rules: Rules, trust_code: bool) -> NetworkAgent:
     return agent
 
 
-def _champion(spec: Spec, rules: Rules, seed: Seed) -> NetworkAgent:
-    checkpoint = Checkpoint.load(find_champion(rules, spec.value))
+def _bundled(path: Path, spec: Spec, rules: Rules, seed: Seed) -> NetworkAgent:
+    checkpoint = Checkpoint.load(path)
     # A plain `champion` was chosen for this table, and a general one is for them all.
     is_fixed = spec.value is not None and checkpoint.architecture.encoding != "general"
     tables = _tables_of(checkpoint) if is_fixed else []
-    agent = NetworkAgent(_network(checkpoint, False), rules, seed, spec.name.lower(), tables)
+    network = _network(checkpoint, False)
+    agent = NetworkAgent(network, rules, seed, spec.name.lower(), tables, checkpoint.lineage)
     agent.bundled = True
     return agent
 
@@ -234,16 +238,16 @@ def _saved(spec: Spec, rules: Rules, seed: Seed, trust_code: bool) -> NetworkAge
         from ..nn.maskable import load_zip, recorded_table
 
         network = load_zip(spec.file, rules.players, spec.statistics)
-        table = recorded_table(spec.file)
-        return NetworkAgent(network, rules, seed, spec.exact, [table] if table else [])
+        tables = [table] if (table := recorded_table(spec.file)) else []
+        return NetworkAgent(network, rules, seed, spec.exact, tables, UNKNOWN | Lineage.at(tables))
     if spec.statistics is not None:
         raise KozyriError(f"only a MaskablePPO model takes statistics, and {spec.file} is not one")
     checkpoint = Checkpoint.load(spec.file)
     own, general = checkpoint.rules, checkpoint.architecture.encoding == "general"
     if own.game != rules.game or (own.players != rules.players and not general):
         raise KozyriError(f"{spec.exact} was trained for {own}, and cannot play {rules}")
-    tables = _tables_of(checkpoint)
-    return NetworkAgent(_network(checkpoint, trust_code), rules, seed, spec.exact, tables)
+    about = spec.exact, _tables_of(checkpoint), checkpoint.lineage
+    return NetworkAgent(_network(checkpoint, trust_code), rules, seed, *about)
 
 
 def _tables_of(checkpoint: Checkpoint) -> list[Rules]:

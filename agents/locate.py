@@ -1,4 +1,4 @@
-"""Finding checkpoints: in a run folder, and among the bundled champions."""
+"""Finding checkpoints: in a run folder, and among the bundled networks."""
 
 import os
 from dataclasses import replace
@@ -10,6 +10,7 @@ from ..support.errors import KozyriError, brief
 CHECKPOINTS = "checkpoints"
 SUFFIX = ".safetensors"
 _CHAMPIONS = Path(__file__).with_name("champions")
+_PANEL = Path(__file__).with_name("panel")
 # Where the second generation measures no worse than the third, under its own rules.
 _SECOND_IS_BEST = {("kryt", 2), ("kryt", 3), ("kryt", 4), ("svoi", 2)}
 _LONG_ENOUGH = 200  # of a move limit, for that still to hold
@@ -61,6 +62,11 @@ def find_champion(rules: Rules, generation: str | None = None) -> Path:
     raise KozyriError(
         f"there is no champion for {rules.game} with {rules.players} players, only for {tables}"
     )
+
+
+def find_panelist(rules: Rules, name: str) -> Path:
+    """A network of the benchmark's panel. Each plays all the tables of its game."""
+    return _PANEL / f"{name}-{rules.game}{SUFFIX}"
 
 
 def _champion_file(generation: str, game: str, players: int) -> Path | None:

@@ -15,6 +15,7 @@ from ..nn.architecture import Playable
 from ..nn.compiled import log_policy, sample_slots, thaw
 from ..nn.encodings import Encoded, encode_batch
 from ..nn.encodings.tokens import recent_moves, seat_numbers
+from ..nn.lineage import UNKNOWN, Lineage
 from ..support.errors import AgentError, KozyriError
 from ..support.jit import jit
 from ..support.warning import warn
@@ -33,6 +34,7 @@ class NetworkAgent(Agent):
     Attributes:
         source: The spec of its network.
         tables: Those that it was trained at, if that is known. Elsewhere it warns.
+        lineage: What its training is known to have used.
     """
 
     bundled = False  # A champion has no say in the choice of a table.
@@ -44,11 +46,13 @@ class NetworkAgent(Agent):
         seed: Seed = None,
         source: str = "network",
         tables: Sequence[Rules] = (),
+        lineage: Lineage = UNKNOWN,
     ) -> None:
         super().__init__(rules, seed)
         self.network = network.for_play()
         self.needs_turns = network.memory_size > 0 or network.history_size > 0
         self.source, self.tables, self._key = source, tables, f"{source} state"
+        self.lineage = lineage
         self._warn_if_away()
 
     @property

@@ -41,6 +41,9 @@ LEVELS = {
     "level:8": "champion",
 }
 
+# Only these are built in, since `panel:Name` may be a class in a user's module.
+PANEL_NETWORKS = ("panel:novice", "panel:hunter", "panel:dmc", "panel:ppo")
+
 DEFAULT_BUDGET, MAX_BUDGET = 1500, 100_000
 
 
@@ -54,6 +57,7 @@ class Spec:
     | `ismcts` | the iterations as typed, or None |
     | `level` | its number |
     | `champion` | the generation, or None for the strongest at the table |
+    | `panel` | the network's name |
     | `search` | the budget; `network` is the spec of what it searches on |
     | `llm` | the `ModelSettings` |
     | `saved` | the run folder or file; `file` plays, with `statistics` if they are named |
@@ -67,6 +71,7 @@ class Spec:
         "ismcts",
         "level",
         "champion",
+        "panel",
         "search",
         "llm",
         "saved",
@@ -123,6 +128,8 @@ class Spec:
                 return cls("llm", text, ModelSettings.parse(rest))
             case "champion":
                 return cls("champion", text, rest if colon else None)
+            case "panel":
+                return cls("panel", text, rest)
             case "ismcts":
                 return cls("ismcts", text, rest if colon else None)
             case "mix":
@@ -253,7 +260,8 @@ def _is_built_in(agent: Any) -> bool:
     if not isinstance(agent, str):
         return False
     head, colon, _ = agent.lower().partition(":")
-    return head in (_PREFIXES if colon else BUILT_IN) or _is_mixture(agent)
+    is_named = head in (_PREFIXES if colon else BUILT_IN) or agent in PANEL_NETWORKS
+    return is_named or _is_mixture(agent)
 
 
 def as_budget(budget: object) -> int:

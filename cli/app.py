@@ -35,6 +35,7 @@ app = typer.Typer(
 
 _OTHER_SPECS = {
     "level:N": "a ladder that never changes, from a beginner's level:1 to level:8",
+    "panel:NAME": "the benchmark's own networks: novice, hunter, dmc and ppo",
     "llm:MODEL": "a language model at OPENAI_BASE_URL, with OPENAI_API_KEY; needs the extra llm",
     "mix:W=A,W=B": "a mixture, which draws one of these agents by weight for each game",
     "PATH": "a run folder, a checkpoint or a MaskablePPO .zip",

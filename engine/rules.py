@@ -112,10 +112,14 @@ class Rules:
     def from_dict(cls, data: Mapping[str, Any]) -> "Rules":
         return cls.of(data["game"], data["players"], **data["rules"])
 
-    def __str__(self) -> str:
+    @property
+    def unusual(self) -> list[str]:
+        """The house rules that differ from the usual ones, as in `hand_size=6`."""
         usual = Rules.of(self.game, self.players).house
-        changes = [f"{key}={value}" for key, value in self.house.items() if value != usual[key]]
-        return ", ".join([self.game, f"{self.players} players", *changes])
+        return [f"{key}={value}" for key, value in self.house.items() if value != usual[key]]
+
+    def __str__(self) -> str:
+        return ", ".join([self.game, f"{self.players} players", *self.unusual])
 
 
 def game_name(name: object) -> str:

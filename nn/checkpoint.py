@@ -20,21 +20,35 @@ from ..support.tensors import Tensors, open_tensors, pack_tensors, read_tensors
 from .architecture import COLDEST, Architecture, Fingerprint, Playable
 from .compiled import CompiledNetwork
 from .encodings import Encoding
+from .lineage import UNKNOWN, Lineage
 
 FORMAT = "checkpoint"
 
 
 def save_checkpoint(
-    path: Path, network: Playable, rules: Rules, moves: int, others: Sequence[Rules] = ()
+    path: Path,
+    network: Playable,
+    rules: Rules,
+    moves: int,
+    others: Sequence[Rules] = (),
+    lineage: Lineage = UNKNOWN,
 ) -> None:
-    write_atomically(path, pack_checkpoint(network, rules, moves, others))
+    write_atomically(path, pack_checkpoint(network, rules, moves, others, lineage))
 
 
 def pack_checkpoint(
-    network: Playable, rules: Rules, moves: int, others: Sequence[Rules] = ()
+    network: Playable,
+    rules: Rules,
+    moves: int,
+    others: Sequence[Rules] = (),
+    lineage: Lineage = UNKNOWN,
 ) -> bytes:
     """`others` are the further tables that it was trained at."""
-    about = {"other_tables": [t.to_dict() for t in others], "fingerprint": network.fingerprint()}
+    about = {
+        "other_tables": [table.to_dict() for table in others],
+        "fingerprint": network.fingerprint(),
+        "lineage": None if lineage == UNKNOWN else lineage.to_dict(),
+    }
     return pack_tensors(
         FORMAT,
         latest(FORMAT),
@@ -56,6 +70,7 @@ class Checkpoint:
     moves: int  # of training
     other_tables: list[Rules]  # that it was trained at
     fingerprint: Fingerprint | None
+    lineage: Lineage
     arrays: dict[str, Array]  # its float32 weights
     complete: bool  # whether it has no others
 
@@ -86,7 +101,10 @@ class Checkpoint:
                 if len(shape.args.get("hidden", ())) > len(names):
                     raise ValueError("it has fewer weights than layers")
             others = [Rules.from_dict(table) for table in header.get("other_tables", ())]
-            about = Rules.from_dict(header), int(header["moves"]), others, _fingerprint(header)
+            rules = Rules.from_dict(header)
+            lineage = Lineage.from_dict(header["lineage"]) if "lineage" in header else UNKNOWN
+            lineage |= Lineage.at([rules, *others])
+            about = rules, int(header["moves"]), others, _fingerprint(header), lineage
             return cls(path, shape, *about, arrays, len(arrays) == len(names))
         except KeyError as error:
             raise KozyriError(f"{path} is damaged: its header lacks {error}") from None

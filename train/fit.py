@@ -14,10 +14,12 @@ import numpy as np
 import psutil
 import safetensors.torch
 
+from ..agents.influences import as_parent
 from ..agents.loading import build_agent
 from ..engine.state import DRAW, UNFINISHED
 from ..nn.building import check_unchanged, load_network
 from ..nn.growth import grown
+from ..nn.lineage import Lineage
 from ..nn.network import Network
 from ..runner.estimate import calls_in, calls_in_training, say
 from ..runner.paid import model_in
@@ -184,15 +186,17 @@ def _is_finished(trainer: Trainer) -> bool:
 def prepare(config: Config, ranks: Distributed, resumed: Path | None, trust_code: bool) -> Trainer:
     """A trainer with its games dealt. Most mistakes in a config or a class show here."""
 
-    def start(network: Network) -> None:
+    def start(network: Network) -> Lineage:
+        inherited = Lineage()  # On a resume, the saved state has it.
         with ranks.together():
             if ranks.leads and config.start_from:
                 if not (saved := resumed and folder.saved_state(resumed, config)):
-                    _start_from(network, config)
+                    inherited = _start_from(network, config)
                 elif first := within("start", saved.tensors):
                     network.take(first)
         if ranks.size > 1:
             network.take(_from_leader(ranks, network.weights()))
+        return inherited
 
     specs = (s for s, share in config.pool.opponents.items() if share and s not in (SELF, PAST))
     seats = itertools.product(specs, config.mixture)
@@ -256,18 +260,21 @@ def _resume(trainer: Trainer, path: Path, accept_edits: bool) -> Tensors:
     if not accept_edits:
         check_outputs_unchanged(path, trainer.policy(), trainer.moves)
     # A kill may have come between the state and its checkpoint.
-    folder.save_checkpoint(path, trainer.policy(), trainer.config, trainer.moves)
+    folder.save_checkpoint(path, trainer.policy(), trainer.config, trainer.moves, trainer.lineage)
     return saved.tensors
 
 
-def _start_from(ours: Network, config: Config) -> None:
+def _start_from(ours: Network, config: Config) -> Lineage:
     """Take over a network of the same shape, or grow a smaller one into ours."""
     parent = find_parent(config, ours.architecture)
     if is_same_shape(parent, ours.architecture, config):
+        theirs = ours
         ours.take(parent.weights)
         check_unchanged(ours, parent)
     else:
-        ours.take(grown(load_network(parent), ours))
+        theirs = load_network(parent)
+        ours.take(grown(theirs, ours))
+    return parent.lineage | as_parent(theirs, str(config.start_from))
 
 
 class _TrainingLoop:
@@ -411,7 +418,7 @@ class _TrainingLoop:
             moves = int(state["moves"])
             if self.trainer.distributed.leads:
                 save_state(self.path, state, config)
-                folder.save_checkpoint(self.path, policy, config, moves)
+                folder.save_checkpoint(self.path, policy, config, moves, self.trainer.lineage)
             self._saved = moves
 
     def _rescue(self) -> str:

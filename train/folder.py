@@ -20,6 +20,7 @@ from tensorboard.summary.writer.record_writer import RecordWriter
 from ..agents.locate import checkpoint_path, checkpoints_in
 from ..nn import checkpoint
 from ..nn.architecture import Playable
+from ..nn.lineage import Lineage
 from ..support import __version__
 from ..support.errors import KozyriError
 from ..support.files import PARTIAL, is_clutter, remove, write_atomically
@@ -112,11 +113,13 @@ def save_config(path: Path, config: Config) -> None:
     write_atomically(path / CONFIG_FILE, dump_config(config))
 
 
-def save_checkpoint(path: Path, network: Playable, config: Config, moves: int) -> None:
+def save_checkpoint(
+    path: Path, network: Playable, config: Config, moves: int, lineage: Lineage
+) -> None:
     """Save a checkpoint and prune others. Save the state first: it can replace a lost one."""
     if not (file := checkpoint_path(path, moves)).exists():
         first, *others = config.mixture
-        checkpoint.save_checkpoint(file, network, first, moves, others)
+        checkpoint.save_checkpoint(file, network, first, moves, others, lineage)
     saved = {int(file.stem): file for file in checkpoints_in(path)}
     for number in surplus(sorted(saved), config.keep_checkpoints):
         remove(saved[number])

@@ -6,6 +6,8 @@ from dataclasses import replace
 import torch
 from torch import Tensor, nn
 
+from ..agents.base import Agent
+from ..agents.loading import build_agent
 from ..agents.locate import find_champion
 from ..engine.rules import Rules
 from ..nn.building import load_network
@@ -47,6 +49,11 @@ class Kickstart(Ppo):
         )
         weight = math.exp(self.scheduled([*map(math.log, self.options.teacher_weight)]))
         return super().loss(batch, outputs) + weight * kl
+
+    def _agents_learned_from(self) -> list[Agent]:
+        taught = (self.tables[int(number)] for number in self.teachers)
+        champions = [build_agent(f"champion:{_GENERATION}", table) for table in taught]
+        return [*super()._agents_learned_from(), *champions]
 
     def _teacher(self, table: Rules) -> Network:
         """The table's champion, grown to the student's encoding so that both read one input."""

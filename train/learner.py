@@ -11,6 +11,8 @@ import torch
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
+from ..agents.base import Agent
+from ..agents.influences import held_by
 from ..engine.rules import Rules
 from ..nn.building import architecture_of
 from ..nn.network import Network
@@ -105,6 +107,10 @@ class Learner:
     def _after_setup(self) -> None:
         """It follows `setup` and all the constructors."""
         yield_to_schedulers(vars(self).values())
+
+    def _agents_learned_from(self) -> list[Agent]:
+        """The agents that it may learn from, which its checkpoints name."""
+        return held_by(self)
 
     def setup(self) -> None:
         """Make attributes here. It is called once, when the network has its first weights.

@@ -12,6 +12,7 @@ from torch import Tensor
 
 from ..engine.cards import ACTIONS
 from ..engine.state import Array, is_playable, other_rule
+from ..nn.lineage import UNKNOWN, Lineage
 from ..nn.network import Network
 from ..nn.trial import check_unaltered
 from ..support.errors import KozyriError
@@ -58,6 +59,7 @@ def capture(trainer: Trainer) -> Tensors:
     """A copy of the trainer's state. All ranks must call this together."""
     state = {"moves": torch.tensor(trainer.moves), **under("start", _copies(trainer.first_weights))}
     state["seconds"] = torch.tensor(trainer.seconds, dtype=torch.float64)
+    state["lineage"] = _json(trainer.lineage.to_dict())
     pool, ranks = trainer.pool, trainer.distributed
     state |= _weights_of(pool.snapshots)
 
@@ -85,6 +87,10 @@ def capture(trainer: Trainer) -> Tensors:
 def restore(trainer: Trainer, state: Tensors) -> None:
     """Go on from `state`. A new rank keeps its fresh games, and gets the first rank's learner."""
     trainer.moves, trainer.seconds = int(state["moves"]), float(state.get("seconds", 0))
+    if "lineage" in state:
+        trainer.lineage |= Lineage.from_dict(_unjson(state["lineage"]))
+    elif trainer.config.start_from:  # The parent may have changed or gone since.
+        trainer.lineage |= UNKNOWN
     own = within(f"rank/{trainer.distributed.rank}", state)
     if own:
         _restore_games(trainer, own)

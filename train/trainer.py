@@ -12,10 +12,12 @@ from torch import Tensor
 
 from ..agents.base import Agent
 from ..agents.calls import Speaker
+from ..agents.influences import as_opponent, as_teacher
 from ..agents.mixture import members_of
 from ..agents.user import UserAgent, move_by_move
 from ..engine.state import derive_seed
 from ..nn.architecture import BUILT_IN_NETWORKS
+from ..nn.lineage import Lineage
 from ..nn.network import Network
 from ..runner.practice import Practice
 from ..support.errors import KozyriError
@@ -29,6 +31,7 @@ from .distributed import Distributed
 from .games import Games
 from .learner_state import LearnerState, holders, move, trained_tensors
 from .pool import Opponents, Pool
+from .subclasses import is_ours
 from .whole_state import WholeState
 
 _WEIGHTS_STREAM, _PLAY_STREAM, EVALUATION_STREAM, _BATCH_STREAM, _SETUP_STREAM = range(5)
@@ -37,7 +40,8 @@ _WEIGHTS_STREAM, _PLAY_STREAM, EVALUATION_STREAM, _BATCH_STREAM, _SETUP_STREAM =
 class Trainer:
     """Holds a learner's games, opponents, seeds and ranks, which leaves it only the algorithm.
 
-    `start` gives the new network its first weights. Call `deal` once, and then `train_batch`.
+    `start` gives the new network its first weights, and returns their lineage. Call `deal` once,
+    and then `train_batch`.
     """
 
     # The learner makes these through `set_up`, as soon as it has a network.
@@ -50,7 +54,7 @@ class Trainer:
         config: Config,
         distributed: Distributed | None = None,
         opponents: Opponents | None = None,
-        start: Callable[[Network], None] | None = None,
+        start: Callable[[Network], Lineage] | None = None,
     ) -> None:
         self.config, self.rules, self.tables = config, config.table, config.mixture
         self.distributed = distributed or Distributed()
@@ -64,6 +68,9 @@ class Trainer:
         self.seconds = 0.0  # of training, which the run's loop keeps
         self.first_weights: Tensors = {}  # of `start_from`, which `setup` must see on a resume too
         self._opponents, self._start = opponents or {}, start
+        self.lineage = Lineage.at(self.tables)
+        for opponent in self._opponents.values():
+            self.lineage |= as_opponent(opponent)
         self._logged: dict[str, list[Tensor]] = {}
         self._needs_globals = True  # First weights are drawn from the global generators.
 
@@ -73,13 +80,16 @@ class Trainer:
             self.learner = self.algorithm._made_for(self)
             self.learner_state = LearnerState(self.learner)
         move(self.learner, self.device)
+        self.lineage |= Lineage(complete=is_ours(self.algorithm))
+        for teacher in self.learner._agents_learned_from():
+            self.lineage |= as_teacher(teacher)
         self.opponent_states: dict[int, WholeState] = {}  # by the agent's place in `_members`
 
     def set_up(self, learner: Any) -> None:
         """Give a new learner's network its first weights and its games, and call its `setup`."""
         config, network = self.config, learner.network
         if self._start is not None:
-            self._start(network)
+            self.lineage |= self._start(network)
         if config.start_from and config.algorithm not in BUILT_IN:
             self.first_weights = network.frozen().weights()
 
