@@ -20,7 +20,7 @@ for module in pkgutil.walk_packages(kozyri.__path__, "kozyri."):
     importlib.import_module(module.name)
 for command in (
     "train quick total_moves=1 evaluation.deals=2 --out run",
-    "rank run champion greedy --deals 5 --report report",
+    "rank run champion panel:dmc greedy --deals 5 --report report",
 ):
     app(command.split(), standalone_mode=False)
 """

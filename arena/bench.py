@@ -1,10 +1,15 @@
-"""`bench`: an agent plays a suite's fixed games against the levels, and gets a card."""
+"""`bench`: an agent plays a suite's fixed games against its panel, and gets a card."""
 
 from collections.abc import Iterator
 from typing import Any
 
+from ..agents.base import Agent
 from ..agents.calls import Usage
-from ..agents.loading import own_rules
+from ..agents.influences import cores_of, lineage_of
+from ..agents.loading import network_agent, own_rules
+from ..agents.mixture import members_of
+from ..agents.search.agent import SearchAgent
+from ..agents.search.response import can_imagine, imagined
 from ..agents.specs import LEVELS, Spec
 from ..agents.user import move_by_move
 from ..engine.rules import Rules
@@ -16,13 +21,27 @@ from ..support.files import PathLike
 from ..support.machine import command_line
 from ..support.warning import listening
 from .plan import Plan
-from .scorecard import Card, sums_of
-from .scores import Scores
-from .suites import Suite, find_suite, rating_of
+from .scorecard import Card, TableGames
+from .suites import Suite, find_suite
 
 _LABELS = "the agent", "the level"  # They seed the agents, so they must not depend on a name.
 _FIRST_LEVEL, _ROUND_DEALS = 2, 8
 _TO_DECLINE = "To leave a table out, raise NotImplementedError in the constructor."
+
+
+class _Response(Entrant):
+    """It searches on a fixed network, and asks the agent itself how that would answer.
+
+    A card names this as `scorecard.EXPLOIT_METHOD`, so any change needs a new name there.
+    """
+
+    def __init__(self, job: Job, target: Entrant) -> None:
+        self._target = target
+        super().__init__(job, Spec.parse("search:100:champion:3"), target.rules)
+
+    def _build(self) -> Agent:
+        network = network_agent(self.spec.network, self.rules, trust_code=False)
+        return SearchAgent(network, self.spec.value, 0, imagined(self._target.agent))
 
 
 @listening()
@@ -41,15 +60,15 @@ def bench(
     max_calls: int | None = None,
     transcripts: PathLike | None = None,
 ) -> Card:
-    """Play a suite's fixed games against the levels, and rate the agent at each table.
+    """Play a suite's fixed games against its opponents, and rate the agent at each table.
 
     The other keywords are those of `rank`, and so is what Ctrl-C or an agent's error leaves.
 
     Args:
         agent: A spec, class or object. The tables that it cannot play are left out. Your own
             declines one by raising `NotImplementedError` or `KozyriError` in its constructor.
-        suite: `standard`, `quick`, `rules` or `llm`, with or without a version, as in `quick-1`.
-            By default it is `llm` for a language model, and `standard` for any other agent.
+        suite: `standard`, `quick`, `rules` or `llm`, for the latest version, or one such as
+            `quick-1`. By default it is `llm` for a language model, and otherwise `standard`.
         game: Play only the suite's tables of this game.
         players: Play only its tables of this size.
     """
@@ -64,58 +83,82 @@ def bench(
         # A model that is asked again after a bad answer could pass the calls that were planned.
         job.budget.limit = int(min(job.budget.left, chosen.calls))
 
-    scores: dict[Rules, dict[int, Scores]] = {entrant.rules: {} for entrant in entrants}
-    meetings = 1 if chosen.calls else len(LEVELS)
-    deals = sum(meetings * chosen.games // rules.players for rules in scores)
+    games = chosen.games * (1 if chosen.calls else len(chosen.panel.opponents))
+    exploited = [entrant for entrant in entrants if _is_exploited(chosen, entrant)]
+    deals = sum(games // entrant.rules.players for entrant in entrants)
+    deals += len(exploited) * chosen.exploit_games // 2
+    tables: dict[Entrant, TableGames] = {}
     with job, job.playing("deals", deals):
-        identities = {entrant.rules: job.identify(entrant, spec.name) for entrant in entrants}
-        settings = "bench", chosen.name, [*map(str, scores)]
-        job.expect(settings, dict.fromkeys(entrants, meetings * chosen.games), chosen.calls or 0)
         for entrant in entrants:
-            meet_levels(job, chosen, entrant, scores[entrant.rules])
-    if not any(scores.values()):
+            identity = job.identify(entrant, spec.name)
+            tables[entrant] = TableGames(entrant.rules, identity, lineage_of(entrant.agent))
+        settings = "bench", chosen.name, [str(entrant.rules) for entrant in entrants]
+        job.expect(settings, dict.fromkeys(entrants, games), chosen.calls or 0)
+        for entrant in entrants:
+            meet_panel(job, chosen, entrant, tables[entrant])
+        # These come last, so that the positions which a response imagines cannot bear on a rating.
+        for entrant in exploited:
+            _meet_response(job, chosen, entrant, tables[entrant])
+    if not any(table.scores for table in tables.values()):
         return job.finish(None)
     options = {"suite": chosen.name, "game": game, "players": players}
     options |= {"on_illegal": job.on_illegal if job.on_illegal == "random" else None}
     command = _command(spec, options | {"trust_code": trust_code or None})
-    return job.finish(Card.of(job, chosen.name, spec.name, command, identities, scores, left_out))
+    return job.finish(Card.of(job, chosen, spec.name, command, [*tables.values()], left_out))
 
 
-def meet_levels(job: Job, suite: Suite, entrant: Entrant, scores: dict[int, Scores]) -> None:
-    """Play at one table. `scores` is filled in by level, so it keeps what was done after a stop."""
-    rules = entrant.rules
-    for number, (levels, deals) in enumerate(_rounds(job, suite, rules, scores)):
+def meet_panel(job: Job, suite: Suite, entrant: Entrant, table: TableGames) -> None:
+    """Play at one table. `table` is filled in on the way, so a stop keeps what was done."""
+    rules, names = entrant.rules, suite.panel.opponents
+    opponents = {name: job.enter(name, rules) for name in names}
+    table.cores = {name: cores_of(opponent.agent) for name, opponent in opponents.items()}
+    for number, (met, deals) in enumerate(_rounds(job, suite, table)):
         chunks = []
-        for level in levels:
-            seed = derive_seed(suite.seed, suite.tables.index(rules), level, number)
-            pair = entrant, job.enter(f"level:{level}", rules)
-            plan = Plan(rules, pair, _LABELS, deals, seed, versus=True)
-            chunks += [(level, chunk) for chunk in plan.chunks()]
+        for name in met:
+            seed = derive_seed(suite.seed, suite.tables.index(rules), names.index(name) + 1, number)
+            pair = entrant, opponents[name]
+            plan = Plan(rules, pair, _LABELS, deals, seed, versus=True, cheap_rival=True)
+            chunks += [(name, chunk) for chunk in plan.chunks()]
         played = job.play([entrant], (chunk for _, chunk in chunks))
-        for found, (level, _) in zip(played, chunks, strict=True):
-            scores[level] = scores[level].plus(found, 0) if level in scores else found
+        for found, (name, _) in zip(played, chunks, strict=True):
+            earlier = table.scores.get(name)
+            table.scores[name] = earlier.plus(found, 0) if earlier else found
 
 
-def _rounds(
-    job: Job, suite: Suite, rules: Rules, scores: dict[int, Scores]
-) -> Iterator[tuple[list[int], int]]:
-    """The levels to meet in each round, and the deals against each.
+def _rounds(job: Job, suite: Suite, table: TableGames) -> Iterator[tuple[list[str], int]]:
+    """The opponents to meet in each round, and the deals against each.
 
-    Most suites have one round against all levels. A suite with a limit on calls has short rounds,
-    each against the level nearest the rating so far, where a game says most.
+    Most suites have one round against the whole panel. A suite with a limit on calls has short
+    rounds, each against the level nearest the rating so far, where a game says most.
     """
+    rules, scores = table.rules, table.scores.values()
     if not suite.calls:
-        yield [*range(1, len(LEVELS) + 1)], suite.games // rules.players
+        yield suite.panel.opponents, suite.games // rules.players
         return
     level, allowed = _FIRST_LEVEL, suite.calls - job.budget.spent
-    while sum(each.samples for each in scores.values()) * rules.players < suite.games:
+    while sum(each.samples for each in scores) * rules.players < suite.games:
         # The scores count a journal's answers too, so a card that is resumed has the same rounds.
-        left = allowed - sum(Usage.of(each.usage[0]).calls for each in scores.values())
+        left = allowed - sum(Usage.of(each.usage[0]).calls for each in scores)
         affordable = left // (rules.players * rules.max_moves)
         if affordable < 1:
             return
-        yield [level], min(affordable, _ROUND_DEALS)
-        level = min(max(round(rating_of(rules, sums_of(scores)).rating), 1), len(LEVELS))
+        yield [f"level:{level}"], min(affordable, _ROUND_DEALS)
+        level = min(max(round(table.rating(suite.panel).rating), 1), len(LEVELS))
+
+
+def _is_exploited(suite: Suite, entrant: Entrant) -> bool:
+    """A response asks about many imagined positions, so the agent must answer them in batches."""
+    agent = entrant.agent
+    is_batched = can_imagine(agent) and not any(map(move_by_move, members_of(agent)))
+    return suite.exploit_games > 0 and entrant.rules.players == 2 and is_batched and not agent.slow
+
+
+def _meet_response(job: Job, suite: Suite, entrant: Entrant, table: TableGames) -> None:
+    seed = derive_seed(suite.seed, suite.tables.index(entrant.rules), 0)
+    pair, labels = (_Response(job, entrant), entrant), ("the response", _LABELS[0])
+    plan = Plan(entrant.rules, pair, labels, suite.exploit_games // 2, seed, versus=True)
+    for found in job.play([entrant], plan.chunks()):
+        table.response = table.response.plus(found, 0) if table.response else found
 
 
 def _seat(

@@ -33,7 +33,8 @@ _CANDIDATES = 64
 class Plan:
     """The agents meet each other or, with `versus`, each sits alone against the last of them.
 
-    An agent's label seeds its random stream, so the labels must be distinct.
+    An agent's label seeds its random stream, so the labels must be distinct. Chunks are small if an
+    agent is slow. A `cheap_rival` does not count as slow, although it may search.
     """
 
     rules: Rules
@@ -45,6 +46,7 @@ class Plan:
     series: int = 1
     keep_losses: int = 0
     until_distinct: bool = False
+    cheap_rival: bool = False
 
     @property
     def ranked(self) -> int:
@@ -55,7 +57,8 @@ class Plan:
     def chunk_size(self) -> int:
         players = self.rules.players
         games = players if self.versus else games_per_deal(self.ranked, players)
-        room = _SLOW_CHUNK_GAMES if any(each.agent.slow for each in self.entrants) else _CHUNK_GAMES
+        counted = self.entrants[:-1] if self.cheap_rival else self.entrants
+        room = _SLOW_CHUNK_GAMES if any(each.agent.slow for each in counted) else _CHUNK_GAMES
         return max(min(room, _STOPPABLE_CHUNK_GAMES if self.until_distinct else room) // games, 1)
 
     def chunks(self, wanted: Sequence[int] = ()) -> Iterator["Chunk"]:

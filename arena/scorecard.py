@@ -1,22 +1,21 @@
 """The result of `bench`: its figures, and how they are shown and saved."""
 
-import functools
 import hashlib
-import json
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
 from ..agents.calls import Usage
 from ..engine.rules import Rules
+from ..nn.lineage import Lineage
 from ..report import plots
 from ..report.result import PDF, SVG, Block, Illustration, Report
 from ..report.tables import Table
 from ..runner.job import Job
 from ..support.outputs import Kind
+from .panel import Panel, Rating, Sums
 from .results import (
     MANY_UNFINISHED,
     illegal_warnings,
@@ -27,20 +26,55 @@ from .results import (
 )
 from .scores import Scores
 from .statistics import rate_interval
-from .suites import Rating, Sums, rating_of
+from .suites import Suite
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-REFERENCE_FILE = Path(__file__).with_name("reference.json")
+EXPLOIT_METHOD = "search-1"
+_MET = "* It trained on these opponents or rules, so the score may flatter it."
+_UNKNOWN = "What it trained on is not known."
+_PARTLY_KNOWN = "It may have trained on more than is known."
+
+
+@dataclass
+class TableGames:
+    """What `bench` has found out at one table so far.
+
+    Attributes:
+        lineage: The agent's.
+        cores: What each opponent plays by, to look for in that lineage.
+        scores: The games against each opponent.
+        response: The games of a searching response against the agent.
+    """
+
+    rules: Rules
+    identity: str
+    lineage: Lineage
+    cores: dict[str, set[str]] = field(default_factory=dict)
+    scores: dict[str, Scores] = field(default_factory=dict)
+    response: Scores | None = None
+
+    def in_order(self) -> dict[str, Scores]:
+        """The scores in the panel's order."""
+        return {name: self.scores[name] for name in self.cores if name in self.scores}
+
+    def rating(self, panel: Panel) -> Rating:
+        blames = {name: Sums(s.samples, *s.blame[:, 0]) for name, s in self.in_order().items()}
+        return panel.rating(self.rules, blames)
+
+    def trained_on(self, suite: Suite) -> tuple[str, ...]:
+        met = {each.core for each in self.lineage.agents}
+        opponents = [name for name, cores in self.cores.items() if cores & met]
+        return *opponents, *(r for r in suite.held_out(self.rules) if r in self.lineage.rules)
 
 
 @dataclass(frozen=True)
 class Opponent:
-    """The benchmarked agent's results against one level.
+    """The benchmarked agent's results against one opponent.
 
     Attributes:
-        agent: The level, as in `level:3`.
+        agent: The opponent's spec, as in `level:3`.
         loss_rate: That of the benchmarked agent. `low` and `high` are its 95% interval.
         blame: Its mean blame, in which a draw is shared. The rating comes from this.
     """
@@ -55,14 +89,38 @@ class Opponent:
     unfinished_rate: float
 
     @classmethod
-    def of(cls, level: int, scores: Scores, players: int) -> Self:
+    def of(cls, name: str, scores: Scores, players: int) -> Self:
         deals, games = scores.samples, scores.samples * players
         ends = rate_interval(deals, scores.total[0], scores.products[0, 0])  # type: ignore[arg-type]
         rates = scores.blame[0, 0] / deals, scores.draws[0] / games, scores.unfinished[0] / games
         low, high = map(float, ends)
-        return cls(
-            f"level:{level}", float(scores.total[0] / deals), low, high, games, *map(float, rates)
-        )
+        return cls(name, float(scores.total[0] / deals), low, high, games, *map(float, rates))
+
+
+@dataclass(frozen=True)
+class Exploit:
+    """What a searching response takes against the agent. It is no part of the rating.
+
+    Attributes:
+        blame: The response's. The further below a half, the weaker the agent. `low` and `high` are
+            its 95% interval.
+        method: The response's version. Only figures of one version can be compared.
+    """
+
+    blame: float
+    low: float
+    high: float
+    games: int
+    method: str
+
+    @classmethod
+    def of(cls, scores: Scores) -> Self:
+        deals, (total, squares) = scores.samples, scores.blame[:, 0]
+        low, high = map(float, rate_interval(deals, total, squares))  # type: ignore[arg-type]
+        return cls(float(total / deals), low, high, 2 * deals, EXPLOIT_METHOD)
+
+    def __str__(self) -> str:
+        return f"{self.blame:.0%} ({self.low:.0%} to {self.high:.0%})"
 
 
 @dataclass(frozen=True)
@@ -72,8 +130,16 @@ class TableScore:
     Attributes:
         rules: The house rules, beside `game` and `players`.
         rating: In levels. `low` and `high` are its 95% interval.
-        opponents: Its results against each level.
+        opponents: Its results against each.
         identity: Who the agent was found to be at this table.
+        loss_rate: Over all its opponents.
+        worst: The entry of `opponents` with the highest loss rate.
+        exploit: None unless the suite is `standard`, the table has two players, and the agent
+            answers quickly in batches, with no memory.
+        trained_on: The suite's opponents and held-out rules that its training is known to have
+            used. To have met a network is to have met every opponent that is built on it.
+        training_known: Whether it is also known to have used no others.
+        reference: The ratings of the bundled agents at this table.
     """
 
     game: str
@@ -84,21 +150,36 @@ class TableScore:
     high: float
     opponents: tuple[Opponent, ...]
     identity: str
+    loss_rate: float
+    worst: Opponent
+    exploit: Exploit | None
+    trained_on: tuple[str, ...]
+    training_known: bool
+    reference: dict[str, Rating]
 
     @classmethod
-    def of(cls, rules: Rules, scores: Mapping[int, Scores], identity: str) -> Self:
-        opponents = tuple(Opponent.of(n, scores[n], rules.players) for n in sorted(scores))
-        rating = rating_of(rules, sums_of(scores))
-        return cls(rules.game, rules.players, rules.house, *rating, opponents, identity)
+    def of(cls, suite: Suite, table: TableGames) -> Self:
+        rules, panel = table.rules, suite.panel
+        opponents = tuple(Opponent.of(*each, rules.players) for each in table.in_order().items())
+        games = [each.games for each in opponents]
+        return cls(
+            rules.game,
+            rules.players,
+            rules.house,
+            *table.rating(panel),
+            opponents,
+            table.identity,
+            loss_rate=float(np.average([each.loss_rate for each in opponents], weights=games)),
+            worst=max(opponents, key=lambda each: (each.loss_rate, each.blame)),
+            exploit=Exploit.of(table.response) if table.response else None,
+            trained_on=table.trained_on(suite),
+            training_known=table.lineage.complete,
+            reference={a: Rating(*r) for a, r in panel.reference.get(str(rules), {}).items()},
+        )
 
     @property
     def name(self) -> str:
         return str(Rules.of(self.game, self.players, **self.rules))
-
-    @property
-    def reference(self) -> dict[str, Rating]:
-        """The ratings of the bundled agents at this table."""
-        return {agent: Rating(*found) for agent, found in _references().get(self.name, {}).items()}
 
 
 @dataclass(frozen=True, repr=False)
@@ -143,29 +224,30 @@ class Card(Report):
     def of(
         cls,
         job: Job,
-        suite: str,
+        suite: Suite,
         name: str,
         command: str,
-        identities: Mapping[Rules, str],
-        scores: Mapping[Rules, Mapping[int, Scores]],
+        played: Sequence[TableGames],
         left_out: dict[str, str],
     ) -> Self:
-        tables = tuple(TableScore.of(t, met, identities[t]) for t, met in scores.items() if met)
-        usage = Usage.of(np.sum([s.usage[0] for met in scores.values() for s in met.values()], 0))
-        identity, is_cut = _one_identity([*identities.values()]), job.stop is not None
+        tables = tuple(TableScore.of(suite, table) for table in played if table.scores)
+        usage = Usage.of(np.sum([s.usage[0] for t in played for s in t.scores.values()], 0))
+        identity, is_cut = _one_identity([t.identity for t in played]), job.stop is not None
         notes = [job.refusal, *illegal_warnings({name: usage})]
         notes += [unfinished_warning([f"{name} at {t.name}"]) for t in tables if _stalls(t)]
         about = left_out, usage, command, tuple(filter(None, notes))
-        return cls(suite, name, identity, tables, *about, is_cut, job.refusal is not None)
+        return cls(suite.name, name, identity, tables, *about, is_cut, job.refusal is not None)
 
     def plot(self) -> "Figure":
         """The rating at each table, among those of the bundled agents."""
-        own = {table.name: (table.rating, table.low, table.high) for table in self.tables}
+        own = {_starred(t.name, t.trained_on): (t.rating, t.low, t.high) for t in self.tables}
         others = {
             agent: [table.reference.get(agent, [np.nan])[0] for table in self.tables]
             for agent in self._others()
         }
-        label = "rating in levels, with 95% interval"
+        label = "\n".join(
+            [f"rating in levels on {self.suite}, with 95% interval", *self._caveats()]
+        )
         return plots.titled(plots.intervals(own, label, self.agent, others=others), self._mark)
 
     def _others(self) -> list[str]:
@@ -174,28 +256,61 @@ class Card(Report):
     def _figures(self) -> "Mapping[str, Callable[[], Figure]]":
         return {"ratings": self.plot}
 
+    def _caveats(self) -> list[str]:
+        """What to know of its training."""
+        has_met = any(table.trained_on for table in self.tables)
+        caveats = [_MET] if has_met else []
+        if not all(table.training_known for table in self.tables):
+            caveats.append(_PARTLY_KNOWN if has_met else _UNKNOWN)
+        return caveats
+
     def _tables(self) -> list[Table]:
-        others = self._others()
-        levels = sorted({each.agent for table in self.tables for each in table.opponents})
-        ratings, losses = [], []
+        note = " ".join(self._caveats())
+        tables = self._scores(), self._references(), self._losses()
+        return [table._replace(note=note) for table in tables]
+
+    def _scores(self) -> Table:
+        columns = {
+            "table": [table.name for table in self.tables],
+            f"rating on {self.suite}": [
+                _starred(Rating(t.rating, t.low, t.high), t.trained_on) for t in self.tables
+            ],
+            "loss rate": [f"{table.loss_rate:.1%}" for table in self.tables],
+            "worst opponent": [f"{t.worst.agent}, {t.worst.loss_rate:.0%}" for t in self.tables],
+        }
+        if any(table.exploit for table in self.tables):
+            columns[f"blame of {EXPLOIT_METHOD}"] = [str(t.exploit or "") for t in self.tables]
+        columns["trained on"] = [_training_of(table) for table in self.tables]
+        rows = [[*row] for row in zip(*columns.values(), strict=True)]
+        return Table("Ratings are in levels, and intervals are 95% ones", [*columns], rows)
+
+    def _references(self) -> Table:
+        others, rows = self._others(), []
         for table in self.tables:
             theirs = {agent: f"{found.rating:.1f}" for agent, found in table.reference.items()}
-            own = str(Rating(table.rating, table.low, table.high))
-            ratings.append([table.name, own, *(theirs.get(agent, "") for agent in others)])
-            rates = {each.agent: f"{each.loss_rate:.1%}" for each in table.opponents}
+            own = _starred(f"{table.rating:.1f}", table.trained_on)
+            rows.append([table.name, own, *(theirs.get(agent, "") for agent in others)])
+        return Table("Its rating, beside the bundled agents'", ["table", self.agent, *others], rows)
+
+    def _losses(self) -> Table:
+        names = [*dict.fromkeys(each.agent for table in self.tables for each in table.opponents)]
+        rows = []
+        for table in self.tables:
+            rates = {
+                each.agent: _starred(f"{each.loss_rate:.1%}", each.agent in table.trained_on)
+                for each in table.opponents
+            }
             games = f"{sum(each.games for each in table.opponents):,}"
-            losses.append([table.name, *(rates.get(level, "") for level in levels), games])
-        return [
-            Table(
-                "Rating in levels, with its 95% interval", ["table", self.agent, *others], ratings
-            ),
-            Table("Loss rate, alone against each level", ["table", *levels, "games"], losses),
-        ]
+            rows.append([table.name, *(rates.get(name, "") for name in names), games])
+        return Table("Loss rate, alone against each opponent", ["table", *names, "games"], rows)
 
     def _blocks(self) -> list[Block]:
+        scores, *details = self._tables()
         return [
             [f"{self.agent} on suite {self.suite}"],
-            *self._tables(),
+            scores,
+            self._caveats(),
+            *details,
             Illustration("Its ratings, among those of the bundled agents", self.plot),
             *usage_tables({self.agent: self.usage}),
             self._tables_left_out(),
@@ -209,8 +324,8 @@ class Card(Report):
 
     def _data(self) -> dict[str, Any]:
         tables = [
-            vars(table)
-            | {"opponents": [vars(each).copy() for each in table.opponents]}
+            asdict(table)
+            | {"opponents": [*map(asdict, table.opponents)], "trained_on": [*table.trained_on]}
             | {"reference": {agent: r._asdict() for agent, r in table.reference.items()}}
             for table in self.tables
         ]
@@ -218,9 +333,12 @@ class Card(Report):
         return vars(self) | plain
 
 
-def sums_of(scores: Mapping[int, Scores]) -> dict[int, Sums]:
-    """The benchmarked agent's blame against each level."""
-    return {level: Sums(s.samples, *s.blame[:, 0]) for level, s in sorted(scores.items())}
+def _starred(text: object, has_met: object) -> str:
+    return f"{text}*" if has_met else str(text)
+
+
+def _training_of(table: TableScore) -> str:
+    return ", ".join(table.trained_on) or ("none of it" if table.training_known else "not known")
 
 
 def _one_identity(identities: list[str]) -> str:
@@ -236,8 +354,3 @@ def _stalls(table: TableScore) -> bool:
     games = sum(each.games for each in table.opponents)
     share = sum(each.unfinished_rate * each.games for each in table.opponents) / games
     return share > MANY_UNFINISHED
-
-
-@functools.cache
-def _references() -> dict[str, dict[str, list[float]]]:
-    return json.loads(REFERENCE_FILE.read_bytes())  # type: ignore[no-any-return]

@@ -1,7 +1,9 @@
-"""The data that ships with `kozyri bench`. Run `python benchmarks/reference.py [scale] [scores]`.
+"""The data of the panels in `arena/panels`. Run `python benchmarks/reference.py [scale] [scores]`.
 
-scale: each level's blame against each, for the tables that have no scale yet.
+scale: each level's blame against each opponent.
 scores: the ratings of the bundled agents, which cards show beside an agent's own.
+
+Only what is missing is played, since a panel's figures never change. All of it takes an hour.
 """
 
 import dataclasses
@@ -9,50 +11,77 @@ import json
 import sys
 import warnings
 
-import kozyri
+import joblib
+
 from kozyri.agents.specs import LEVELS
-from kozyri.arena.bench import meet_levels
-from kozyri.arena.scorecard import REFERENCE_FILE, sums_of
-from kozyri.arena.suites import SCALE_FILE, SUITES
+from kozyri.arena.bench import meet_panel
+from kozyri.arena.panel import FOLDER
+from kozyri.arena.scorecard import TableGames
+from kozyri.arena.suites import SUITES, find_suite
+from kozyri.nn.lineage import UNKNOWN
 from kozyri.runner.job import Job
 
 AGENTS = "random", "greedy", "counter", "champion:1", "champion:2", "champion:3"
-NAMES = "standard", "rules", "llm"  # `quick` has the tables of `standard`
+SEARCHES = "search:100:champion:3", "search:1000:champion:3"
+MEASURED = [suite for suite in SUITES if suite.family != "quick"]  # It has `standard`'s tables.
 WORKERS = 2
 
 
+def play(suite, rules, agent, workers=1):
+    """The games that `bench` rates an agent by."""
+    warnings.filterwarnings("ignore", ".*other house rules")
+    job, games = Job(workers), TableGames(rules, "", UNKNOWN)
+    meet_panel(job, suite, job.enter(agent, rules), games)
+    return games
+
+
+def play_each(suite, rules, agents):
+    return joblib.Parallel(WORKERS)(joblib.delayed(play)(suite, rules, each) for each in agents)
+
+
 def scale():
-    known = json.loads(SCALE_FILE.read_text())
-    for suite in map(SUITES.get, NAMES):
-        if suite.calls:  # a scale needs every level, and many more games
-            suite = dataclasses.replace(suite, calls=None, games=SUITES["standard"].games)
-        for rules in (table for table in suite.tables if str(table) not in known):
-            known[str(rules)] = [blames(suite, rules, level) for level in LEVELS]
-            write(SCALE_FILE, known)
+    for suite in MEASURED:
+        if suite.calls:  # A scale needs every level, and many more games.
+            suite = dataclasses.replace(suite, calls=None, games=find_suite("standard-1").games)
+        for rules in (table for table in suite.tables if str(table) not in suite.panel.scale):
+            suite.panel.scale[str(rules)] = [*map(blames, play_each(suite, rules, LEVELS))]
+            save(suite)
 
 
-def blames(suite, rules, level):
-    job, met = Job(WORKERS), {}
-    meet_levels(job, suite, job.enter(level, rules), met)
-    return [round(each.total / each.samples, 5) for each in sums_of(met).values()]
+def blames(games):
+    return [round(each.blame[0, 0] / each.samples, 5) for each in games.in_order().values()]
 
 
 def scores():
-    found = {}
-    for name in NAMES:
-        for agent in AGENTS:
-            for table in kozyri.bench(agent, name, workers=WORKERS).tables:
-                figures = table.rating, table.low, table.high
-                found.setdefault(table.name, {})[agent] = [round(each, 5) for each in figures]
-    write(REFERENCE_FILE, found)
+    for suite in MEASURED:
+        for rules in (table for table in suite.tables if str(table) not in suite.panel.reference):
+            agents = [agent for agent in AGENTS if agent != "champion:1" or rules.players <= 4]
+            for agent, games in zip(agents, play_each(suite, rules, agents), strict=True):
+                note(suite, agent, games)
+    # Search is slow, so it plays only the main tables.
+    suite = find_suite("standard")
+    for agent in SEARCHES:
+        for rules in suite.tables_of(None, players=2):
+            if agent not in suite.panel.reference[str(rules)]:
+                note(suite, agent, play(suite, rules, agent, WORKERS))
 
 
-def write(path, tables):
-    lines = (f" {json.dumps(name)}: {json.dumps(figures)}" for name, figures in tables.items())
-    path.write_text("{\n" + ",\n".join(lines) + "\n}\n")
+def note(suite, agent, games):
+    rating = [round(each, 5) for each in games.rating(suite.panel)]
+    suite.panel.reference.setdefault(str(games.rules), {})[agent] = rating
+    save(suite)
+
+
+def save(suite):
+    """One line for each table."""
+    parts = [f' "opponents": {json.dumps(suite.panel.opponents)}']
+    for key in ("scale", "reference"):
+        tables = getattr(suite.panel, key).items()
+        lines = ",\n".join(f"  {json.dumps(name)}: {json.dumps(data)}" for name, data in tables)
+        parts.append(f' "{key}": {{\n{lines}\n }}')
+    (FOLDER / f"{suite.version}.json").write_text("{\n" + ",\n".join(parts) + "\n}\n")
 
 
 if __name__ == "__main__":
-    warnings.filterwarnings("ignore", ".*other house rules")
     for section in sys.argv[1:] or ["scale", "scores"]:
         {"scale": scale, "scores": scores}[section]()

@@ -80,7 +80,10 @@ def bench(
     agent: Annotated[str, Argument(help="An agent spec: see `kozyri list`.")],
     suite: Annotated[
         str | None,
-        Option(help="standard, quick, rules or llm. Default: standard; for a model, llm."),
+        Option(
+            help="standard, quick, rules or llm, or a version such as quick-1. "
+            "Default: standard; for a model, llm."
+        ),
     ] = None,
     game: Annotated[str | None, Option(help="Only the suite's tables of this game.")] = None,
     players: Annotated[int | None, count("Only its tables of this size.")] = None,

@@ -176,7 +176,7 @@ class Report(Result):
         return writers[path.suffix]()
 
     def _marked_tables(self) -> list[Table]:
-        return [table._replace(note=self._mark) for table in self._tables()]
+        return [t._replace(note=f"{t.note} {self._mark}".strip()) for t in self._tables()]
 
     def _marked_rows(self, sheet: str) -> Iterable[Sequence[Any]]:
         """A part has one more column. A line of comment would break those who read the file."""

@@ -1,5 +1,6 @@
 """What several test files need."""
 
+import dataclasses
 import functools
 import itertools
 import os
@@ -14,6 +15,7 @@ import pytest
 import safetensors.numpy
 
 import kozyri
+from kozyri.arena import suites
 
 ROOT = Path(__file__).parent.parent
 DATA = Path(__file__).parent / "data"
@@ -45,6 +47,12 @@ TINY = {
     "evaluation": {"points": 1, "deals": 2},
     "rules": {"max_moves": 100},
 }
+
+
+def add_suite(monkeypatch, family, like, **changes):
+    """A suite that plays as a real one does, but more briefly."""
+    added = dataclasses.replace(suites.find_suite(like), family=family, **changes)
+    monkeypatch.setattr(suites, "SUITES", [*suites.SUITES, added])
 
 
 def pick(legal, rng):

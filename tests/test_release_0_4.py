@@ -78,7 +78,7 @@ def dataset(name):
 
 
 def scorecard():
-    (table,) = kozyri.bench("mine.py:Batched", suite="quick", game="svoi", players=2).tables
+    (table,) = kozyri.bench("mine.py:Batched", suite="quick-1", game="svoi", players=2).tables
     return {level.agent: level.loss_rate for level in table.opponents}
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from ...agents.specs import LEVELS
-from ...arena.suites import rate
+from ...arena.panel import rate
 from ...engine.rules import Rules
 from .saved import Entry, Json, KeptGame
 

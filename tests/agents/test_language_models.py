@@ -1,6 +1,5 @@
 """`llm:MODEL`, against a stand-in server on loopback."""
 
-import dataclasses
 import hashlib
 import json
 import re
@@ -12,11 +11,11 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
+from helpers import add_suite
 
 import kozyri
 from kozyri.agents.chat import PROMPT_VERSION
 from kozyri.agents.llm import final_line, move_in
-from kozyri.arena.suites import SUITES
 from kozyri.runner.job import Job
 from kozyri.train.config.resolve import load_config
 
@@ -292,7 +291,7 @@ def test_mistake_is_refused_before_any_call(server, cli, monkeypatch, spec, envi
 
 
 def test_a_scorecard_counts_the_calls_and_keeps_the_transcripts(server, cli, monkeypatch):
-    monkeypatch.setitem(SUITES, "llm", dataclasses.replace(SUITES["llm"], calls=330))
+    add_suite(monkeypatch, "llm", "llm", calls=330)
     server.script = [said("I pass.")]
     shown = cli("bench", "llm:m", "--report", "out")
     assert "llm:m: expect up to 330 calls." in shown.err and "suite llm-1" in shown.out

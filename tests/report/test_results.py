@@ -9,11 +9,10 @@ from pathlib import Path
 
 import pandas
 import pytest
-from helpers import positions
+from helpers import add_suite, positions
 from pyarrow import parquet
 
 import kozyri
-from kozyri.arena import suites
 
 AGENTS = """
 import warnings
@@ -35,8 +34,7 @@ SHORT = {"deals": 2, "max_moves": 8}
 @pytest.fixture(autouse=True)
 def users_files(monkeypatch):
     Path("mine.py").write_text(AGENTS)
-    tiny = replace(suites.SUITES["llm"], name="tiny-1", games=2, calls=None)
-    monkeypatch.setitem(suites.SUITES, "tiny", tiny)
+    add_suite(monkeypatch, "tiny", "llm", games=2, calls=None)
 
 
 def files_in(folder):

@@ -7,7 +7,7 @@ import pytest
 from helpers import positions
 
 import kozyri
-from kozyri.arena.suites import rate
+from kozyri.arena.panel import rate
 from kozyri.engine.rules import Rules
 from kozyri.play.series import Series
 from kozyri.play.web.saved import Entry, KeptGame
