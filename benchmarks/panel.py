@@ -3,7 +3,8 @@
 choose: the candidates play each other, and the panel is those that best predict the results.
 test: how often each version's rating orders other agents as their own games do.
 
-Each takes about an hour on two cores. What was played is kept in `runs/panel`.
+On two cores they take 10 and 40 minutes, after 25 for the training. What was played is
+kept in `runs/panel`.
 """
 
 import itertools

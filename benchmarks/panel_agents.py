@@ -90,6 +90,9 @@ def trained(name, game):
 class Scripted:
     """Plays its legal action of the lowest cost. It takes only when it must, by default."""
 
+    def act(self, observation):
+        return self.act_batch(observation["observation"][None], observation["action_mask"][None])[0]
+
     def act_batch(self, observations, masks):
         seen = kozyri.decode(observations)
         is_trump = seen["trumps"][:, 0].repeat(9, axis=1)

@@ -3,7 +3,7 @@
 scale: each level's blame against each opponent.
 scores: the ratings of the bundled agents, which cards show beside an agent's own.
 
-Only what is missing is played, since a panel's figures never change. All of it takes an hour.
+Only what is missing is played, since a panel's figures never change. All of it takes under an hour.
 """
 
 import dataclasses
