@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 EXPLOIT_METHOD = "search-1"
-_MET = "* It trained on these opponents or rules, so the score may flatter it."
+_MET = "* It trained on some of the suite's opponents or held-out rules."
 _UNKNOWN = "What it trained on is not known."
 _PARTLY_KNOWN = "It may have trained on more than is known."
 

@@ -13,7 +13,7 @@ import warnings
 
 import joblib
 import numpy as np
-from panel_agents import CANDIDATES, FOLDER, HELD_OUT, NETWORKS, spec, trained
+from panel_agents import CANDIDATES, FOLDER, HELD_OUT, NETWORKS, spec, train
 from reference import play
 from scipy.special import expit, logit
 
@@ -117,6 +117,6 @@ def test():
 
 if __name__ == "__main__":
     for game, name in itertools.product(("kryt", "svoi"), NETWORKS):
-        trained(name, game)
+        train(name, game)
     for section in sys.argv[1:] or ["choose", "test"]:
         {"choose": choose, "test": test}[section]()

@@ -1,7 +1,7 @@
 """The agents of `panel.py`: the candidates for the panel, and the others that it is tested on.
 
-Each network is for all the tables of one game, and is trained in `runs/panel` when it is first
-needed. None trains on the rules that the suite `rules` keeps out.
+Each network is for all the tables of one game, and none trains on the rules that the suite `rules`
+keeps out. The files in `agents/panel` are the last checkpoints of the first four.
 """
 
 import re
@@ -69,10 +69,11 @@ def spec(agent, game):
     """What Kozyri knows one of the agents above by."""
     if agent[0].isupper():
         return globals()[agent]
-    return re.sub(r"\{(.*?)\}", lambda found: str(trained(found[1], game)), agent)
+    return re.sub(r"\{(.*?)\}", lambda found: str(FOLDER / f"{found[1]}-{game}"), agent)
 
 
-def trained(name, game):
+def train(name, game):
+    """A run that is finished already is left as it is."""
     seed, millions, hidden, opponents = NETWORKS[name]
     config = {"game": game, "seed": seed, "total_moves": int(millions * 1e6)}
     config |= {"tables": TABLES[game], "evaluation": {"points": 1}}
@@ -82,9 +83,7 @@ def trained(name, game):
     else:
         config |= {"ppo": PPO | PPO_BY_GAME[game] | shape}
         config |= {"pool": {"opponents": dict.fromkeys(opponents, 1)}}
-    if not (path := FOLDER / f"{name}-{game}").exists():
-        kozyri.fit(config, path, progress=False)
-    return path
+    kozyri.fit(config, FOLDER / f"{name}-{game}", resume=True, progress=False)
 
 
 class Scripted:

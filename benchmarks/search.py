@@ -65,6 +65,14 @@ def budgets() -> None:
     (IMAGES / "budget.svg").write_bytes(svg(axes.figure))
 
 
+def saturation() -> None:
+    """Whether ten times the budget shows head to head."""
+    agents = ["search:1000:champion:3", "search:100:champion:3"]
+    for game, deals in (("kryt", 250), ("svoi", 300)):
+        blame, low, high = kozyri.rank(agents, game, 2, deals=deals, seed=77).blame[agents[0]]
+        print(f"{game}: {agents[0]} takes {blame:.1%} of the blame ({low:.1%} to {high:.1%})")
+
+
 def strangers() -> None:
     for table, opponent in itertools.product(MAIN, ("greedy", "counter", "ismcts:200")):
         against(0, opponent, table, 1000)
@@ -127,7 +135,7 @@ def plot(xlabel: str, ylabel: str):
 
 
 if __name__ == "__main__":
-    every = strength, budgets, strangers, alone, exact
+    every = strength, budgets, saturation, strangers, alone, exact
     sections = {section.__name__: section for section in every}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(

@@ -47,7 +47,7 @@ def intervals(
     errors = values - lows, highs - values
     own = axes.errorbar(values, places, xerr=errors, fmt="o", capsize=4, ms=4)
     legend: list[tuple[str, Any]] = [(name, own)] if name else []
-    for (other, found), marker in zip((others or {}).items(), itertools.cycle("xv^sD*")):
+    for (other, found), marker in zip((others or {}).items(), itertools.cycle("xv^sD*+P")):
         legend.append((other, axes.plot(found, places + 0.25, marker, ms=5)[0]))
     if par is None:
         axes.xaxis.set_major_locator(MaxNLocator(20, integer=True))
