@@ -3,6 +3,7 @@ import json
 import shutil
 from pathlib import Path
 
+import filelock
 import numpy as np
 import pandas
 import pytest
@@ -13,11 +14,13 @@ from kozyri.study.comparison import Mean, gap_interval
 
 
 @pytest.fixture(scope="module")
-def swept(tmp_path_factory):
-    folder, vary = tmp_path_factory.mktemp("sweep"), {"ppo.learning_rate": [0, 0.02]}
-    return kozyri.sweep(
-        TINY, folder, vary=vary, total_moves=30_000, rules={"ranks": 4}, evaluation={"points": 3}
-    )
+def swept(tmp_path_factory, worker_id):
+    """The processes of the tests share it, so the second finds it trained."""
+    own = tmp_path_factory.getbasetemp()
+    folder = (own if worker_id == "master" else own.parent) / "compared"
+    keys = {"total_moves": 30_000, "rules": {"ranks": 4}, "evaluation": {"points": 3}}
+    with filelock.FileLock(f"{folder}.lock"):
+        return kozyri.sweep(TINY, folder, vary={"ppo.learning_rate": [0, 0.02]}, **keys)
 
 
 @pytest.mark.parametrize("sizes", [(2, 2), (3, 3), (2, 8), (3, 3, 3, 3, 3), (10, 10, 10)])

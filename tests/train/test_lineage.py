@@ -116,6 +116,7 @@ def test_the_card_marks_what_was_met_in_every_form(monkeypatch):
     assert all(label.get_text().endswith("*") for label in plot.get_yticklabels())
 
 
+@pytest.mark.filterwarnings("ignore:.*other house rules")
 def test_the_card_tells_a_clean_training_from_an_unknown_one(monkeypatch, tiny_run):
     add_suite(monkeypatch, "tiny", "quick-1", games=2)
     old = DATA / "release-0.4" / "ppo"
