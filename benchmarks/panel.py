@@ -18,6 +18,7 @@ from reference import play
 from scipy.special import expit, logit
 
 import kozyri
+from kozyri.arena.plan import games_per_deal
 from kozyri.arena.suites import find_suite
 
 TABLES = [*find_suite("standard").tables, *find_suite("rules").tables]
@@ -40,7 +41,7 @@ def blame(table, agent, rival, alone):
     """The agent's blame, alone against copies of the rival or with as many seats as it has."""
     warnings.simplefilter("ignore")
     agents = {"agent": spec(agent, table.game), "rival": spec(rival, table.game)}
-    lineups = table.players if alone else {2: 2, 3: 6, 4: 6, 6: 20}[table.players]
+    lineups = table.players if alone else games_per_deal(2, table.players)
     deals = (SEARCH_GAMES if searches(agent, rival) else GAMES) // lineups
     vs = agents.pop("rival") if alone else None
     options = {"vs": vs, "deals": deals, "seed": SEED, "rules": table.house}

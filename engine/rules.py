@@ -1,6 +1,7 @@
 """The two games as data, and the house rules that vary them."""
 
 import difflib
+import functools
 import inspect
 import re
 import traceback
@@ -115,11 +116,17 @@ class Rules:
     @property
     def unusual(self) -> list[str]:
         """The house rules that differ from the usual ones, as in `hand_size=6`."""
-        usual = Rules.of(self.game, self.players).house
+        usual = _usual_house(self.game, self.players)
         return [f"{key}={value}" for key, value in self.house.items() if value != usual[key]]
 
     def __str__(self) -> str:
         return ", ".join([self.game, f"{self.players} players", *self.unusual])
+
+
+@functools.cache
+def _usual_house(game: str, players: int) -> Mapping[str, Any]:
+    """It is kept because loading a checkpoint may compare hundreds of tables with it."""
+    return Rules.of(game, players).house
 
 
 def game_name(name: object) -> str:
