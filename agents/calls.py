@@ -7,9 +7,9 @@ can count the calls, answer them from a journal, or let many be under way at onc
 import asyncio
 import contextlib
 import contextvars
-import functools
 import math
 import operator
+import os
 import queue
 import threading
 import time
@@ -52,13 +52,15 @@ class Usage(NamedTuple):
 class Reply(NamedTuple):
     """What a call gave. `reasoning` is what a model said apart from its text.
 
-    A reply whose `text` is None was of no use, and `reasoning` says why. Its usage is then added
-    to that of the next reply.
+    A reply whose `text` is None was the service's failure, and `reasoning` says which. Its usage is
+    then added to that of the next reply that has a text.
     """
 
     text: str | None
     usage: Usage = Usage(calls=1)
     reasoning: str = ""
+    model: str = ""  # as the service reported it
+    is_cut: bool = False  # at the limit of tokens
 
 
 class Call(NamedTuple):
@@ -68,6 +70,7 @@ class Call(NamedTuple):
     instructions: str = ""
     question: str = ""
     is_move: bool = True  # Only moves count towards `max_calls`; `game_over` does not.
+    limit: float = math.inf  # on the tokens of the reply
 
 
 # A dialogue returns a legal action, or None for a random one.
@@ -176,12 +179,11 @@ def _resume(dialogue: Dialogue, outcome: Any) -> Call | None:
         return None
 
 
-def awaited(value: Any) -> Any:
+def awaited(value: Any, loop: str = "agents") -> Any:
     """What an `async` method gives, once it is done. Anything else is returned as it is."""
     if not hasattr(value, "__await__"):
         return value
-    with _starting:
-        future = asyncio.run_coroutine_threadsafe(_settled(value), _loop())
+    future = asyncio.run_coroutine_threadsafe(_settled(value), _loop(loop))
     done: queue.SimpleQueue[object] = queue.SimpleQueue()
     future.add_done_callback(done.put)
     try:
@@ -205,15 +207,19 @@ async def _settled(awaitable: Awaitable[Any]) -> tuple[Any, BaseException | None
         return None, error
 
 
-_starting = threading.Lock()
+_loops: dict[tuple[int, str], asyncio.AbstractEventLoop] = {}
 
 
-@functools.cache
-def _loop() -> asyncio.AbstractEventLoop:
-    """The process's one event loop. Async clients stay bound to the first loop that they meet.
+def _loop(name: str) -> asyncio.AbstractEventLoop:
+    """The process's event loop of that name. Async clients stay bound to the first that they meet.
 
-    It has a thread of its own, because a notebook's thread already runs a loop.
+    It has a thread of its own, because a notebook's thread already runs a loop. A fork has none of
+    its parent's threads, so it needs new loops.
     """
-    loop = asyncio.new_event_loop()
-    threading.Thread(target=loop.run_forever, name="kozyri-async", daemon=True).start()
-    return loop
+    if (key := (os.getpid(), name)) not in _loops:
+        new = asyncio.new_event_loop()
+        if _loops.setdefault(key, new) is new:
+            threading.Thread(target=new.run_forever, name=f"kozyri-{name}", daemon=True).start()
+        else:
+            new.close()
+    return _loops[key]

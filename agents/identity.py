@@ -1,7 +1,8 @@
 """Who an agent is, whatever it is called. Leagues, comparisons, journals and cards all ask here.
 
 An *identity* is text: what the agent declares, its weights, or its moves in seeded trial games, and
-then a digest of any source of the user's. Identities are stored, so no number here may change.
+then a digest of any source of the user's, or a language model's service. Identities are
+stored, so no number here may change.
 """
 
 import contextlib

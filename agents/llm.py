@@ -4,26 +4,27 @@ For each move it is asked, its last `Move:` line is read, and it is asked again 
 move. The rest of a reply is never read, because it also names the moves that the model rejects.
 """
 
-import functools
 import hashlib
 import re
 import unicodedata
-from collections.abc import Generator
+from collections.abc import Collection
 
 from ..engine.cards import ACTION_NAMES, RANK_NAMES, SUIT_NAMES, SUIT_SIGNS, find_action
 from ..engine.rules import Rules
 from ..engine.text import explain
 from ..engine.turn import Turn
 from ..support.errors import KozyriError
-from .calls import Call, Dialogue, Reply, Speaker, Usage
-from .chat import INSTRUCTIONS, PROMPT_VERSION, ModelSettings, Service
-
-Messages = list[dict[str, str]]
+from ..support.warning import warn
+from .calls import Dialogue, Speaker
+from .chat import INSTRUCTIONS, PROMPT_VERSION, ModelSettings
+from .service import Service
 
 _LABEL = r"[\W_]*+(?:(?:my|final) )*+move[*_`\"' ]*+:(.*)"
 _LINE = re.compile(rf"(?:\d+[.)])?{_LABEL}", re.IGNORECASE)
 _SENTENCE = re.compile(_LABEL, re.IGNORECASE)
 _MARKUP = re.compile(r"</?(?:b|i|strong|em|code|answer)>|\\(?:boxed|text(?:bf|tt)?|mathrm|mathbf)")
+# A server may leave a chat template's tokens in a reply: <|im_end|>, </s>, <end_of_turn>, <eos>.
+_TOKEN = re.compile(r"<[^<>\s]{0,40}[|/_][^<>\s]{0,40}>|\[[|/]\w{1,40}\|?\]|<eos>")
 _LONGEST = 200  # characters in a line that can be a move
 
 _RANK_WORDS = ("six", "seven", "eight", "nine", "ten", "jack", "queen", "king", "ace")
@@ -33,27 +34,46 @@ _SHORT |= {"the": "", "of": ""}
 _WORD = re.compile(rf"(?<![a-z])({'|'.join(_SHORT)})s?(?![a-z])")
 _SUIT_FIRST = re.compile(rf"([{SUIT_SIGNS}])\W?(10|\w)")
 
+_CUT_OFF = "(This reply was cut off at the limit of tokens.)"
+
 
 class LanguageModel(Speaker):
-    """Each move is a conversation of its own, so it remembers nothing beyond `turn.text`."""
+    """Each move is a conversation of its own, so it remembers nothing beyond `turn.text`.
+
+    Attributes:
+        reported: The names that the service has given for the model, in earlier jobs too.
+    """
 
     concurrency = 8
 
     def __init__(self, settings: ModelSettings) -> None:
         self._settings, self._service = settings, Service(settings)
+        self.reported: set[str] = set()
+        self._store = ""  # The journal or league whose one model it must still be.
 
     @property
     def identity(self) -> str:
-        """All that changes its play. The address does not: a local server's port may change."""
+        """All that changes its play. Its address is a digest, since identities get published."""
         own, prompt = self._settings, str(PROMPT_VERSION)
         if own.prompt != INSTRUCTIONS:
-            prompt += "+" + hashlib.sha256(own.prompt.encode()).hexdigest()[:12]
+            prompt += "+" + _digest(own.prompt)
         settings = {"prompt": prompt, "attempts": own.attempts, **own.sampling}
-        return ",".join([f"llm:{own.model}", *(f"{k}={v}" for k, v in settings.items())])
+        asked = ",".join([f"llm:{own.model}", *(f"{k}={v}" for k, v in settings.items())])
+        return f"{asked} @service={own.service or _digest(self._service.address)}"
 
-    @property
-    def address(self) -> str:
-        return self._service.address
+    def go_on_from(self, store: object, reported: Collection[str]) -> None:
+        """Hold the service to the model that gave a journal's or a league's earlier answers.
+
+        One that has already reported several routes among them, and is held to none.
+        """
+        if not reported:
+            return
+        self.reported |= {*reported}
+        self._store = str(store) if len(self.reported) == 1 else ""
+        # A server with one model may answer to any name, and a whole journal leads to no call.
+        if self._settings.model not in reported:
+            listed = self._service.only_model()
+            self._check("" if listed == self._settings.model else listed)
 
     def dialogue(self, turn: Turn) -> Dialogue:
         if len(turn.legal_moves) == 1:
@@ -63,43 +83,55 @@ class LanguageModel(Speaker):
             {"role": "user", "content": turn.text},
         ]
         for _ in range(self._settings.attempts):
-            reply = yield from self._whole_reply(messages)
-            line = final_line(reply)
+            reply = yield from self._service.ask(messages, self._check)
+            self._note(reply.model, reply.is_cut)
+            # What was cut off is not sent back, since it may have filled the model's context.
+            text = _CUT_OFF if reply.is_cut else reply.text or "(This reply was empty.)"
+            line = final_line(text)
             move = None if line is None else move_in(line)
             if move in turn.legal_moves:
                 return ACTION_NAMES.index(move)
             messages = [
                 *messages,
-                {"role": "assistant", "content": reply},
-                {"role": "user", "content": correction(turn, line, move)},
+                {"role": "assistant", "content": text},
+                {"role": "user", "content": correction(turn, text, line, move)},
             ]
         return None
 
-    def _whole_reply(self, messages: Messages) -> Generator[Call, Reply, str]:
-        wasted, sent = Usage(), (messages[0]["content"], messages[-1]["content"])
-        for _ in range(self._settings.retries + 1):
-            reply = yield Call(functools.partial(self._call, messages, wasted), *sent)
-            if reply.text is not None:
-                return reply.text
-            wasted = reply.usage.plus(Usage(retries=1))
-        raise KozyriError(
-            f"llm:{self._settings.model} gave no whole reply, after {self._settings.retries} "
-            f"retries. The last was {reply.reasoning}"
-        )
+    def _check(self, model: str) -> None:
+        if self._store and model and model not in self.reported:
+            raise KozyriError(
+                f"llm:{self._settings.model} was {min(self.reported)} when it played for "
+                f"{self._store}, but the service now reports {model}. Serve the earlier model, or "
+                "enter this one anew with a setting such as service=second"
+            )
 
-    def _call(self, messages: Messages, wasted: Usage) -> Reply:
-        reply = self._service.complete(messages)
-        return reply._replace(usage=reply.usage.plus(wasted))
+    def _note(self, model: str, is_cut: bool) -> None:
+        name = f"llm:{self._settings.model}"
+        self.reported |= {model} - {""}
+        if len(self.reported) > 1:
+            warn(f"The service reported more than one model for {name}, so its score is of a mix.")
+        if is_cut:
+            warn(
+                f"{name} ran out of tokens in some replies, and each cost it an attempt. To give "
+                "it more, raise max_tokens or max_completion_tokens."
+            )
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:12]
 
 
 def instructions(prompt: str, rules: Rules) -> str:
     return prompt.replace("{rules}", explain(rules))
 
 
-def correction(turn: Turn, line: str | None, move: str | None) -> str:
+def correction(turn: Turn, text: str, line: str | None, move: str | None) -> str:
     """Why an answer does not count, given its `Move:` line and the move that was read there."""
     position = turn.position
-    if line is None:
+    if text == _CUT_OFF:
+        why = "Your reply was too long. Reason more briefly."
+    elif line is None:
         why = 'Your reply has no line that starts with "Move:".'
     elif move is None:
         why = 'Your last "Move:" line must hold one card, or the word take, and nothing else.'
@@ -118,7 +150,8 @@ def correction(turn: Turn, line: str | None, move: str | None) -> str:
 def final_line(reply: str) -> str | None:
     """What follows the last `Move:` that starts a line, or that starts the very last sentence."""
     said = unicodedata.normalize("NFKC", reply).rpartition("</think>")[2].partition("<think>")[0]
-    lines = [line for line in _MARKUP.sub("", said).splitlines() if line.strip(" \t`")]
+    plain = _TOKEN.sub("", _MARKUP.sub("", said))
+    lines = [line for line in plain.splitlines() if line.strip(" \t`")]
     if lines and (found := _SENTENCE.match(re.split(r"[.!?] +", lines[-1].rstrip())[-1])):
         return found[1]
     for place in reversed(range(len(lines))):

@@ -7,7 +7,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import filelock
 import numpy as np
 import pyarrow
 from pyarrow import parquet
@@ -23,9 +22,10 @@ from ..nn.encodings.tokens import recent_moves, seat_numbers
 from ..runner.match import Match
 from ..runner.runner import play_logged
 from ..support import __version__
-from ..support.errors import KozyriError, printable
+from ..support.errors import printable
 from ..support.files import written_atomically
 from ..support.jit import jit
+from ..support.locks import locked
 from ..support.outputs import Kind, places_beside
 from ..support.warning import heard
 
@@ -242,20 +242,13 @@ def _claimed(path: Path) -> Iterator[None]:
         yield
         return
     target = path.resolve()
-    lock = filelock.FileLock(mark := target.with_name(f".{target.name}.lock"))
-    try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        lock.acquire(blocking=False)
-    except filelock.Timeout:
-        raise KozyriError(f"{path} is in use: another collect is writing it") from None
-    except OSError as error:
-        raise KozyriError(f"cannot write {path}: {error.strerror}") from error
-    try:
-        yield
-    finally:
-        with contextlib.suppress(OSError):  # Windows removes it on release, and not before
-            mark.unlink()
-        lock.release()
+    mark = target.with_name(f".{target.name}.lock")
+    with locked(mark, f"{path} is in use: another collect is writing it"):
+        try:
+            yield
+        finally:
+            with contextlib.suppress(OSError):  # Windows removes it on release, and not before
+                mark.unlink()
 
 
 def _worth(path: Path) -> float:

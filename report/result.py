@@ -149,7 +149,7 @@ class Report(Result):
         return "\n".join(map(as_markdown, self._marked_tables()))
 
     def to_latex(self) -> str:
-        """Its tables in LaTeX, which need no package."""
+        """Its tables in LaTeX, which need no package. Cyrillic is written in Latin letters."""
         return "\n".join(map(as_latex, self._marked_tables()))
 
     @classmethod

@@ -2,21 +2,14 @@
 
 import functools
 import math
-import sys
 from collections.abc import Iterable
 
 from ..agents.scripted import GreedyAgent, RandomAgent
 from ..engine.game import Game
 from ..engine.rules import Rules
-from ..support.errors import printable
 
 _GAMES = 24
 _LONGEST = 5000  # A stand-in's game is given up after so many moves.
-
-
-def say(line: str) -> None:
-    """What costs money is said even without `progress`."""
-    print(printable(line), file=sys.stderr, flush=True)
 
 
 def calls_in(games: Iterable[tuple[Rules, float]], more: float = 0) -> str:

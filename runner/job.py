@@ -50,12 +50,13 @@ from ..support.imports import handed_in
 from ..support.outputs import check_outputs, check_writable
 from ..support.progress import progress_bar
 from ..support.signals import GRACE
+from ..support.warning import say
 from ..support.workers import in_workers
-from .estimate import calls_in, say
+from .estimate import calls_in
 from .journal import JOURNAL, Journal
 from .match import Match
 from .monitor import Budget, CallMonitor, OutOfCalls, Replay
-from .paid import discard, model_in, open_journal
+from .paid import discard, enter_model, model_in, open_journal
 from .scheduler import CallPolicy, MatchGroup, Scheduler
 
 _AHEAD = 16  # The most tasks for each worker whose results may wait in memory.
@@ -361,6 +362,10 @@ class Job:
 
     def _enter_in_journal(self, journal: Journal, entrant: Entrant, agent: UserAgent) -> None:
         identity = self.identify(entrant, agent.name)
+        if model := model_in(agent):
+            identity = enter_model(journal, model)
+            self._journal_numbers[_key_of(agent)] = journal.agent(identity, agent.rules)
+            return
         namesakes = (each.agent for each in self._known.values() if each.identity == identity)
         kinds = {type(each.inner) for each in namesakes if isinstance(each, UserAgent)}
         if len(kinds) > 1 and declared_identity(agent):

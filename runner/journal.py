@@ -1,15 +1,18 @@
 """The journal: one SQLite file of agents' answers. `docs/formats.md` describes its tables."""
 
 import contextlib
+import hashlib
 import json
+import math
 import sqlite3
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..agents.calls import Reply, Usage
 from ..engine.rules import Rules
 from ..support.errors import KozyriError
+from ..support.locks import InUse, database
 from ..support.migrations import latest, migrate
 from ..support.outputs import Kind
 
@@ -21,12 +24,9 @@ _TABLES = (
     "answers (agent INTEGER NOT NULL, question BLOB NOT NULL, text TEXT NOT NULL, "
     "reasoning TEXT NOT NULL, calls INTEGER NOT NULL, retries INTEGER NOT NULL, "
     "prompt_tokens INTEGER NOT NULL, completion_tokens INTEGER NOT NULL, memory TEXT, "
-    "series_memory TEXT, state BLOB, PRIMARY KEY (agent, question))",
+    "series_memory TEXT, state BLOB, model TEXT NOT NULL, token_limit REAL NOT NULL, "
+    "cut INTEGER NOT NULL, PRIMARY KEY (agent, question))",
 )
-
-
-class JournalInUse(KozyriError):  # noqa: N818
-    """Another command has the journal open."""
 
 
 class Answer(NamedTuple):
@@ -48,14 +48,10 @@ class Journal:
     def __init__(self, path: Path) -> None:
         self.path = path
         path.parent.mkdir(parents=True, exist_ok=True)
-        with self.using():
-            self._db = sqlite3.connect(path, timeout=1, isolation_level=None)
-        try:
-            with self.using():
-                self._open()
-        except BaseException:
-            self.close()
-            raise
+        with contextlib.ExitStack() as held, self.using():
+            self._db = held.enter_context(database(path, isolation_level=None))
+            self._open()
+            self._held = held.pop_all()
 
     def _open(self) -> None:
         db = self._db
@@ -79,7 +75,7 @@ class Journal:
         self.identities = {identity for (identity,) in db.execute(query)}  # as it was opened
 
     def close(self) -> None:
-        self._db.close()
+        self._held.close()
 
     def agent(self, identity: str, rules: Rules) -> int:
         """The number under which an agent's answers at a table are kept."""
@@ -100,19 +96,35 @@ class Journal:
             self._db.execute(query, (_storable(new), _storable(old)))
         self.identities = self.identities - {old} | {new}
 
-    def find(self, agent: int, question: bytes) -> Answer | None:
+    def models(self, identity: str) -> set[str]:
+        """The models that a service has reported for an agent's answers, at any table."""
+        query = "SELECT DISTINCT model FROM answers JOIN agents ON agent = id WHERE identity = ?"
         with self.using():
-            query = "SELECT * FROM answers WHERE agent = ? AND question = ?"
-            if (row := self._db.execute(query, (agent, question)).fetchone()) is None:
-                return None
-            return Answer(Reply(str(row[2]), Usage.of(row[4:8]), str(row[3])), row[10], row[8:10])
+            return {str(model) for (model,) in self._db.execute(query, [identity]) if model}
 
-    def add(self, agent: int, question: bytes, answer: Answer) -> None:
-        text, usage, reasoning = answer.reply
-        row = agent, question, _storable(text or ""), _storable(reasoning), *usage[:4]
+    def find(self, agent: int, question: bytes, limit: float = math.inf) -> Answer | None:
+        """The answer under this limit of tokens, or else a whole one that would have fitted."""
         with self.using():
-            query = "INSERT INTO answers VALUES (?, ?, ?, ?, ?, ?, ?, ?, '', '', ?)"
-            self._db.execute(query, (*row, answer.state))
+            row = self._row(agent, _under(limit, question))
+            if row is None and (whole := self._row(agent, question)):
+                row = whole if whole[12] <= limit or 0 < whole[7] <= limit else None
+            if row is None:
+                return None
+            reply = Reply(str(row[2]), Usage.of(row[4:8]), str(row[3]), str(row[11]), bool(row[13]))
+            return Answer(reply, row[10], row[8:10])
+
+    def add(self, agent: int, question: bytes, answer: Answer, limit: float = math.inf) -> None:
+        text, usage, reasoning, model, is_cut = answer.reply
+        with self.using():
+            if is_cut or self._row(agent, question):
+                question = _under(limit, question)
+            row = agent, question, _storable(text or ""), _storable(reasoning), *usage[:4]
+            query = "INSERT INTO answers VALUES (?, ?, ?, ?, ?, ?, ?, ?, '', '', ?, ?, ?, ?)"
+            self._db.execute(query, (*row, answer.state, model, limit, is_cut))
+
+    def _row(self, agent: int, question: bytes) -> Any:
+        query = "SELECT * FROM answers WHERE agent = ? AND question = ?"
+        return self._db.execute(query, (agent, question)).fetchone()
 
     @contextlib.contextmanager
     def using(self) -> Iterator[None]:
@@ -124,10 +136,15 @@ class Journal:
         except sqlite3.Error as error:
             busy = getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY
             cause = "another command is using it" if busy else error
-            kind = JournalInUse if busy else KozyriError
+            kind = InUse if busy else KozyriError
             raise kind(f"cannot use the journal {self.path}: {cause}") from None
         except (ValueError, TypeError, LookupError, RecursionError) as error:
             raise KozyriError(f"the journal {self.path} is damaged: {error}") from None
+
+
+def _under(limit: float, question: bytes) -> bytes:
+    """The key of an answer that stands for one limit alone."""
+    return hashlib.sha256(question + b"%.0f" % limit).digest()[:16]
 
 
 def _storable(text: str) -> str:

@@ -82,6 +82,9 @@ class Replay:
         self._journal, self._match, self._row, self.agents = journal, match, row, agents
         # This digest of all that has happened in the row names the question that comes next.
         self._trail = hashlib.sha256(game.encode())
+        # Replies that were cut off count within their move alone, so that under a higher limit of
+        # tokens the rest of the game has the same questions.
+        self._cut_off = 0
         self._seats = {seat: _Seat() for seat in agents}
 
     def prepare(self, seat: int) -> None:
@@ -100,23 +103,27 @@ class Replay:
 
     def ask(self, seat: int, call: Call, make: Callable[[Call], Asking]) -> Asking:
         known = self._seats[seat]
-        if (answer := self._find(seat)) is None:
+        if (answer := self._find(seat, call.limit)) is None:
             while known.missed:  # Their earlier moves stand.
                 yield from make(known.missed.pop(0))
             if (reply := (yield from make(call))).text is None:
                 return reply
             answer = Answer(reply, self._change(seat))
-            self._journal.add(self.agents[seat], self._question, answer)
+            self._journal.add(self.agents[seat], self._question, answer, call.limit)
         elif _is_lost(answer):
             known.missed.append(call)
         else:
             self._pass_over(seat, answer)
         known.has_answered = known.is_of_this_game = True
-        self._trail.update(b"?")
+        if answer.reply.is_cut:
+            self._cut_off += 1
+        else:
+            self._trail.update(b"?")
         return answer.reply
 
     def moving(self, action: int) -> None:
         self._trail.update(bytes([action]))
+        self._cut_off = 0
 
     def next_game(self) -> None:
         for known in self._seats.values():
@@ -125,10 +132,10 @@ class Replay:
 
     @property
     def _question(self) -> bytes:
-        return self._trail.digest()[:16]
+        return self._trail.digest()[:16] + bytes(self._cut_off)
 
-    def _find(self, seat: int) -> Answer | None:
-        return self._journal.find(self.agents[seat], self._question)
+    def _find(self, seat: int, limit: float = math.inf) -> Answer | None:
+        return self._journal.find(self.agents[seat], self._question, limit)
 
     def _pass_over(self, seat: int, answer: Answer) -> None:
         """Note what an answer changed, which the agent has not been asked for."""
@@ -209,7 +216,10 @@ class CallMonitor:
     def _make(self, call: Call) -> Asking:
         if call.is_move:
             self._budget.spend()
-        return (yield call)
+        reply = yield call
+        if call.is_move and not reply.usage.calls:  # The service refused it, so nothing was paid.
+            self._budget.spend(-1)
+        return reply
 
 
 def _within(

@@ -1,7 +1,7 @@
-"""The journal that a language model's job has when the user names none.
+"""Language models in journals, and the journal that their job has when the user names none.
 
-It lies in the user's own folder, under a digest of what the job is, so the same job finds it again
-and no other does. It is deleted once the job is whole and its results are saved.
+That lies in the user's own folder, under a digest of what the job is, so the same job finds it
+again and no other does. It is deleted once the job is whole and its results are saved.
 """
 
 import contextlib
@@ -16,14 +16,17 @@ import platformdirs
 
 from ..agents.base import Agent
 from ..agents.calls import Dialogue, Reply, Speaker
+from ..agents.chat import without_limits
+from ..agents.identity import without_source
 from ..agents.llm import LanguageModel
 from ..agents.specs import name_of
 from ..agents.user import UserAgent
 from ..engine.turn import Turn
 from ..support.errors import KozyriError
 from ..support.files import remove
-from .estimate import say
-from .journal import Answer, Journal, JournalInUse
+from ..support.locks import InUse
+from ..support.warning import say
+from .journal import Answer, Journal
 
 _finished: contextvars.ContextVar[list[Path]] = contextvars.ContextVar("finished")
 
@@ -33,10 +36,42 @@ def model_in(agent: Agent) -> LanguageModel | None:
     return inner if isinstance(inner, LanguageModel) else None
 
 
+def enter_model(journal: Journal, model: LanguageModel) -> str:
+    """The identity under which a journal keeps a model's answers, whatever its limit of tokens."""
+    own = f"declared:{model.identity}"
+    asked, service = without_limits(without_source(own)), _service_in(own)
+    name = model.identity.partition(",")[0]
+
+    def alike() -> list[str]:
+        return sorted(i for i in journal.identities if without_limits(without_source(i)) == asked)
+
+    for old in (each for each in alike() if not _service_in(each)):
+        say(
+            f"{journal.path} does not say which service {name} had, and is taken to be of this one."
+        )
+        journal.rename(old, old + service)
+    if not (same := [each for each in alike() if _service_in(each) == service]):
+        if others := " or ".join(sorted({_service_in(each).lstrip(" @") for each in alike()})):
+            say(
+                f"{journal.path} has answers of {name} from another service, so it starts anew. "
+                f"If the same model has only moved, add the setting {others} to use them."
+            )
+        return own
+    identity = own if own in same else same[0]
+    model.go_on_from(journal.path, reported := journal.models(identity))
+    if reported:
+        say(f"{name} goes on from the answers of {', '.join(sorted(reported))}.")
+    return identity
+
+
+def _service_in(identity: str) -> str:
+    return identity.removeprefix(without_source(identity))
+
+
 def open_journal(job: object, models: Iterable[LanguageModel]) -> Journal:
     """The journal of the job that `job` describes, by a `repr` that is the same in any process."""
-    who = sorted({(model.identity, model.address) for model in models})
-    name = hashlib.sha256(ascii([job, who]).encode()).hexdigest()[:16]
+    who = sorted({model.identity for model in models})
+    name = hashlib.sha256(without_limits(ascii([job, who])).encode()).hexdigest()[:16]
     folder = platformdirs.user_state_path("kozyri") / "journals"
     try:
         folder.mkdir(0o700, parents=True, exist_ok=True)
@@ -49,7 +84,7 @@ def open_journal(job: object, models: Iterable[LanguageModel]) -> Journal:
     left = sorted(folder.glob(f"{name}-*.sqlite"))
     paths = itertools.chain(left, (folder / f"{name}-{n}.sqlite" for n in itertools.count(1)))
     while True:
-        with contextlib.suppress(JournalInUse):
+        with contextlib.suppress(InUse):
             journal = Journal(next(paths))
             break
     if journal.identities:
@@ -107,9 +142,10 @@ class _Journalled(Speaker):
     def __init__(self, model: LanguageModel, journal: Journal) -> None:
         self.concurrency = model.concurrency
         self._model, self._journal, self._asked = model, journal, Counter[bytes]()
+        self._identity = enter_model(journal, model)
 
     def dialogue(self, turn: Turn) -> Dialogue:
-        agent = self._journal.agent(self._model.identity, turn.rules)
+        agent = self._journal.agent(self._identity, turn.rules)
         trail = hashlib.sha256(turn.text.encode())
         self._asked[trail.digest()] += 1
         trail.update(b"%d" % self._asked[trail.digest()])
@@ -118,12 +154,12 @@ class _Journalled(Speaker):
             call = next(dialogue)
             while True:
                 question = trail.digest()[:16]
-                known = self._journal.find(agent, question)
+                known = self._journal.find(agent, question, call.limit)
                 reply: Reply = known.reply if known else (yield call)
                 if reply.text is not None:
                     if not known:
-                        self._journal.add(agent, question, Answer(reply))
-                    trail.update(b"?")
+                        self._journal.add(agent, question, Answer(reply), call.limit)
+                    trail.update(b"!" if reply.is_cut else b"?")
                 call = dialogue.send(reply)
         except StopIteration as end:
             return end.value  # type: ignore[no-any-return]

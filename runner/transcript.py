@@ -45,11 +45,14 @@ class Transcript:
             self._instructed.add(call.instructions)
             self._quote(f"Instructions to {self._names[seat]}:", call.instructions)
         if reply.text is None:
-            self._quote(f"A reply of {self._names[seat]} did not count. It was:", reply.reasoning)
+            self._quote(
+                f"A call to {self._names[seat]} failed, and did not count:", reply.reasoning
+            )
         elif call.question:
             self._quote(f"To {self._names[seat]}:", call.question)
             self._quote("Its reasoning:", reply.reasoning)
-            self._quote("Its reply:", reply.text)
+            cut = "\n(It was cut off at the limit of tokens.)" * reply.is_cut
+            self._quote("Its reply:", reply.text + cut)
 
     def move(self, action: int, at_random: bool) -> None:
         """Note a move that is about to be played."""

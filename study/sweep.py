@@ -27,7 +27,7 @@ from ..support.outputs import check_writable
 from ..support.plain import as_plain
 from ..support.progress import progress_bar
 from ..support.randomness import torch_threads
-from ..support.signals import Deferral, deferred_signals
+from ..support.signals import Deferral, deferred_signals, resuming
 from ..support.warning import listening, warn
 from ..support.workers import WorkerError, in_workers
 from ..train.config.algorithms import BUILT_IN
@@ -161,7 +161,8 @@ def sweep(
     code, give it a new folder.
 
     A run that fails does not stop the rest, even if its process dies, and is listed in the result's
-    `failed`. Ctrl-C saves the runs under way, and returns with `interrupted` set.
+    `failed`. Ctrl-C saves the runs under way, and returns with `interrupted` set. Other signals
+    do the same, and a launcher's handler is then called as by `fit`.
 
     Args:
         config: As for `fit`.
@@ -199,8 +200,12 @@ def run_sweep(
     missing = [run for run in runs if not run.finished]
     if progress:
         print(f"{len(runs)} runs, of which {len(missing)} to train", file=sys.stderr)
-    _try_algorithms(missing, trust_code)
-    errors, interrupted = train_runs(missing, path, workers, progress, trust_code, keep_going=True)
+
+    def train_the_rest() -> tuple[dict[Path, str | None], bool]:
+        _try_algorithms(left := [run for run in missing if not run.finished], trust_code)
+        return train_runs(left, path, workers, progress, trust_code, keep_going=True)
+
+    errors, interrupted = resuming(train_the_rest)
     labels = _labels(runs)
     trials = tuple(_trial(run, labels[run.path], errors.get(run.path)) for run in runs)
     trained = sum(run.finished for run in missing)
@@ -435,9 +440,9 @@ def _train(
     try:
         _check_unedited(run)
         if not stop.exists():
-            options = trust_code, accept_edits, run.classes
-            train(run.config, run.path, True, False, lambda _: not stop.exists(), *options)
-    except KeyboardInterrupt:  # The run took the signal, and has saved itself.
+            options = trust_code, accept_edits, run.classes, stop
+            train(run.config, run.path, True, False, None, *options)
+    except KeyboardInterrupt:  # The run has saved itself, and may have had the signal alone.
         stop.parent.mkdir(parents=True, exist_ok=True)
         stop.touch()
     except Exception as error:

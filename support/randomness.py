@@ -22,12 +22,13 @@ _held_by = contextvars.ContextVar[int | None]("held_by", default=None)
 
 
 @contextlib.contextmanager
-def seeded_globals(seed: int) -> Iterator[None]:
+def seeded_globals(seed: int, mps: bool = False) -> Iterator[None]:
     """Seed the generators of Python, NumPy and, if it is loaded, torch. They are put back after.
 
     All threads share them, so such blocks take turns. Code that draws nothing should need none.
+    Apple's GPU is seeded only with `mps`, since torch cannot say whether it has been started.
     """
-    with holding_globals(), _seed(seed):
+    with holding_globals(), _seed(seed, mps):
         try:
             yield
         finally:
@@ -69,7 +70,7 @@ def holding_globals() -> Iterator[None]:
             _change.notify_all()
 
 
-def _seed(seed: int) -> contextlib.ExitStack:
+def _seed(seed: int, mps: bool) -> contextlib.ExitStack:
     """Seed the global generators. Closing the result puts them back as they were."""
     with contextlib.ExitStack() as restore:
         restore.callback(random.setstate, random.getstate())
@@ -83,6 +84,9 @@ def _seed(seed: int) -> contextlib.ExitStack:
             if torch.cuda.is_initialized():
                 restore.callback(torch.cuda.set_rng_state_all, torch.cuda.get_rng_state_all())
                 torch.cuda.manual_seed_all(seed)
+            if mps:
+                restore.callback(torch.mps.set_rng_state, torch.mps.get_rng_state())
+                torch.mps.manual_seed(seed)
         return restore.pop_all()
 
 

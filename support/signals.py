@@ -1,40 +1,71 @@
-"""Ctrl-C, SIGTERM, Ctrl-Break and a lost terminal as one request: stop, and keep the work."""
+"""Ctrl-C, SIGTERM, a lost terminal and a cluster's warning as one request: stop, and keep the work.
+
+A launcher such as submitit has handlers of its own, which requeue the job and exit. They get their
+signals too, but only once the work is kept.
+"""
 
 import contextlib
 import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import TypeVar
 
-_NAMES = "SIGINT", "SIGTERM", "SIGBREAK" if sys.platform == "win32" else "SIGHUP"
-STOP_SIGNALS = [getattr(signal, name) for name in _NAMES]
+_NAMES = ("SIGBREAK",) if sys.platform == "win32" else ("SIGHUP", "SIGUSR1", "SIGUSR2")
+STOP_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", *_NAMES)]
 GRACE = 5.0  # seconds; torchrun kills 30 s after its SIGTERM, and `docker stop` after 10 s
+
+T = TypeVar("T")
+_latest: list[int] = [signal.SIGINT]
+_open: list["_Block"] = []  # The blocks of the main thread, the outermost first.
 
 
 class Stopped(KeyboardInterrupt):
     """The job was asked to stop. The message says what it has saved."""
 
 
+@dataclass
+class _Block:
+    """The handler of a block's signals."""
+
+    react: Callable[[int], None]
+    received: tuple[int, ...] = ()  # These include the signals of the blocks inside it.
+    is_waved_on: bool = False  # Whether a launcher's handlers have had them all, and returned.
+
+    def __call__(self, number: int, _frame: object) -> None:
+        _latest[0] = number
+        for block in _open:
+            block.received += (number,)
+        self.react(number)
+
+
 @contextlib.contextmanager
-def _handled(handler: Callable[[int], None]) -> Iterator[None]:
-    before = {}
-    if threading.current_thread() is threading.main_thread():
-        for number in STOP_SIGNALS:
-            if number.name != "SIGHUP" or signal.getsignal(number) != signal.SIG_IGN:  # nohup
-                before[number] = signal.signal(number, lambda number, _: _note(number, handler))
+def _handled(react: Callable[[int], None]) -> Iterator[_Block]:
+    block, before = _Block(react), {}
+    if threading.current_thread() is not threading.main_thread():
+        yield block
+        return
+    _open.append(block)
     try:
-        yield
+        for number in STOP_SIGNALS:
+            is_ignored = signal.getsignal(number) == signal.SIG_IGN  # as under nohup
+            if not is_ignored or number in (signal.SIGINT, signal.SIGTERM):
+                before[number] = signal.signal(number, block)
+        yield block
     finally:
+        _open.pop()
         for number, old in before.items():
             signal.signal(number, signal.SIG_DFL if old is None else old)
+        received = dict.fromkeys(block.received)
+        theirs = [n for n in received if n != signal.SIGINT and _is_foreign(before[n])]
+        for number in theirs:
+            signal.raise_signal(number)
+        block.is_waved_on = 0 < len(theirs) == len(received)
 
 
-_latest: list[int] = [signal.SIGINT]
-
-
-def _note(number: int, handler: Callable[[int], None]) -> None:
-    _latest[0] = number
-    handler(number)
+def _is_foreign(handler: object) -> bool:
+    return callable(handler) and not isinstance(handler, _Block)
 
 
 def stop_status() -> int:
@@ -42,7 +73,7 @@ def stop_status() -> int:
     return 128 + _latest[0]
 
 
-def interrupting_signals() -> contextlib.AbstractContextManager[None]:
+def interrupting_signals() -> contextlib.AbstractContextManager[_Block]:
     """A block in which every stop signal acts as Ctrl-C does."""
     _latest[0] = signal.SIGINT
 
@@ -50,6 +81,24 @@ def interrupting_signals() -> contextlib.AbstractContextManager[None]:
         raise KeyboardInterrupt
 
     return _handled(interrupt)
+
+
+def resuming(work: Callable[[], T]) -> T:
+    """Do work that saves itself at a signal, and do it again if a launcher's handler lets it live.
+
+    submitit, for one, sits out SIGTERM, and requeues the job at the warning that follows.
+    """
+    while True:
+        block = None
+        try:
+            with interrupting_signals() as block:
+                result = work()
+        except KeyboardInterrupt:
+            if block is None or not block.is_waved_on:
+                raise
+        else:
+            if not block.is_waved_on:
+                return result
 
 
 class Deferral:

@@ -6,6 +6,7 @@
 import contextlib
 import contextvars
 import functools
+import sys
 import threading
 import warnings
 from collections.abc import Callable, Iterator, Mapping
@@ -44,6 +45,11 @@ def warn(message: str) -> None:
     """Warn as Python does. The result that is being made keeps it, whatever the filters say."""
     _note(text := printable(message), KozyriWarning)
     warnings.warn(text, KozyriWarning, stacklevel=3)
+
+
+def say(line: str) -> None:
+    """Tell of what costs money or time, even without `progress`. No result keeps it."""
+    print(printable(line), file=sys.stderr, flush=True)
 
 
 def warn_again(found: Mapping[str, type[Warning]]) -> None:

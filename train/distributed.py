@@ -59,7 +59,8 @@ class Distributed:
     def average(self, tensors: Sequence[Tensor]) -> None:
         """Replace each tensor by its mean over the ranks."""
         if self.size > 1 and tensors:
-            flat = torch.cat([tensor.flatten().to(tensors[0].device) for tensor in tensors])
+            place = tensors[0].device if tensors[0].is_cuda else "cpu"  # Gloo knows no other.
+            flat = torch.cat([tensor.flatten().to(place) for tensor in tensors])
             with _contact():
                 self._add_up(flat)
             parts = flat.div_(self.size).split([tensor.numel() for tensor in tensors])

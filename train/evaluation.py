@@ -1,5 +1,7 @@
 """What a run measures of its policy at each evaluation point."""
 
+import re
+
 import numpy as np
 
 from ..agents.neural import NetworkAgent
@@ -37,7 +39,8 @@ def evaluate(trainer: Trainer) -> dict[str, float]:
             raise KeyboardInterrupt
         (result,) = report.ranking
         means += share * np.array([result.loss_rate, result.draw_rate, result.unfinished_rate])
-        by_table[f"loss_rate_vs_greedy/{rules}"] = result.loss_rate
+        name = " ".join(re.findall(r"\w+", str(rules)))  # MLflow refuses most other signs.
+        by_table[f"loss_rate_vs_greedy/{name}"] = result.loss_rate
     return dict(zip(keys, means.tolist(), strict=True)) | (
         by_table if trainer.config.tables else {}
     )

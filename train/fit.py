@@ -21,7 +21,7 @@ from ..nn.building import check_unchanged, load_network
 from ..nn.growth import grown
 from ..nn.lineage import Lineage
 from ..nn.network import Network
-from ..runner.estimate import calls_in, calls_in_training, say
+from ..runner.estimate import calls_in, calls_in_training
 from ..runner.paid import model_in
 from ..support.errors import KozyriError
 from ..support.files import PathLike
@@ -29,16 +29,19 @@ from ..support.imports import keeping_classes
 from ..support.jit import working_seconds
 from ..support.progress import progress_bar
 from ..support.randomness import torch_threads
-from ..support.signals import Deferral, Stopped, deferred_signals
+from ..support.signals import Deferral, Stopped, deferred_signals, resuming
 from ..support.tensors import Tensors, within
+from ..support.warning import say
 from . import folder
 from .config.algorithms import BUILT_IN
 from .config.parents import find_parent, is_same_shape
 from .config.resolve import Source, load_for_training, run_folder_of
 from .config.schema import PAST, SELF, Config
+from .devices import describe_device
 from .distributed import Distributed, join_ranks
 from .evaluation import check_measurable, evaluate, exploitability
 from .learner import check_changed
+from .metric_log import MetricLog
 from .resume_state import STATE_FILE, capture, rehearse, restore, save_state
 from .run import (
     CPU_SECONDS,
@@ -58,6 +61,7 @@ _LOG_POINTS = 500
 _NANOSECONDS = 10**9  # in a second
 _HOLD_SHARE = 0.01  # of the time that may go into copies of the state
 _HOLD_SECONDS = 1.0  # that may go into them besides, where a user's code may fail at any batch
+_LOOK_SECONDS = 0.25  # between looks for the file `stop`, which may be across a network
 _TICK = time.get_clock_info("monotonic").resolution  # 16 ms on Windows
 
 
@@ -76,8 +80,10 @@ def fit(
     """Train an agent by self-play, and return its run folder.
 
     A run saves every `checkpoint_every` moves, at its end, and on every other way out: after
-    Ctrl-C, SIGTERM, an error or a loss that is not finite, it saves its last good state, and says
-    which. A batch that is not done five seconds after a signal is dropped.
+    a signal, an error or a loss that is not finite, it saves its last good state, and says which.
+    A batch that is not done five seconds after a signal is dropped. If you or a launcher have set a
+    handler for a signal other than Ctrl-C, it is called once the run is saved. If it returns, the
+    run goes on.
 
     On one machine and with `threads: 1`, a seed gives exactly the same weights, even if the run is
     killed and resumed. The global generators of Python, NumPy and torch are seeded for your code
@@ -107,14 +113,17 @@ def fit(
             OmegaConf's, and `algorithm` may be your own subclass of `Ppo` or `Learner`.
 
     Raises:
-        KeyboardInterrupt: After Ctrl-C, SIGTERM or SIGHUP, once the run is saved.
+        KeyboardInterrupt: After Ctrl-C, SIGTERM, SIGHUP, SIGUSR1 or SIGUSR2, once the run is saved.
     """
     if callback is not None and not callable(callback):
         raise KozyriError("callback must be a function that takes a dict of metrics")
     with keeping_classes():
         resolved = load_for_training(config, overrides, out if resume else None)
         with run_path(config, resolved, out, resume) as path:
-            return train(resolved, path, resume, progress, callback, trust_code, accept_edits)
+            may_go_on = resume or not (path / RUN_FILE).exists()
+            resumes = itertools.chain([resume], itertools.repeat(may_go_on))
+            options = progress, callback, trust_code, accept_edits
+            return resuming(lambda: train(resolved, path, next(resumes), *options))
 
 
 @contextlib.contextmanager
@@ -144,11 +153,12 @@ def train(
     trust_code: bool = False,
     accept_edits: bool = False,
     classes: Sources | None = None,
+    stop: Path | None = None,
 ) -> Run:
     """Train a resolved config in a folder. Under `torchrun`, every rank calls this.
 
     A sweep gives the source of its `classes`. Its next run must find their globals as this one did,
-    so they are put back.
+    so they are put back. It stops its workers by making the file `stop`, which acts as a signal.
     """
     ranks = join_ranks()
     with torch_threads(config.threads), contextlib.ExitStack() as held:
@@ -164,13 +174,16 @@ def train(
                 held.enter_context(folder.claim(path, resume))
                 state = _resume(trainer, path, accept_edits)
                 if not _is_finished(trainer):
-                    log = _open_folder(trainer, path, sources)
+                    log = _open_folder(trainer, path, sources, held)
         signals = held.enter_context(deferred_signals())
         if (state := _from_leader(ranks, state)) and not ranks.leads:
             restore(trainer, state)
         before, moves = trainer.policy().frozen(), trainer.moves
         if not _is_finished(trainer):
-            _TrainingLoop(trainer, path, log, signals, callback).run(progress and ranks.leads)
+            if progress and ranks.leads:
+                say(describe_device(trainer.device, config.device))
+            loop = _TrainingLoop(trainer, path, log, signals, callback, stop)
+            loop.run(progress and ranks.leads)
     if signals.received:  # It came during the last batch or the last save.
         raise Stopped(f"stopped after {trainer.moves:,} moves, and saved in {path}")
     if config.algorithm not in BUILT_IN and not moves and _is_finished(trainer):
@@ -236,14 +249,16 @@ def _from_leader(ranks: Distributed, tensors: Tensors) -> Tensors:
     return safetensors.torch.load(ranks.share(safetensors.torch.save(copies)))
 
 
-def _open_folder(trainer: Trainer, path: Path, sources: Sources) -> folder.MetricLog:
+def _open_folder(
+    trainer: Trainer, path: Path, sources: Sources, held: contextlib.ExitStack
+) -> MetricLog:
     """Write the files that describe the run, and return its log.
 
     `run.json` has the version of the metrics, so it is written after them. Its migration reads the
     config, so it is written before that.
     """
-    log = folder.MetricLog(path, trainer.moves)
-    folder.save_about(path, sources.record(path, trainer.moves))
+    log = held.enter_context(contextlib.closing(MetricLog(path, trainer.moves)))
+    folder.save_about(path, sources.record(path, trainer.moves) | {"device": str(trainer.device)})
     folder.save_config(path, trainer.config)
     return log
 
@@ -288,10 +303,12 @@ class _TrainingLoop:
         self,
         trainer: Trainer,
         path: Path,
-        log: folder.MetricLog | None,
+        log: MetricLog | None,
         signals: Deferral,
         callback: Callback | None,
+        stop: Path | None,
     ) -> None:
+        self._stop, self._next_look = stop, 0.0
         self.trainer, self.path, self.signals, self.callback = trainer, path, signals, callback
         for state in (trainer.learner_state, *trainer.opponent_states.values()):
             state.leave_to(callback)
@@ -349,7 +366,7 @@ class _TrainingLoop:
             self._metrics |= trainer.train_batch(before / total)
             self._read_clock()
             stale = time.monotonic() >= self._held_until
-            signalled, stale_ranks = self._meet(len(self.signals.received), stale)
+            signalled, stale_ranks = self._meet(self._is_told_to_stop(), stale)
             evaluating, declined = due(config.evaluation.points) and not signalled, 0
             if evaluating and config.evaluation.exploitability:
                 self._measure_exploitability()
@@ -368,6 +385,12 @@ class _TrainingLoop:
             with ranks.together():
                 self._save()
         return not finished and not declined
+
+    def _is_told_to_stop(self) -> bool:
+        if self.signals.received or self._stop is None or time.monotonic() < self._next_look:
+            return bool(self.signals.received)
+        self._next_look = time.monotonic() + _LOOK_SECONDS
+        return self._stop.exists()
 
     def _meet(self, *counts: int) -> list[int]:
         """The sums of these over the ranks. All take the leader's clock, so they stop together."""

@@ -1,21 +1,15 @@
-"""Writing a run folder: claiming it, saving and logging into it, and checking a resume."""
+"""Writing a run folder: claiming it, saving into it, and checking a resume."""
 
 import contextlib
-import io
 import itertools
 import json
-import math
 import os
 import sys
-import time
 from collections.abc import Iterator
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
-import filelock
 import torch
-from tensorboard.compat.proto.event_pb2 import Event, SessionLog
-from tensorboard.summary.writer.record_writer import RecordWriter
 
 from ..agents.locate import checkpoint_path, checkpoints_in
 from ..nn import checkpoint
@@ -24,20 +18,12 @@ from ..nn.lineage import Lineage
 from ..support import __version__
 from ..support.errors import KozyriError
 from ..support.files import PARTIAL, is_clutter, remove, write_atomically
+from ..support.locks import locked
 from ..support.outputs import check_writable
 from .config.resolve import CONFIG_FILE, dump_config
 from .config.schema import Config
 from .resume_state import STATE_FILE, ResumeState, load_state
-from .run import (
-    FORMAT,
-    FORMAT_VERSION,
-    METRICS_FILE,
-    RUN_FILE,
-    Metrics,
-    Run,
-    read_about,
-    read_metrics,
-)
+from .run import FORMAT, FORMAT_VERSION, RUN_FILE, Run, read_about
 
 _LOCK_FILE, _RUNS = ".lock", Path("runs")
 _MAY_CHANGE = (
@@ -81,15 +67,7 @@ def claim(path: Path, resume: bool) -> Iterator[None]:
     check_writable(path, folder=True)
     if not (path / RUN_FILE).exists():
         _check_unused(path)  # A folder that is not ours must not get a lock file.
-    lock = filelock.FileLock(path / _LOCK_FILE)
-    try:
-        path.mkdir(parents=True, exist_ok=True)
-        lock.acquire(blocking=False)
-    except filelock.Timeout:
-        raise KozyriError(f"{path} is in use: another process is training in it") from None
-    except OSError as error:
-        raise KozyriError(f"cannot write {path}: {error.strerror}") from error
-    try:
+    with locked(path / _LOCK_FILE, f"{path} is in use: another process is training in it"):
         if not (path / RUN_FILE).exists():
             about = {"format": FORMAT, "version": FORMAT_VERSION, "kozyri_version": __version__}
             save_about(path, {**about, "torch_version": torch.__version__, "command": sys.argv})
@@ -101,8 +79,6 @@ def claim(path: Path, resume: bool) -> Iterator[None]:
         for leftover in path.rglob(f".*{PARTIAL}"):
             remove(leftover)
         yield
-    finally:
-        lock.release()
 
 
 def save_about(path: Path, about: dict[str, Any]) -> None:
@@ -152,7 +128,7 @@ def saved_state(path: Path, config: Config) -> ResumeState | None:
 
 def _check_unused(path: Path) -> None:
     names = [entry.name for entry in path.iterdir()] if path.exists() else []
-    if not all(name == _LOCK_FILE or is_clutter(name) for name in names):
+    if not all(name.startswith(_LOCK_FILE) or is_clutter(name) for name in names):
         raise KozyriError(f"{path} already exists and holds other files; choose another --out")
 
 
@@ -188,54 +164,3 @@ def _same_class(saved: str, spec: str) -> bool:
     (was, old), (where, new) = (each.rpartition(":")[::2] for each in (saved, spec))
     files = {PureWindowsPath(each).name.removesuffix(".py") for each in (was, where)}
     return old == new and (was == "__main__" or len(files) == 1)
-
-
-class MetricLog:
-    """Logs a run's metrics, as JSON lines and as TensorBoard events.
-
-    It writes without a background thread, so that a full disk is an error and not a hang.
-    """
-
-    def __init__(self, run: Path, moves: int) -> None:
-        """Drop whatever was logged after `moves`, so that a resumed curve never overlaps."""
-        rows = [row for row in read_metrics(run) if row["moves"] <= moves]
-        self._lines = run / METRICS_FILE
-        folder = run / "tensorboard"
-        earlier = any(folder.glob("events.out.tfevents.*"))
-        self._events = folder / f"events.out.tfevents.{time.time_ns()}.kozyri"
-        write_atomically(self._lines, "".join(json.dumps(row) + "\n" for row in rows))
-        write_atomically(self._events, b"")
-        # A running TensorBoard freezes if a file goes away, so old ones stay. A START event makes
-        # it drop the points from that step on. It ignores the first that it meets, so two go out.
-        start = Event(wall_time=time.time(), step=moves + 1, session_log=SessionLog(status="START"))
-        version = Event(wall_time=time.time(), file_version="brain.Event:2")
-        self._add_events([version, *([start, start] if earlier else map(_event, rows))])
-
-    def write(self, moves: int, metrics: Metrics) -> Metrics:
-        finite = {name: value for name, value in metrics.items() if math.isfinite(value)}
-        row = {"moves": moves, "time": time.time(), **finite}
-        _append(self._lines, (json.dumps(row) + "\n").encode())
-        self._add_events([_event(row)])
-        return row
-
-    def _add_events(self, events: list[Event]) -> None:
-        stream = io.BytesIO()
-        for event in events:
-            RecordWriter(stream).write(event.SerializeToString())
-        _append(self._events, stream.getvalue())
-
-
-def _event(row: Metrics) -> Event:
-    event = Event(wall_time=row["time"], step=int(row["moves"]))
-    for name, value in row.items():
-        if "/" in name:
-            event.summary.value.add(tag=name, simple_value=value)
-    return event
-
-
-def _append(path: Path, data: bytes) -> None:
-    try:
-        with path.open("ab") as file:
-            file.write(data)
-    except OSError as error:
-        raise KozyriError(f"cannot write {path}: {error.strerror}") from error

@@ -20,6 +20,7 @@ from ..nn.trial import check_unaltered, try_out
 from ..support.errors import KozyriError
 from ..support.warning import warn
 from .config.algorithms import LearnerOptions
+from .devices import precision_of
 from .games import Games
 from .learner_state import holders
 from .optimizers import (
@@ -35,7 +36,7 @@ from .optimizers import (
 )
 from .rollout import Batch, packed, shuffled
 from .subclasses import check_spelling, check_stepped, is_ours, trains
-from .trainer import Trainer, precision_of
+from .trainer import Trainer
 
 
 class Learner:

@@ -14,6 +14,7 @@ from ..agents.specs import Spec
 from ..nn.architecture import BUILT_IN_NETWORKS
 from ..nn.checkpoint import Checkpoint
 from ..nn.network import Network, fits
+from ..runner.paid import model_in
 from ..support.errors import KozyriError
 from ..support.files import write_atomically
 from ..support.imports import import_object, package_root, take_latest
@@ -80,7 +81,9 @@ class Sources(NamedTuple):
             agent = build_agent(spec, config.table, 0, trust_code)
         sources, name = sources_of(agent), f"the opponent {spec.name}"
         self.files.extend(file for source in sources for file in source.files)
-        if declared_identity(agent) or hasattr(agent, "network"):
+        if model_in(agent):  # A run reuses no answers, and may go on where its server has moved.
+            self.digests[name] = without_source(identity_of(agent))
+        elif declared_identity(agent) or hasattr(agent, "network"):
             self.digests[name] = identity_of(agent)
         elif sources:
             self.digests[name], self.code[name] = sources[0].digest, sources[0].code

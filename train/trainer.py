@@ -1,7 +1,6 @@
 """The trainer runs an algorithm batch by batch, and keeps all that is not the algorithm's own."""
 
 import contextlib
-import os
 import sys
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -16,7 +15,6 @@ from ..agents.influences import as_opponent, as_teacher
 from ..agents.mixture import members_of
 from ..agents.user import UserAgent, move_by_move
 from ..engine.state import derive_seed
-from ..nn.architecture import BUILT_IN_NETWORKS
 from ..nn.lineage import Lineage
 from ..nn.network import Network
 from ..runner.practice import Practice
@@ -25,8 +23,9 @@ from ..support.imports import naming_errors
 from ..support.randomness import seeded_globals
 from ..support.saver import Saver, has_state_dict
 from ..support.tensors import Tensors
-from .config.algorithms import BUILT_IN, LearnerOptions, algorithm_class, checked_options
+from .config.algorithms import BUILT_IN, algorithm_class, checked_options
 from .config.schema import Config
+from .devices import choose_device
 from .distributed import Distributed
 from .games import Games
 from .learner_state import LearnerState, holders, move, trained_tensors
@@ -61,7 +60,7 @@ class Trainer:
         self.algorithm = algorithm_class(config.algorithm)
         given = dict(config.learner)
         self.options = checked_options(config.algorithm, self.algorithm.Options, given)
-        self.device = _choose_device(config.device)
+        self.device = choose_device(config.device, self.options)
         seed = derive_seed(config.seed, _PLAY_STREAM, self.distributed.rank)
         self.random = np.random.default_rng(seed)
         self.moves, self.progress = 0, 0.0
@@ -192,7 +191,9 @@ class Trainer:
         Dropout, SB3 and users' code draw from them. Such runs in several threads take turns.
         """
         seed = derive_seed(self.config.seed, *keys)
-        return seeded_globals(seed) if self._needs_globals else contextlib.nullcontext()
+        if not self._needs_globals:
+            return contextlib.nullcontext()
+        return seeded_globals(seed, mps=self.device.type == "mps")
 
     def naming_errors(
         self, what: str, *methods: str, passing: type[Exception] | tuple[()] = ()
@@ -249,32 +250,6 @@ def _checked_network(network: object) -> Network:
             "option network"
         )
     return network
-
-
-def _choose_device(name: str) -> torch.device:
-    if name == "cpu" or (name == "auto" and not torch.cuda.is_available()):
-        return torch.device("cpu")
-    present = torch.cuda.device_count()
-    index = int(name.partition(":")[2] or int(os.environ.get("LOCAL_RANK", "0")) % max(present, 1))
-    if index >= present:
-        raise KozyriError(f"device is {name}, but torch finds {present} CUDA devices; use cpu")
-    return torch.device("cuda", index)
-
-
-def precision_of(options: LearnerOptions, device: torch.device) -> torch.dtype:
-    """The type in which a network multiplies.
-
-    bfloat16 is several times faster where the hardware has it, and slower elsewhere. A user's
-    module may not be written for it, so `auto` never chooses it there.
-    """
-    if options.precision != "auto" or options.network not in BUILT_IN_NETWORKS:
-        native = options.precision == "bfloat16"
-    elif device.type == "cuda":
-        with torch.cuda.device(device):
-            native = torch.cuda.is_bf16_supported(including_emulation=False)
-    else:
-        native = torch.cpu._is_avx512_bf16_supported()
-    return torch.bfloat16 if native else torch.float32
 
 
 def _keep_freed_memory() -> None:

@@ -25,6 +25,7 @@ from ...agents.user import UserAgent
 from ...engine.rules import Rules
 from ...nn.checkpoint import pack_checkpoint
 from ...runner.job import Entrant, Job
+from ...runner.paid import model_in
 from ...support.errors import AgentError, KozyriError, declined, printable
 from ...support.randomness import seeded_globals
 from ..rank import distinct
@@ -73,7 +74,7 @@ class Applicant(NamedTuple):
     @property
     def is_ours(self) -> bool:
         """Whether no user's code is part of it."""
-        return without_source(self.identity) == self.identity
+        return without_source(self.identity) == self.identity or model_in(self.agent) is not None
 
     def has_name_of(self, member: Member) -> bool:
         return first_name(member) == self.name or member.name == self.name
@@ -88,7 +89,8 @@ class Applicant(NamedTuple):
             is_doubtful = declared and not (self.is_ours or by_name or by_content)
             return not is_doubtful and not self.identity.startswith(UNREPEATABLE)
         # An earlier release did not note the source, but only the content.
-        by_word = by_name and declared is not None and is_given_as_class(self.agent)
+        is_fixed = is_given_as_class(self.agent) or model_in(self.agent) is not None
+        by_word = by_name and declared is not None and is_fixed
         return member.identity in self.earlier and (by_content or by_word)
 
     def is_copy_of(self, other: "Applicant") -> bool:
@@ -177,6 +179,8 @@ class Roster:
 
     def _seat(self, number: int, applicant: Applicant) -> None:
         member = self.members[number]
+        if model := model_in(applicant.agent):
+            model.go_on_from("this league", member.models.splitlines())
         content = applicant.content if applicant.has_name_of(member) else member.content
         is_lost = applicant.identity.startswith(UNREPEATABLE) and member.identity is not None
         identity = member.identity if is_lost else applicant.identity

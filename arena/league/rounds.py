@@ -10,6 +10,7 @@ from ...agents.calls import Usage
 from ...engine.state import Array, derive_seed, new_states
 from ...runner.job import Entrant, Job
 from ...runner.match import Match, Seeds
+from ...runner.paid import model_in
 from . import pairing, ratings
 from .members import Roster
 from .store import Fixture, Outcomes, Store
@@ -42,8 +43,11 @@ def play_rounds(job: Job, store: Store, roster: Roster, activity: Activity) -> N
             results = results.plus(*saved)
             fitted, first = ratings.fit(results, size), [*map(store.next_deal, range(size))]
             if not (due := pairing.next_round(results, fitted, agents, deals, anchor, first)):
-                return
+                break
             store.begin_round(due)
+    for number, agent in agents.items():
+        if model := model_in(agent):
+            store.note_models(number, model.reported)
     if (culprit := getattr(job.stop, "agent", None)) in names:
         store.note_failure(names.index(culprit))
 

@@ -15,6 +15,7 @@ import numpy as np
 from ...engine.rules import Rules
 from ...engine.state import LOSS, UNFINISHED, Array
 from ...support.errors import KozyriError, printable
+from ...support.locks import database
 from ...support.migrations import latest, migrate
 from ...support.outputs import check_writable
 
@@ -28,7 +29,7 @@ _TABLES = (
     "blamed INTEGER NOT NULL, outcome INTEGER NOT NULL, PRIMARY KEY (host, deal, rotation)) "
     "WITHOUT ROWID",
     "notes (id INTEGER PRIMARY KEY, identity TEXT, failed INTEGER NOT NULL, "
-    "illegal_moves INTEGER NOT NULL)",
+    "illegal_moves INTEGER NOT NULL, models TEXT NOT NULL)",
     "round (host INTEGER, deal INTEGER, deals INTEGER NOT NULL, lineup TEXT NOT NULL)",
 )
 
@@ -41,6 +42,7 @@ class Member(NamedTuple):
     identity: str | None = None  # None while it is unknown
     failed: bool = False  # when it last played
     illegal_moves: int = 0  # that were replaced by random ones
+    models: str = ""  # that a language model's service has reported, each on a line
 
 
 class Fixture(NamedTuple):
@@ -116,7 +118,7 @@ class Store:
                 unique = content if contents.count(content) == 1 else f"{content} {name}"
                 row = number, name, unique, spec, checkpoint
                 self._db.execute("INSERT INTO agents VALUES (?, ?, ?, ?, ?)", row)
-                self._db.execute("REPLACE INTO notes VALUES (?, ?, ?, ?)", (number, *notes))
+                self._db.execute("REPLACE INTO notes VALUES (?, ?, ?, ?, ?)", (number, *notes))
             self._db.execute("UPDATE league SET deals = ? WHERE deals < ?", (deals, deals))
             self._db.execute("UPDATE league SET anchor = ? WHERE anchor != ?", (anchor, anchor))
 
@@ -196,6 +198,11 @@ class Store:
                 "UPDATE notes SET illegal_moves = illegal_moves + ? WHERE id = ?", counts
             )
 
+    def note_models(self, number: int, models: Collection[str]) -> None:
+        with self._db:
+            row = "\n".join(sorted(models)), number
+            self._db.execute("UPDATE notes SET models = ? WHERE id = ?", row)
+
     def note_failure(self, number: int) -> None:
         with self._db:
             self._db.execute("UPDATE notes SET failed = 1 WHERE id = ?", (number,))
@@ -220,7 +227,7 @@ def open_store(folder: Path) -> Iterator[Store]:
         check_writable(folder, folder=True)
         folder.mkdir(parents=True, exist_ok=True)
     try:
-        with contextlib.closing(sqlite3.connect(path, timeout=1)) as connection:
+        with database(path) as connection:
             _lock(connection, path, read_only)
             yield Store(connection, path, read_only)
     except sqlite3.Error as error:

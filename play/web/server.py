@@ -10,7 +10,6 @@ import webbrowser
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from pathlib import Path
 
-import filelock
 import platformdirs
 import uvicorn
 from starlette.applications import Starlette
@@ -26,6 +25,7 @@ from ...engine.game import Game
 from ...engine.rules import GAMES, Rules
 from ...support.arguments import whole
 from ...support.errors import AgentError, KozyriError, declined, printable
+from ...support.locks import locked
 from ...support.outputs import check_writable
 from . import playing, studying
 from .access import Guard, link_to, token_in
@@ -237,11 +237,7 @@ def serve(
     if is_ours:  # A folder that the user names may have other uses.
         folder.chmod(0o700)
 
-    with listener, contextlib.ExitStack() as held:
-        try:
-            held.enter_context(filelock.FileLock(folder / ".lock", blocking=False))
-        except filelock.Timeout:
-            raise KozyriError(f"another kozyri web keeps its games in {folder}") from None
+    with listener, locked(folder / ".lock", f"another kozyri web keeps its games in {folder}"):
         offer = Offer(specs, trust_code)
         threading.Thread(target=_warm_up, args=[offer], daemon=True).start()
         token, store = token_in(folder), GameStore(folder, trust_code)

@@ -6,6 +6,7 @@ changes its data in place. It spells out the names that it needs and imports non
 names may change while old files do not.
 """
 
+import re
 import sqlite3
 from collections.abc import Callable
 from pathlib import Path
@@ -13,7 +14,7 @@ from typing import Any
 
 from ..arguments import as_integer
 from ..errors import KozyriError, brief
-from . import memories, runs, states
+from . import runs, states
 
 Json = dict[str, Any]
 
@@ -50,7 +51,7 @@ def _only_added_fields(data: Any, path: Path) -> None:
     """The next version has more fields, and each is optional."""
 
 
-# Checkpoints, web series and leagues. The data is the header, the JSON and the open database.
+# Checkpoints, web series, leagues and journals. The data is the header, the JSON or the database.
 
 
 def _name_the_network(header: Json, path: Path) -> None:
@@ -84,9 +85,32 @@ def _add_notes_and_round(league: sqlite3.Connection, path: Path) -> None:
             host INTEGER, deal INTEGER, deals INTEGER NOT NULL, lineup TEXT NOT NULL
         );
         INSERT OR IGNORE INTO notes SELECT id, NULL, 0, 0 FROM agents;
+        ALTER TABLE notes ADD COLUMN models TEXT NOT NULL DEFAULT '';
         PRAGMA user_version = 2;
         COMMIT;
     """)
+
+
+def _add_state_and_limits(journal: sqlite3.Connection, path: Path) -> None:
+    """Answers keep their whole memories, since no row says which came before it.
+
+    A model's limit of tokens was in its identity alone. SQLite reads 9e999 as infinity.
+    """
+    with journal:
+        journal.execute("BEGIN")
+        for column in (
+            "state BLOB",
+            "model TEXT NOT NULL DEFAULT ''",
+            "token_limit REAL NOT NULL DEFAULT 9e999",
+            "cut INTEGER NOT NULL DEFAULT 0",
+        ):
+            journal.execute(f"ALTER TABLE answers ADD COLUMN {column}")
+        query = "SELECT id, identity FROM agents WHERE identity LIKE 'declared:llm:%,prompt=%'"
+        for agent, identity in journal.execute(query).fetchall():
+            if limits := re.findall(r",max_(?:completion_)?tokens=(\d+)", identity):
+                query = "UPDATE answers SET token_limit = ? WHERE agent = ?"
+                journal.execute(query, (min(map(int, limits)), agent))
+        journal.execute("PRAGMA user_version = 2")
 
 
 # For each format, the step that leads from each old version to the next.
@@ -106,6 +130,6 @@ MIGRATIONS: dict[str, dict[int, Callable[[Any, Path], None]]] = {
     },
     "web series": {1: _list_the_games},
     "league": {1: _add_notes_and_round},
-    "journal": {1: memories.add_state},
+    "journal": {1: _add_state_and_limits},
     "game record": {},
 }

@@ -3,9 +3,7 @@
 import base64
 import collections
 import json
-import sqlite3
 import warnings
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -69,13 +67,6 @@ def old_opponents(saved: Json) -> tuple[dict[tuple[int, int], Any], list[int]]:
 
 
 # Journals. The data is the open database.
-
-
-def add_state(db: sqlite3.Connection, path: Path) -> None:
-    """Answers keep their whole memories, since no row says which came before it."""
-    db.executescript(
-        "BEGIN; ALTER TABLE answers ADD COLUMN state BLOB; PRAGMA user_version = 2; COMMIT"
-    )
 
 
 class OldMemories:

@@ -100,6 +100,7 @@ def note_methods_and_add_up_time(run: Json, path: Path) -> None:
     """Note the run's removed methods, and that it has no copy of the user's code.
 
     The first release also logged the clock of the process, which began again at each resume.
+    The names of the tables' metrics had signs that MLflow refuses.
     """
     if path.with_name("config.yaml").exists():
         config, about = saved_config(path.parent), run["about"]
@@ -110,6 +111,8 @@ def note_methods_and_add_up_time(run: Json, path: Path) -> None:
         about["sources"] = _known_sources(config, about.get("sources", {}))
     earlier = previous = 0.0
     for row in run["metrics"]:
+        for name in [name for name in row if name.startswith("loss_rate_vs_greedy/")]:
+            row[" ".join(re.findall(r"[\w/]+", name))] = row.pop(name)
         if (clock := row.get("process/cpu_seconds")) is not None:
             earlier += previous if clock < previous else 0
             row["process/cpu_seconds"], previous = earlier + clock, clock

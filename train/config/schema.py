@@ -169,8 +169,9 @@ class Config(Section):
     )
     device: Annotated[str, AnyCase] = key(
         "auto",
-        "`cpu`, `cuda` or `cuda:N`. `auto` takes CUDA if there is one.",
-        pattern=r"^(auto|cpu|cuda(:\d+)?)$",
+        "`cpu`, `cuda`, `cuda:N`, or `mps` for Apple's GPU. `auto` keeps a built-in network on "
+        "the CPU, and gives a module of your own to CUDA if there is one.",
+        pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$",
     )
     ppo: PpoOptions = key(PpoOptions(), "The options of `ppo`, or of your subclass of `Ppo`.")
     sb3: Sb3Options = key(Sb3Options(), "The options of `sb3`.")
