@@ -11,7 +11,7 @@ from anyascii import anyascii
 
 from ..support.errors import printable
 
-_LATEX = {c: f"\\{c}" for c in "&%$#_{}"} | {c: f"{{{c}}}" for c in "[]*"}
+_LATEX = {c: f"\\{c}" for c in "&%$#_{}"}
 _LATEX |= {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
 _LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
 _LATEX |= {'"': r'\texttt{"}', "`": r"\`{}"}
@@ -54,7 +54,9 @@ def as_markdown(table: Table) -> str:
 
 def as_latex(table: Table) -> str:
     """A `tabular` that needs no package. It is ASCII, so any engine and any font can set it."""
-    header, *rows = (" & ".join(map(_in_latex, row)) + r" \\" for row in _cells(table))
+    lines = (" & ".join(map(_in_latex, row)) + r" \\" for row in _cells(table))
+    # The line break before a row would take a first [ or * for an argument of its own.
+    header, *rows = (re.sub(r"^ *([\[*])", r"{\1}", line) for line in lines)
     if note := _in_latex(printable(table.note)):
         rows += [r"\hline", rf"\multicolumn{{{len(table.header)}}}{{l}}{{{note}}} \\"]
     start = rf"\begin{{tabular}}{{l{'r' * (len(table.header) - 1)}}}"

@@ -126,6 +126,17 @@ def test_run_at_many_tables_plays_them_as_it_did():
     assert_same(figures(report), EXPECTED["ranking of tables"])
 
 
+def test_metric_of_each_table_is_one_curve_across_a_resume():
+    def curves(run):
+        return run.metrics().filter(like="loss_rate_vs_greedy/").dropna(how="all")
+
+    stored = json.loads((SAMPLES / "tables/metrics.jsonl").read_text().splitlines()[-1])
+    old = curves(run := kozyri.Run(copy("tables")))
+    assert [*old.iloc[-1]] == [rate for name, rate in stored.items() if "greedy/" in name]
+    new = curves(kozyri.fit(run, resume=True, total_moves=run.moves + 1))
+    assert ([*new], len(new), new.isna().sum().sum()) == ([*old], len(old) + 1, 0)
+
+
 def test_sweep_gets_only_its_missing_runs(cli):
     copy("sweep-clip")
     copy("sweep.yaml")

@@ -14,6 +14,8 @@ from ..support.errors import KozyriError
 from ..support.files import write_atomically
 from .run import METRICS_FILE, Metrics, read_metrics
 
+_EVENTS = "events.out.tfevents.*"
+
 
 class MetricLog:
     """The events go through torch's writer, because trackers such as W&B listen to that."""
@@ -22,10 +24,14 @@ class MetricLog:
         """Drop whatever was logged after `moves`, so that a resumed curve never overlaps."""
         rows = [row for row in read_metrics(run) if row["moves"] <= moves]
         self._run, folder = run, run / "tensorboard"
-        earlier = any(folder.glob("events.out.tfevents.*"))
+        earlier = set(folder.glob(_EVENTS))
         write_atomically(run / METRICS_FILE, "".join(json.dumps(row) + "\n" for row in rows))
         with self._writing():
-            self._writer = SummaryWriter(str(folder), max_queue=1000)
+            self._writer = SummaryWriter(str(folder))
+            if max(folder.glob(_EVENTS)) in earlier:  # They are read by name, which has the second.
+                self._writer.close()
+                time.sleep(1)
+                self._writer = SummaryWriter(str(folder))
             # A running TensorBoard freezes if a file goes away, so old ones stay. A START event
             # makes it drop the points from that step on. It ignores the first that it meets.
             start = Event(session_log=SessionLog(status="START"))

@@ -4,13 +4,11 @@ import hashlib
 import json
 import re
 import shutil
-import threading
-import traceback
 import zlib
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
+from fake_service import KEY, TABLE, legal_in, move, plays, rank, refusal, responding, said, serving
 from helpers import add_suite
 
 import kozyri
@@ -19,80 +17,11 @@ from kozyri.agents.llm import final_line, move_in
 from kozyri.runner.job import Job
 from kozyri.train.config.resolve import load_config
 
-KEY = "sk-stand-in-0123456789"
-TABLE = {"ranks": 3, "max_moves": 12}
-
-
-def legal_in(request):
-    return request["messages"][-1]["content"].rpartition("Legal moves: ")[2].split()
-
-
-def said(text, finish="stop", **more):
-    choice = {"message": {"role": "assistant", "content": text, **more}, "finish_reason": finish}
-    return 200, {"choices": [choice], "usage": {"prompt_tokens": 100, "completion_tokens": 7}}
-
-
-def plays(request):
-    return said(f"Not {legal_in(request)[-1]}.\nMove: **{legal_in(request)[0]}**")
-
-
-def refusal(status, message="no"):
-    return status, {"error": {"message": message}}
-
-
-class Handler(BaseHTTPRequestHandler):
-    def do_POST(self):
-        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        server = self.server
-        server.requests.append({**request, "key": self.headers["Authorization"]})
-        answer = server.script.pop(0) if server.script else server.usual(request)
-        if answer is None:
-            self.rfile.read()  # until the client gives up
-            return
-        status, body = answer
-        content = body if isinstance(body, bytes) else json.dumps(body).encode()
-        self.send_response(status)
-        self.send_header("Content-Type", "application/json")
-        self.send_header("Retry-After-Ms", "1")
-        self.send_header("Content-Length", str(len(content)))
-        self.end_headers()
-        self.wfile.write(content)
-
-    def log_message(self, *_):
-        pass
-
-
-class Server(ThreadingHTTPServer):
-    request_queue_size = 64
-
 
 @pytest.fixture(autouse=True)
 def server(monkeypatch):
-    """It gives the answers in `script` first, and then its `usual` ones."""
-    with Server(("127.0.0.1", 0), Handler) as server:
-        server.requests, server.script, server.usual = [], [], plays
-        monkeypatch.setenv("OPENAI_BASE_URL", f"http://127.0.0.1:{server.server_port}/v1")
-        monkeypatch.setenv("OPENAI_API_KEY", KEY)
-        for name in ("no_proxy", "NO_PROXY"):
-            monkeypatch.setenv(name, "*")
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+    with serving(monkeypatch) as server:
         yield server
-        server.shutdown()
-
-
-def rank(spec="llm:org/model:8b", **options):
-    return kozyri.rank({"model": spec}, **{"vs": "random", "deals": 2, **TABLE, **options})
-
-
-def responding():
-    """Seat 1 holds Ac Kd Ad Ah As, and faces Kc."""
-    game = kozyri.Game("svoi", 2, ranks=2, deck="Kc Ac Kd Ad Kh Ah Ks As")
-    game.play("Kc")
-    return game.turn()
-
-
-def move(spec="llm:m"):
-    return kozyri.ACTION_NAMES[kozyri.load_agent(spec, "svoi", 2, ranks=2).move(responding())]
 
 
 @pytest.mark.parametrize(
@@ -103,6 +32,11 @@ def move(spec="llm:m"):
         ("9d", ["Move: 6c\nNo, wait.\r\nMove: 9d\r\n\r\nGood luck with 7h!", "Not 6c. Move: 9d."]),
         ("9d", ["<think>\nMove: 6c\n</think>Move: $\\boxed{9d}$", "```\nMove:\n9d\n```"]),
         ("9d", ["Move: 9d\nI nearly wrote Move: 6c", "2. Move: 9d", '{"move": "9d"}']),
+        (
+            "9d",
+            ["Move: 9d<|im_end|>", "Move: 9d</s>", "Move: 9d <end_of_turn>\n", "Move: <9d><eos>"],
+        ),
+        ("9d", ["Move: 9d<\uff5cend\u2581of\u2581sentence\uff5c>", "Move: 9d[|endofturn|]"]),
         ("Th", ["Move: 10h", "Move: 10 of Hearts", "- Move: <b>T♥</b>"]),
         ("As", ["Move: As", "Move: ace of spades"]),
         ("take", ["Move: TAKE!", "Move: _take_"]),
@@ -123,7 +57,7 @@ def test_it_is_sent_the_rules_and_the_turn_and_the_prompt_has_a_version(server):
     system, user = (message["content"] for message in request["messages"])
     assert kozyri.rules_text("svoi", 2, ranks=2) in system
     assert user == responding().text
-    assert (request.keys(), request["key"]) == ({"model", "messages", "key"}, f"Bearer {KEY}")
+    assert (request.keys(), request["key"]) == ({"model", "messages", "key", "to"}, f"Bearer {KEY}")
 
     kryt = kozyri.rules_text("kryt") + kozyri.Game("kryt", seed=0).turn().text
     server.script = [said("Hm."), said("Move: ?")]
@@ -169,45 +103,6 @@ def test_forced_moves_are_never_asked_and_random_ones_are_counted(server):
     for shown in (str(report), report._repr_html_()):
         assert "completion tokens" in shown
         assert f"{100 * calls:,}" in shown
-
-
-def test_failures_of_the_service_are_retried_and_never_played(server, monkeypatch):
-    monkeypatch.setattr("openai._base_client.INITIAL_RETRY_DELAY", 0)
-    smooth = rank()
-    cut_off = said("Move: take", "length")
-    server.script = [
-        refusal(429),
-        refusal(503),
-        None,
-        said(" "),
-        cut_off,
-        (200, b"<html>"),
-        said(None),
-    ]
-    rough = rank("llm:m,timeout=1", concurrency=1)
-    assert rough.ranking == smooth.ranking
-    assert rough.usage["model"].retries >= 7
-    assert rough.usage["model"].calls == smooth.usage["model"].calls + 4
-
-
-@pytest.mark.parametrize(
-    ("answer", "requests", "cause"),
-    [
-        (refusal(401, f"Incorrect key {KEY}"), 1, r"refused the key.*Incorrect key \[key\]"),
-        (refusal(404), 1, "has no model m"),
-        (refusal(400, "temperature is unsupported"), 1, "temperature is unsupported"),
-        (refusal(429), 3, "rate limit"),
-        (refusal(500), 3, "failed, after 2 retries"),
-        (said("Move: take", "length"), 3, "raise max_tokens"),
-        (said(""), 3, "empty"),
-    ],
-)
-def test_failure_that_lasts_stops_the_job_with_its_cause(server, answer, requests, cause):
-    server.usual = lambda _: answer
-    with pytest.raises(kozyri.KozyriError, match=cause) as caught:
-        rank("llm:m,retries=2", concurrency=1)
-    assert len(server.requests) == requests
-    assert KEY not in "".join(traceback.format_exception(caught.value))
 
 
 def test_outage_leaves_a_report_and_the_journal_goes_on_even_within_a_move(server, cli):
@@ -277,6 +172,7 @@ def test_module_called_llm_does_not_hide_a_model(server, monkeypatch):
         ("llm:m,temprature=1", {}, "did you mean 'temperature'"),
         ("llm:m,temperature=0,5", {}, "commas separate"),
         ("llm:m,temperature=nan", {}, "from 0 to 2"),
+        ("llm:m,service=a@b", {}, "a short name"),
         ("llm:m,prompt=absent.txt", {}, "cannot read"),
         ("llm:m", {"OPENAI_API_KEY": ""}, "needs a key in OPENAI_API_KEY"),
         ("llm:m", {"OPENAI_API_KEY": "“sk-abc”"}, "character that no key has"),
@@ -344,7 +240,7 @@ def test_another_job_or_address_leaves_those_answers_alone(server, user_folder, 
     kept, _ = journals(user_folder), server.requests.clear()
     calls = rank(deals=1).usage["model"].calls
     with monkeypatch.context() as patch:
-        patch.setenv("OPENAI_BASE_URL", f"http://127.0.0.1:{server.server_port}/other")
+        patch.setenv("OPENAI_BASE_URL", f"{server.address}/other")
         calls += rank().usage["model"].calls
     with Job(journal=kept[0]):  # A copy of the job is under way.
         calls += rank().usage["model"].calls

@@ -13,6 +13,7 @@ from helpers import add_suite, positions
 from pyarrow import parquet
 
 import kozyri
+from kozyri.report.tables import Table, as_latex
 
 AGENTS = """
 import warnings
@@ -153,3 +154,17 @@ def test_jobs_in_threads_keep_their_own_warnings():
         before = warnings.showwarning, list(warnings.filters)
         assert [*pool.map(job, ["mine", "mine", "yours"])] == [{"mine"}, {"mine"}, {"yours"}]
         assert (warnings.showwarning, warnings.filters) == before
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("Свои козыри", "Svoi kozyri"),
+        ("λ=0.9 ± Δ", r"$\lambda$=0.9 $\pm$ $\Delta$"),
+        ("Dvořák_2", r"Dvo\v{r}\'{a}k\_2"),
+        ("--\uff05 模型", r"-{}-\% MoXing"),
+    ],
+)
+def test_latex_has_only_what_needs_no_package(text, expected):
+    latex = as_latex(Table("", [text], [[f"[{text}]"]], note=text))
+    assert latex.count(expected) == 3 and latex.isascii() and "\n[" not in latex

@@ -1,19 +1,24 @@
-"""What the CUDA path asks of torch, checked against stand-ins, since the tests have no GPU."""
+"""Which device a run takes, and what it asks of a GPU. The tests have only stand-ins."""
 
 import contextlib
+import json
+from pathlib import Path
 
 import pytest
 import torch
-from fake_cuda import fake_cuda
-from helpers import ROOT, TINY
+from fake_gpu import fake_gpu
+from helpers import ROOT, SMALLEST, TINY
 
 import kozyri
 from kozyri.train.config.algorithms import BUILT_IN, PpoOptions
-from kozyri.train.trainer import precision_of
+from kozyri.train.devices import precision_of
 
 EXAMPLES = ROOT / "docs" / "examples"
 SMALL = {"hidden": [8], "games": 8, "steps": 8, "minibatch": 32}
+TRANSFORMER = {"games": 8, "steps": 8, "network": f"{EXAMPLES / 'transformer.py'}:Transformer"}
 LEARNERS = {
+    "transformer": {"ppo": {**TRANSFORMER, "encoding": "matchups"}, "series": 2},
+    "sampling": {"ppo": {**SMALL, "learn_from": 0.5, "optimizer": "adam"}},
     "ppo": {"ppo": SMALL, "pool": {"opponents": {"self": 1, "past": 1, "greedy": 1}}},
     "gru": {"ppo": {**SMALL, "network": "gru"}},
     "dmc": {"algorithm": "dmc", "dmc": SMALL},
@@ -40,29 +45,65 @@ LEARNERS = {
         lambda x: torch.ones(5)[x.long()],
     ],
 )
-def test_stand_in_refuses_what_cuda_refuses(mistake):
-    with fake_cuda():
-        mistake(torch.ones(3, device="cuda").cpu())
-        with pytest.raises((TypeError, RuntimeError), match="cuda:0"):
-            mistake(torch.ones(3).to("cuda"))
+@pytest.mark.parametrize("kind", ["cuda", "mps"])
+def test_stand_in_refuses_what_a_gpu_refuses(mistake, kind):
+    with fake_gpu(kind):
+        mistake(torch.ones(3, device=kind).cpu())
+        with pytest.raises((TypeError, RuntimeError), match=f"{kind}:0"):
+            mistake(torch.ones(3).to(kind))
 
 
-@pytest.mark.parametrize("name", sorted({*LEARNERS, *BUILT_IN}))
-def test_learner_trains_saves_and_resumes_by_cudas_rules(name):
-    config = {
-        **TINY,
-        "total_moves": 200,
-        "device": "cuda",
-        "rules": {"max_moves": 8},
-        **LEARNERS[name],
-    }
-    with fake_cuda() as device:
+def test_stand_in_for_mps_has_no_float64():
+    with fake_gpu("mps"), pytest.raises(TypeError, match="float64"):
+        torch.ones(3).double().to("mps")
+
+
+# The rules of `mps` include CUDA's, so CUDA needs only the learners that ask for it by name.
+@pytest.mark.parametrize(
+    ("name", "kind"),
+    [(name, "mps") for name in sorted({*LEARNERS, *BUILT_IN})]
+    + [(name, "cuda") for name in ("ppo", "sb3", "transformer")],
+)
+def test_learner_trains_saves_and_resumes_by_a_gpus_rules(name, kind):
+    config = {**TINY, "total_moves": 100, "device": kind, "rules": {"max_moves": 8}}
+    config |= LEARNERS[name]
+    with fake_gpu(kind) as device:
         kozyri.fit(config, "run", callback=lambda _: False)
         before = device.operations
         run = kozyri.fit(config, "run", resume=True)
     assert device.operations > before > 100
-    assert run.metrics().index[-1] >= 200
-    assert kozyri.load_agent("run", **config["rules"]).rules.game == "kryt"
+    assert run.metrics().index[-1] >= 100
+    assert device.seeds or kind == "cuda" or name in ("ppo", "sampling", "gru", "dmc")
+    assert kozyri.load_agent("run", trust_code=True, **config["rules"]).rules.game == "kryt"
+
+
+@pytest.mark.parametrize(
+    ("gpu", "changes", "device"),
+    [
+        ("cuda", {}, "cpu"),
+        ("cuda", {"algorithm": "sb3", "sb3": {"games": 4, "steps": 4, "minibatch": 16}}, "cpu"),
+        ("cuda", {"ppo": {"games": 4, "steps": 4, "network": "mine.py:Mine"}}, "cuda:0"),
+        ("mps", {"ppo": {"games": 4, "steps": 4, "network": "mine.py:Mine"}}, "cpu"),
+    ],
+)
+def test_auto_gives_cuda_to_a_users_module_alone_and_says_so(gpu, changes, device, capsys):
+    Path("mine.py").write_text(
+        "import torch\n"
+        "class Mine(torch.nn.Linear):\n"
+        "    def __init__(self, inputs, players): super().__init__(inputs, 37 + players)\n"
+        "    def forward(self, x): return super().forward(x).split(37, dim=1)\n"
+    )
+    with fake_gpu(gpu) as used:
+        kozyri.fit({**SMALLEST, "device": "auto", **changes}, "run")
+    assert (used.operations > 0) == (device != "cpu")
+    assert f"Training on {device}" in capsys.readouterr().err
+    assert json.loads(Path("run/run.json").read_text())["device"] == device
+
+
+def test_mps_is_refused_where_there_is_none(monkeypatch):
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: False)
+    with pytest.raises(kozyri.KozyriError, match="no Apple GPU"):
+        kozyri.fit(SMALLEST, device="mps")
 
 
 def test_ranking_puts_the_cuda_generators_back(monkeypatch):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import safetensors.torch
 import torch
-from fake_cuda import fake_cuda
+from fake_gpu import fake_gpu
 from helpers import TINY, weights_of
 
 import kozyri
@@ -233,7 +233,7 @@ def test_bad_module_is_named_before_a_folder_is_made(network, more, message):
 
 
 def test_tensor_that_is_made_on_the_cpu_is_named_before_a_run_on_a_gpu():
-    with fake_cuda(), pytest.raises(kozyri.KozyriError, match=r"Homebound.*not on cuda:0"):
+    with fake_gpu("cuda"), pytest.raises(kozyri.KozyriError, match=r"Homebound.*not on cuda:0"):
         kozyri.fit(config("nets.py:Homebound"), "run", device="cuda")
     assert not Path("run").exists()
 

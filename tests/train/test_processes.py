@@ -93,9 +93,9 @@ def test_run_that_is_killed_again_and_again_ends_with_the_same_weights():
     def kill(where, call, number=KILL):
         return Process(SCRIPT, *TRAIN, MISHAP=f"{where} {call} {number:d} 0").finish()
 
-    assert kill("fsync", 5).status == KILLED  # while the config is written
+    assert kill("fsync", 4).status == KILLED  # while the config is written
     assert not kozyri.Run("run").checkpoints
-    assert kill("fsync", 7).status == KILLED  # while the second resume state is written
+    assert kill("fsync", 6).status == KILLED  # while the second resume state is written
     assert list(Path("run").glob(".*.partial"))
     for number in (signal.SIGTERM, signal.SIGINT):
         before = Path("run/resume.state").read_bytes()

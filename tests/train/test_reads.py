@@ -7,7 +7,6 @@ import numpy as np
 import pandas
 import pytest
 import torch
-from fake_cuda import fake_cuda
 from helpers import ROOT, SMALLEST, positions, redealt, weights_of
 
 import kozyri
@@ -234,13 +233,6 @@ def test_run_resumes_exactly_and_its_checkpoint_is_an_agent():
 def test_dmc_keeps_the_history():
     settings = config()
     assert kozyri.fit(SMALLEST, algorithm="dmc", dmc=settings["ppo"]).moves
-
-
-def test_tokens_and_moves_are_made_on_the_device():
-    with fake_cuda():
-        trainer = Trainer(load_config(config(optimizer="adam"), {"device": "cuda"}))
-        trainer.deal()
-        trainer.train_batch(0)
 
 
 def test_compiled_reader_gives_the_same_logits():

@@ -1,13 +1,16 @@
 import errno
 import os
+import re
 import signal
 from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import TINY, weights_of
+from helpers import SMALLEST, TINY, weights_of
 from tensorboard.backend.event_processing import plugin_event_accumulator
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+from tensorboard.summary.writer.record_writer import RecordWriter
+from torch.utils.tensorboard import writer
 
 import kozyri
 from kozyri.train import folder
@@ -210,3 +213,31 @@ def test_tensorboard_that_is_running_follows_a_resume(monkeypatch):
     assert [point.step for point in running.Reload().Tensors("ppo/entropy")] == [
         *run.metrics().index
     ]
+
+
+def test_tracker_that_listens_to_torchs_writer_gets_every_point_under_a_name_that_it_takes(
+    monkeypatch,
+):
+    heard = []
+
+    class Listener(writer.EventFileWriter):  # W&B puts a subclass of its own here.
+        def add_event(self, event):
+            heard.extend((value.tag, event.step) for value in event.summary.value)
+            super().add_event(event)
+
+    monkeypatch.setattr(writer, "EventFileWriter", Listener)
+    rows, tables = [], [{"rules": {"take": [2, 4, "all"]}}, {}]
+    kozyri.fit(SMALLEST, game="svoi", players=None, tables=tables, callback=rows.append)
+    assert heard == [(name, row["moves"]) for row in rows for name in row if "/" in name]
+    assert sum(name.startswith("loss_rate_vs_greedy/") for name in rows[-1]) == 2
+    assert all(re.fullmatch(r"[\w./ -]*\w", name) for name in rows[-1])  # That is MLflow's rule.
+
+
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnhandledThreadExceptionWarning")
+def test_events_that_cannot_be_written_stop_the_run_and_do_not_hang_it(monkeypatch):
+    def full(*_):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    fail_after(monkeypatch, 1500, lambda _: monkeypatch.setattr(RecordWriter, "write", full))
+    with pytest.raises(kozyri.KozyriError, match=r"(?s)No space left.*last good state"):
+        kozyri.fit(TINY, "run")

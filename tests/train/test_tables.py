@@ -123,7 +123,8 @@ def test_each_game_is_played_and_encoded_under_its_own_table():
 
 def test_the_log_has_a_loss_rate_for_each_table(mixed_run):
     last = mixed_run.metrics().iloc[-1]
-    rates = [last[f"loss_rate_vs_greedy/{table}"] for table in mixed_run.config.mixture]
+    rates = last.filter(like="loss_rate_vs_greedy/")
+    assert rates.index[0] == "loss_rate_vs_greedy/kryt 2 players ranks 3"
     assert mixed_run.loss_rate == pytest.approx(np.dot(rates, [2 / 3, 1 / 6, 1 / 6]))
 
 
