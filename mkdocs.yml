@@ -70,6 +70,7 @@ nav:
       - algorithms.md
       - environments.md
       - studies.md
+      - clusters.md
       - leagues.md
       - datasets.md
       - search.md

@@ -71,9 +71,11 @@ class LanguageModel(Speaker):
         self.reported |= {*reported}
         self._store = str(store) if len(self.reported) == 1 else ""
         # A server with one model may answer to any name, and a whole journal leads to no call.
-        if self._settings.model not in reported:
-            listed = self._service.only_model()
-            self._check("" if listed == self._settings.model else listed)
+        if self._store and self._settings.model not in reported:
+            listed, known = self._service.only_model(), min(reported)
+            # One of the two names may be a path, and the other only its file.
+            if listed != self._settings.model and listed not in known and known not in listed:
+                self._check(listed)
 
     def dialogue(self, turn: Turn) -> Dialogue:
         if len(turn.legal_moves) == 1:

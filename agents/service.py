@@ -224,8 +224,9 @@ class Service:
         except ImportError:
             raise KozyriError('llm: needs the extra llm: pip install ".[llm]"') from None
         is_local = _THIS_MACHINE.fullmatch(self._url.hostname or "")
-        try:
-            http = openai.DefaultAsyncHttpxClient(trust_env=not is_local)
+        try:  # Without `trust_env`, the environment's certificates are left out too.
+            is_direct = is_local and urllib.request.getproxies()
+            http = openai.DefaultAsyncHttpxClient(trust_env=not is_direct)
         except (ImportError, ValueError) as error:
             raise KozyriError(f"the environment's proxy cannot be used: {error}") from None
         return openai.AsyncOpenAI(

@@ -15,6 +15,8 @@ from warm import Process
 
 import kozyri
 from kozyri.support import locks, machine
+from kozyri.train.config.resolve import load_config
+from kozyri.train.fit import train
 from kozyri.train.trainer import Trainer
 
 pytestmark = posix_only
@@ -78,17 +80,14 @@ def test_run_goes_on_after_a_handler_without_resume_and_an_ignored_signal_stays_
 
 
 def test_sweeps_worker_stops_between_logged_points():
-    from kozyri.train.config.resolve import load_config
-    from kozyri.train.fit import train
-
-    Path("stop").touch()
+    (stop := Path("stop")).touch()
     with pytest.raises(KeyboardInterrupt):
         train(
             load_config(CONFIG, {"total_moves": 10**12}),
             Path("run"),
             True,
             False,
-            stop=Path("stop"),
+            stop=stop,
         )
     assert kozyri.Run("run").moves
 
