@@ -83,6 +83,20 @@ def interrupting_signals() -> contextlib.AbstractContextManager[_Block]:
     return _handled(interrupt)
 
 
+@contextlib.contextmanager
+def sheltering_children() -> Iterator[None]:
+    """Processes that start in this block never get a scheduler's warning.
+
+    SLURM sends it to every process of a job. It would kill joblib's helpers, and any worker that
+    is still starting.
+    """
+    with contextlib.ExitStack() as restore:
+        if sys.platform != "win32":
+            before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1, signal.SIGUSR2])
+            restore.callback(signal.pthread_sigmask, signal.SIG_SETMASK, before)
+        yield
+
+
 def resuming(work: Callable[[], T]) -> T:
     """Do work that saves itself at a signal, and do it again if a launcher's handler lets it live.
 

@@ -16,7 +16,7 @@ import psutil
 
 from .errors import KozyriError
 from .jit import clock
-from .signals import STOP_SIGNALS
+from .signals import STOP_SIGNALS, sheltering_children
 from .warning import Heard, listening, warn_again
 
 Result = TypeVar("Result")
@@ -39,10 +39,11 @@ def in_workers(
 
     start = {"initializer": _start_worker, "initargs": (os.getpid(), job or uuid.uuid4())}
     parallel = joblib.Parallel(workers, return_as="generator", batch_size=1, **start)
-    results = parallel(
-        joblib.delayed(_run)(function, task, Path.cwd(), quiet=number > 0 or clock.explained)
-        for number, task in enumerate(tasks)
-    )
+    with sheltering_children():
+        results = parallel(
+            joblib.delayed(_run)(function, task, Path.cwd(), quiet=number > 0 or clock.explained)
+            for number, task in enumerate(tasks)
+        )
     try:
         for result, heard in results:
             warn_again(heard)

@@ -179,16 +179,22 @@ def test_signal_in_a_batch_that_never_ends_saves_train_and_exploit(cli, monkeypa
     assert kozyri.load_agent("r.safetensors").rules.game == "kryt"
 
 
-@pytest.mark.parametrize("end", [pytest.param("terminate", marks=posix_only), "kill"])
-def test_stopped_ranking_leaves_its_results_and_no_workers(end):
+@pytest.mark.parametrize("end", [pytest.param("warning", marks=posix_only), "kill"])
+def test_stopped_ranking_leaves_its_results_and_no_workers(end, capfd):
     code = "import kozyri.arena.rank as r; r._INTERIM_SECONDS = 0; from kozyri.cli.app import *"
     line = "rank mine.py:Busy --rule max_moves=9 --deals 1e9 --workers 2 --json o.json"
     process = subprocess.Popen([COMMAND[0], "-P", "-c", f"{code}; main()", *line.split()])
     try:
         wait_for(lambda: Path("o.json").exists() and len(list(Path().glob("busy-*"))) == 2)
         children = psutil.Process(process.pid).children(recursive=True)
-        getattr(process, end)()
-        assert process.wait(60) == (143 if end == "terminate" else 1 if WINDOWS else -9)
+        if end == "warning":  # SLURM sends it to every process.
+            for each in (*children, process):
+                each.send_signal(signal.SIGUSR1)
+            assert process.wait(60) == 128 + signal.SIGUSR1
+            assert "died" not in capfd.readouterr().err
+        else:
+            process.kill()
+            assert process.wait(60) == (1 if WINDOWS else -9)
     finally:
         process.kill()
     assert json.loads(Path("o.json").read_text())["interrupted"]
