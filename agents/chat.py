@@ -7,14 +7,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ..support.arguments import as_count, read_number
+from ..support.arguments import as_count, one_of, read_number
 from ..support.errors import KozyriError, brief, suggest
 from ..support.files import read_text
 
 _MAX_PROMPT_BYTES = 200_000
 _LIMITS = "max_tokens", "max_completion_tokens"
 _HOW_ASKED = re.compile(
-    r",\s*(max[_-](completion[_-])?tokens|retries|timeout|service)\s*=\s*[\w.-]+", re.IGNORECASE
+    r",\s*(max[_-](completion[_-])?tokens|retries|timeout|service|models)\s*=\s*[\w.-]+",
+    re.IGNORECASE,
 )
 
 PROMPT_VERSION = 1  # Raise it whenever the instructions, the rules' text or `turn.text` change.
@@ -43,6 +44,7 @@ class ModelSettings:
     retries: int = 7  # of one call that the service fails
     timeout: float = 600.0
     service: str = ""  # It names the service in place of its address.
+    models: str = "one"  # With `any`, the service may report another model than before.
     sampling: dict[str, Any] = field(default_factory=dict)  # sent as it is, with each call
 
     @property
@@ -71,8 +73,8 @@ class ModelSettings:
         return cls(model, **given, sampling=sampling)
 
 
-def without_limits(text: str) -> str:
-    """Text with the settings taken out of its specs that cannot change a whole reply."""
+def without_call_settings(text: str) -> str:
+    """Text whose specs have lost the settings that cannot change a whole reply, such as limits."""
     return _HOW_ASKED.sub("", text)
 
 
@@ -121,4 +123,5 @@ _READERS = _SAMPLING | {
     "retries": _count(0, 100),
     "timeout": _number(0.01, 86_400),
     "service": _name,
+    "models": lambda key, value: one_of(key, value.lower(), ("one", "any")),
 }

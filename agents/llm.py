@@ -8,6 +8,7 @@ import hashlib
 import re
 import unicodedata
 from collections.abc import Collection
+from pathlib import PureWindowsPath
 
 from ..engine.cards import ACTION_NAMES, RANK_NAMES, SUIT_NAMES, SUIT_SIGNS, find_action
 from ..engine.rules import Rules
@@ -24,7 +25,7 @@ _LINE = re.compile(rf"(?:\d+[.)])?{_LABEL}", re.IGNORECASE)
 _SENTENCE = re.compile(_LABEL, re.IGNORECASE)
 _MARKUP = re.compile(r"</?(?:b|i|strong|em|code|answer)>|\\(?:boxed|text(?:bf|tt)?|mathrm|mathbf)")
 # A server may leave a chat template's tokens in a reply: <|im_end|>, </s>, <end_of_turn>, <eos>.
-_TOKEN = re.compile(r"<[^<>\s]{0,40}[|/_][^<>\s]{0,40}>|\[[|/]\w{1,40}\|?\]|<eos>")
+_TOKEN = re.compile(r"<[^<>\s]{0,40}[|/_][^<>\s]{0,40}>|\[[|/]\w{1,40}\|?\]|(?i:[<\[]eo[sdt][>\]])")
 _LONGEST = 200  # characters in a line that can be a move
 
 _RANK_WORDS = ("six", "seven", "eight", "nine", "ten", "jack", "queen", "king", "ace")
@@ -47,7 +48,7 @@ class LanguageModel(Speaker):
     concurrency = 8
 
     def __init__(self, settings: ModelSettings) -> None:
-        self._settings, self._service = settings, Service(settings)
+        self._settings, self._service = settings, Service(settings, _ends_in_a_move)
         self.reported: set[str] = set()
         self._store = ""  # The journal or league whose one model it must still be.
 
@@ -68,14 +69,20 @@ class LanguageModel(Speaker):
         """
         if not reported:
             return
-        self.reported |= {*reported}
-        self._store = str(store) if len(self.reported) == 1 else ""
-        # A server with one model may answer to any name, and a whole journal leads to no call.
-        if self._store and self._settings.model not in reported:
-            listed, known = self._service.only_model(), min(reported)
-            # One of the two names may be a path, and the other only its file.
-            if listed != self._settings.model and listed not in known and known not in listed:
-                self._check(listed)
+        self._service.has_answered, own = True, self._settings
+        self._note(reported)
+        if len(self.reported) > 1 or own.models == "any":
+            return
+        # A whole journal leads to no call, and a server with one model may answer to any name.
+        self._store, known, listed = str(store), min(reported), self._service.only_model()
+        if PureWindowsPath(listed).name in ("", PureWindowsPath(known).name) or listed == own.model:
+            return
+        if known != own.model:
+            self._check(listed)
+        # The server may only have repeated the name that it was sent.
+        warn(
+            f"The earlier answers of llm:{known} are used, though its service lists only {listed}."
+        )
 
     def dialogue(self, turn: Turn) -> Dialogue:
         if len(turn.legal_moves) == 1:
@@ -86,7 +93,12 @@ class LanguageModel(Speaker):
         ]
         for _ in range(self._settings.attempts):
             reply = yield from self._service.ask(messages, self._check)
-            self._note(reply.model, reply.is_cut)
+            self._note([reply.model])
+            if reply.is_cut:
+                warn(
+                    f"llm:{self._settings.model} ran out of tokens in some replies, and each cost "
+                    "it an attempt. To give it more, raise max_tokens or max_completion_tokens."
+                )
             # What was cut off is not sent back, since it may have filled the model's context.
             text = _CUT_OFF if reply.is_cut else reply.text or "(This reply was empty.)"
             line = final_line(text)
@@ -104,20 +116,20 @@ class LanguageModel(Speaker):
         if self._store and model and model not in self.reported:
             raise KozyriError(
                 f"llm:{self._settings.model} was {min(self.reported)} when it played for "
-                f"{self._store}, but the service now reports {model}. Serve the earlier model, or "
-                "enter this one anew with a setting such as service=second"
+                f"{self._store}, but the service now reports {model}. To enter that one anew, add "
+                "a setting such as service=second. To score the two as one, add models=any"
             )
 
-    def _note(self, model: str, is_cut: bool) -> None:
-        name = f"llm:{self._settings.model}"
-        self.reported |= {model} - {""}
+    def _note(self, models: Collection[str]) -> None:
+        self.reported |= {*models} - {""}
         if len(self.reported) > 1:
+            name = f"llm:{self._settings.model}"
             warn(f"The service reported more than one model for {name}, so its score is of a mix.")
-        if is_cut:
-            warn(
-                f"{name} ran out of tokens in some replies, and each cost it an attempt. To give "
-                "it more, raise max_tokens or max_completion_tokens."
-            )
+
+
+def _ends_in_a_move(reply: str) -> bool:
+    line = final_line(reply.strip().rpartition("\n")[2])
+    return line is not None and move_in(line) is not None
 
 
 def _digest(text: str) -> str:
@@ -152,7 +164,7 @@ def correction(turn: Turn, text: str, line: str | None, move: str | None) -> str
 def final_line(reply: str) -> str | None:
     """What follows the last `Move:` that starts a line, or that starts the very last sentence."""
     said = unicodedata.normalize("NFKC", reply).rpartition("</think>")[2].partition("<think>")[0]
-    plain = _TOKEN.sub("", _MARKUP.sub("", said))
+    plain = _TOKEN.sub("\n", _MARKUP.sub("", said))
     lines = [line for line in plain.splitlines() if line.strip(" \t`")]
     if lines and (found := _SENTENCE.match(re.split(r"[.!?] +", lines[-1].rstrip())[-1])):
         return found[1]

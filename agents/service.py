@@ -67,9 +67,17 @@ class _Tries:
 
 
 class Service:
-    """Its failures are not the player's fault, so none of them is an `AgentError`."""
+    """Its failures are not the player's fault, so none of them is an `AgentError`.
 
-    def __init__(self, settings: ModelSettings) -> None:
+    Args:
+        is_whole: Whether a text is plainly a whole answer, for replies that give no ending.
+
+    Attributes:
+        has_answered: Whether its address is known to be right, by this job or an earlier one.
+    """
+
+    def __init__(self, settings: ModelSettings, is_whole: Callable[[str], bool]) -> None:
+        self._is_whole, self._gives_endings, self.has_answered = is_whole, False, False
         self._settings, self._key, self._name = settings, _key(settings), f"llm:{settings.model}"
         self._url = urlsplit(address := _address())
         self.address, self._proxy = address.rstrip("/"), _proxy_variable(address)
@@ -100,10 +108,10 @@ class Service:
         return ""
 
     def _try(self, messages: Messages, check: Callable[[str], None], tries: _Tries) -> Reply:
-        outcome = self._request(messages)
+        outcome = self._request(messages, tries)
         if isinstance(outcome, Reply):
             check(outcome.model)
-            self._answers += 1
+            self._answers, self.has_answered = self._answers + 1, True
             return outcome._replace(usage=outcome.usage.plus(tries.wasted))
         # While other questions get through a rate limit, this one only waits for its turn.
         if outcome.status == 429 and self._answers > tries.answers_before:
@@ -128,10 +136,12 @@ class Service:
             say(f"{message}. Trying again in {seconds:.0f} s.")
         time.sleep(seconds)
 
-    def _request(self, messages: Messages) -> Reply | _Failure:
+    def _request(self, messages: Messages, tries: _Tries) -> Reply | _Failure:
         if self._takes_system:
             outcome = self._post(messages)
             if isinstance(outcome, Reply) or not outcome.is_about_roles:
+                return outcome
+            if outcome.may_pass and not tries.count:
                 return outcome
         rules, question, *rest = messages
         joined = {"role": "user", "content": f"{rules['content']}\n\n{question['content']}"}
@@ -156,7 +166,7 @@ class Service:
         except TimeoutError:
             return _Failure(f"did not answer within {own.timeout:g} s", "timeout= sets that")
         except openai.OpenAIError as error:
-            longest = _LONGEST_PAUSE if self._answers else _PAUSE_IF_NEVER_REACHED
+            longest = _LONGEST_PAUSE if self.has_answered else _PAUSE_IF_NEVER_REACHED
             detail = f"{str(error.__cause__ or '') or error}; check OPENAI_BASE_URL"
             return _Failure("cannot be reached", detail, longest_pause=longest)
         try:
@@ -176,13 +186,17 @@ class Service:
             return _Failure(self._cause_of(status), _words(error or body), status, usage)
 
         text, reasoning = _text_and_reasoning(choice.get("message"))
-        ending = str(choice.get("finish_reason", "stop") or "").lower()
-        if not ending and "move:" in text.strip().rpartition("\n")[2].lower():
-            ending = "stop"  # Some servers always give null, and others only for a broken reply.
+        ending = _text(choice.get("finish_reason")).lower()
+        self._gives_endings |= bool(ending)
+        # Some servers never give an ending, and others leave it out only of a broken reply.
+        never_gives = not (self._gives_endings or "finish_reason" in choice)
+        if not ending and (never_gives or self._is_whole(text)):
+            ending = "stop"
         if refusal := _words(_inside(choice, "message", "refusal")):
             return _Failure("gave a refusal", refusal, usage=usage, longest_pause=0)
         if ending not in _NORMAL | _AT_LIMIT:
-            return _Failure("broke off its reply", f"finish_reason {ending or 'null'}", usage=usage)
+            cause = "gave a reply that did not end normally"
+            return _Failure(cause, f"finish_reason {ending or 'null'}", usage=usage)
         if ending in _NORMAL and not (text + reasoning).strip():
             return _Failure("gave an empty reply", f"finish_reason {ending}", usage=usage)
         text, reasoning = map(self._secretless, (text, reasoning))

@@ -389,13 +389,16 @@ class Job:
     def _monitor(self, match: Match, row: int) -> CallMonitor:
         replay = None
         if self._journal is not None:
-            seated = enumerate(move_by_move(match.agents[index]) for index in match.lineups[row])
-            keys, known = ((seat, _key_of(a)) for seat, a in seated if a), self._journal_numbers
+            seated = [move_by_move(match.agents[index]) for index in match.lineups[row]]
+            keys = ((seat, _key_of(agent)) for seat, agent in enumerate(seated) if agent)
+            known = self._journal_numbers
             numbers = {seat: known[key] for seat, key in keys if key in known}
             game = json.dumps([int(match.states["random"][row]), sorted(numbers.items())])
             # One deal is played in many line-ups, which always begin in the same order.
-            self._begun[game] += 1
-            replay = Replay(self._journal, match, row, numbers, f"{game} {self._begun[game]}")
+            # Models that differ only in their limits have one number, and are counted apart.
+            models = (model_in(agent) for agent in seated if agent)
+            self._begun[lineup := f"{game} {[model.identity for model in models if model]}"] += 1
+            replay = Replay(self._journal, match, row, numbers, f"{game} {self._begun[lineup]}")
         return CallMonitor(match, row, self.budget, replay, self._transcripts)
 
     def _show(self) -> None:

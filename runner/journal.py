@@ -107,11 +107,14 @@ class Journal:
         with self.using():
             row = self._row(agent, _under(limit, question))
             if row is None and (whole := self._row(agent, question)):
-                row = whole if whole[12] <= limit or 0 < whole[7] <= limit else None
+                fits = whole["token_limit"] <= limit or 0 < whole["completion_tokens"] <= limit
+                row = whole if fits else None
             if row is None:
                 return None
-            reply = Reply(str(row[2]), Usage.of(row[4:8]), str(row[3]), str(row[11]), bool(row[13]))
-            return Answer(reply, row[10], row[8:10])
+            text, reasoning, model = (str(row[key]) for key in ("text", "reasoning", "model"))
+            usage = Usage.of(row[key] for key in Usage._fields[:4])
+            reply = Reply(text, usage, reasoning, model, bool(row["cut"]))
+            return Answer(reply, row["state"], (row["memory"], row["series_memory"]))
 
     def add(self, agent: int, question: bytes, answer: Answer, limit: float = math.inf) -> None:
         text, usage, reasoning, model, is_cut = answer.reply
@@ -119,12 +122,14 @@ class Journal:
             if is_cut or self._row(agent, question):
                 question = _under(limit, question)
             row = agent, question, _storable(text or ""), _storable(reasoning), *usage[:4]
-            query = "INSERT INTO answers VALUES (?, ?, ?, ?, ?, ?, ?, ?, '', '', ?, ?, ?, ?)"
+            query = "REPLACE INTO answers VALUES (?, ?, ?, ?, ?, ?, ?, ?, '', '', ?, ?, ?, ?)"
             self._db.execute(query, (*row, answer.state, model, limit, is_cut))
 
     def _row(self, agent: int, question: bytes) -> Any:
         query = "SELECT * FROM answers WHERE agent = ? AND question = ?"
-        return self._db.execute(query, (agent, question)).fetchone()
+        cursor = self._db.cursor()
+        cursor.row_factory = sqlite3.Row
+        return cursor.execute(query, (agent, question)).fetchone()
 
     @contextlib.contextmanager
     def using(self) -> Iterator[None]:

@@ -9,14 +9,14 @@ import contextvars
 import hashlib
 import itertools
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
 import platformdirs
 
 from ..agents.base import Agent
 from ..agents.calls import Dialogue, Reply, Speaker
-from ..agents.chat import without_limits
+from ..agents.chat import without_call_settings
 from ..agents.identity import without_source
 from ..agents.llm import LanguageModel
 from ..agents.specs import name_of
@@ -39,29 +39,33 @@ def model_in(agent: Agent) -> LanguageModel | None:
 def enter_model(journal: Journal, model: LanguageModel) -> str:
     """The identity under which a journal keeps a model's answers, whatever its limit of tokens."""
     own = f"declared:{model.identity}"
-    asked, service = without_limits(without_source(own)), _service_in(own)
+    asked, service = without_call_settings(without_source(own)), _service_in(own)
     name = model.identity.partition(",")[0]
 
     def alike() -> list[str]:
-        return sorted(i for i in journal.identities if without_limits(without_source(i)) == asked)
+        return sorted(
+            i for i in journal.identities if without_call_settings(without_source(i)) == asked
+        )
 
     for old in (each for each in alike() if not _service_in(each)):
-        say(
-            f"{journal.path} does not say which service {name} had, and is taken to be of this one."
-        )
+        say(f"{journal.path} does not say which service {name} had, so it is taken for this one.")
         journal.rename(old, old + service)
     if not (same := [each for each in alike() if _service_in(each) == service]):
-        if others := " or ".join(sorted({_service_in(each).lstrip(" @") for each in alike()})):
-            say(
-                f"{journal.path} has answers of {name} from another service, so it starts anew. "
-                f"If the same model has only moved, add the setting {others} to use them."
-            )
-        return own
-    identity = own if own in same else same[0]
+        _offer(journal.path, name, {_service_in(each).removeprefix(" @") for each in alike()})
+        return asked + service
+    identity = own if own in same else same[0]  # Release 0.4 kept each limit's answers apart.
     model.go_on_from(journal.path, reported := journal.models(identity))
     if reported:
         say(f"{name} goes on from the answers of {', '.join(sorted(reported))}.")
     return identity
+
+
+def _offer(place: Path, name: str, settings: Collection[str]) -> None:
+    if settings:
+        say(
+            f"{place} has answers of {name} from another service, so it starts anew. If the same "
+            f"model has only moved, stop, and add the setting {' or '.join(sorted(settings))}"
+        )
 
 
 def _service_in(identity: str) -> str:
@@ -71,7 +75,9 @@ def _service_in(identity: str) -> str:
 def open_journal(job: object, models: Iterable[LanguageModel]) -> Journal:
     """The journal of the job that `job` describes, by a `repr` that is the same in any process."""
     who = sorted({model.identity for model in models})
-    name = hashlib.sha256(without_limits(ascii([job, who])).encode()).hexdigest()[:16]
+    asked = without_call_settings(ascii([job, [without_source(each) for each in who]]))
+    stem = hashlib.sha256(asked.encode()).hexdigest()[:16]
+    services = "+".join(sorted({each.rpartition("=")[2] for each in who}))[:150]
     folder = platformdirs.user_state_path("kozyri") / "journals"
     try:
         folder.mkdir(0o700, parents=True, exist_ok=True)
@@ -81,8 +87,14 @@ def open_journal(job: object, models: Iterable[LanguageModel]) -> Journal:
             "--journal, or a folder in XDG_STATE_HOME"
         ) from None
     # Copies of one job that run at once each have a journal, and a later one takes any of those.
-    left = sorted(folder.glob(f"{name}-*.sqlite"))
-    paths = itertools.chain(left, (folder / f"{name}-{n}.sqlite" for n in itertools.count(1)))
+    left = sorted(
+        each for each in folder.glob(f"{stem}-*.sqlite") if _services_of(each) == services
+    )
+    if not left:
+        others = map(_services_of, folder.glob(f"{stem}-*.sqlite"))
+        _offer(folder, "this job's model", {f"service={each}" for each in others})
+    new = (folder / f"{stem}-{services}-{n}.sqlite" for n in itertools.count(1))
+    paths = itertools.chain(left, new)
     while True:
         with contextlib.suppress(InUse):
             journal = Journal(next(paths))
@@ -92,6 +104,10 @@ def open_journal(job: object, models: Iterable[LanguageModel]) -> Journal:
     else:
         say(f"Until the job is finished, the answers are kept in {journal.path}")
     return journal
+
+
+def _services_of(journal: Path) -> str:
+    return journal.stem.partition("-")[2].rpartition("-")[0]
 
 
 def discard(path: Path, only_if_empty: bool = False) -> None:

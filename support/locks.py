@@ -10,7 +10,7 @@ import errno
 import sqlite3
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -28,18 +28,25 @@ class InUse(KozyriError):  # noqa: N818
 
 
 @contextlib.contextmanager
-def locked(mark: Path, refusal: str) -> Iterator[None]:
-    """Hold `mark`, or raise `InUse` with the refusal. Any other file made starts with its name."""
+def locked(mark: Path, refusal: str) -> Iterator[Callable[[], None]]:
+    """Hold `mark`, or raise `InUse` with the refusal. Any other file made starts with its name.
+
+    A process that was suspended may have lost a lease. It is soon interrupted, and the function
+    that this yields raises `InUse` at once, so call that before a write.
+    """
+    confirm = None
     with contextlib.ExitStack() as held:
         try:
             mark.parent.mkdir(parents=True, exist_ok=True)
-            is_native = _has_locks(mark.parent)
-            held.enter_context(filelock.FileLock(mark, timeout=0) if is_native else _leased(mark))
+            if _has_locks(mark.parent):
+                held.enter_context(filelock.FileLock(mark, timeout=0))
+            else:
+                confirm = held.enter_context(_leased(mark))
         except filelock.Timeout:
             raise InUse(refusal) from None
         except OSError as error:
             raise KozyriError(f"cannot write in {mark.parent}: {error.strerror}") from error
-        yield
+        yield confirm or (lambda: None)
 
 
 @contextlib.contextmanager
@@ -70,14 +77,21 @@ def _has_locks(folder: Path) -> bool:
 
 
 @contextlib.contextmanager
-def _leased(mark: Path) -> Iterator[None]:
+def _leased(mark: Path) -> Iterator[Callable[[], None]]:
+    file, beat = mark.with_name(f"{mark.name}.lease"), _LEASE_SECONDS / 10
+    lost = f"another process took over {file} while this one stood still, so this one stops"
+
     def stop(loss: filelock.LeaseCompromise) -> None:
-        """This process was suspended for so long that it seemed dead."""
-        if loss.reason == "owner-changed":
-            say(f"Another process has taken over {mark.parent}, so this one stops.")
+        if loss.reason != "refresh-failed":
+            say(lost)
             _thread.interrupt_main()
 
-    file, beat = mark.with_name(f"{mark.name}.lease"), _LEASE_SECONDS / 10
+    def confirm() -> None:
+        with contextlib.suppress(FileNotFoundError):
+            if str(lease.token).encode() in file.read_bytes():
+                return
+        raise InUse(lost)
+
     lease = filelock.SoftFileLease(
         file, lease_duration=_LEASE_SECONDS, heartbeat_interval=beat, on_compromise=stop
     )
@@ -87,6 +101,6 @@ def _leased(mark: Path) -> Iterator[None]:
         say(f"Waiting {_LEASE_SECONDS:.0f} s to see whether the holder of {file} is still running.")
         lease.acquire(timeout=1.2 * _LEASE_SECONDS, poll_interval=beat / 4)
     try:
-        yield
+        yield confirm
     finally:
         lease.release()

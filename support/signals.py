@@ -5,16 +5,19 @@ signals too, but only once the work is kept.
 """
 
 import contextlib
+import re
 import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TypeVar
 
 _NAMES = ("SIGBREAK",) if sys.platform == "win32" else ("SIGHUP", "SIGUSR1", "SIGUSR2")
 STOP_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", *_NAMES)]
 GRACE = 5.0  # seconds; torchrun kills 30 s after its SIGTERM, and `docker stop` after 10 s
+_STATUS = Path("/proc/self/status")
 
 T = TypeVar("T")
 _latest: list[int] = [signal.SIGINT]
@@ -49,8 +52,7 @@ def _handled(react: Callable[[int], None]) -> Iterator[_Block]:
     _open.append(block)
     try:
         for number in STOP_SIGNALS:
-            is_ignored = signal.getsignal(number) == signal.SIG_IGN  # as under nohup
-            if not is_ignored or number in (signal.SIGINT, signal.SIGTERM):
+            if number in (signal.SIGINT, signal.SIGTERM) or not _is_spoken_for(number):
                 before[number] = signal.signal(number, block)
         yield block
     finally:
@@ -58,10 +60,21 @@ def _handled(react: Callable[[int], None]) -> Iterator[_Block]:
         for number, old in before.items():
             signal.signal(number, signal.SIG_DFL if old is None else old)
         received = dict.fromkeys(block.received)
-        theirs = [n for n in received if n != signal.SIGINT and _is_foreign(before[n])]
+        theirs = [n for n in received if n != signal.SIGINT and _is_foreign(before.get(n))]
         for number in theirs:
             signal.raise_signal(number)
         block.is_waved_on = 0 < len(theirs) == len(received)
+
+
+def _is_spoken_for(number: int) -> bool:
+    """Whether it is ignored, as under nohup, or has a handler that Python could not put back.
+
+    `faulthandler.register` sets such a handler, and only Linux tells of it.
+    """
+    if (handler := signal.getsignal(number)) == signal.SIG_DFL and _STATUS.exists():
+        caught = re.search(rb"SigCgt:\s*(\w+)", _STATUS.read_bytes())
+        return caught is not None and bool(int(caught[1], 16) >> (number - 1) & 1)
+    return handler == signal.SIG_IGN
 
 
 def _is_foreign(handler: object) -> bool:

@@ -27,6 +27,7 @@ from ..support.errors import KozyriError
 from ..support.files import PathLike
 from ..support.imports import keeping_classes
 from ..support.jit import working_seconds
+from ..support.locks import InUse
 from ..support.progress import progress_bar
 from ..support.randomness import torch_threads
 from ..support.signals import Deferral, Stopped, deferred_signals, resuming
@@ -171,10 +172,12 @@ def train(
         log = None
         with ranks.together():
             if ranks.leads:
-                held.enter_context(folder.claim(path, resume))
+                confirm = held.enter_context(folder.claim(path, resume))
                 state = _resume(trainer, path, accept_edits)
                 if not _is_finished(trainer):
-                    log = _open_folder(trainer, path, sources, held)
+                    log = MetricLog(path, trainer.moves, confirm)
+                    held.callback(log.close)
+                    _describe(trainer, path, sources)
         signals = held.enter_context(deferred_signals())
         if (state := _from_leader(ranks, state)) and not ranks.leads:
             restore(trainer, state)
@@ -249,18 +252,14 @@ def _from_leader(ranks: Distributed, tensors: Tensors) -> Tensors:
     return safetensors.torch.load(ranks.share(safetensors.torch.save(copies)))
 
 
-def _open_folder(
-    trainer: Trainer, path: Path, sources: Sources, held: contextlib.ExitStack
-) -> MetricLog:
-    """Write the files that describe the run, and return its log.
+def _describe(trainer: Trainer, path: Path, sources: Sources) -> None:
+    """Write the files that describe the run.
 
     `run.json` has the version of the metrics, so it is written after them. Its migration reads the
     config, so it is written before that.
     """
-    log = held.enter_context(contextlib.closing(MetricLog(path, trainer.moves)))
     folder.save_about(path, sources.record(path, trainer.moves) | {"device": str(trainer.device)})
     folder.save_config(path, trainer.config)
-    return log
 
 
 def _resume(trainer: Trainer, path: Path, accept_edits: bool) -> Tensors:
@@ -333,6 +332,8 @@ class _TrainingLoop:
                     show(int(self._done), self._note)
             if self._failure is not None:
                 raise self._failure
+        except InUse:  # Nothing may be saved over the work of the folder's new holder.
+            raise
         except BaseException as error:
             # After a signal, an error of ours only means that another rank has stopped first.
             stopped = isinstance(error, KozyriError) and self.signals.received
@@ -439,7 +440,8 @@ class _TrainingLoop:
         if self._held is not None:
             (state, policy), config = self._held, self.trainer.config
             moves = int(state["moves"])
-            if self.trainer.distributed.leads:
+            if self._log is not None:
+                self._log.confirm()
                 save_state(self.path, state, config)
                 folder.save_checkpoint(self.path, policy, config, moves, self.trainer.lineage)
             self._saved = moves

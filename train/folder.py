@@ -5,7 +5,7 @@ import itertools
 import json
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
@@ -62,12 +62,13 @@ def new_folder(name: str) -> Iterator[Path]:
 
 
 @contextlib.contextmanager
-def claim(path: Path, resume: bool) -> Iterator[None]:
-    """Hold the folder against other processes. The lock dies with this one, however it ends."""
+def claim(path: Path, resume: bool) -> Iterator[Callable[[], None]]:
+    """Hold the folder against other processes, as `locked` does."""
     check_writable(path, folder=True)
     if not (path / RUN_FILE).exists():
         _check_unused(path)  # A folder that is not ours must not get a lock file.
-    with locked(path / _LOCK_FILE, f"{path} is in use: another process is training in it"):
+    refusal = f"{path} is in use: another process is training in it"
+    with locked(path / _LOCK_FILE, refusal) as confirm:
         if not (path / RUN_FILE).exists():
             about = {"format": FORMAT, "version": FORMAT_VERSION, "kozyri_version": __version__}
             save_about(path, {**about, "torch_version": torch.__version__, "command": sys.argv})
@@ -78,7 +79,7 @@ def claim(path: Path, resume: bool) -> Iterator[None]:
             )
         for leftover in path.rglob(f".*{PARTIAL}"):
             remove(leftover)
-        yield
+        yield confirm
 
 
 def save_about(path: Path, about: dict[str, Any]) -> None:

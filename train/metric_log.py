@@ -4,7 +4,7 @@ import contextlib
 import json
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from tensorboard.compat.proto.event_pb2 import Event, SessionLog
@@ -18,12 +18,16 @@ _EVENTS = "events.out.tfevents.*"
 
 
 class MetricLog:
-    """The events go through torch's writer, because trackers such as W&B listen to that."""
+    """The events go through torch's writer, because trackers such as W&B listen to that.
 
-    def __init__(self, run: Path, moves: int) -> None:
+    Attributes:
+        confirm: It raises an error if this process no longer holds the run's folder.
+    """
+
+    def __init__(self, run: Path, moves: int, confirm: Callable[[], None]) -> None:
         """Drop whatever was logged after `moves`, so that a resumed curve never overlaps."""
         rows = [row for row in read_metrics(run) if row["moves"] <= moves]
-        self._run, folder = run, run / "tensorboard"
+        self.confirm, self._run, folder = confirm, run, run / "tensorboard"
         earlier = set(folder.glob(_EVENTS))
         write_atomically(run / METRICS_FILE, "".join(json.dumps(row) + "\n" for row in rows))
         with self._writing():
@@ -44,6 +48,7 @@ class MetricLog:
         finite = {name: value for name, value in metrics.items() if math.isfinite(value)}
         row = {"moves": moves, "time": time.time(), **finite}
         with self._writing():
+            self.confirm()
             with (self._run / METRICS_FILE).open("ab") as file:
                 file.write(json.dumps(row).encode() + b"\n")
             self._show([row])

@@ -89,9 +89,9 @@ class Applicant(NamedTuple):
             is_doubtful = declared and not (self.is_ours or by_name or by_content)
             return not is_doubtful and not self.identity.startswith(UNREPEATABLE)
         # An earlier release did not note the source, but only the content.
-        is_fixed = is_given_as_class(self.agent) or model_in(self.agent) is not None
-        by_word = by_name and declared is not None and is_fixed
-        return member.identity in self.earlier and (by_content or by_word)
+        by_word = by_name and declared is not None and is_given_as_class(self.agent)
+        is_model = model_in(self.agent) is not None
+        return member.identity in self.earlier and (by_content or by_word or is_model)
 
     def is_copy_of(self, other: "Applicant") -> bool:
         """Whether two that have one identity are one agent. A wrong no only costs some games."""
@@ -156,14 +156,13 @@ class Roster:
                         raise KozyriError(
                             f"it {_UNREPEATABLE}" if is_lost else "it has changed since it entered"
                         )
+                    self._seat(number, applicant)
                 except KozyriError as error:
                     if declined(error) is None:
                         advice = f"Mend it, or take it out with --remove {member.name}"
                         raise AgentError(f"{error}\n{advice}") from error.__cause__
                     cause = str(error).replace(str(file), "it").splitlines()[0]
                     self.warnings.append(f"{member.name} keeps its results, but sat out: {cause}.")
-                else:
-                    self._seat(number, applicant)
 
     def _add(self, applicant: Applicant, seated: dict[int, Applicant]) -> int:
         if len(self.members) >= MAX_MEMBERS:
@@ -172,10 +171,21 @@ class Roster:
         *_, label = distinct([*names, applicant.name])
         if applicant.identity.startswith(UNREPEATABLE):
             self.warnings.append(f"{label} {_UNREPEATABLE}.")
+        elif model_in(applicant.agent) and (setting := self._other_service(applicant)):
+            self.warnings.append(
+                f"{applicant.name} is at another service than before, and enters anew as {label}. "
+                f"If the same model has only moved, remove that, and add the setting {setting}."
+            )
         elif label != applicant.name and names.index(applicant.name) not in seated:
             self.warnings.append(f"{applicant.name} has changed, and enters anew as {label}.")
         self.members.append(Member(label, applicant.content, *self._kept(applicant)))
         return len(names)
+
+    def _other_service(self, applicant: Applicant) -> str:
+        """The `service=` of a member that differs from this model in nothing else."""
+        start = f"{without_source(applicant.identity)} @"
+        known = (member.identity or "" for member in self.members)
+        return next((each.removeprefix(start) for each in known if each.startswith(start)), "")
 
     def _seat(self, number: int, applicant: Applicant) -> None:
         member = self.members[number]

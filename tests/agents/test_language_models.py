@@ -37,6 +37,7 @@ def server(monkeypatch):
             ["Move: 9d<|im_end|>", "Move: 9d</s>", "Move: 9d <end_of_turn>\n", "Move: <9d><eos>"],
         ),
         ("9d", ["Move: 9d<\uff5cend\u2581of\u2581sentence\uff5c>", "Move: 9d[|endofturn|]"]),
+        ("9d", ["Move: 9d[EOS]", "Move: 9d<|eot_id|>assistant", "final<|message|>Move: 9d"]),
         ("Th", ["Move: 10h", "Move: 10 of Hearts", "- Move: <b>T♥</b>"]),
         ("As", ["Move: As", "Move: ace of spades"]),
         ("take", ["Move: TAKE!", "Move: _take_"]),

@@ -36,6 +36,7 @@ def in_choice(answer, **more):
     [
         *(said("Move: take\nBut", end) for end in ("error", "abort", "content_filter", None)),
         in_choice(said("Move: take"), error={"message": "lost"}),
+        said("To find the best move: the opponent has", None),
         said(" "),
         said(None),
         refusal(429),
@@ -56,6 +57,8 @@ def test_normal_endings_have_several_names(server):
     for answer in (unsaid, *(said("Move: Kd", end) for end in ("eos", "eos_token", "STOP", None))):
         server.script = [answer]
         assert move() == "Kd"
+    server.script = [said("Move: 6c"), unsaid]  # This server does give endings.
+    assert move("llm:m,attempts=2") == "Ac"
 
 
 def test_failures_change_no_result_and_only_those_paid_for_are_calls(server):
@@ -83,7 +86,7 @@ def test_failures_change_no_result_and_only_those_paid_for_are_calls(server):
         ((502, b"<h1>Bad\r\nGateway</h1>"), 3, "failed.*Bad Gateway.*after 2 retries"),
         (in_choice(said("", "error"), error={"message": "disconnected"}), 3, "disconnected"),
         (said(None, refusal="No gambling."), 3, "refusal.*No gambling"),
-        (said("Move: take", "abort"), 3, "broke off.*abort"),
+        (said("Move: take", "abort"), 3, "not end normally.*abort"),
         (said(""), 3, "empty"),
     ],
 )
@@ -141,7 +144,7 @@ def test_model_with_no_system_role_gets_the_rules_with_the_position(server, stat
     report = rank(concurrency=1)
     assert report.ranking == usual.ranking and "no system message" in report.warnings[-1]
     joined = ["\n\n".join(each["content"] for each in r["messages"]) for r in sent]
-    assert [r["messages"][0]["content"] for r in server.requests[1:]] == joined
+    assert [r["messages"][0]["content"] for r in server.requests[1 + (status == 500) :]] == joined
 
 
 def test_thinking_in_parts_is_kept_and_counted_but_not_played(server):
@@ -184,6 +187,27 @@ def test_another_limit_buys_only_the_answers_that_it_could_change(server, counts
     assert calls(5)[0] > first
 
 
+def test_limits_that_are_ranked_side_by_side_share_their_answers(server):
+    def calls(*limits):
+        before, specs = len(server.requests), {str(n): f"llm:m,max_tokens={n}" for n in limits}
+        kozyri.rank(specs, vs="random", deals=2, journal="j", **TABLE)
+        return sum(request["max_tokens"] > 100 for request in server.requests[before:])
+
+    server.usual = lambda r: plays(r) if r["max_tokens"] > 100 else said("Well", "length")
+    first = calls(100, 1000)
+    assert (first > 0, calls(2000), calls(1000, 100), calls(50, 1000)) == (True, 0, 0, 0)
+
+
+def test_job_whose_server_has_moved_is_told_how_to_go_on(server, monkeypatch, capsys):
+    with pytest.raises(kozyri.KozyriError, match="same command again"):
+        rank("llm:m", max_calls=3)
+    monkeypatch.setenv("OPENAI_BASE_URL", f"{server.address}/moved")
+    with pytest.raises(kozyri.KozyriError, match="same command again"):
+        rank("llm:m", max_calls=0)
+    setting = capsys.readouterr().err.partition("add the setting ")[2].split()[0]
+    assert rank(f"llm:m,{setting}").usage["model"].calls == len(server.requests)
+
+
 def test_journal_that_is_kept_unasked_outlives_a_change_of_limits(server):
     with pytest.raises(kozyri.KozyriError, match="same command again"):
         kozyri.rank(["llm:m,max_tokens=50"], vs="random", deals=2, max_calls=3, **TABLE)
@@ -212,9 +236,11 @@ def test_another_model_at_one_address_is_refused(server, store):
 
     server.model = "big.gguf"
     play(1)
-    server.model, calls = "small.gguf", len(server.requests)
+    server.listed = ["/models/big.gguf"]
+    play(1)
+    server.model, calls = "big.gguf-small.gguf", len(server.requests)
     server.listed = [server.model]
-    with pytest.raises(kozyri.KozyriError, match=r"was big\.gguf.*now reports small\.gguf"):
+    with pytest.raises(kozyri.KozyriError, match=r"was big\.gguf.*now reports big.*small\.gguf"):
         play(1)
     assert len(server.requests) == calls
     server.listed = ["big.gguf", "small.gguf"]  # Now only a reply can tell.
@@ -225,12 +251,16 @@ def test_another_model_at_one_address_is_refused(server, store):
     assert not any("more than one" in warning for warning in play(2).warnings)
     server.model = "small.gguf"
     assert any(usage.calls for usage in play(2, "llm:local,service=second").usage.values())
+    assert any("a mix" in warning for warning in play(3, "llm:local,models=any").warnings)
 
 
 def test_model_at_another_service_is_another_member_of_a_league(server, monkeypatch):
     kozyri.league("l", ["llm:m", "random"], deals=1, **TABLE)
     monkeypatch.setenv("OPENAI_BASE_URL", f"{server.address}/other")
-    assert "enters anew as llm:m #2" in kozyri.league("l", ["llm:m"]).warnings[0]
+    warning = kozyri.league("l", ["llm:m"]).warnings[0]
+    assert "enters anew as llm:m #2" in warning
+    board = kozyri.league("l", [f"llm:m,{warning.split()[-1][:-1]}"], remove=["llm:m #2"])
+    assert (len(board.ranking), board.games_played) == (2, 0)
 
 
 def test_service_that_routes_among_models_is_noted_and_goes_on(server):
@@ -251,7 +281,7 @@ def test_models_journal_and_league_of_release_0_4_go_on(server, capsys):
     assert "does not say which service" in capsys.readouterr().err
     with contextlib.closing(sqlite3.connect("old/journal.sqlite")) as db:
         assert db.execute("SELECT DISTINCT token_limit FROM answers").fetchall() == [(100,)]
-    board = kozyri.league("old/league", ["llm:m"])
+    board = kozyri.league("old/league", ["llm:m,service=lab"])
     assert (len(board.ranking), board.games_played) == (2, 0)
 
 

@@ -79,6 +79,18 @@ def test_run_goes_on_after_a_handler_without_resume_and_an_ignored_signal_stays_
     assert np.array_equal(weights_of(kozyri.fit(CONFIG, "run")), unbroken)
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells of such a handler")
+def test_signal_that_dumps_the_stack_still_does():
+    code = f"""
+import faulthandler, signal, kozyri
+faulthandler.register(signal.SIGUSR1)
+kozyri.fit({SMALLEST}, callback=lambda _: signal.raise_signal(signal.SIGUSR1))
+signal.raise_signal(signal.SIGUSR1)
+"""
+    done = Process(code).finish()
+    assert done.status == 0 and done.err.count("most recent call first") > 1
+
+
 def test_sweeps_worker_stops_between_logged_points():
     (stop := Path("stop")).touch()
     with pytest.raises(KeyboardInterrupt):
@@ -155,6 +167,19 @@ def test_without_locks_a_run_is_held_until_its_holder_on_another_node_dies(no_lo
     assert socket.gethostname() not in Path("run/.lock.lease").read_text().split()
     assert kozyri.fit(SMALLEST, "run", resume=True).moves
     assert not list(Path("run").glob(".lock*"))
+
+
+@pytest.mark.parametrize("no_locks", [errno.ENOSYS], indirect=True)
+def test_run_that_has_lost_its_lease_writes_nothing_more(no_locks, monkeypatch):
+    def take_over(_):
+        Path("run/.lock.lease").unlink()
+        logged.append(Path("run/metrics.jsonl").read_text())
+
+    monkeypatch.setattr(locks, "_LEASE_SECONDS", 600.0)
+    logged = []
+    with pytest.raises(kozyri.KozyriError, match="took over"):
+        kozyri.fit(CONFIG, "run", callback=take_over)
+    assert [Path("run/metrics.jsonl").read_text()] == logged and not kozyri.Run("run").moves
 
 
 def test_without_locks_the_other_jobs_run(no_locks):
