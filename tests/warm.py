@@ -6,6 +6,7 @@ elsewhere each one imports for itself.
 
 import multiprocessing
 import os
+import signal
 import sys
 import tempfile
 from pathlib import Path
@@ -52,6 +53,8 @@ class Process:
 
 def _run(code, arguments, environment, streams):
     clock.explained = True  # so that stderr is the same with a cold cache
+    if _FORKS:  # If workers started the fork server, it has their mask.
+        signal.pthread_sigmask(signal.SIG_SETMASK, [])
     os.environ.clear()
     os.environ.update(environment)
     for number, path in enumerate(streams, 1):
