@@ -75,7 +75,8 @@ class LanguageModel(Speaker):
             return
         # A whole journal leads to no call, and a server with one model may answer to any name.
         self._store, known, listed = str(store), min(reported), self._service.only_model()
-        if PureWindowsPath(listed).name in ("", PureWindowsPath(known).name) or listed == own.model:
+        is_its_file = listed == PureWindowsPath(known).name or known == PureWindowsPath(listed).name
+        if listed in ("", known, own.model) or is_its_file:
             return
         if known != own.model:
             self._check(listed)

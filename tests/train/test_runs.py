@@ -233,11 +233,11 @@ def test_tracker_that_listens_to_torchs_writer_gets_every_point_under_a_name_tha
     assert all(re.fullmatch(r"[\w./ -]*\w", name) for name in rows[-1])  # That is MLflow's rule.
 
 
-@pytest.mark.filterwarnings("ignore::pytest.PytestUnhandledThreadExceptionWarning")
 def test_events_that_cannot_be_written_stop_the_run_and_do_not_hang_it(monkeypatch):
     def full(*_):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
+    monkeypatch.setattr("threading.excepthook", lambda _: None)  # The writer's thread dies.
     fail_after(monkeypatch, 1500, lambda _: monkeypatch.setattr(RecordWriter, "write", full))
     with pytest.raises(kozyri.KozyriError, match=r"(?s)No space left.*last good state"):
         kozyri.fit(TINY, "run")
