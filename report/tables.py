@@ -15,6 +15,7 @@ _LATEX = {c: f"\\{c}" for c in "&%$#_{}"}
 _LATEX |= {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
 _LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
 _LATEX |= {'"': r'\texttt{"}', "`": r"\`{}"}
+_ESCAPES = str.maketrans(_LATEX)
 # LaTeX has these signs, and the Greek letters that are unlike Latin ones, in its mathematics.
 _SIGNS = {"±": "pm", "≤": "leq", "≥": "geq", "→": "rightarrow"}
 _SIGNS |= {"♣": "clubsuit", "♦": "diamondsuit", "♥": "heartsuit", "♠": "spadesuit"}
@@ -88,7 +89,7 @@ def _latex_sign(sign: str) -> str:
         return rf"$\{name.replace('amda', 'ambda')}$"
     if sign in _SIGNS:
         return rf"$\{_SIGNS[sign]}$"
-    return anyascii(sign).translate(str.maketrans(_LATEX))
+    return anyascii(sign).translate(_ESCAPES)
 
 
 def _inert(cell: Any) -> Any:

@@ -42,18 +42,16 @@ def enter_model(journal: Journal, model: LanguageModel) -> str:
     asked, service = without_call_settings(without_source(own)), _service_in(own)
     name = model.identity.partition(",")[0]
 
-    def alike() -> list[str]:
-        return sorted(
-            i for i in journal.identities if without_call_settings(without_source(i)) == asked
-        )
-
-    for old in (each for each in alike() if not _service_in(each)):
+    known = sorted(journal.identities)
+    alike = [each for each in known if without_call_settings(without_source(each)) == asked]
+    for old in (each for each in alike if not _service_in(each)):
         say(f"{journal.path} does not say which service {name} had, so it is taken for this one.")
         journal.rename(old, old + service)
-    if not (same := [each for each in alike() if _service_in(each) == service]):
-        _offer(journal.path, name, {_service_in(each).removeprefix(" @") for each in alike()})
+    here = {without_source(each) + service for each in alike if _service_in(each) in ("", service)}
+    if not here:
+        _offer(journal.path, name, {_service_in(each).removeprefix(" @") for each in alike})
         return asked + service
-    identity = own if own in same else same[0]  # Release 0.4 kept each limit's answers apart.
+    identity = own if own in here else min(here)  # Release 0.4 kept each limit's answers apart.
     model.go_on_from(journal.path, reported := journal.models(identity))
     if reported:
         say(f"{name} goes on from the answers of {', '.join(sorted(reported))}.")

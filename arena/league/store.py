@@ -5,7 +5,6 @@ import itertools
 import json
 import os
 import sqlite3
-import sys
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,10 +13,11 @@ import numpy as np
 
 from ...engine.rules import Rules
 from ...engine.state import LOSS, UNFINISHED, Array
-from ...support.errors import KozyriError, printable
+from ...support.errors import KozyriError
 from ...support.locks import database
 from ...support.migrations import latest, migrate
 from ...support.outputs import check_writable
+from ...support.warning import say
 
 FILE = "league.sqlite"
 _APPLICATION = int.from_bytes(b"KZRL")
@@ -243,10 +243,7 @@ def _lock(connection: sqlite3.Connection, path: Path, read_only: bool) -> None:
             if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
                 raise
             if not attempt:
-                print(
-                    f"Waiting for another process to finish with {printable(str(path))}",
-                    file=sys.stderr,
-                )
+                say(f"Waiting for another process to finish with {path}")
     # Only now: in this mode, two processes that both wait would each keep a shared lock for ever.
     connection.execute("PRAGMA locking_mode = EXCLUSIVE")
     connection.commit()
