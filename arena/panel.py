@@ -6,7 +6,7 @@ version, and never changes. Version 1 is the eight levels themselves.
 
 import functools
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,7 +17,6 @@ from ..engine.state import Array
 from .statistics import rate_interval
 
 FOLDER = Path(__file__).with_name("panels")
-LADDER = 1  # The version whose opponents are the levels.
 LOWEST, HIGHEST = -10.0, 20.0  # the ratings of an agent that loses every game, and none
 _RAREST = 0.001
 
@@ -69,17 +68,6 @@ class Panel(NamedTuple):
 @functools.cache
 def load_panel(version: int) -> Panel:
     return Panel(**json.loads((FOLDER / f"{version}.json").read_bytes()))
-
-
-def rate(rules: Rules, blames: Mapping[int, Sequence[float]]) -> Rating | None:
-    """From the blame in each game against each level. None with no games, or no scale there."""
-    ladder = load_panel(LADDER)
-    sums = {
-        f"level:{level}": Sums(len(games), sum(games), sum(each * each for each in games))
-        for level, games in blames.items()
-        if len(games)
-    }
-    return ladder.rating(rules, sums) if sums and str(rules) in ladder.scale else None
 
 
 def _level_with(blame: float, expected: Array) -> float:

@@ -26,12 +26,11 @@ def why_illegal(state: State, move: object) -> str:
         return f"a player who is to {PHASES[state['phase']]} must play a card, and cannot take"
     if action not in members(state["hands"][state["mover"]]):
         return f"{ACTION_NAMES[action]} is not in the hand"
-    top, trump = top_card(state), state["trumps"][state["mover"]]
-    or_trump = "" if top // RANKS == trump else f", or a trump ({SUIT_WORDS[trump]})"
-    return (
-        f"{ACTION_NAMES[action]} does not beat {ACTION_NAMES[top]}: that needs a higher card "
-        f"in {SUIT_WORDS[top // RANKS]}{or_trump}"
-    )
+    top, trump = int(top_card(state)), int(state["trumps"][state["mover"]])
+    beaters = [f"a higher card in {SUIT_WORDS[top // RANKS]}"] * (top % RANKS < RANKS - 1)
+    beaters += [f"a trump ({SUIT_WORDS[trump]})"] * (top // RANKS != trump)
+    need = f"that needs {', or '.join(beaters)}" if beaters else "nothing beats the trump ace"
+    return f"{ACTION_NAMES[action]} does not beat {ACTION_NAMES[top]}: {need}"
 
 
 def describe_action(action: object) -> str:

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +27,7 @@ class Record:
         dealer: The seat that dealt.
         moves: The names of the moves. They may stop before the end of the game.
         names: Who sat in each seat, if that is known. This is text, and is never run.
+        played_by: Who made each of the first moves, in a game that others then played on.
     """
 
     rules: Rules
@@ -34,6 +35,7 @@ class Record:
     dealer: int
     moves: tuple[str, ...]
     names: tuple[str, ...] = ()
+    played_by: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, game: Game, names: Sequence[str] = ()) -> "Record":
@@ -41,6 +43,10 @@ class Record:
         if len(names) not in (0, game.rules.players):
             raise KozyriError("'names' must have one name for each seat")
         return cls(game.rules, game.deck, game.dealer, game.history, tuple(names))
+
+    def credited(self, number: int, seated: str) -> str:
+        """Who made move `number`, from 1: the mover's name as `seated`, or an earlier player's."""
+        return self.played_by[number - 1] if number <= len(self.played_by) else seated
 
     def game(self, moves: int | None = None) -> Game:
         """The game after its first `moves` moves, or after all of them."""
@@ -76,6 +82,7 @@ class Record:
             "dealer": self.dealer,
             "deck": self.deck,
             "moves": self.moves,
+            **({"played_by": self.played_by} if self.played_by else {}),
         }
 
     def to_json(self) -> str:
@@ -110,15 +117,19 @@ class Record:
             raise KozyriError(f'{path} is not a game record: it lacks "format": "{FORMAT}"')
         migrate("game record", data.get("version"), data, str(path))
         try:
-            game = cls._parse({"rules": {}, "names": [], **data})
-            return cls.of(game, [str(name) for name in data.get("names", ())])
+            game = cls._parse(data := {"rules": {}, "names": [], "played_by": [], **data})
+            if len(data["played_by"]) > len(data["moves"]):
+                raise KozyriError("'played_by' has more names than there are moves")
+            record = cls.of(game, [str(name) for name in data["names"]])
+            return replace(record, played_by=tuple(map(str, data["played_by"])))
         except KozyriError as error:
             raise type(error)(f"{path}: {error}") from None
 
     @classmethod
     def _parse(cls, data: dict[str, Any]) -> Game:
         kinds = {"game": str, "players": int, "rules": dict, "dealer": int}
-        for key, kind in {**kinds, "names": list, "deck": list, "moves": list}.items():
+        lists = dict.fromkeys(("names", "deck", "moves", "played_by"), list)
+        for key, kind in (kinds | lists).items():
             if key not in data:
                 raise KozyriError(f"{key!r} is missing")
             if not isinstance(data[key], kind):

@@ -18,7 +18,6 @@ from ..support.errors import AgentError, KozyriError, printable
 
 GameResult = int | str  # It is the loser's seat, "draw" or "unfinished".
 
-ADVISER = "search"  # This agent gives the hints.
 YOU = "you"  # This is the person's name in a record.
 
 
@@ -73,7 +72,7 @@ class Series:
         self.results, self.records = list(results), list(records)
         self.person = self.specs.index(None) if None in self.specs else None
         self._seed, self._trust_code = seed, trust_code
-        self._agents: dict[int | None, Agent] = {}
+        self._agents: dict[int, Agent] = {}
         self._players: dict[int, Agent] = {}  # A user's agent plays through a copy.
         self._caught_up = not game.history and not records  # Whether they know the moves so far.
         # By the moves of this game: their minds before each of the person's, and after an ending.
@@ -108,9 +107,6 @@ class Series:
         for seat, spec in enumerate(self.specs):
             if spec is not None:
                 self._agent(seat)
-
-    def adviser(self) -> Agent:
-        return self._agent(None)
 
     def play(self, move: str) -> None:
         """Make the person's move."""
@@ -148,11 +144,10 @@ class Series:
         self.game = self.game.next_game()
         self._minds.clear()
 
-    def _agent(self, seat: int | None) -> Agent:
+    def _agent(self, seat: int) -> Agent:
         if seat not in self._agents:
-            spec = ADVISER if seat is None else self.specs[seat]
-            seed = None if self._seed is None else derive_seed(self._seed, seat or 0)
-            self._agents[seat] = build_agent(spec, self.rules, seed, self._trust_code)
+            seed = None if self._seed is None else derive_seed(self._seed, seat)
+            self._agents[seat] = build_agent(self.specs[seat], self.rules, seed, self._trust_code)
         return self._agents[seat]
 
     def _player(self, seat: int) -> Agent:

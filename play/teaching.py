@@ -1,16 +1,18 @@
-"""The rules in a beginner's words: all of them for a table, and the odd ones as they arise.
+"""The rules in a beginner's words: all of them for a table, those that apply now, and hints.
 
 Nothing here holds a player's name, so every word that looks like a card is one.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from ..engine.cards import ACTION_NAMES, SUIT_NAMES, SUIT_WORDS
 from ..engine.position import Position
 from ..engine.rules import Rules, TakeCount
+from ..study.verdicts import Option
 
 _RANK_WORDS = {"T": "10", "J": "jack", "Q": "queen", "K": "king", "A": "ace"}
+_NAMED = 3  # A hint names so many of the moves that are close to the best.
 
 
 class RuleSection(NamedTuple):
@@ -45,21 +47,23 @@ def rulebook(rules: Rules, trump: str | None = None) -> list[RuleSection]:
         ),
         RuleSection(
             "Taking",
-            f"You may always take, which ends your turn. You pick up {usual} if the top card is "
-            f"not your trump, {trumped} if it is, and {ace} if it is A{own}, your trump ace, which "
-            "nothing beats. The next player faces the card that you uncover, or leads if there is "
-            "none. Everyone saw what you took, so those cards stay face up in your hand.",
+            f"You may take even if you could beat, and that ends your turn. You pick up {usual} "
+            f"if the top card is not your trump, {trumped} if it is, and {ace} if it is A{own}, "
+            "your trump ace, which nothing beats. The next player faces the card that you uncover, "
+            "or leads if there is none. So you may have to beat a card that you played yourself. "
+            "Everyone saw what you took, so those cards stay face up in your hand.",
             [f"A{own}"],
         ),
         RuleSection(
             "Going out",
-            "With no cards at the end of your turn you are out, and safe. If your last card beat "
+            "With no cards at the end of your turn you are out. If your last card beat "
             f"another, there is no load, and the next player leads {old_pile}.",
         ),
         RuleSection(
             "The end",
             "If the last player holds just one card, and it beats the top of the pile, the game "
-            f"is a draw. After {rules.max_moves:,} moves it ends unfinished. The loser deals next.",
+            f"is a draw between them and whoever went out last. After {rules.max_moves:,} moves it "
+            "ends unfinished. The loser deals next.",
         ),
         RuleSection(
             "Blame",
@@ -69,17 +73,38 @@ def rulebook(rules: Rules, trump: str | None = None) -> list[RuleSection]:
     ]
 
 
-def lessons(position: Position, history: Sequence[str]) -> list[str]:
-    """What the viewer may not expect in a position, the most pressing first."""
+def lessons(position: Position, history: Sequence[str], movers: Sequence[int]) -> list[str]:
+    """What a position asks of its viewer, and what they may not expect, the most pressing first."""
     if position.outcome:
-        return [_ending(position)]
-    found = [_old_pile(position, history)]
+        return [ending(position)]
+    asked = position.mover == position.viewer
     if position.phase == "respond":
-        found.append(_heavy_take(position))
-        if history[-1] == "take" and position.mover == position.viewer:
-            found.append(f"The take uncovered {position.pile[-1]}, so it is to be beaten again.")
-    found.append(_face_up(position, history))
-    return [lesson for lesson in found if lesson]
+        uncovered = _uncovered(position, history, movers) if asked else None
+        found = [uncovered, _heavy_take(position), _beaters(position) if asked else None]
+    else:
+        found = [_sequel(position) if asked else None, _old_pile(position, history)]
+    return [lesson for lesson in (*found, _face_up(position, history)) if lesson]
+
+
+def ending(position: Position) -> str:
+    if position.outcome == "loss":
+        return "The last player who holds cards loses."
+    if position.outcome == "draw":
+        (last,) = sum(position.hands, ())
+        return f"The last card, {last}, beats {position.pile[-1]} on the pile, so nobody loses."
+    return f"The limit of {position.moves:,} moves is reached. All who hold cards share the blame."
+
+
+def hint(options: Sequence[Option], face: Callable[[str], str] = str) -> str:
+    """The best move in words, with those that may be as good. `face` shows a card."""
+    best, *close = (option.move for option in options if option.close)
+    text = (
+        f"Search would {'take' if best == 'take' else f'play {face(best)}'}. Your expected blame "
+        f"is then {options[0].blame:.0%} (a loss is 100%, a draw 50%)."
+    )
+    more = f" and {len(close) - _NAMED} more" if len(close) > _NAMED else ""
+    named = ", ".join(map(face, close[:_NAMED]))
+    return f"{text} Too close to call: {named}{more}." if close else text
 
 
 def _deal(rules: Rules, lowest: str) -> str:
@@ -96,13 +121,32 @@ def _deal(rules: Rules, lowest: str) -> str:
     )
 
 
-def _ending(position: Position) -> str:
-    if position.outcome == "loss":
-        return "The last player who holds cards loses."
-    if position.outcome == "draw":
-        (last,) = sum(position.hands, ())
-        return f"The last card, {last}, beats {position.pile[-1]} on the pile, so nobody loses."
-    return f"The limit of {position.moves:,} moves is reached. All who hold cards share the blame."
+def _sequel(position: Position) -> str:
+    """What follows a lead or a load."""
+    if position.hand_sizes[position.mover or 0] == 1 and not position.stock_size:
+        return "It is your last card, so you go out."
+    if position.phase == "lead":
+        return "The next player must beat it, or take."
+    return "After beating you play once more. The next player must beat that, or take."
+
+
+def _beaters(position: Position) -> str | None:
+    """What beats a plain card. `_heavy_take` speaks of trumps."""
+    top, trump = position.pile[-1], position.trumps[position.mover or 0]
+    if top[1] == trump:
+        return None
+    if top[0] == "A":
+        return f"An ace is the highest of its suit, so only your trumps ({_suit(trump)}) beat it."
+    return f"A higher card of its suit beats it, and so do your trumps ({_suit(trump)})."
+
+
+def _uncovered(position: Position, history: Sequence[str], movers: Sequence[int]) -> str | None:
+    if history[-1] != "take":
+        return None
+    top = position.pile[-1]
+    if dict(zip(history, movers, strict=True))[top] == position.mover:  # who played it last
+        return f"The take uncovered your own card, {top}. You must beat even that, or take."
+    return f"The take uncovered {top}, so that is the card to beat."
 
 
 def _old_pile(position: Position, history: Sequence[str]) -> str | None:

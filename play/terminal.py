@@ -1,5 +1,6 @@
 """`kozyri play` and `kozyri replay` in the terminal, with cards in colour where possible."""
 
+import functools
 import itertools
 import os
 import sys
@@ -19,10 +20,12 @@ from ..engine.record import Record
 from ..engine.rules import Rules
 from ..engine.text import explain, tell
 from ..engine.turn import Turn
+from ..study.verdicts import appraise, default_judge
 from ..support.arguments import as_count
 from ..support.errors import KozyriError, brief, printable
 from ..support.outputs import Kind, check_outputs
-from .series import ADVISER, Series
+from .series import Series
+from .teaching import hint
 
 # Four colours, none of them black or white, so that suits differ on any background.
 _COLOURS = {"c": "green", "d": "yellow", "h": "red", "s": "bright_blue"}
@@ -141,15 +144,15 @@ class Session:
             elif answer in ("q", "quit", "exit"):
                 raise EOFError
             elif answer in ("h", "hint"):
-                screen.say(self._hint())
+                screen.say(hint(appraise(self._judge, self.series.game.turn()), screen.card))
             elif answer in ("r", "rules"):
                 screen.say(explain(self.rules))
             else:
                 screen.say(_HELP if answer in ("", "?", "help") else f"{brief(answer)}? {_HELP}")
 
-    def _hint(self) -> str:
-        opinion = self.screen.opinion(self.series.adviser(), self.series.game.turn())
-        return f"{ADVISER}: {opinion}"
+    @functools.cached_property
+    def _judge(self) -> SearchAgent:
+        return default_judge(self.rules)
 
     def _wants_more(self) -> bool:
         while True:
@@ -187,7 +190,8 @@ def step_through(
         # An opinion of another seat's move would give its cards away.
         if agent is not None and seat in (None, game.mover):
             screen.say(f"The agent would play: {screen.opinion(players[game.mover], game.turn())}")
-        name = seat_names(position, record.names)[game.mover]
+        in_seat = seat_names(position, record.names)[game.mover]
+        name = printable(record.credited(number + 1, in_seat))
         screen.say(
             f"Move {number + 1}, {name}: {tell(position, record.moves[number], screen.card)}"
         )

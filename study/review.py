@@ -1,11 +1,10 @@
 """`review`: where a game was lost, as tables, each seat's prospects and its turning points."""
 
-import itertools
 import os
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -18,13 +17,12 @@ from ..engine.position import seat_names, status
 from ..engine.record import Record
 from ..engine.rules import Rules
 from ..engine.text import tell
-from ..engine.turn import Turn
 from ..report import plots
 from ..report.picture import png
 from ..report.result import Block, Illustration, Report
 from ..report.tables import Table
 from ..support.arguments import whole
-from ..support.errors import KozyriError, brief
+from ..support.errors import KozyriError, brief, printable
 from ..support.files import PathLike
 from ..support.progress import progress_bar
 from ..support.randomness import torch_threads
@@ -34,7 +32,6 @@ from .verdicts import Verdict, judge
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_AT_A_TIME = 64  # The moves that are judged in one batch.
 _WORST = 5
 _TOTALS = ["decisions", "blunders", "mean cost"]
 
@@ -45,9 +42,15 @@ class GameReview:
     record: Record
     moves: list[Verdict]
 
-    @property
+    @cached_property
     def players(self) -> list[str]:
         return seat_names(self.record.game(0).position(), self.record.names)
+
+    def player(self, move: Verdict, distinct: bool = True) -> str:
+        """Who made a move. A name that several seats share is made `distinct` by the seat."""
+        name = self.players[move.seat]
+        seat = f" ({move.seat})" if distinct and self.players.count(name) > 1 else ""
+        return printable(self.record.credited(move.number, name + seat))
 
     @property
     def ending(self) -> str:
@@ -94,6 +97,7 @@ class Review(Report):
             f"{len(self.games):,} games" if many else what,
             f"Judged by {self.agent}. A cost is the expected blame that a move gave away, "
             "+/- one standard error.",
+            *["No move is clearly worse than the best."] * (not _worst(self.games)),
             *["Interrupted: later moves were not reviewed."] * self.interrupted,
         ]
 
@@ -155,19 +159,14 @@ def review(
         with torch_threads(1), progress_bar("moves", total, enabled=progress) as show:
             for name, each in records.items():
                 games.append(GameReview(name, each, []))
-                turns = _turns(each)
-                while part := list(itertools.islice(turns, _AT_A_TIME)):
-                    asked = [(turn, move) for turn, move in part if seat in (None, turn.seat)]
-                    games[-1].moves.extend(judge(judges[each.rules], asked))
-                    show(done := done + len(part), "")
+                for move, game in zip(each.moves, each.replay(), strict=False):
+                    if seat in (None, game.mover):
+                        games[-1].moves.append(judge(judges[each.rules], game.turn(), move))
+                    show(done := done + 1, "")
     except KeyboardInterrupt:
         if not done:
             raise
     return Review(tuple(games), spec.name, seat, interrupted=done < total)
-
-
-def _turns(record: Record) -> Iterator[tuple[Turn, str]]:
-    return ((game.turn(), move) for move, game in zip(record.moves, record.replay(), strict=False))
 
 
 def _records(source: Any) -> dict[str, Record]:
@@ -206,15 +205,14 @@ def _judge_for(spec: Spec, rules: Rules, seed: int, trust_code: bool) -> SearchA
 
 
 def _worst(games: Sequence[GameReview]) -> list[tuple[GameReview, Verdict]]:
-    """The costliest moves, with those that are beyond the noise first."""
-    moves = [(game, move) for game in games for move in game.moves if move.cost >= 0.005]
-    return sorted(moves, key=lambda pair: (not pair[1].blunder, -pair[1].cost))[:_WORST]
+    moves = [(game, move) for game in games for move in game.moves if not move.close]
+    return sorted(moves, key=lambda pair: -pair[1].cost)[:_WORST]
 
 
 def _summarised(games: Sequence[GameReview]) -> list[Table]:
     """The worst moves and the players; then every move of one game, or a line for each of many."""
     header = ["player", "number", "move", "best", "cost", "verdict"]
-    rows = [[game.name, *_row(game.players, move)] for game, move in _worst(games)]
+    rows = [[game.name, *_row(game, move)] for game, move in _worst(games)]
     if len(games) > 1:
         by_game = [[g.name, g.ending, *_totals(g.moves)] for g in games]
         return [
@@ -222,23 +220,25 @@ def _summarised(games: Sequence[GameReview]) -> list[Table]:
             _players(games),
             Table("Games", ["record", "result", *_TOTALS], by_game),
         ]
-    players = games[0].players
     return [
         Table("Worst moves", header, [row[1:] for row in rows]),
         _players(games),
-        Table("Every move", header, [_row(players, move) for move in games[0].moves]),
+        Table("Every move", header, [_row(games[0], move) for move in games[0].moves]),
     ]
 
 
-def _row(players: Sequence[str], move: Verdict) -> list[str]:
+def _row(game: GameReview, move: Verdict) -> list[str]:
     cost = f"{move.cost:.1%}" + (f" +/- {move.error:.1%}" if move.error else "")
-    verdict = "only move" if move.blame is None else "small, or noise" if move.cost else ""
     cells = move.number, move.move, move.best, cost if move.cost else "-"
-    return [_label(players, move.seat), *map(str, cells), "blunder" if move.blunder else verdict]
+    return [game.player(move), *map(str, cells), _in_words(move)]
 
 
-def _label(players: Sequence[str], seat: int) -> str:
-    return players[seat] + (f" ({seat})" if players.count(players[seat]) > 1 else "")
+def _in_words(move: Verdict) -> str:
+    if move.blame is None:
+        return "only move"
+    if move.close:
+        return "too close to call" if move.cost else ""
+    return "blunder" if move.blunder else "mistake"
 
 
 def _totals(moves: Sequence[Verdict]) -> list[str]:
@@ -250,18 +250,17 @@ def _totals(moves: Sequence[Verdict]) -> list[str]:
 def _players(games: Sequence[GameReview]) -> Table:
     moves = defaultdict(list)
     for game in games:
-        players = game.players
         for move in game.moves:
-            moves[players[move.seat] if len(games) > 1 else _label(players, move.seat)].append(move)
+            moves[game.player(move, distinct=len(games) == 1)].append(move)
     return Table("Players", ["player", *_TOTALS], [[n, *_totals(m)] for n, m in moves.items()])
 
 
 def _turning_point(game: GameReview, move: Verdict, named: bool) -> Illustration:
     position = game.record.game(move.number - 1).position(move.seat)
     caption = (
-        f"{f'{game.name}, move' if named else 'Move'} {move.number}: {game.players[move.seat]} "
+        f"{f'{game.name}, move' if named else 'Move'} {move.number}: {game.player(move)} "
         f"{tell(position, move.move)}. The best move is {move.best}, by {move.cost:.0%} of the "
-        f"blame{'' if move.blunder else ', which is small or within the noise'}."
+        "blame."
     )
     return Illustration(caption, partial(png, position, game.record.names))
 

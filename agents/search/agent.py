@@ -17,6 +17,7 @@ from .race import Analysis, Findings, Race, search
 
 _DEPTH = 1.5  # decisions in a playout, over the root of the budget
 _TO_THE_END = 300  # decisions in a playout of a network that has no values
+_EACH = 2  # budgets that `measure` spends on each move
 _TOGETHER = 200_000  # the budgets of the games that are searched at once, which bounds memory
 
 
@@ -100,23 +101,21 @@ class SearchAgent(Agent):
             found.evaluations[games] = playouts.evaluator.spent + 1
         return found
 
-    def measure(self, observations: Array, masks: Array, actions: Array) -> tuple[Array, Array]:
-        """The value of each of `actions` (games, n), and the error of its gap to the first.
+    def measure(self, observation: Array, mask: Array) -> tuple[Array, Array, Array]:
+        """All legal actions, the best first, with their values and the errors of their gaps to it.
 
-        The worlds are not those of `search`, so a move that it chose by luck gains nothing here.
+        `search` is quicker, but it tries only the network's likeliest moves, and not equally often.
         """
-        roots = roots_of(self.rules, *self._checked(observations, masks))
-        if not np.take_along_axis(masks, actions, axis=1).all():
-            raise KozyriError("only legal moves can be compared")
-        values, errors = np.zeros((2, *actions.shape))
-        for games in self._groups(np.arange(len(actions))):
-            playouts, tried = self._playouts(games), actions[games]
-            race = Race(playouts, roots[games], self._seed + 1, tried, np.ones_like(tried, bool))
-            worlds = max(self.budget // playouts.depth, 16)
-            race.run(np.arange(len(games)), np.full(len(games), worlds))
-            values[games] = race.values.means
-            errors[games] = race.values.gap_errors(np.zeros_like(games))
-        return values, errors
+        seen = self._checked(observation[None], mask[None])
+        log_priors = self.base.judge(*seen, tempered=False)[0][0]
+        legal, game = np.flatnonzero(mask), np.arange(1)
+        actions = legal[np.argsort(-log_priors[legal], kind="stable")]  # The likelier wins a tie.
+        playouts, racing = self._playouts(game), np.ones((1, len(actions)), bool)
+        race = Race(playouts, roots_of(self.rules, *seen), self._seed, actions[None], racing)
+        race.run(game, np.array([max(_EACH * self.budget // playouts.depth, 16)]))
+        values = race.values.means[0]
+        order = np.argsort(-values, kind="stable")
+        return actions[order], values[order], race.values.gap_errors(order[:1])[0, order]
 
     def _groups(self, games: Array) -> list[Array]:
         size = max(_TOGETHER // self.budget, 1)

@@ -3,20 +3,17 @@
 import contextlib
 import functools
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
-import numpy as np
-
 from ...agents.base import Agent
-from ...agents.loading import build_agent, home_of, network_agent
+from ...agents.loading import build_agent, home_of
 from ...agents.locate import champion_tables
-from ...agents.search.agent import SearchAgent
-from ...agents.specs import DEFAULT_BUDGET, LEVELS, Spec
+from ...agents.specs import LEVELS, Spec
 from ...agents.tables import Home, choose_table
 from ...engine.rules import GAMES, Rules
-from ...engine.state import Array
-from ...study.verdicts import Appraisal, Option
+from ...engine.turn import Turn
+from ...study.verdicts import Option, appraise, default_judge
 from ...support.errors import KozyriError, brief
 from ...support.warning import listening
 from .saved import Json
@@ -29,22 +26,18 @@ _Built = TypeVar("_Built")
 class Analyst:
     """The one source of figures for hints, reviews and exercises at a table."""
 
-    def __init__(self, agent: SearchAgent, caveat: str) -> None:
-        self.caveat = caveat
-        self._agent, self._lock = agent, threading.Lock()
-        self._appraisal = functools.lru_cache(_REMEMBERED)(self._appraise)
+    def __init__(self, rules: Rules) -> None:
+        self._judge, self.caveat = _with_caveat(lambda: default_judge(rules))
+        self._lock, self._known = threading.Lock(), dict[bytes, list[Option]]()
 
-    def options(
-        self, seen: dict[str, Array], moves: Iterable[str], candidates: bool = False
-    ) -> list[Option]:
-        """Search's choice for a mover, then `moves`, and its other `candidates` if asked."""
+    def options(self, turn: Turn) -> list[Option]:
+        """Every legal move, the best first."""
         with self._lock:
-            found = self._appraisal(seen["observation"].tobytes(), seen["action_mask"].tobytes())
-            return found.options([*moves, *found.candidates * candidates])
-
-    def _appraise(self, observation: bytes, mask: bytes) -> Appraisal:
-        seen = np.frombuffer(observation, np.float32), np.frombuffer(mask, np.int8)
-        return Appraisal(self._agent, *(array.copy() for array in seen))
+            if (key := turn.observation.tobytes()) not in self._known:
+                if len(self._known) == _REMEMBERED:
+                    self._known.clear()
+                self._known[key] = appraise(self._judge, turn)
+            return self._known[key]
 
 
 class Offer:
@@ -59,7 +52,7 @@ class Offer:
         for name, home in self._homes.items():  # A bad checkpoint is refused at the start.
             build_agent(parsed[name], home.tables[0], 0, trust_code)
         self._agent = functools.lru_cache(maxsize=16)(self._new_agent)
-        self.analyst = functools.lru_cache(maxsize=8)(self._new_analyst)
+        self.analyst = functools.lru_cache(maxsize=8)(Analyst)
 
     def listing(self) -> list[Json]:
         """Each agent with its table sizes, and with a network's own house rules at each size."""
@@ -96,10 +89,6 @@ class Offer:
 
     def _new_agent(self, name: str, rules: Rules) -> tuple[threading.Lock, Agent, str]:
         return threading.Lock(), *_with_caveat(lambda: build_agent(name, rules, 0, self.trust_code))
-
-    def _new_analyst(self, rules: Rules) -> Analyst:
-        network, caveat = _with_caveat(lambda: network_agent("champion", rules, False))
-        return Analyst(SearchAgent(network, DEFAULT_BUDGET, 0), caveat)
 
 
 def _tables_of(spec: Spec, home: Home | None) -> list[tuple[str, int]] | None:

@@ -1,6 +1,7 @@
 """What the page may do with a series."""
 
 import time
+from dataclasses import replace
 from typing import Any
 
 from ...engine.cards import RANKS, SUITS
@@ -9,10 +10,10 @@ from ...engine.rules import GAMES, game_name
 from ...support.arguments import as_count
 from ...support.errors import KozyriError
 from ..series import Series
-from ..teaching import lessons
+from ..teaching import hint, lessons
 from .offer import Offer
 from .saved import Entry, Json, KeptGame
-from .standings import level_of
+from .standings import level_of, why_not_counted
 from .views import position_view, row_view, rules_view, seen, why_not
 
 MAX_MOVES = 5000
@@ -75,11 +76,11 @@ def view(entry: Entry) -> Json:
         "revision": entry.revision,
         "specs": series.specs,
         "level": level_of(entry),
+        "not_counted": why_not_counted(entry.games[-1]),
         "dealer": game.dealer,
         "position": position_view(position),
         "moves": entry.moves(),
-        "inherited": len(entry.games[-1].inherited),
-        "lessons": lessons(position, game.history),
+        "lessons": lessons(position, game.history, game.movers),
         "why_not": why_not(game, person),
         "can_take_back": _can_take_back(entry),
     }
@@ -88,6 +89,8 @@ def view(entry: Entry) -> Json:
 def change(offer: Offer, entry: Entry, action: str, asked: Json) -> None:
     """If an agent fails, the entry still holds every move that was made before that."""
     series, before = series_of(entry), entry.record
+    # What agents play once the person is out must not make an old result the latest.
+    is_settled = action in ("step", "skip") and _is_out(series)
     for spec in filter(None, series.specs):  # a saved game never brings its own code
         offer.checked(spec)
     try:
@@ -107,9 +110,13 @@ def change(offer: Offer, entry: Entry, action: str, asked: Json) -> None:
         else:
             _let_agents_move(series, _SKIP_SECONDS if action == "skip" else 0)
     finally:
-        if (record := series.record) != before:
-            entry.update(record=record, date=time.time())
+        if (record := replace(entry.record, moves=series.game.history)) != before:
+            entry.update(record=record, date=entry.games[-1].date if is_settled else time.time())
             entry.revision += 1
+
+
+def _is_out(series: Series) -> bool:
+    return series.person is not None and not series.game.hands[series.person]
 
 
 def _let_agents_move(series: Series, seconds: float) -> None:
@@ -119,13 +126,13 @@ def _let_agents_move(series: Series, seconds: float) -> None:
         series.step()
 
 
-def hint(offer: Offer, game: Game) -> Json:
+def hint_view(offer: Offer, game: Game) -> Json:
     analyst = offer.analyst(game.rules)
-    (best,) = analyst.options(game.observe(), [])
-    return {"best": best.move, "blame": best.blame, "caveat": analyst.caveat}
+    options = analyst.options(game.turn())
+    return {"best": options[0].move, "text": hint(options), "caveat": analyst.caveat}
 
 
 def _can_take_back(entry: Entry) -> bool:
     """Whether the person has a move to undo, among those made since they took the seat."""
     moves = series_of(entry).last_own_move()
-    return moves is not None and moves >= len(entry.games[-1].inherited)
+    return moves is not None and moves >= len(entry.record.played_by)

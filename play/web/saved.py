@@ -33,15 +33,15 @@ class KeptGame:
     """A game as it stands. Only the last of a series can be under way.
 
     Attributes:
-        date: The time of its latest move.
-        inherited: After "Play on", who made each earlier move in the game that it came from.
+        date: The time of its latest move, or of the one that took the person out.
+        played_on: Whether it began at a position of another game, even the first.
     """
 
     record: Record
     date: float = field(default_factory=time.time)
     hinted: bool = False
     undos: int = 0
-    inherited: tuple[str, ...] = ()
+    played_on: bool = False
 
     @functools.cached_property
     def end(self) -> Position:
@@ -50,6 +50,12 @@ class KeptGame:
     @property
     def result(self) -> GameResult | None:
         return result_of(self.end)
+
+    def blame(self, seat: int | None) -> float | None:
+        """A seat's share, which is known as soon as the seat is out."""
+        if self.end.outcome:
+            return (seat in self.end.blamed) / len(self.end.blamed)
+        return None if seat is None or self.end.hand_sizes[seat] else 0.0
 
     @property
     def names(self) -> list[str]:
@@ -60,34 +66,23 @@ class KeptGame:
     def moves(self, start: int = 0) -> list[Json]:
         """Each move with its mover, and in words that tell only what lay open on the table."""
         names, game, told = self.names, self.record.game(start), []
-        for at, move in enumerate(self.record.moves[start:], start):
+        for number, move in enumerate(self.record.moves[start:], start + 1):
             seat = game.mover or 0
-            name = self.inherited[at] if at < len(self.inherited) else names[seat]
+            name = self.record.credited(number, names[seat])
             text = tell(game.position(), move)
             told.append({"seat": seat, "name": name, "move": move, "text": text})
             game.play(move)
         return told
 
-    def for_download(self) -> Record:
-        """A record has one name for a seat, so that name lists all who sat there."""
-        if not self.inherited:
-            return self.record
-        earlier = [*zip(self.record.game().movers, self.inherited, strict=False)]
-        names = [
-            ", then ".join(dict.fromkeys([*(n for s, n in earlier if s == seat), name]))
-            for seat, name in enumerate(self.names)
-        ]
-        return replace(self.record, names=tuple(names))
-
     def to_dict(self) -> Json:
-        helped = {"hinted": self.hinted, "undos": self.undos, "inherited": self.inherited}
+        helped = {"hinted": self.hinted, "undos": self.undos, "played_on": self.played_on}
         return {"date": self.date, **helped, "record": self.record.to_dict()}
 
     @classmethod
     def from_dict(cls, data: Json) -> "KeptGame":
         record = Record.from_json(json.dumps(data["record"]), "a saved game")
-        helped = bool(data.get("hinted")), int(data.get("undos", 0))
-        return cls(record, float(data["date"]), *helped, tuple(map(str, data.get("inherited", ()))))
+        helped = bool(data.get("hinted")), int(data.get("undos", 0)), bool(data["played_on"])
+        return cls(record, float(data["date"]), *helped)
 
 
 @dataclass
@@ -183,14 +178,16 @@ class GameStore:
             with contextlib.suppress(OSError):
                 self._path(name).chmod(0o600)
 
-    def add(self, series: Series, inherited: tuple[str, ...] = ()) -> Entry:
-        game = KeptGame(series.record, inherited=inherited)
+    def add(self, series: Series, played_by: tuple[str, ...] | None = None) -> Entry:
+        """`played_by` is for a series that plays on from another game: who made its moves."""
+        record = replace(series.record, played_by=played_by or ())
+        game = KeptGame(record, played_on=played_by is not None)
         return self._add(Entry(secrets.token_hex(8), [game], series))
 
     def add_record(self, record: Record) -> Entry:
         """It is named after its content, so a file that is opened twice is listed once."""
         name = hashlib.sha256(record.to_json().encode()).hexdigest()[:16]
-        return self._add(Entry(name, [KeptGame(record)]))
+        return self._add(Entry(name, [KeptGame(record, played_on=bool(record.played_by))]))
 
     def get(self, name: str) -> Entry:
         with self._lock:

@@ -8,6 +8,7 @@ import sys
 import threading
 import webbrowser
 from collections.abc import Awaitable, Callable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import platformdirs
@@ -43,18 +44,14 @@ _MEDIA_TYPES = {
     ".svg": "image/svg+xml",
     ".txt": "text/plain",
 }
-_QUESTIONS = {
-    "verdicts": studying.verdicts,
-    "opinion": studying.opinion,
-    "attempt": studying.attempt,
-}
+_QUESTIONS = {"verdicts": studying.verdicts, "opinion": studying.opinion}
 
 
 class StaleError(KozyriError):
     """The page asked about a game that has moved on."""
 
     def __init__(self) -> None:
-        super().__init__("this game has moved on in another tab")
+        super().__init__("this game has changed since this page showed it")
 
 
 class Api:
@@ -96,8 +93,14 @@ class Api:
         with (entry := self.store.get(name)).lock:
             return playing.view(entry)
 
-    def download(self, _: bytes, name: str, number: int) -> Response:
-        text = studying.opened(self.store.get(name), number).for_download().to_json()
+    def download(self, _: bytes, name: str, number: int, undos: int, moves: int) -> Response:
+        """The game that a page shows: after so many undos, and up to so many moves."""
+        entry = self.store.get(name)
+        if entry.game(number).undos != undos:
+            raise StaleError
+        record = studying.opened(entry, number).record
+        shown = record.moves[: whole("moves", moves, len(record.played_by), len(record.moves))]
+        text = replace(record, moves=shown).to_json()
         headers = {"Content-Disposition": f'attachment; filename="game-{name[:6]}-{number}.json"'}
         return Response(text, headers=headers, media_type="application/json")
 
@@ -107,11 +110,11 @@ class Api:
             return self._change(entry, action, asked)
         if action == "hint":
             return self._hint(entry, asked)
+        if "undos" in asked and asked["undos"] != entry.game(asked.get("game")).undos:
+            raise StaleError
         game = studying.opened(entry, asked.get("game"))
         if action == "positions":
             return studying.view(entry, game, asked)
-        if asked.get("undos", 0) != game.undos:
-            raise StaleError
         if action == "branch":
             with _seating():
                 return {"id": self.store.add(*studying.branch(self.offer, game, asked)).id}
@@ -121,8 +124,7 @@ class Api:
 
     def _change(self, entry: Entry, action: str, asked: Json) -> Json:
         with entry.lock:
-            if (revision := entry.revision) != asked.get("revision"):
-                raise StaleError
+            revision = _check_fresh(entry, asked)
             try:
                 playing.change(self.offer, entry, action, asked)
             finally:
@@ -133,14 +135,23 @@ class Api:
     def _hint(self, entry: Entry, asked: Json) -> Json:
         """The search holds no lock, so a move that is made meanwhile need not wait."""
         with entry.lock:
-            if entry.revision != asked.get("revision"):
-                raise StaleError
+            _check_fresh(entry, asked)
             if not (series := playing.series_of(entry)).waits_for_person:
                 raise KozyriError("it is not your move")
             game = series.game.copy()
+        hint = playing.hint_view(self.offer, game)
+        with entry.lock:  # A hint that fails or comes late is not given, so the game still counts.
+            _check_fresh(entry, asked)
             entry.update(hinted=True)
             self.store.save(entry)
-        return playing.hint(self.offer, game)
+        return hint
+
+
+def _check_fresh(entry: Entry, asked: Json) -> int:
+    """The entry's revision, which must be the one that the page shows."""
+    if entry.revision != asked.get("revision"):
+        raise StaleError
+    return entry.revision
 
 
 def build_app(offer: Offer, store: GameStore, token: str) -> Starlette:
@@ -154,7 +165,7 @@ def build_app(offer: Offer, store: GameStore, token: str) -> Starlette:
         ("GET", "/api/games/{name}", api.show),
         ("GET", "/api/games/{name}/about", api.about),
         ("DELETE", "/api/games/{name}", api.remove),
-        ("GET", "/api/games/{name}/{number:int}/record", api.download),
+        ("GET", "/api/games/{name}/{number:int}/record/{undos:int}/{moves:int}", api.download),
         ("POST", "/api/games/{name}/{action}", api.act),
     ]
     for suffix, media_type in _MEDIA_TYPES.items():
@@ -259,4 +270,4 @@ def _warm_up(offer: Offer) -> None:
     game = Game("kryt")
     with offer.agent(next(iter(LEVELS)), game.rules) as (agent, _):
         game.play(agent.move(game.turn()))
-    offer.analyst(game.rules).options(game.observe(), [])
+    offer.analyst(game.rules).options(game.turn())

@@ -1,26 +1,16 @@
-"""Where the person stands on the ladder of levels, at each table, from the games that are kept."""
+"""Which of the kept games count for the person's level, and where they stand at each table."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
-from typing import NamedTuple
 
 from ...agents.specs import LEVELS
-from ...arena.panel import rate
 from ...engine.rules import Rules
+from .rating import Progress
 from .saved import Entry, Json, KeptGame
 
 _LADDER = list(LEVELS)
-_UP, _DOWN = 0.7, 1.6  # Below or above so many times par in blame, another level suits better.
 _RATED = 10  # With fewer games, a rating says too little to show.
-
-
-class LevelGame(NamedTuple):
-    date: float
-    level: str
-    blame: float
-    lost: bool
-    rated: bool
 
 
 def level_of(entry: Entry) -> str | None:
@@ -31,46 +21,45 @@ def level_of(entry: Entry) -> str | None:
     return first if first in LEVELS and not others else None
 
 
+def why_not_counted(game: KeptGame) -> str | None:
+    """What keeps a game against a level from counting, if anything does."""
+    usual = _usual(game.record.rules)
+    causes = {
+        "you had seen the deal": game.played_on,
+        "it has house rules": replace(game.record.rules, trumps=usual.trumps) != usual,
+        "you had a hint": game.hinted,
+        "you took a move back": game.undos,
+    }
+    return next((cause for cause, holds in causes.items() if holds), None)
+
+
 def standings(entries: Iterable[Entry]) -> list[Json]:
     tables = defaultdict(list)
     for entry in entries:
-        if level := level_of(entry):
-            usual = Rules.of(entry.record.rules.game, entry.record.rules.players)
-            for game in entry.games:
-                if game.result is not None and not game.inherited:
-                    tables[usual].append(_played(game, level, entry.person, usual))
-    return [
-        {**rules.to_dict(), **_suggestion(sorted(played), rules.players), **_rating(played, rules)}
-        for rules, played in sorted(tables.items(), key=lambda pair: str(pair[0]))
-    ]
+        if (level := level_of(entry)) is None:
+            continue
+        for game in entry.games:
+            if (blame := game.blame(entry.person)) is not None and not why_not_counted(game):
+                tables[_usual(game.record.rules)].append((game.date, level, blame))
+    return [_standing(rules, tables[rules]) for rules in sorted(tables, key=str)]
 
 
-def _played(game: KeptGame, level: str, seat: int | None, usual: Rules) -> LevelGame:
-    blame = (seat in game.end.blamed) / len(game.end.blamed)
-    as_usual = replace(game.record.rules, trumps=usual.trumps) == usual
-    rated = as_usual and not game.hinted and not game.undos
-    return LevelGame(game.date, level, blame, game.result == seat, rated)
-
-
-def _suggestion(played: Sequence[LevelGame], players: int) -> Json:
-    """The level to play next, by the latest games. A large table needs more: losses are rarer."""
-    level, enough = played[-1].level, players + 1
-    recent = [game for game in played if game.level == level][-enough:]
-    blame = players * sum(game.blame for game in recent) / len(recent)
-    step = (blame < _UP) - (blame > _DOWN) if len(recent) == enough else 0
-    suggested = _LADDER[min(max(_LADDER.index(level) + step, 0), len(_LADDER) - 1)]
-    lost = sum(game.lost for game in recent)
-    return {"level": level, "recent": len(recent), "lost": lost, "suggested": suggested}
-
-
-def _rating(played: Sequence[LevelGame], rules: Rules) -> Json:
-    """The person's rating. `needed` is None at a table for which the benchmark has no scale."""
-    blames, rated = defaultdict(list), [game for game in played if game.rated]
-    for game in rated:
-        blames[_LADDER.index(game.level) + 1].append(game.blame)
-    rating = rate(rules, blames or {1: [0.0]})  # with no games, only to see if there is a scale
+def _standing(rules: Rules, games: list[tuple[float, str, float]]) -> Json:
+    progress = Progress(rules)
+    for _, level, blame in sorted(games):
+        progress.add(_LADDER.index(level) + 1, blame)
     return {
-        "rated": len(rated),
-        "needed": rating and _RATED,
-        "rating": rating._asdict() if rating and len(rated) >= _RATED else None,
+        **rules.to_dict(),
+        "level": _LADDER[progress.level - 1],
+        "suggested": _LADDER[progress.advised - 1],
+        "recent": len(progress.recent),
+        "lost": progress.recent.count(1),
+        "shared": sum(0 < blame < 1 for blame in progress.recent),
+        "rated": len(games),
+        "needed": _RATED,
+        "rating": progress.rating._asdict() if len(games) >= _RATED else None,
     }
+
+
+def _usual(rules: Rules) -> Rules:
+    return Rules.of(rules.game, rules.players)

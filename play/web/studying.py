@@ -1,7 +1,5 @@
 """What the page may do with a game that is over, or with a record that a person has chosen."""
 
-import dataclasses
-import functools
 import json
 import re
 import time
@@ -10,20 +8,18 @@ from ...agents import players
 from ...engine.cards import ACTION_NAMES
 from ...engine.game import Game
 from ...engine.record import FORMAT, FORMAT_VERSION, Record
-from ...engine.state import Array
-from ...study.verdicts import verdict
+from ...study.verdicts import ranked, verdict
 from ...support.arguments import whole
 from ...support.errors import IllegalActionError, KozyriError
 from ...support.files import as_text
 from ..series import Series
-from ..teaching import lessons
+from ..teaching import ending
 from .offer import Offer
 from .playing import MAX_MOVES, seated
 from .saved import Entry, Json, KeptGame
-from .views import is_open, position_view, rules_view, seen
+from .views import is_open, position_view, rules_view, seen, why_not
 
 _SECONDS = 0.25  # A request judges for this long, so that the page's others do not wait.
-_LIKELY = 0.05  # An agent's moves from this probability up get a figure.
 
 MAX_UPLOAD = 2**20
 _WHICH = "Choose a .json file from Download on this page, or from kozyri play or kozyri rank"
@@ -48,28 +44,33 @@ def view(entry: Entry, kept: KeptGame, asked: Json) -> Json:
         "undos": kept.undos,
         "moves": kept.moves(),
         "positions": [position_view(position) for position in positions],
-        "ending": lessons(positions[-1], ())[0] if positions[-1].outcome else "",
+        "ending": ending(positions[-1]) if positions[-1].outcome else "",
     }
 
 
 def verdicts(offer: Offer, kept: KeptGame, asked: Json) -> Json:
-    """Verdicts on the next few moves of `seat`, or of all seats, after `at` moves."""
+    """Verdicts on the next few moves of `seat`, or of all seats, after `at` moves.
+
+    Each has all that an exercise needs: the figures of the legal moves, and why others are not.
+    """
     record, seat = kept.record, asked.get("seat")
     at = whole("at", asked.get("at"), 0, len(record.moves))
-    analyst, turns = offer.analyst(record.rules), _turns(record)
+    analyst, game = offer.analyst(record.rules), record.game(at)
     found: list[Json] = []
     deadline = time.monotonic() + _SECONDS
-    while at < len(turns) and not (found and time.monotonic() > deadline):
-        (mover, observed), move = turns[at], record.moves[at]
+    while at < len(record.moves) and not (found and time.monotonic() > deadline):
+        turn, move = game.turn(), record.moves[at]
+        if seat in (None, turn.seat) and len(turn.legal_moves) > 1:
+            options = ranked(analyst.options(turn), move)
+            more = {"options": [*map(vars, options)], "why_not": why_not(game, turn.seat)}
+            found.append(vars(verdict(turn, move, options)) | more)
+        game.play(move)
         at += 1
-        if seat in (None, mover) and observed["action_mask"].sum() > 1:
-            options = analyst.options(observed, [move])
-            found.append(dataclasses.asdict(verdict(at, mover, options[0], options[-1])))
     return {"verdicts": found, "at": at, "caveat": analyst.caveat}
 
 
 def opinion(offer: Offer, kept: KeptGame, asked: Json) -> Json:
-    """The figures after `at` moves, search's choice first, beside an agent's probabilities."""
+    """The figures after `at` moves, the best first, beside an agent's probabilities."""
     record, game = kept.record, _game_at(kept.record, asked)
     at = asked["at"]
     with offer.agent(asked.get("agent"), record.rules) as (offered, caveat):
@@ -77,20 +78,10 @@ def opinion(offer: Offer, kept: KeptGame, asked: Json) -> Json:
         for number, earlier in zip(range(at + 1), record.replay(), strict=False):
             if number == at or (agent.remembers and earlier.mover == game.mover):
                 chances = dict(zip(ACTION_NAMES, agent.assess(earlier.turn())[0], strict=True))
-    likely = [move for move in game.legal_moves if chances[move] >= _LIKELY]
-    moves = [*record.moves[at : at + 1], *likely]
-    options = offer.analyst(record.rules).options(game.observe(), moves, candidates=True)
+    made = record.moves[at] if at < len(record.moves) else None
+    options = ranked(offer.analyst(record.rules).options(game.turn()), made)
     rows = [{**vars(option), "probability": float(chances[option.move])} for option in options]
     return {"options": rows, "caveat": caveat}
-
-
-def attempt(offer: Offer, kept: KeptGame, asked: Json) -> Json:
-    """The verdict on another `move` than the one that followed `at` moves."""
-    game, move = _game_at(kept.record, asked), asked.get("move")
-    if move not in game.legal_moves:
-        raise KozyriError(f"not allowed: {game.why_not(str(move)) or 'name the move exactly'}")
-    options = offer.analyst(game.rules).options(game.observe(), [move])
-    return dataclasses.asdict(verdict(asked["at"] + 1, game.mover or 0, options[0], options[-1]))
 
 
 def branch(offer: Offer, kept: KeptGame, asked: Json) -> tuple[Series, tuple[str, ...]]:
@@ -98,15 +89,8 @@ def branch(offer: Offer, kept: KeptGame, asked: Json) -> tuple[Series, tuple[str
     game, seats = _game_at(kept.record, asked), asked.get("seats")
     if not isinstance(seats, list) or len(seats) != game.rules.players:
         raise KozyriError("playing on needs a list of seats")
-    inherited = tuple(move["name"] for move in kept.moves()[: asked["at"]])
-    return seated(offer, game, seats), inherited
-
-
-@functools.lru_cache(maxsize=4)
-def _turns(record: Record) -> list[tuple[int, dict[str, Array]]]:
-    """The mover and its observation before each move, so that no request replays the game."""
-    games = zip(record.moves, record.replay(), strict=False)
-    return [(game.mover or 0, game.observe()) for _, game in games]
+    played_by = tuple(move["name"] for move in kept.moves()[: asked["at"]])
+    return seated(offer, game, seats), played_by
 
 
 def _game_at(record: Record, asked: Json) -> Game:

@@ -40,11 +40,19 @@ def row_view(entry: Entry) -> Json:
     """A series or a record with the results of its games, and no cards."""
     last, rules = entry.games[-1], entry.record.rules
     games: list[Json] = [
-        {"number": n, "result": result, "date": None, "open": False}
+        {"number": n, "result": result, "date": None, "open": False, "played_on": None}
         for n, result in enumerate(entry.forgotten, 1)
     ]
     games += [
-        {"number": n, "result": game.result, "date": game.date, "open": is_open(entry, game)}
+        {
+            "number": n,
+            "result": game.result,
+            "date": game.date,
+            "open": is_open(entry, game),
+            "moves": len(game.record.moves),
+            "undos": game.undos,
+            "played_on": len(game.record.played_by) if game.played_on else None,
+        }
         for n, game in entry.numbered().items()
     ]
     return {
@@ -54,6 +62,5 @@ def row_view(entry: Entry) -> Json:
         "person": entry.person,
         "study": entry.series is None,
         "date": last.date,
-        "moves": len(last.record.moves),
         "games": games,
     }

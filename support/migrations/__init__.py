@@ -73,6 +73,13 @@ def _list_the_games(series: Json, path: Path) -> None:
     series["forgotten"] = series.pop("results")
 
 
+def _credit_earlier_moves(series: Json, path: Path) -> None:
+    """Version 2 kept those names beside the record, and had no mark for a game with none."""
+    for game in series["games"]:
+        game["record"]["played_by"] = names = game.pop("inherited", [])
+        game["played_on"] = bool(names)
+
+
 def _add_notes_and_round(league: sqlite3.Connection, path: Path) -> None:
     """Release 0.3 lacked these tables. Its members' identities are unknown until they next play."""
     league.executescript("""
@@ -128,7 +135,7 @@ MIGRATIONS: dict[str, dict[int, Callable[[Any, Path], None]]] = {
         2: states.split_the_model,
         3: states.move_the_critic,
     },
-    "web series": {1: _list_the_games},
+    "web series": {1: _list_the_games, 2: _credit_earlier_moves},
     "league": {1: _add_notes_and_round},
     "journal": {1: _add_state_and_limits},
     "game record": {},

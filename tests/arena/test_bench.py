@@ -15,7 +15,7 @@ from helpers import DATA, ROOT, add_suite
 import kozyri
 from kozyri.agents.specs import PANEL_NETWORKS
 from kozyri.arena import suites
-from kozyri.arena.panel import HIGHEST, LOWEST, Rating, Sums, load_panel, rate
+from kozyri.arena.panel import HIGHEST, LOWEST, Rating, Sums, load_panel
 from kozyri.engine.rules import Rules
 from kozyri.train.config.resolve import load_config
 
@@ -56,6 +56,12 @@ def small_suites(monkeypatch):
     monkeypatch.setattr(Paid, "calls", 0)
 
 
+def rate(rules, blames):
+    """From the blame in each game against each level."""
+    sums = {f"level:{n}": Sums(len(b), sum(b), sum(np.square(b))) for n, b in blames.items()}
+    return load_panel(1).rating(rules, sums)
+
+
 def test_each_level_rates_as_itself_against_any_levels():
     matrix = np.array(load_panel(1).scale[str(KRYT)])
     for level in range(1, 9):
@@ -84,7 +90,6 @@ def test_ratings_go_on_beyond_the_ladder():
     ratings = [rate(KRYT, {4: [blame] * 9}).rating for blame in (1, 0.99, 0.5, 0.01, 0)]
     assert ratings == sorted(ratings) and ratings[1] < 1 and ratings[3] > 8
     assert (ratings[0], ratings[-1]) == (LOWEST, HIGHEST)
-    assert rate(Rules.of("kryt", 9), {4: [0.5]}) is rate(KRYT, {4: []}) is None
 
 
 def test_the_interval_of_a_rating_holds_the_truth_19_times_in_20():

@@ -43,7 +43,7 @@ def test_mistakes_hints_and_the_end_of_input(cli):
         "cannot take",
         "is not in the hand",
         "'xyz'?",
-        "; value ",
+        "Search would play ",
         "You may always take",
     ):
         assert expected in shown

@@ -1,5 +1,7 @@
+import dataclasses
 import json
 import random
+import re
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +10,9 @@ from helpers import ROOT, positions, redealt
 
 import kozyri
 from kozyri.study import review as records
-from kozyri.study.verdicts import judge
+from kozyri.study.review import GameReview, Review
+from kozyri.study.verdicts import appraise, judge
+from kozyri.study.verdicts import verdict as verdict_on
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*other house rules")
 
@@ -49,19 +53,51 @@ def test_verdict_rests_on_what_the_mover_knew_and_noise_is_no_blunder():
     champion, game = kozyri.load_agent("champion:1", "svoi", seed=0), kozyri.Game("svoi", seed=0)
     while not game.over and len(verdicts) < 40:
         move = kozyri.ACTION_NAMES[champion.move(game.turn())]
-        one, other = judge(
-            agent, [(g.turn(), move) for g in (game, redealt(game, game.mover, rng))]
-        )
+        one, other = (judge(agent, g.turn(), move) for g in (game, redealt(game, game.mover, rng)))
         assert one == other
         verdicts.append(one)
         game.play(move)
-    noisy = [verdict for verdict in verdicts if 0.02 < verdict.cost < 2 * verdict.error]
+    noisy = [verdict for verdict in verdicts if 0 < verdict.cost < 2 * verdict.error]
     assert noisy
-    assert not any(verdict.blunder for verdict in noisy)
+    assert all(verdict.close and not verdict.blunder for verdict in noisy)
+
+
+def test_worst_moves_are_in_order_of_cost_and_none_is_too_close_to_call(monkeypatch):
+    game, agent = played("svoi", 2, max_moves=5), kozyri.load_agent("search:1", "svoi", 2)
+    turns = [each.turn() for each in [*kozyri.Record.of(game).positions()][:-1]]
+    costs, errors = iter([0.3, 0.1, 0.01, 0.2, 0.15]), iter([0.2, 0.01, 0.001, 0.08, 0.01])
+
+    def measure(*_):
+        made = kozyri.ACTION_NAMES.index(turn.legal_moves[-1])
+        return [0, made], np.array([0, -2 * next(costs)]), np.array([0, 2 * next(errors)])
+
+    monkeypatch.setattr(agent, "measure", measure)
+    moves = []
+    for turn in turns:
+        moves.append(verdict_on(turn, turn.legal_moves[-1], appraise(agent, turn)))
+    result = Review((GameReview("it", kozyri.Record.of(game), moves),), "search", None, False)
+    worst, _, every = str(result).partition("Players")
+    found = re.findall(r"player_\d +(\d).* (\w+)$", worst, re.MULTILINE)
+    assert found == [("4", "mistake"), ("5", "blunder"), ("2", "blunder")]
+    assert every.count("too close to call") == 2
+
+
+def test_moves_before_a_game_was_played_on_go_to_those_who_made_them(cli):
+    record = kozyri.Record.of(played("kryt", 2, max_moves=6), ["you", "greedy"])
+    dataclasses.replace(record, played_by=("level:6", "\x1b[2J")).save("game.json")
+    assert kozyri.Record.load("game.json").played_by == ("level:6", "\x1b[2J")
+    for command, line in (
+        (["review", "--agent", "search:10"], r"level:6 +1 +\w\w "),
+        (["replay"], "Move 1, level:6: "),
+    ):
+        shown = cli(*command, "game.json").out
+        assert re.search(line, shown) and "\x1b" not in shown
+    dataclasses.replace(record, played_by=("a",) * 7).save("game.json")
+    assert "more names than there are moves" in cli("replay", "game.json", status=2).err
 
 
 def test_command_writes_json_and_a_page_in_which_names_stay_text(cli):
-    game = played("kryt", 2, max_moves=30)
+    game = played("kryt", 2, ranks=3, max_moves=30)
     kozyri.Record.of(game, ["<script>$x^$", "\x1b[2J"]).save("game.json")
     options = "--agent", "search:100", "--json", "r.json", "--report", "site"
     shown = cli("review", "game.json", *options).out
@@ -89,14 +125,14 @@ def test_folder_of_saved_losses_gives_a_summary(cli):
 
 
 def test_ctrl_c_keeps_the_moves_reviewed(monkeypatch):
-    def judge_once(agent, played):
-        if played[0][0].history:
+    def judge_once(agent, turn, move):
+        if len(turn.history) == 5:
             raise KeyboardInterrupt
-        return judge(agent, played)
+        return judge(agent, turn, move)
 
     monkeypatch.setattr(records, "judge", judge_once)
     result = kozyri.review(played("svoi", 4, max_moves=90), agent="search:10")
-    assert (result.interrupted, len(result.moves)) == (True, 64)
+    assert (result.interrupted, len(result.moves)) == (True, 5)
 
 
 def test_bad_input_names_the_cause(cli):

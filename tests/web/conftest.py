@@ -59,9 +59,9 @@ class Server:
         self.process.kill()
         self.process.communicate()
 
-    def plant(self, game, *specs, inherited=()):
+    def plant(self, game, *specs, played_by=None):
         """Put a series that has come this far among the kept games. Returns its id."""
-        return GameStore(self.folder / "games", False).add(Series(game, specs), inherited).id
+        return GameStore(self.folder / "games", False).add(Series(game, specs), played_by).id
 
     def ask(self, path, body=None, status=200, **headers):
         data = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
@@ -118,9 +118,22 @@ def page(tab):
     page, faults = tab
     faults.clear()
     page.set_viewport_size({"width": 1366, "height": 650})
-    page.evaluate("localStorage.setItem('pace', '0')")
+    page.evaluate("localStorage.setItem('pace', '0'), sessionStorage.clear()")
     yield page
     assert not faults
+
+
+@pytest.fixture
+def visit(page, server):
+    """Opens a screen, and waits until it has replaced the last one."""
+
+    def go(address=""):
+        page.goto(f"{server.url}#/play/gone")
+        page.get_by_text("Back to the start").wait_for()
+        page.goto(f"{server.url}#/{address}")
+        page.wait_for_selector(".board, .home")
+
+    return go
 
 
 @pytest.fixture(scope="module")

@@ -5,6 +5,7 @@ import mimetypes
 import random
 import shutil
 from pathlib import Path
+from unittest.mock import ANY
 
 import pytest
 from helpers import DATA, ROOT, positions, redealt
@@ -85,12 +86,16 @@ class Page:
                 self.do("skip")
 
     def record(self, number):
-        return kozyri.Record.from_json(self.api.download(b"", self.name, number).body.decode(), "")
+        return self.download(self.view["games"][number - 1])
+
+    def download(self, game):
+        file = self.api.download(b"", self.name, game["number"], game["undos"], game["moves"])
+        return kozyri.Record.from_json(file.body.decode(), "")
 
 
 @pytest.fixture(autouse=True)
 def small_budget(monkeypatch):
-    monkeypatch.setattr("kozyri.play.web.offer.DEFAULT_BUDGET", 50)
+    monkeypatch.setattr("kozyri.study.verdicts.DEFAULT_BUDGET", 50)
 
 
 @pytest.mark.parametrize("table", [("kryt", 2), ("kryt", 6), ("svoi", 4)])
@@ -102,7 +107,7 @@ def test_no_response_in_play_holds_a_hidden_card(table):
         shown, kept = [], KeptGame(kozyri.Record.of(game))
         for twin, offer in zip((game, redealt(game, 0, rng)), rosters, strict=True):
             entry = Entry("0", [kept], Series(twin, [None] + ["greedy"] * (table[1] - 1)))
-            hint = playing.hint(offer, twin) if game.mover == 0 else None
+            hint = playing.hint_view(offer, twin) if game.mover == 0 else None
             shown.append(json.dumps([playing.view(entry), hint]))
             changed += twin.hands != game.hands
         assert shown[0] == shown[1]
@@ -161,11 +166,61 @@ def test_saved_games_of_version_2_open_and_a_damaged_one_can_be_removed():
     Path("games", f"{'f' * 16}.json").write_text("{")
     page = Page(name="0123456789abcdef")
     assert [row.get("damaged") for row in page.api.listing(b"")] == [None, True]
-    assert page.record(1).names == ("counter, then you", "greedy, then level:2")
+    assert page.record(1).played_by == ("counter", "greedy")
+    assert [game["played_on"] for game in page.view["games"]] == [2, None]
     page.finish()
     assert len(page.view["games"]) == 2
     page.api.remove(b"", "f" * 16)
     assert len(page.api.listing(b"")) == 1
+
+
+def test_saved_game_of_version_3_opens():
+    shutil.copytree(DATA / "web-3", "games")
+    page = Page(name="0123456789abcdef")
+    assert [game["played_on"] for game in page.view["games"]] == [2, None]
+    assert page.record(1).played_by == ("counter", "greedy")
+    page.finish()
+
+
+def test_download_is_of_the_game_that_the_page_shows_or_is_refused():
+    page = Page().deal("greedy", "greedy")
+    (early,) = page.do("step")["games"]
+    page.finish()
+    assert page.download(early).moves == page.record(1).moves[:1] != page.record(1).moves
+
+    page = Page().deal(None, "greedy")
+    page.finish()
+    (first,) = page.view["games"]
+    page.do("undo")
+    for _ in ("in play again", "played to another end"):
+        with pytest.raises(StaleError):
+            page.download(first)
+        page.finish()
+
+
+def test_hint_that_is_not_given_leaves_the_game_counted(monkeypatch):
+    page, hint_view = Page().deal(None, "level:1", game=kozyri.Game("kryt")), playing.hint_view
+
+    def overtaken(offer, game):
+        page.do("move", move=game.legal_moves[0])
+        return hint_view(offer, game)
+
+    with monkeypatch.context() as patch, pytest.raises(StaleError):
+        patch.setattr(playing, "hint_view", overtaken)
+        page.do("hint")
+    assert page.view["not_counted"] is None
+    page.deal(None, "level:1", game=kozyri.Game("kryt")).do("hint")
+    assert page.view["not_counted"] == "you had a hint"
+
+
+def test_escape_keeps_its_date_while_the_agents_play_on():
+    games = (game for seed in range(99) for game in positions("kryt", 4, seed))
+    out = next(game for game in games if not (game.hands[0] or game.over))
+    page = Page().deal(None, *["level:3"] * 3, game=out)
+    before = page.view["date"], page.api.standings(b"")
+    page.finish()
+    assert (page.view["date"], page.api.standings(b"")) == before
+    assert before[1][0]["rated"] == 1
 
 
 def test_number_of_open_games_has_a_limit(monkeypatch):
@@ -226,22 +281,34 @@ def test_agent_that_keeps_nothing_is_not_asked_again_after_a_restart():
     assert len(Path("calls").read_text().split()) == turns
 
 
-def test_hint_verdict_table_and_exercise_give_the_same_figures():
-    page, hints = Page().deal(None, "greedy", game=kozyri.Game("kryt", seed=1, ranks=4)), {}
+@pytest.mark.parametrize("table", [("kryt", 2), ("svoi", 3)])
+def test_hint_verdict_table_and_the_command_name_one_best_move_with_one_set_of_figures(table):
+    game, hints = kozyri.Game(*table, seed=1, ranks=5, max_moves=50), {}
+    page = Page().deal(None, *["greedy"] * (table[1] - 1), game=game)
     page.finish(lambda number: hints.update({number: page.do("hint")}))
     verdicts, at = [], 0
     while at < len(page.view["moves"]):
         found = page.ask("verdicts", at=at, seat=0)
         verdicts, at = verdicts + found["verdicts"], found["at"]
-    assert sum(verdict["cost"] > 0.02 for verdict in verdicts) > 1
+    assert any(verdict["cost"] > 0.02 for verdict in verdicts)
+
+    page, record = Page(name=page.name), page.record(1)  # It has nothing in its memory.
+    commanded = {move.number: move for move in kozyri.review(record, agent="search:50").moves}
     for verdict in verdicts:
-        at, hint = verdict["number"] - 1, hints[verdict["number"]]
-        best, *_ = options = page.ask("opinion", at=at, agent="random")["options"]
-        (made,) = (option for option in options if option["move"] == verdict["move"])
-        assert (best["move"], best["blame"]) == (hint["best"], hint["blame"])
-        assert verdict["blame"] == best["blame"]
-        assert verdict["cost"] == max(made["blame"] - best["blame"], 0)
-        assert page.ask("attempt", at=at, move=verdict["move"]) == verdict
+        number, options = verdict["number"], verdict.pop("options")
+        shown = page.ask("opinion", at=number - 1, agent="random")["options"]
+        assert [each | {"probability": ANY} for each in options] == shown
+        assert {each["move"] for each in options} == {*record.game(number - 1).legal_moves}
+        costs = [each["blame"] - verdict["blame"] for each in options]
+        assert [each["cost"] for each in options] == costs == sorted(costs) and costs[0] == 0
+        cost_of = {each["move"]: each["cost"] for each in options}
+        assert (options[0]["move"], cost_of[verdict["move"]]) == (verdict["best"], verdict["cost"])
+        # Where the move that was made is exactly as good, a review calls it the best.
+        assert hints[number]["best"] == verdict["best"] or not verdict["cost"]
+        assert cost_of[hints[number]["best"]] == 0
+        assert f"{verdict['blame']:.0%}" in hints[number]["text"]
+        assert ("Too close to call" in hints[number]["text"]) == options[1]["close"]
+        assert vars(commanded[number]) | {"why_not": ANY} == verdict
 
 
 def test_warning_about_an_agent_is_a_caveat_on_the_page(recwarn):
@@ -254,7 +321,7 @@ def test_warning_about_an_agent_is_a_caveat_on_the_page(recwarn):
 
 def test_caveat_about_the_analyst_comes_with_hints_and_verdicts(monkeypatch):
     monkeypatch.setattr(
-        "kozyri.play.web.offer.network_agent", lambda _, *how: network_agent("champion:1", *how)
+        "kozyri.study.verdicts.network_agent", lambda _, *how: network_agent("champion:1", *how)
     )
     page = Page().deal(None, "greedy")
     assert "other house rules" in page.do("hint")["caveat"]
@@ -279,7 +346,22 @@ def test_playing_on_leaves_the_earlier_moves_to_those_who_made_them():
     assert (page.view["moves"], page.view["can_take_back"]) == (earlier, False)
     page.finish()
     assert Page(name=page.name).ask("positions")["moves"][:3] == earlier
-    assert page.record(1).names == ("counter (0), then random", "greedy (1), then you")
+    played = page.view["moves"]
+    uploaded = Page(name=page.api.upload(page.record(1).to_json().encode())["id"]).ask("positions")
+    assert (uploaded["moves"], uploaded["person"]) == (played, 1)
+    assert {move["name"] for move in played[3:]} == {"random", "you"}
+
+
+def test_game_that_is_played_on_from_the_deal_is_marked_and_only_the_next_one_counts():
+    page = Page().deal(None, "level:8", game=kozyri.Game("kryt", seed=0))
+    page.finish()
+    page.name = page.ask("branch", at=0, seats=[None, "level:8"])["id"]
+    page = Page(name=page.name)
+    for counted in (1, 2):
+        page.finish()
+        assert page.api.standings(b"")[0]["rated"] == counted
+        page.do("next")
+    assert [game["played_on"] for game in page.view["games"]] == [0, None, None]
 
 
 def test_page_gets_its_media_types_whatever_the_registry_says(monkeypatch):

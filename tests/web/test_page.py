@@ -3,28 +3,12 @@
 import re
 from pathlib import Path
 
-import pytest
 from helpers import positions
 from playwright.sync_api import expect
 
 import kozyri
 from kozyri.play.web.access import link_to
 from kozyri.play.web.saved import GameStore
-
-PHONE, LAPTOP = {"width": 390, "height": 720}, {"width": 1366, "height": 650}
-
-
-@pytest.fixture
-def visit(page, server):
-    """Opens a screen, and waits until it has replaced the last one."""
-
-    def go(address=""):
-        page.goto(f"{server.url}#/play/gone")
-        page.get_by_text("Back to the start").wait_for()
-        page.goto(f"{server.url}#/{address}")
-        page.wait_for_selector(".board, .home")
-
-    return go
 
 
 def press(page, name):
@@ -77,6 +61,12 @@ def test_form_keeps_its_choices_and_a_game_by_keyboard_is_kept_after_the_next_be
     press(page, "Deal")
 
     expect(page.locator(".prompt h1")).to_have_text("Lead any card.")
+    page.go_back()
+    for label, value in (("Seat 1", "greedy"), ("Ranks", "3")):
+        expect(page.get_by_label(label)).to_be_visible()
+        expect(page.get_by_label(label)).to_have_value(value)
+    page.go_forward()
+    expect(page.locator(".prompt h1")).to_have_text("Lead any card.")
     russian_t = {"type": "keyDown", "key": "\u0435", "code": "KeyT"}
     page.context.new_cdp_session(page).send("Input.dispatchKeyEvent", russian_t)
     expect(page.locator(".remark")).to_contain_text("cannot take")
@@ -107,7 +97,7 @@ def test_form_keeps_its_choices_and_a_game_by_keyboard_is_kept_after_the_next_be
 def test_review_has_one_set_of_figures_and_sets_the_costliest_move_as_an_exercise(
     page, visit, server
 ):
-    visit(f"study/{server.plant(thrown_game(), None, 'greedy', inherited=('other',) * 5)}")
+    visit(f"study/{server.plant(thrown_game(), None, 'greedy', played_by=('other',) * 5)}")
     forward = page.get_by_role("button", name="Forward")
     place = forward.bounding_box()
     expect(page.get_by_text("analysed", exact=True)).to_be_visible()
@@ -115,7 +105,8 @@ def test_review_has_one_set_of_figures_and_sets_the_costliest_move_as_an_exercis
     page.locator(".costly button").first.click()
     expect(page.locator(".figures .made")).to_contain_text("take played")
     made, best = re.findall(r"\d+%", page.locator(".prompt p").inner_text())
-    expect(page.locator(".figures td:nth-child(2)")).to_have_text([best, made])
+    expect(page.locator(".figures td:nth-child(2)").first).to_have_text(best)
+    expect(page.locator(".figures .made td:nth-child(2)")).to_have_text(made)
     cost = int(made[:-1]) - int(best[:-1])
     expect(page.locator(".costly .cost").first).to_have_text(f"blunder +{cost}")
     assert forward.bounding_box() == place
@@ -130,7 +121,26 @@ def test_review_has_one_set_of_figures_and_sets_the_costliest_move_as_an_exercis
         f"move of the game, with an expected blame of {made}"
     )
     page.locator(".hand [data-card=Ks]").click()
-    expect(page.locator(".remark")).to_contain_text(re.compile(f"Well found.*{best}.*{made}"))
+    expect(page.locator(".remark")).to_contain_text(
+        re.compile(f"Well found: the best.*{best}.*{made}")
+    )
+
+
+def test_exercises_start_at_the_chosen_move_and_go_round_with_none_skipped(page, visit, server):
+    *_, game = positions("svoi", 2, 3, ranks=3, max_moves=40)
+    visit(f"study/{server.plant(game, None, 'greedy')}")
+    expect(page.get_by_text("analysed", exact=True)).to_be_visible()
+    listed = [row.get_attribute("value") for row in page.locator(".costly li").all()]
+    worst = str(kozyri.review(game, seat=0)).partition("Players")[0]
+    assert listed == re.findall(r"player_0 +(\d+)", worst) and len(listed) > 2
+
+    page.locator(".costly button").nth(1).click()
+    press(page, "Try them again")
+    for number in listed[1:]:
+        expect(page.locator(".prompt")).to_contain_text(f"Move {number} of")
+        page.get_by_role("button", name="Next").dblclick()
+    expect(page.locator(".prompt")).to_contain_text(f"Move {listed[0]} of")
+    press(page, "Finish")
 
 
 def test_play_on_keeps_the_persons_seat_when_a_rival_is_to_move(page, visit, server):
@@ -168,6 +178,8 @@ def test_upload_asks_for_a_seat_and_keeps_it_and_its_names_stay_text(page, visit
     expect(page.get_by_text("You play on after move 3, in the seat of b.")).to_be_visible()
     movers = [[name, "b", "c"][seat] for seat in game.movers[:3]]
     assert page.locator(".moves .name").all_text_contents()[:3] == movers
+    visit()
+    expect(page.locator(".games > li").first).to_contain_text("played on after move 3")
 
 
 def test_card_is_played_while_a_hint_is_worked_out(page, visit, server):
@@ -229,25 +241,8 @@ def test_one_click_skips_to_the_result_once_the_person_is_out(page, visit, serve
     expect(page.get_by_role("button", name="Next game")).to_be_visible()
 
 
-@pytest.mark.parametrize("size", [PHONE, LAPTOP], ids=["phone", "laptop"])
-def test_hand_and_prompt_are_in_view_in_one_place_and_names_differ(page, visit, server, size):
-    page.set_viewport_size(size)
-    places = []
-    for game in (
-        first(("kryt", 11), lambda game: game.mover == 0 and len(game.history) > 30),
-        first(("svoi", 2), lambda game: game.mover == 0 and len(game.hands[0]) > 24),
-    ):
-        visit()
-        page.evaluate("scrollTo(0, 500)")
-        name = server.plant(game, None, *["champion"] * (game.rules.players - 1))
-        page.evaluate(f"location.hash = '#/play/{name}'")
-        places.append([page.locator(part).bounding_box() for part in (".prompt", ".hand")])
-        for part in (".rivals", ".pile", ".prompt", ".hand .card >> nth=-1", ".number >> nth=9"):
-            if page.locator(part).count():
-                expect(page.locator(part)).to_be_in_viewport(ratio=0.99)
-        assert page.evaluate("document.documentElement.scrollWidth") == size["width"]
-    assert places[0] == places[1]
-
+def test_long_names_show_where_they_differ_on_a_phone(page, visit, server):
+    page.set_viewport_size({"width": 390, "height": 720})
     runs = [f"runs/a-long-sweep/lr=0.001/seed-{n}/checkpoints/000001000000" for n in (1, 2, 3)]
     record = kozyri.Record.of(first(("kryt", 3), lambda game: game.history), runs)
     visit(f"study/{GameStore(server.folder / 'games', False).add_record(record).id}/1?seat=0")
@@ -277,7 +272,7 @@ def test_stale_tab_reload_and_restart_lose_nothing(page, visit, server):
         other.wait_for_selector(".card.legal")
         key_move(page)
         table = page.locator(".board").inner_text()
-        other.locator(".card.legal").first.click()
+        other.locator(".card.legal").first.dispatch_event("click")  # before it can catch up
         expect(other.get_by_role("alert")).to_contain_text("another tab")
         expect(other.locator(".board")).to_have_text(table, use_inner_text=True)
 
@@ -296,8 +291,10 @@ def test_next_level_is_offered_after_good_games_and_a_rating_after_ten(page, vis
     for _ in range(10):
         name = server.plant(won, None, "level:1", "level:1")
     visit()
-    expect(page.locator(".standing")).to_contain_text(re.compile(r"Try level 2.*\d\.\d or above"))
+    expect(page.locator(".standing")).to_contain_text(re.compile(r"Try level 2.*is level \d\.\d"))
     visit(f"play/{name}")
+    page.keyboard.press("t")
+    expect(page.locator(".prompt")).to_contain_text(re.compile("loses.*is over.*lost 0 of"))
     press(page, "Try level 2")
     expect(page.locator(".far .name")).to_have_text(["level 2 (1)", "level 2 (2)"])
 

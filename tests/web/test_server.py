@@ -36,8 +36,8 @@ def advance(server, view):
 
 def test_game_in_play_gives_no_record_by_any_route(server):
     view = new_game(server, "greedy")
-    assert "hidden cards" in server.ask(f"games/{view['id']}/1/record", status=400)["error"]
-    for action in ("positions", "verdicts", "opinion", "attempt", "branch"):
+    assert "hidden cards" in server.ask(f"games/{view['id']}/1/record/0/0", status=400)["error"]
+    for action in ("positions", "verdicts", "opinion", "branch"):
         answer = act(server, view, action, 400, at=0, agent="greedy", **PAIR | {"game": 1})
         assert "hidden cards" in answer["error"]
     (row,) = (row for row in server.ask("games") if row["id"] == view["id"])

@@ -8,6 +8,7 @@ export class Analysis {
   /** By the number of moves before them. A forced move has none. @type {Map<number, Verdict>} */
   verdicts = new Map();
   reached = 0;
+  failed = false;
   caveat = "";
   /** @type {Map<string, Opinion | string>} */
   #opinions = new Map();
@@ -29,7 +30,13 @@ export class Analysis {
     return this.reached >= this.length;
   }
 
+  /** What to show in place of a verdict that has not come. */
+  get waiting() {
+    return this.failed ? "The analysis has stopped." : "Analysing…";
+  }
+
   async run() {
+    this.failed = false;
     while (!this.done && !this.left.aborted) {
       /** @type {{verdicts: Verdict[], at: number, caveat: string}} */
       const found = await this.question("verdicts", { at: this.reached });

@@ -13,6 +13,32 @@ export const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(
 /** Make an element of index.html hold this. @param {string} id @param {Child} content */
 export const show = (id, content) => render(content, byId(id));
 
+/** The control that had the focus when the screen was last drawn. @type {Element | null} */
+let place = null;
+
+/**
+ * Draw the screen, and keep the keyboard's place: on the same control, on a new one of the same
+ * name, or else on the headline. @param {Child} content
+ */
+export function showScreen(content) {
+  const screen = byId("screen");
+  if (screen.contains(document.activeElement)) place = document.activeElement;
+  render(content, screen);
+  if (!screen.querySelector("h1")) return;
+  const twin = screen.querySelector(`[name="${place?.getAttribute("name")}"]`);
+  if (document.activeElement === document.body) focusOn(place?.isConnected ? place : twin);
+  place = null;
+}
+
+/** By default on the headline, where Enter does nothing. @param {Element | null} [element] */
+export function focusOn(element) {
+  const target = /** @type {HTMLElement | null} */ (element ?? document.querySelector("main h1"));
+  target?.focus({ preventScroll: true });
+}
+
+/** @param {Child} text */
+export const headline = (text) => el("h1", { tabindex: -1 }, text);
+
 /**
  * Its key is its label unless `props` has one, so a press never ends on another button's action.
  * @param {string} label @param {(event: MouseEvent) => unknown} onClick @param {Props} props

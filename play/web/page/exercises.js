@@ -1,32 +1,27 @@
 // The costliest moves of a game as exercises: the position again, with the answer kept back.
 
 import { withCards } from "./cards.js";
-import { button } from "./dom.js";
-import { comparison, costOf, judgement } from "./figures.js";
-import { speak, wordsOf } from "./shell.js";
+import { button, points } from "./dom.js";
+import { comparison, judgement } from "./figures.js";
+import { speak } from "./shell.js";
 import { takeButton, task } from "./table.js";
 
 export class Exercises {
   #remark = "";
   /** @type {string | undefined} */
   #marked;
-  #tries = 0;
+  #start;
   #place;
 
   /**
-   * @param {Verdict[]} verdicts on the moves to try again @param {number | undefined} at where to start
-   * @param {import("./analysis.js").Analysis} analysis
-   * @param {(at: number) => unknown} go @param {() => unknown} stop
+   * They go round from the chosen move, so none is left out.
+   * @param {Verdict[]} costly @param {Verdict | undefined} chosen
+   * @param {{go: (at: number) => unknown, stop: () => unknown, changed: () => unknown}} screen
    */
-  constructor(verdicts, at, analysis, go, stop) {
-    this.verdicts = verdicts;
-    this.analysis = analysis;
-    this.go = go;
-    this.stop = stop;
-    this.#place = Math.max(
-      verdicts.findIndex(({ number }) => number - 1 === at),
-      0,
-    );
+  constructor(costly, chosen, screen) {
+    this.verdicts = chosen && !costly.includes(chosen) ? [...costly, chosen] : costly;
+    this.screen = screen;
+    this.#start = this.#place = chosen ? this.verdicts.indexOf(chosen) : 0;
   }
 
   get at() {
@@ -34,37 +29,27 @@ export class Exercises {
   }
 
   /** @type {import("./table.js").Pick} */
-  pick = async (move) => {
-    const [first, tries] = [this.verdicts[this.#place], ++this.#tries];
-    this.#say("Comparing…", move);
-    /** @type {Promise<Verdict>} */
-    const asked = this.analysis.question("attempt", { at: this.at, move });
-    const text = await asked.then((tried) => comparison(tried, first), wordsOf);
-    if (tries === this.#tries) this.#say(text, move);
-  };
+  pick = (move) => this.#say(comparison(move, this.verdicts[this.#place]), move);
 
   /** Its part of the scene. @param {Position} position */
   scene(position) {
     const first = this.verdicts[this.#place];
-    const last = this.#place === this.verdicts.length - 1;
-    const reveal = () => {
-      this.#tries++;
-      this.#say(judgement(first), first.best);
-    };
-    const next = () => {
-      [this.#remark, this.#marked] = ["", undefined];
-      this.#tries++;
-      if (last) return this.stop();
-      this.#place++;
-      this.go(this.at);
+    const following = (this.#place + 1) % this.verdicts.length;
+    const last = following === this.#start;
+    /** @param {MouseEvent} event */
+    const next = (event) => {
+      if (event.detail > 1) return; // A double click would skip an exercise.
+      if (last) return this.screen.stop();
+      [this.#remark, this.#marked, this.#place] = ["", undefined, following];
+      this.screen.go(this.at);
     };
     const prompt = {
-      headline: withCards(task(position)[0]),
-      text: `Exercise ${this.#place + 1} of ${this.verdicts.length}. Move ${first.number} of the game cost ${costOf(first)} points of blame. Find a better one.`,
+      headline: withCards(task(position)),
+      text: `Exercise ${this.#place + 1} of ${this.verdicts.length}. Move ${first.number} of the game cost ${points(first.cost)} points of blame. Find a better one.`,
       remark: this.#remark,
       actions: [
         takeButton(position, this.pick),
-        button("Answer", reveal),
+        button("Answer", () => this.#say(judgement(first), first.best)),
         button(last ? "Finish" : "Next", next, { key: "next" }),
       ],
       yours: true,
@@ -76,6 +61,6 @@ export class Exercises {
   #say(text, card) {
     [this.#remark, this.#marked] = [text, card];
     speak(text);
-    this.analysis.changed();
+    this.screen.changed();
   }
 }

@@ -1,4 +1,4 @@
-// The form for a table of one's own. What was chosen stays chosen when something else changes.
+// The form for a table of one's own. What was chosen stays chosen for as long as the tab lives.
 
 import { SUITS, sign } from "./cards.js";
 import { el, field, select, withValue } from "./dom.js";
@@ -14,6 +14,7 @@ export class TableForm {
   game = "kryt";
   #players = 2;
   #trump = "s";
+  #open = false;
   #error = "";
   /** By seat, with "" for the person. They outlast a smaller table. @type {string[]} */
   #seats = [""];
@@ -25,6 +26,13 @@ export class TableForm {
     this.setup = setup;
     this.suggested = suggested;
     this.changed = changed;
+    const kept = JSON.parse(sessionStorage.getItem("table") ?? "null");
+    if (kept) [this.game, this.#players, this.#trump, this.#seats, this.#houses, this.#open] = kept;
+  }
+
+  #keep() {
+    const choices = [this.game, this.#players, this.#trump, this.#seats, this.#houses, this.#open];
+    sessionStorage.setItem("table", JSON.stringify(choices));
   }
 
   /** The rules that the person has not set are those of a network at the table. @returns {House} */
@@ -56,6 +64,7 @@ export class TableForm {
     return (/** @type {string} */ value) => {
       change(value);
       this.#error = "";
+      this.#keep();
       this.changed();
     };
   }
@@ -150,7 +159,7 @@ export class TableForm {
     /** @param {string} legend @param {Child} fields */
     const group = (legend, fields) =>
       el("fieldset", {}, el("legend", {}, legend), el("div", { class: "fields" }, fields));
-    return el(
+    const form = el(
       "form",
       { onSubmit: this.#deal },
       el("div", { class: "fields" }, this.#table()),
@@ -159,5 +168,12 @@ export class TableForm {
       this.#error && el("p", { class: "mistake", role: "alert" }, this.#error),
       el("button", { type: "submit", class: "primary" }, "Deal"),
     );
+    /** @param {Event} event */
+    const onToggle = (event) => {
+      this.#open = /** @type {HTMLDetailsElement} */ (event.target).open;
+      this.#keep();
+    };
+    const summary = el("summary", {}, "Choose the table yourself, or watch agents play");
+    return el("details", { class: "panel", open: this.#open, onToggle }, summary, form);
   }
 }

@@ -2,17 +2,34 @@
 
 import { button, counted, el, muted } from "./dom.js";
 import { nameTag, withoutSeat } from "./names.js";
+import { ask, complain, wordsOf } from "./shell.js";
 
 /** @param {string} id @param {number} number */
 export const reviewAddress = (id, number) => `#/study/${id}/0?game=${number}`;
 
-/** @param {string} id @param {number} number */
-export const download = (id, number) =>
-  el(
-    "a",
-    { key: "download", class: "button", href: `api/games/${id}/${number}/record`, download: "" },
-    "Download",
-  );
+/**
+ * A link to a game as the page shows it. The server is asked first, since a browser would hide
+ * the reason for a refusal. @param {string} id @param {{number: number, undos: number, moves: number}} game
+ */
+export function download(id, { number, undos, moves }) {
+  const path = `games/${id}/${number}/record/${undos}/${moves}`;
+  const link = { href: `api/${path}`, download: "" };
+  /** @param {MouseEvent} event */
+  const onClick = (event) => {
+    event.preventDefault();
+    ask(path).then(
+      () => Object.assign(document.createElement("a"), link).click(),
+      (error) => complain(`Nothing was downloaded. ${wordsOf(error)}`),
+    );
+  };
+  return el("a", { key: "download", class: "button", ...link, onClick }, "Download");
+}
+
+/** Where a game was played on from. @param {number} moves */
+export const since = (moves) => (moves ? `after move ${moves}` : "from the deal");
+
+/** @param {KeptGame} game */
+const origin = ({ played_on }) => played_on !== null && `, played on ${since(played_on)}`;
 
 /** @param {number} seconds */
 const dated = (seconds) =>
@@ -65,14 +82,17 @@ function tally(row) {
 /** Each game that can be opened, the latest first. @param {About} row @param {string} title */
 export function gameList(row, title) {
   /** @param {KeptGame} game */
-  const item = ({ number, result, date }) =>
-    el(
+  function item(game) {
+    const { number, result, date } = game;
+    const told = [`Game ${number}: `, outcome(row, result), origin(game)];
+    return el(
       "li",
       { key: number },
-      el("span", { title: date && dated(date) }, `Game ${number}: `, outcome(row, result)),
+      el("span", { title: date && dated(date) }, told),
       el("a", { href: reviewAddress(row.id, number) }, "Review"),
-      download(row.id, number),
+      download(row.id, game),
     );
+  }
   const games = row.games.filter(({ open }) => open);
   return (
     games.length > 0 &&
@@ -94,13 +114,14 @@ function opponents({ names, person }, known) {
   });
 }
 
-/** @param {(Row | Damaged)[]} rows @param {Setup} setup @param {(id: string) => unknown} remove */
+/** @param {(About | Damaged)[]} rows @param {Setup} setup @param {(id: string) => unknown} remove */
 export function yourGames(rows, setup, remove) {
   const known = [...new Set(rows.flatMap((row) => ("names" in row ? row.names : [])))];
-  /** @param {Row} row */
+  /** @param {About} row */
   function described(row) {
     const { id, study, games, person } = row;
-    const { number, result } = games[games.length - 1];
+    const { number, result, moves } = games[games.length - 1];
+    const { played_on } = games[0];
     const state = study && result === null ? "not played to the end" : outcome(row, result);
     return [
       el(
@@ -113,13 +134,15 @@ export function yourGames(rows, setup, remove) {
         dated(row.date),
         study ? " · Record: " : ` · Game ${number}: `,
         state,
-        `, ${counted(row.moves, "move")}`,
+        `, ${counted(moves, "move")}`,
       ),
+      played_on !== null &&
+        muted(`${study ? "It" : "Game 1"} was played on ${since(played_on)} of another game.`),
       !study && muted(tally(row)),
       !study && gameList(row, "Review or download"),
     ];
   }
-  /** @param {Row | Damaged} row */
+  /** @param {About | Damaged} row */
   const item = (row) =>
     el(
       "li",

@@ -1,13 +1,13 @@
 // The first screen: a game at once, a table of one's own, a record, and the kept games.
 
 import { card } from "./cards.js";
-import { button, el, field, muted, select, show } from "./dom.js";
+import { button, byId, el, field, focusOn, headline, muted, select, showScreen } from "./dom.js";
 import { TableForm } from "./form.js";
 import { yourGames } from "./games.js";
 import { advice, agentOptions, ratingText, standingIn } from "./levels.js";
 import { plainName } from "./names.js";
 import { setRules } from "./rules.js";
-import { ask, complain, open, setTitle } from "./shell.js";
+import { ask, complain, open, setTitle, whenInFront } from "./shell.js";
 
 /** @type {Record<string, [string, string[]]>} */
 const PITCH = {
@@ -25,7 +25,7 @@ const PITCH = {
 export async function showHome(left) {
   const kept = () =>
     Promise.all([
-      /** @type {Promise<(Row | Damaged)[]>} */ (ask("games")),
+      /** @type {Promise<(About | Damaged)[]>} */ (ask("games")),
       /** @type {Promise<Standing[]>} */ (ask("standings")),
     ]);
   /** @type {Setup} */
@@ -84,13 +84,18 @@ export async function showHome(left) {
     );
   }
 
+  async function refresh() {
+    [rows, standings] = await kept();
+    draw();
+  }
+
   /** @param {string} id */
   async function remove(id) {
     if (!confirm("Remove this row, with all its games? That cannot be undone.")) return;
     try {
       await ask(`games/${id}`, undefined, "DELETE");
-      [rows, standings] = await kept();
-      draw();
+      await refresh();
+      focusOn(byId("your-games"));
     } catch (error) {
       complain(error);
     }
@@ -111,26 +116,26 @@ export async function showHome(left) {
     if (atHand) setRules(Object.values(setup.games), atHand);
     const lead =
       "Two Russian card games: get rid of your cards, and do not be the last who holds any.";
-    show(
-      "screen",
+    showScreen(
       el(
         "div",
         { class: "home" },
-        el("h1", {}, "Nobody wins. One player loses."),
+        headline("Nobody wins. One player loses."),
         el("p", { class: "lead" }, lead),
         el("div", { class: "pair" }, Object.keys(setup.games).map(quickStart)),
-        el(
-          "details",
-          { class: "panel" },
-          el("summary", {}, "Choose the table yourself, or watch agents play"),
-          form.view(),
-        ),
+        form.view(),
         standings.length > 0 &&
-          el("section", { class: "panel" }, el("h2", {}, "Your level"), standings.map(progress)),
+          el(
+            "section",
+            { class: "panel" },
+            el("h2", {}, "Your level"),
+            muted("A game counts if it has the usual rules and a new deal, and no hint or undo."),
+            standings.map(progress),
+          ),
         el(
           "section",
           { class: "panel" },
-          el("h2", {}, "Your games"),
+          el("h2", { id: "your-games", tabindex: -1 }, "Your games"),
           yourGames(rows, setup, remove),
           field(
             "Review a record from Download, kozyri play or kozyri rank",
@@ -142,6 +147,7 @@ export async function showHome(left) {
   }
 
   if (left.aborted) return;
+  whenInFront(left, () => refresh().catch(complain));
   setTitle("");
   draw(form.game);
 }

@@ -30,21 +30,16 @@ export async function standingAt(series) {
 }
 
 /** The results that a suggestion rests on. @param {Standing} standing */
-export const advice = ({ level, lost, recent }) =>
-  `You lost ${lost} of your last ${counted(recent, "game")} against ${plainName(level)}.`;
+export function advice({ level, lost, shared, recent }) {
+  const games = recent > 1 ? `${lost} of your last ${recent} games` : "your last game";
+  const told = recent > 1 || lost ? `You lost ${games}` : `You did not lose ${games}`;
+  return `${told} against ${plainName(level)}${shared ? `, and shared the blame in ${shared}` : ""}.`;
+}
 
 /** @param {Standing} standing */
 export function ratingText({ rating, rated, needed }) {
-  if (needed === null) return "The benchmark has no ratings for this table.";
-  if (!rating)
-    return `For a rating, play ${counted(needed - rated, "more game")} under the usual rules, with no hint or undo.`;
+  if (!rating) return `For a rating, play ${counted(needed - rated, "more game")}.`;
   const [middle, low, high] = [rating.rating, rating.low, rating.high].map((n) => n.toFixed(1));
-  // One who has lost every game, or none, has only one end of the interval to go by.
-  const level =
-    middle === high
-      ? `${low} or above`
-      : middle === low
-        ? `${high} or below`
-        : `${middle} (likely ${low} to ${high})`;
-  return `Your rating is level ${level}, from ${counted(rated, "game")}.`;
+  const range = low === high ? "" : ` (likely ${low} to ${high})`;
+  return `Your rating is level ${middle}${range}, from ${counted(rated, "game")}.`;
 }

@@ -1,6 +1,6 @@
 // The address names the screen and the game, so a reload comes back to it, and tabs stay apart.
 
-import { byId, el, show } from "./dom.js";
+import { byId, el, showScreen } from "./dom.js";
 import { showHome } from "./home.js";
 import { showPlay } from "./play.js";
 import { ignoreSparePresses } from "./presses.js";
@@ -17,7 +17,7 @@ async function route() {
   const address = /^#\/(play|study)\/(\w+)(?:\/(\d+))?(\?.*)?/;
   const [, screen, id, at, query] = location.hash.match(address) ?? [];
   hush();
-  show("screen", null);
+  showScreen(null);
   wake();
   scrollTo(0, 0);
   try {
@@ -27,15 +27,13 @@ async function route() {
     else await showHome(left);
   } catch (error) {
     if (left.aborted) return;
-    show("screen", el("p", {}, el("a", { href: "#/" }, "Back to the start")));
+    showScreen(el("p", {}, el("a", { href: "#/" }, "Back to the start")));
     complain(error, route);
   }
 }
 
-const root = document.documentElement;
-const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
-root.dataset.theme = localStorage.getItem("theme") ?? system;
 byId("theme").addEventListener("click", () => {
+  const root = document.documentElement;
   root.dataset.theme = root.dataset.theme === "dark" ? "light" : "dark";
   localStorage.setItem("theme", root.dataset.theme);
 });

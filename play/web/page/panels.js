@@ -1,8 +1,8 @@
 // The panels beside a review: the costliest moves, the figures, the chart and all moves.
 
 import { chart } from "./chart.js";
-import { button, el, heading, muted, percent } from "./dom.js";
-import { BLAME, caveatText, costOf, figuresTable } from "./figures.js";
+import { button, el, heading, muted, percent, points } from "./dom.js";
+import { BLAME, caveatText, figuresTable } from "./figures.js";
 import { moveLine, moveList } from "./moves.js";
 
 /**
@@ -30,7 +30,7 @@ function moveButton({ study, at, go }, index, verdict, listed) {
     el(
       "span",
       { class: verdict.blunder ? "cost blunder" : "cost" },
-      `${verdict.blunder ? "blunder " : ""}+${costOf(verdict)}`,
+      `${verdict.blunder ? "blunder " : ""}+${points(verdict.cost)}`,
     );
   const line = moveLine(study.moves[index], study.names);
   return el("li", { key: index, value: index + 1 }, el("button", props, line, cost));
@@ -39,7 +39,7 @@ function moveButton({ study, at, go }, index, verdict, listed) {
 /** @param {Review} review @param {string} title @param {() => unknown} practise */
 export function costlyPanel(review, title, practise) {
   const { costly, analysis } = review;
-  const none = analysis.done ? "Search finds none that cost anything." : "Analysing…";
+  const none = analysis.done ? "No move is clearly worse than the best." : analysis.waiting;
   const seats = new Set([...analysis.verdicts.values()].map(({ seat }) => seat));
   const rows = costly.map((verdict) => moveButton(review, verdict.number - 1, verdict, false));
   return el(
@@ -79,7 +79,12 @@ export function chartPanel({ study, analysis, at, go }) {
   return el(
     "section",
     { class: "panel" },
-    heading("Expected blame", muted(analysis.done ? "analysed" : `analysing, ${share}`)),
+    heading(
+      "Expected blame",
+      muted(
+        analysis.done ? "analysed" : `${analysis.failed ? "stopped at" : "analysing,"} ${share}`,
+      ),
+    ),
     chart(study, [...analysis.verdicts.values()], at, go),
     caveat(analysis.caveat),
   );

@@ -1,16 +1,16 @@
 // A series in play.
 
 import { withCards } from "./cards.js";
-import { button, el, field, heading, muted, percent, select } from "./dom.js";
-import { BLAME, caveatText, played } from "./figures.js";
-import { download, gameList, reviewAddress, score } from "./games.js";
+import { button, el, field, focusOn, heading, muted, select } from "./dom.js";
+import { caveatText } from "./figures.js";
+import { download, gameList, reviewAddress, score, since } from "./games.js";
 import { advice, standingAt } from "./levels.js";
 import { followingMoves, moveLine, moveList, rowCache } from "./moves.js";
 import { nameTag, plainName, shortName } from "./names.js";
 import { chooseCard, shortcuts } from "./presses.js";
 import { setRules } from "./rules.js";
 import { Session } from "./session.js";
-import { ask, isStale, open, setTitle, speak } from "./shell.js";
+import { ask, complain, isStale, open, setTitle, speak, whenInFront } from "./shell.js";
 import { board, result, showTable, takeButton, task } from "./table.js";
 
 const PACES = [
@@ -44,6 +44,9 @@ export async function showPlay(id, left) {
       if (position.outcome) lookUpStanding();
     }
     draw(moved);
+    // The Enter that was meant for one more card must not press Undo.
+    if (moved && session.series.position.outcome && document.activeElement?.closest(".board"))
+      focusOn();
   }
 
   /** @param {string} text @param {{card?: string, lasts?: boolean}} more */
@@ -92,14 +95,17 @@ export async function showPlay(id, left) {
   async function fetchHint(revision) {
     const current = () => session.series.revision === revision && !sent.size;
     answer("Working out a hint…");
+    const waiting = remark;
     try {
-      /** @type {{best: string, blame: number, caveat: string}} */
-      const { best, blame, caveat } = await ask(`games/${id}/hint`, { revision });
-      const figure = `Your expected blame is then ${percent(blame)} (${BLAME}).`;
-      if (current())
-        answer(`Search would ${played(best)}. ${figure} ${caveatText(caveat)}`, { card: best });
+      /** @type {{best: string, text: string, caveat: string}} */
+      const { best, text, caveat } = await ask(`games/${id}/hint`, { revision });
+      if (current()) answer(`${text} ${caveatText(caveat)}`, { card: best });
     } catch (error) {
-      if (current() || !isStale(error)) session.fail(error);
+      if (!current() || left.aborted) return;
+      if (isStale(error)) session.enqueue(() => Promise.reject(error));
+      else complain(error, hint);
+    } finally {
+      if (remark === waiting) answer("");
     }
   }
 
@@ -116,12 +122,6 @@ export async function showPlay(id, left) {
   function oneMove() {
     session.paused = true;
     session.enqueue(() => session.agentsTurn && session.change("step"));
-  }
-
-  function skip() {
-    session.skipping = true;
-    session.schedule();
-    answer("Playing the game out…", { lasts: true });
   }
 
   async function lookUpStanding() {
@@ -141,18 +141,17 @@ export async function showPlay(id, left) {
   function question() {
     const { position, names, lessons } = session.series;
     if (position.mover === null) return [result(position, names), lessons[0]];
-    const [headline, meaning] = session.mine
+    const headline = session.mine
       ? task(position)
-      : [
-          `${shortName(names[position.mover], names)} is to ${position.phase}.`,
-          isOut() ? "You are out, and safe." : "",
-        ];
-    return [headline, [meaning, ...lessons].filter(Boolean).slice(0, 2).join(" ")];
+      : `${shortName(names[position.mover], names)} is to ${position.phase}.`;
+    const told = isOut() ? ["You are out, and safe.", ...lessons] : lessons;
+    return [headline, told.slice(0, 2).join(" ")];
   }
 
   /** The offer of another level, once the person's results call for it. */
   function offer() {
-    const { game, rules, specs } = session.series;
+    const { game, rules, specs, level: met, not_counted } = session.series;
+    if (met && not_counted) return `This game does not count for your level: ${not_counted}.`;
     const level = standing?.suggested;
     if (!standing || !level || specs.includes(level)) return null;
     const seats = specs.map((spec) => spec && level);
@@ -162,13 +161,13 @@ export async function showPlay(id, left) {
 
   function actions() {
     const { position, person, games, can_take_back } = session.series;
-    const number = games.length;
-    const review = button("Review", () => location.assign(reviewAddress(id, number)));
+    const game = games[games.length - 1];
+    const review = button("Review", () => location.assign(reviewAddress(id, game.number)));
     const back =
       person !== null &&
       button("Undo", undo, { class: can_take_back ? "" : "idle", "aria-keyshortcuts": "U" });
     if (position.outcome)
-      return [button("Next game", next, { class: "primary" }), review, download(id, number), back];
+      return [button("Next game", next, { class: "primary" }), review, download(id, game), back];
     if (person === null) {
       const pause = () => {
         session.paused = !session.paused;
@@ -176,7 +175,8 @@ export async function showPlay(id, left) {
       const label = session.paused ? "Go on" : "Pause";
       return [button(label, pause, { key: "pause" }), button("One move", oneMove), review];
     }
-    if (isOut()) return [button("Skip to the result", skip, { class: "primary" }), back];
+    if (isOut())
+      return [button("Skip to the result", () => session.skip(), { class: "primary" }), back];
     const idle = session.mine ? "" : "idle";
     return [
       takeButton(position, pick),
@@ -186,11 +186,12 @@ export async function showPlay(id, left) {
   }
 
   function moves() {
-    const { moves, names, inherited, person } = session.series;
+    const { moves, names, games, person } = session.series;
+    const inherited = games[games.length - 1].played_on;
     const rows = moves.map((move, index) =>
       row(index, move.name + move.text, () => el("li", {}, moveLine(move, names))),
     );
-    const before = moves.slice(0, inherited).findLast(({ seat }) => seat === person)?.name;
+    const before = moves.slice(0, inherited ?? 0).findLast(({ seat }) => seat === person)?.name;
     const setPace = (/** @type {string} */ pace) => {
       session.pace = pace;
     };
@@ -198,9 +199,9 @@ export async function showPlay(id, left) {
       "section",
       { class: "panel grow" },
       heading("Moves", field("Pace", select(PACES, session.pace, setPace))),
-      inherited > 0 &&
+      inherited !== null &&
         muted(
-          `You play on after move ${inherited}`,
+          `You play on ${since(inherited)}`,
           before && before !== "you" ? [", in the seat of ", nameTag(before, names), "."] : ".",
         ),
       moveList(rows),
@@ -215,8 +216,9 @@ export async function showPlay(id, left) {
     const [headline, meaning] = question();
     const prompt = {
       headline: session.mine ? withCards(headline) : headline,
-      text: [withCards(meaning), " ", offer()],
-      remark: remark?.text,
+      text: [withCards(meaning), " ", position.outcome && offer()],
+      remark: remark?.text ?? (session.skipping ? "Playing the game out…" : ""),
+      lasting: position.outcome !== null,
       actions: actions(),
       yours: !session.agentsTurn,
     };
@@ -244,13 +246,17 @@ export async function showPlay(id, left) {
   }
 
   shortcuts(left, {
-    t: () => pick("take"),
+    t: () => {
+      focusOn(); // so that a later Enter presses nothing that had the focus before
+      pick("take");
+    },
     h: hint,
     u: undo,
     ArrowLeft: () => chooseCard(-1),
     ArrowRight: () => chooseCard(1),
     Enter: () => session.mine && answer("Choose a card with Left and Right, then press Enter."),
   });
+  whenInFront(left, () => session.catchUp());
   setTitle(session.series.title);
   changed(false);
   if (session.series.position.outcome) lookUpStanding();

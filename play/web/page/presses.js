@@ -1,5 +1,13 @@
 // Keys and clicks. A key that is held counts once, except for the arrows.
 
+/** What to do in place of the click that is under way, if it is spoiled. @type {(() => unknown) | null} */
+let instead = null;
+
+/** The screen has changed under the pointer, so a press that has begun was meant for another. @param {() => unknown} tell */
+export function spoilPress(tell) {
+  instead = tell;
+}
+
 /**
  * A held Enter, or a double click, would also press the button that takes the first one's place.
  * A card says so itself when it ignores a click.
@@ -14,11 +22,17 @@ export function ignoreSparePresses() {
   const click = (event) => {
     const control = /** @type {Element} */ (event.target).closest("a, button");
     if (event.detail <= 1) first = control;
-    else if (control && control !== first && !control.matches(".card")) {
-      event.preventDefault();
-      event.stopPropagation();
-    }
+    const spare = control && control !== first && !control.matches(".card");
+    const spoiled = control && event.detail > 0 && instead;
+    if (!spare && !spoiled) return;
+    event.preventDefault();
+    event.stopPropagation();
+    instead?.();
   };
+  const begin = () => {
+    instead = null;
+  };
+  document.addEventListener("pointerdown", begin, true);
   document.addEventListener("click", click, true);
 }
 
@@ -27,7 +41,10 @@ export function shortcuts(left, keys) {
   /** @param {KeyboardEvent} event */
   const press = (event) => {
     const [name, target] = [nameOf(event), /** @type {HTMLElement} */ (event.target)];
-    const taken = name === "Enter" && target.closest("a, button, select, summary");
+    // In a menu, letters and the other keys pick a line. Left and Right are the way out of it.
+    const taken =
+      (name === "Enter" && target.closest("a, button, summary")) ||
+      (!name.startsWith("Arrow") && target.closest("select"));
     const chord = event.ctrlKey || event.metaKey || event.altKey;
     if (!keys[name] || taken || chord || document.querySelector("dialog[open]")) return;
     event.preventDefault();

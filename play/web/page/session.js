@@ -1,7 +1,8 @@
 // A series as the server has it. Commands wait in line, so each press counts, in order, and once.
 // The page asks for each agent's move in turn, at the pace that the person sets.
 
-import { ask, complain, hush, isStale } from "./shell.js";
+import { spoilPress } from "./presses.js";
+import { ask, complain, hush, isLost, isStale } from "./shell.js";
 
 const THINKING_MS = 250;
 
@@ -10,7 +11,10 @@ export class Session {
   skipping = false;
   #line = Promise.resolve();
   #waiting = 0;
-  #failures = 0;
+  #era = 0; // It ends when the commands in line were meant for a position that never came.
+  #halted = false; // After a failure, agents wait for the person.
+  #unsure = false; // The server may have made a move whose reply was lost.
+  #catchingUp = false;
   #timer = 0;
 
   /** @param {Series} series @param {AbortSignal} left @param {(moved: boolean) => unknown} changed */
@@ -43,8 +47,7 @@ export class Session {
 
   set paused(paused) {
     sessionStorage.setItem(`paused ${this.series.id}`, String(paused));
-    this.schedule();
-    this.changed(false);
+    this.#resume();
   }
 
   /**
@@ -52,14 +55,13 @@ export class Session {
    * @param {() => unknown} command @returns {Promise<void>} once it is done, or dropped
    */
   enqueue(command) {
-    const failures = this.#failures;
+    const era = this.#era;
     clearTimeout(this.#timer);
     this.#waiting++;
     this.#line = this.#line.then(async () => {
-      // What waited behind a failure was meant for a position that never came.
-      if (failures === this.#failures) await this.#run(command);
+      if (era === this.#era) await this.#run(command);
       this.#waiting--;
-      if (failures === this.#failures) this.schedule();
+      this.schedule();
     });
     return this.#line;
   }
@@ -67,32 +69,92 @@ export class Session {
   /** For a command to call. @param {string} action @param {string} [move] */
   async change(action, move) {
     const { id, revision } = this.series;
-    this.series = await ask(`games/${id}/${action}`, { revision, move });
-    if (this.series.position.outcome || this.mine) this.skipping = false;
+    this.#take(await ask(`games/${id}/${action}`, { revision, move }));
     if (action !== "step" && !this.left.aborted) hush();
-    this.#show(true);
+  }
+
+  skip() {
+    this.skipping = true;
+    this.#resume();
   }
 
   schedule() {
     clearTimeout(this.#timer);
-    const due = () => this.agentsTurn && !this.paused && !this.left.aborted;
-    const step = () => this.enqueue(() => due() && this.change(this.skipping ? "skip" : "step"));
+    const due = () => this.agentsTurn && !this.paused && !this.#halted && !this.left.aborted;
+    // If another tab has asked for this move first, there is nothing to complain of.
+    const behind = (/** @type {unknown} */ error) =>
+      isStale(error) ? this.#follow() : Promise.reject(error);
+    const step = () => due() && this.change(this.skipping ? "skip" : "step").catch(behind);
     if (due() && !this.#waiting)
-      this.#timer = setTimeout(step, this.skipping ? 0 : Number(this.pace));
+      this.#timer = setTimeout(() => this.enqueue(step), this.skipping ? 0 : Number(this.pace));
   }
 
-  /** @param {unknown} error */
-  fail(error) {
+  /** Show the series as it stands now. */
+  async catchUp() {
+    if (this.#catchingUp) return;
+    this.#catchingUp = true;
+    await this.enqueue(() => this.#follow());
+    this.#catchingUp = false;
+  }
+
+  /** A press that was made at the older position is dropped, and the person is told. */
+  async #follow() {
+    const tell = this.#excuse();
+    if (!(await this.#load()) || this.left.aborted) return;
+    hush();
+    spoilPress(tell);
+    if (this.#waiting > 1) tell();
+    this.#era++;
+  }
+
+  #excuse() {
+    const cause = this.#unsure
+      ? "an earlier reply was lost"
+      : "this game has moved on in another tab";
+    return () =>
+      complain(`${cause}, so that press did nothing. The game is now shown as it stands`);
+  }
+
+  /** Returns whether the series has changed. */
+  async #load() {
+    /** @type {Series} */
+    const series = await ask(`games/${this.series.id}`);
+    const moved = series.revision !== this.series.revision;
+    this.#unsure = false;
+    if (moved) this.#take(series);
+    return moved;
+  }
+
+  /** A request that failed may still have made moves, so the server is asked first. @param {unknown} error */
+  async #recover(error) {
+    const tell = this.#excuse();
+    const moved = await this.#load().catch(() => null);
+    const mended = moved !== null && (isStale(error) || (isLost(error) && moved));
+    [this.#unsure, this.#halted, this.skipping] = [moved === null, !mended, false];
+    this.#era++;
     if (this.left.aborted) return;
-    this.#failures++;
-    const reload = () =>
-      this.enqueue(async () => {
-        this.series = await ask(`games/${this.series.id}`);
-        this.#show(true);
-      });
-    if (!isStale(error)) return complain(error, reload);
-    complain("this game has moved on in another tab, and is now shown as it stands");
-    reload();
+    const retry = () => this.catchUp().then(() => this.#unsure || this.#resume());
+    if (isStale(error) && mended) tell();
+    else if (isLost(error) && moved === false)
+      complain(
+        "the server did not get that, so nothing has changed",
+        this.agentsTurn ? retry : undefined,
+      );
+    else if (!mended) complain(error, retry);
+    this.#show(false);
+  }
+
+  #resume() {
+    this.#halted = false;
+    this.schedule();
+    this.#show(false);
+  }
+
+  /** @param {Series} series */
+  #take(series) {
+    [this.series, this.#halted] = [series, false];
+    if (!this.agentsTurn) this.skipping = false;
+    this.#show(true);
   }
 
   /** @param {() => unknown} command */
@@ -104,7 +166,7 @@ export class Session {
     try {
       await command();
     } catch (error) {
-      this.fail(error);
+      await this.#recover(error);
     }
     clearTimeout(slow);
     if (this.thinking) {

@@ -2,7 +2,7 @@
 
 import { Analysis } from "./analysis.js";
 import { withCards } from "./cards.js";
-import { button, el, field, muted, select, show, withValue } from "./dom.js";
+import { button, el, field, headline, muted, select, showScreen, withValue } from "./dom.js";
 import { Exercises } from "./exercises.js";
 import { costliest, judgement } from "./figures.js";
 import { download } from "./games.js";
@@ -12,7 +12,16 @@ import { nameTag, shortName, withoutSeat } from "./names.js";
 import { chartPanel, costlyPanel, exercisePanel, figuresPanel, movesPanel } from "./panels.js";
 import { chooseCard, shortcuts } from "./presses.js";
 import { setRules } from "./rules.js";
-import { addressKeeper, ask, complain, isStale, open, setTitle, speak } from "./shell.js";
+import {
+  addressKeeper,
+  ask,
+  complain,
+  isStale,
+  open,
+  setTitle,
+  speak,
+  whenInFront,
+} from "./shell.js";
 import { board, result, showTable } from "./table.js";
 
 /** @param {string} id @param {number} start @param {URLSearchParams} query @param {AbortSignal} left */
@@ -29,9 +38,13 @@ export async function showStudy(id, start, query, left) {
   /** All that a reload should come back to. @param {string} seat @param {boolean} practising */
   const address = (seat, practising = false) =>
     `#/study/${id}/${at}?${new URLSearchParams({ game: String(game), seat, agent })}${practising ? "&practise" : ""}`;
-  setTitle(`Review: ${setup.games[about.game].title}${about.study ? "" : `, game ${game}`}`);
+  const toSeries = !about.study && el("a", { href: `#/play/${id}` }, "Back to series");
+  setTitle(
+    `Review: ${setup.games[about.game].title}${about.study ? "" : `, game ${game}`}`,
+    toSeries,
+  );
   setRules([setup.games[about.game]], about.game);
-  if (!view) return show("screen", seatChoice(about.names, address));
+  if (!view) return showScreen(seatChoice(about.names, address));
 
   const seat = view === "all" ? null : Number(view);
   /** @type {Study} */
@@ -43,6 +56,7 @@ export async function showStudy(id, start, query, left) {
     ask(`games/${id}/${action}`, { game, seat, undos: study.undos, ...more });
   const analysis = new Analysis(question, moves.length, left, () => draw(0));
   const agents = agentsAt(setup, study.game, study.players);
+  const shown = { number: game, undos: study.undos, moves: moves.length };
   const focus = seat ?? person; // whose costliest moves are named
   const [row, keepAddress] = [rowCache(), addressKeeper(left)];
   let remark = "";
@@ -56,11 +70,23 @@ export async function showStudy(id, start, query, left) {
       await analysis.run();
     } catch (error) {
       const again = () => {
-        if (isStale(error)) location.reload();
+        if (isStale(error)) catchUp();
         else analysed = analyse();
       };
+      analysis.failed = true;
       if (!left.aborted) complain(error, again);
+      draw(0);
     }
+  }
+
+  /** The game may have grown, or a move may have been taken back, so that it is in play again. */
+  async function catchUp() {
+    /** @type {About | void} */
+    const now = await ask(`games/${id}/about`).catch(complain);
+    const kept = now?.games[game - 1];
+    if (!kept || left.aborted) return;
+    if (!kept.open) location.replace(`#/play/${id}`);
+    else if (kept.undos !== shown.undos || kept.moves !== shown.moves) location.reload();
   }
 
   /** @param {number} to @param {boolean} pointedAt in the list of moves, which then stays put */
@@ -99,7 +125,7 @@ export async function showStudy(id, start, query, left) {
     preparing = false;
     const found = costliest(ownVerdicts());
     if (found.length) use(found);
-    else say(analysis.done ? "Search finds no move that cost anything." : "");
+    else say(analysis.done ? "No move is clearly worse than the best." : "");
   };
 
   const nextCostly = withCostly((found) => {
@@ -107,15 +133,14 @@ export async function showStudy(id, start, query, left) {
     go((visited.find(({ number }) => number - 1 > at) ?? visited[0]).number - 1);
   });
 
-  /** @param {number} [first] the position to start at, if it is one of them */
-  const practise = (first) =>
-    withCostly((found) => {
-      if (focus === null) return say("Choose a seat under View first, to try its moves again.");
-      if (seat === null) return location.replace(address(String(focus), true));
-      exercises = new Exercises(found, first, analysis, go, stopPractice);
-      go(exercises.at);
-      scrollTo(0, 0);
-    })();
+  const practise = withCostly((found) => {
+    if (focus === null) return say("Choose a seat under View first, to try its moves again.");
+    if (seat === null) return location.replace(address(String(focus), true));
+    const chosen = ownVerdicts().find(({ number, close }) => number - 1 === at && !close);
+    exercises = new Exercises(found, chosen, { go, stop: stopPractice, changed: () => draw(0) });
+    go(exercises.at);
+    scrollTo(0, 0);
+  });
 
   function stopPractice() {
     exercises = null;
@@ -129,7 +154,7 @@ export async function showStudy(id, start, query, left) {
     const verdict = analysis.verdicts.get(at);
     if (hidden()) return "";
     if (positions[at].legal.length === 1) return "The only move.";
-    return verdict ? judgement(verdict) : "Analysing…";
+    return verdict ? judgement(verdict) : analysis.waiting;
   }
 
   function opinion() {
@@ -181,7 +206,7 @@ export async function showStudy(id, start, query, left) {
       go(at);
     };
     return [
-      field("View", select([["all", "all cards"], ...seats], view, look)),
+      field("View", select([["all", "all cards"], ...seats], view, look, { name: "view" })),
       field(
         "Agent",
         select(
@@ -196,7 +221,7 @@ export async function showStudy(id, start, query, left) {
   /** @param {number} duration */
   function draw(duration) {
     if (left.aborted) return;
-    if (preparing) return show("screen", muted("Preparing the exercises…"));
+    if (preparing) return showScreen(muted("Preparing the exercises…"));
     const review = { study, analysis, costly: costliest(ownVerdicts()), at, go };
     const title = focus !== null && focus === person ? "Your costliest moves" : "Costliest moves";
     const below = exercises
@@ -205,11 +230,8 @@ export async function showStudy(id, start, query, left) {
     const sides = exercises
       ? [exercisePanel(review)]
       : [
-          [
-            costlyPanel(review, title, () => practise()),
-            figuresPanel(review, choices(), opinion()),
-          ],
-          [chartPanel(review), movesPanel(review, row, download(id, game))],
+          [costlyPanel(review, title, practise), figuresPanel(review, choices(), opinion())],
+          [chartPanel(review), movesPanel(review, row, download(id, shown))],
         ];
     const stage = el(
       "div",
@@ -229,9 +251,10 @@ export async function showStudy(id, start, query, left) {
     b: nextCostly,
     t: () => exercises?.pick("take"),
   });
+  whenInFront(left, catchUp);
   setRules([study], study.game);
   go(at);
-  if (preparing) practise(at);
+  if (preparing) practise();
 }
 
 /** @param {number} at @param {number} last @param {(at: number) => unknown} go */
@@ -257,7 +280,7 @@ function seatChoice(names, address) {
   return el(
     "section",
     { class: "panel home choice" },
-    el("h2", {}, "Whose cards do you want to see?"),
+    headline("Whose cards do you want to see?"),
     muted("As one seat, you see only what that player knew."),
     names.map((name, seat) => choice(String(seat), nameTag(name, names))),
     choice("all", "All cards"),

@@ -1,7 +1,7 @@
 // The card table. It draws what it is given, and knows no rules.
 
 import { back, card, SUITS, sign, sorted, withCards } from "./cards.js";
-import { button, byId, counted, el, show } from "./dom.js";
+import { button, byId, el, headline, showScreen } from "./dom.js";
 import { nameTag, shortName } from "./names.js";
 
 /**
@@ -14,19 +14,26 @@ import { nameTag, shortName } from "./names.js";
  * @property {string} [marked] a card to point out
  * @property {boolean} [thinking]
  *
- * @typedef {{headline: Child, text: Child, remark?: string, actions: Child, yours: boolean}} Prompt
+ * @typedef {object} Prompt
+ * @property {Child} headline
+ * @property {Child} text
+ * @property {string} [remark] the answer to a press, which takes the place of the text
+ * @property {boolean} [lasting] the text stays beside a remark
+ * @property {Child} actions
+ * @property {boolean} yours
+ *
  * @typedef {(move: string, event?: MouseEvent) => unknown} Pick
  */
 
 /** Show a screen with a table, and let cards glide to their new places. @param {Child} screen @param {number} duration */
 export function showTable(screen, duration) {
   if (!duration || matchMedia("(prefers-reduced-motion: reduce)").matches)
-    return show("screen", screen);
+    return showScreen(screen);
   const box = (/** @type {string} */ selector) =>
     byId("screen").querySelector(selector)?.getBoundingClientRect();
   const [before, mover] = [places(), box(".seat.moving")];
   for (const animation of document.getAnimations()) animation.cancel();
-  show("screen", screen);
+  showScreen(screen);
   const stock = box(".stock");
   for (const [name, { element, box }] of places()) {
     // A card that stays in the hand does not glide: the next press may be aimed at it.
@@ -54,35 +61,49 @@ function places() {
 export function board(scene) {
   const { position, names, near } = scene;
   const others = names.map((_, step) => (near + step) % names.length).slice(1);
+  /** The columns and rows of a grid for the rivals. @param {string} name @param {number} most in a row */
+  const grid = (name, most) => {
+    const rows = Math.ceil(others.length / most);
+    return { [`--${name}-rows`]: rows, [`--${name}-columns`]: Math.ceil(others.length / rows) };
+  };
+  const crowd = others.length > 3 ? "many" : others.length > 1 ? "few" : "";
   return el(
     "div",
     { class: "felt board" },
     el(
       "div",
-      { class: `rivals ${others.length > 3 ? "many" : others.length > 1 ? "few" : ""}` },
-      others.map((seat) => farSeat(scene, seat)),
+      { class: "far-side" },
+      el(
+        "div",
+        { class: `rivals ${crowd}`, style: { ...grid("wide", 5), ...grid("narrow", 4) } },
+        others.map((seat) => farSeat(scene, seat)),
+      ),
+      el(
+        "div",
+        { class: "middle" },
+        position.turned && stock(position, position.turned),
+        pile(position),
+      ),
     ),
-    el(
-      "div",
-      { class: "middle" },
-      position.turned && stock(position, position.turned),
-      pile(position),
-    ),
-    prompt(scene.prompt),
-    nearSeat(scene),
+    el("div", { class: "near-side" }, prompt(scene.prompt), nearSeat(scene)),
   );
 }
 
 /** @param {Prompt} prompt */
-const prompt = ({ headline, text, remark, actions, yours }) =>
+const prompt = ({ headline: title, text, remark, lasting, actions, yours }) =>
   el(
     "div",
     { class: `prompt ${yours ? "yours" : ""}` },
     el(
       "div",
       { class: "words" },
-      el("h1", {}, headline),
-      remark ? el("p", { class: "remark" }, withCards(remark)) : el("p", {}, text),
+      headline(title),
+      el(
+        "p",
+        {},
+        remark && el("span", { class: "remark" }, withCards(remark), " "),
+        (lasting || !remark) && text,
+      ),
     ),
     el("div", { class: "actions" }, actions),
   );
@@ -102,14 +123,13 @@ function seatBox({ position, names, thinking }, seat, classes, hand) {
   const [size, trump] = [position.hand_sizes[seat], position.trumps[seat]];
   const moving = seat === position.mover;
   const ended = position.outcome === "loss" ? "lost" : position.outcome;
-  const state = position.blamed.includes(seat)
-    ? ended
-    : moving && (thinking ? "thinking…" : `to ${position.phase}`);
+  const blamed = position.blamed.includes(seat);
+  const state = blamed ? ended : moving && (thinking ? "thinking…" : `to ${position.phase}`);
   return el(
     "section",
     {
       key: classes === "near" ? "near" : seat,
-      class: `seat ${classes} ${moving ? "moving" : ""} ${size ? "" : "out"}`,
+      class: `seat ${classes} ${moving ? "moving" : ""} ${blamed ? "blamed" : ""} ${size ? "" : "out"}`,
       "aria-label": names[seat],
     },
     el(
@@ -122,8 +142,12 @@ function seatBox({ position, names, thinking }, seat, classes, hand) {
         el("small", {}, "trump "),
         sign(trump),
       ),
-      el("span", { class: "count" }, size ? counted(size, "card") : "out"),
-      state && el("span", { class: `state ${moving ? "" : "blamed"}` }, state),
+      el(
+        "span",
+        { class: "count" },
+        size ? [size, el("span", {}, size > 1 ? " cards" : " card")] : "out",
+      ),
+      state && el("span", { class: "state" }, state),
     ),
     hand,
   );
@@ -196,7 +220,7 @@ function pile({ pile: cards, take_size: taken, removed }) {
     el(
       "section",
       { class: "pile", "aria-label": "pile, top card last" },
-      el("div", { class: "cards deep" }, deep.map(draw)),
+      el("div", { class: "deep" }, el("div", { class: "cards" }, deep.map(draw))),
       el(
         "div",
         { class: "cards top" },
@@ -221,18 +245,10 @@ export function result({ outcome, blamed }, names) {
   return outcome === "draw" ? `A draw: ${who.join(" and ")}.` : "Unfinished.";
 }
 
-/** What the mover is asked for, and what that means. @param {Position} position */
-export function task({ phase, pile, legal, trumps, mover }) {
-  if (phase === "lead") return ["Lead any card.", "The next player must beat it, or take."];
-  if (phase === "load")
-    return [
-      "Now load any card.",
-      "After beating you play once more. The next player must beat that, or take.",
-    ];
-  const [top, trump] = [pile.at(-1) ?? "", trumps[mover ?? 0]];
-  const how = `A higher card of its suit beats it, and so do your trumps (${SUITS[trump][1]}).`;
-  return [
-    legal.length > 1 ? `Beat ${top}, or take.` : `You cannot beat ${top}: take.`,
-    top[1] === trump ? "" : how,
-  ];
+/** What the mover is asked for. @param {Position} position */
+export function task({ phase, pile, legal }) {
+  if (phase === "lead") return "Lead any card.";
+  if (phase === "load") return "Now load any card.";
+  const top = pile.at(-1);
+  return legal.length > 1 ? `Beat ${top}, or take.` : `You cannot beat ${top}: take.`;
 }

@@ -51,6 +51,10 @@ interface KeptGame {
   result: Result;
   date: number | null;
   open: boolean;
+  moves: number;
+  undos: number;
+  /** The moves that it took over from another game, or null if it was dealt. */
+  played_on: number | null;
 }
 
 interface About {
@@ -64,10 +68,6 @@ interface About {
   games: KeptGame[];
 }
 
-interface Row extends About {
-  moves: number;
-}
-
 interface Damaged {
   id: string;
 }
@@ -76,10 +76,10 @@ interface Series extends Rules, About {
   revision: number;
   specs: (string | null)[];
   level: string | null;
+  not_counted: string | null;
   dealer: number;
   position: Position;
   moves: Move[];
-  inherited: number;
   lessons: string[];
   why_not: Record<string, string>;
   can_take_back: boolean;
@@ -101,18 +101,23 @@ interface Verdict {
   best: string;
   cost: number;
   blunder: boolean;
+  close: boolean;
   blame: number;
+  /** The best first. */
+  options: Choice[];
+  why_not: Record<string, string>;
 }
 
 interface Choice {
   move: string;
-  probability: number;
   blame: number;
+  cost: number;
   error: number;
+  close: boolean;
 }
 
 interface Opinion {
-  options: Choice[];
+  options: (Choice & { probability: number })[];
   caveat: string;
 }
 
@@ -122,9 +127,10 @@ interface Standing {
   level: string;
   recent: number;
   lost: number;
+  shared: number;
   suggested: string;
   rated: number;
-  needed: number | null;
+  needed: number;
   rating: { rating: number; low: number; high: number } | null;
 }
 
