@@ -27,9 +27,15 @@ def why_illegal(state: State, move: object) -> str:
     if action not in members(state["hands"][state["mover"]]):
         return f"{ACTION_NAMES[action]} is not in the hand"
     top, trump = int(top_card(state)), int(state["trumps"][state["mover"]])
-    beaters = [f"a higher card in {SUIT_WORDS[top // RANKS]}"] * (top % RANKS < RANKS - 1)
-    beaters += [f"a trump ({SUIT_WORDS[trump]})"] * (top // RANKS != trump)
-    need = f"that needs {', or '.join(beaters)}" if beaters else "nothing beats the trump ace"
+    higher, cutting = (
+        f"a higher card in {SUIT_WORDS[top // RANKS]}",
+        f"a trump ({SUIT_WORDS[trump]})",
+    )
+    is_ace = top % RANKS == RANKS - 1
+    if top // RANKS == trump:
+        need = "nothing beats the trump ace" if is_ace else f"that needs {higher}"
+    else:
+        need = f"that needs {cutting}" if is_ace else f"that needs {higher}, or {cutting}"
     return f"{ACTION_NAMES[action]} does not beat {ACTION_NAMES[top]}: {need}"
 
 

@@ -116,8 +116,9 @@ class Record:
         if not isinstance(data, dict) or data.get("format") != FORMAT:
             raise KozyriError(f'{path} is not a game record: it lacks "format": "{FORMAT}"')
         migrate("game record", data.get("version"), data, str(path))
+        data = {"rules": {}, "names": [], "played_by": [], **data}
         try:
-            game = cls._parse(data := {"rules": {}, "names": [], "played_by": [], **data})
+            game = cls._parse(data)
             if len(data["played_by"]) > len(data["moves"]):
                 raise KozyriError("'played_by' has more names than there are moves")
             record = cls.of(game, [str(name) for name in data["names"]])

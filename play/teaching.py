@@ -29,7 +29,8 @@ def rulebook(rules: Rules, trump: str | None = None) -> list[RuleSection]:
     low, high, cutting = ranks[0] + plain, ranks[-1] + plain, ranks[0] + own
     whose = f"Your trumps are {_suit(own)}" if trump else f"Say your trumps are {_suit(own)}"
     usual, trumped, ace = map(_count, rules.take)
-    old_pile = "on the old pile" if rules.old_pile == "stays" else "once the pile is put away"
+    stays = rules.old_pile == "stays"
+    old_pile = "on the old pile, which takes can reach" if stays else "once the pile is put away"
     return [
         RuleSection("The aim", "Get rid of your cards. The last player who holds any loses."),
         RuleSection("The deal", _deal(rules, _rank(ranks[0])), [rank + plain for rank in ranks]),
@@ -145,7 +146,7 @@ def _uncovered(position: Position, history: Sequence[str], movers: Sequence[int]
         return None
     top = position.pile[-1]
     if dict(zip(history, movers, strict=True))[top] == position.mover:  # who played it last
-        return f"The take uncovered your own card, {top}. You must beat even that, or take."
+        return f"The take uncovered {top}. Even your own card must be beaten, or taken."
     return f"The take uncovered {top}, so that is the card to beat."
 
 
@@ -153,10 +154,7 @@ def _old_pile(position: Position, history: Sequence[str]) -> str | None:
     if position.phase != "lead" or not history or history[-1] == "take":
         return None
     if position.pile:
-        return (
-            "A player went out by beating, so there is no load to answer. The lead goes on the "
-            "old pile, and later takes can reach into it."
-        )
+        return "A player went out by beating, so there is no load. The lead goes on the old pile."
     return "A player went out by beating, so the old pile has left the game."
 
 
@@ -169,7 +167,7 @@ def _heavy_take(position: Position) -> str | None:
     if count == "all":
         amount = f"the whole pile: {_count(size)}"
     else:
-        amount = _count(count) if count == size else f"{_count(count)}, but the pile has {size}"
+        amount = _count(count) if count == size else f"all there is: {_count(size)}"
     if is_trump and is_ace:
         return f"Nothing beats {top}, {whose} trump ace. Taking it picks up {amount}."
     if is_trump:

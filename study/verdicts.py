@@ -34,7 +34,7 @@ class Verdict:
         blunder: Whether the cost is at least 5%, and more than three standard errors.
         blame: What the mover could expect with the best move, or None if there was only one move.
         close: Whether the cost is too small or too unsure to call the move worse than the best:
-            under 2%, or within two standard errors.
+            under 2%, or within two standard errors. Behind a move that is not close, none is.
     """
 
     number: int
@@ -78,10 +78,10 @@ def appraise(agent: SearchAgent | SolverAgent, turn: Turn) -> list[Option]:
     players = turn.rules.players
     blames = [blame_for(value, players) for value in values.tolist()]
     errors = errors * (1 - 1 / players)  # One unit of reward is this much blame.
-    options = []
+    options, close = [], True
     for action, blame, error in zip(actions, blames, [0.0, *errors[1:].tolist()], strict=True):
         cost = blame - blames[0]
-        close = cost < _SLIGHT or cost <= _LUCK * error
+        close = close and (cost < _SLIGHT or cost <= _LUCK * error)
         options.append(Option(ACTION_NAMES[action], blame, cost, error, close))
     return options
 

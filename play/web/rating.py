@@ -15,9 +15,10 @@ from ...engine.state import Array
 
 _LADDER = 1  # The version of the panel whose opponents are the levels.
 _TOP = len(LEVELS)
-_GRID = np.arange(0.55, _TOP + 0.5, 0.1)
-_NEWCOMER = np.exp(-_GRID / 1.5)  # Most who have played no game here are beginners.
-_CHANGE, _STRIDE = 0.02, 1.5  # So often, a game finds the person about so many levels away.
+_GRID = np.arange(0.55, _TOP + 1, 0.1)  # A person may be stronger than the top level.
+_NEWCOMER = np.exp(-_GRID / 3)  # One who has played no game here is likelier to be a beginner.
+# So often for each loss at par, the person turns out to have moved, by about so many levels.
+_CHANGE, _STRIDE = 0.04, 1.5
 _SURE = 0.7  # The advice moves when it is wrong by this chance.
 _RECENT = 10
 
@@ -26,27 +27,39 @@ class Progress:
     """One person at one table.
 
     Attributes:
-        advised: The level to play next.
         level: The level of the latest game.
         recent: The blame in the latest games in a row against that level.
     """
 
     def __init__(self, rules: Rules) -> None:
-        self.advised, self.level, self.recent = 1, 1, list[float]()
-        self._rules, self._belief = rules, _NEWCOMER / _NEWCOMER.sum()
-        self._mean = self._belief @ _GRID
+        self.games, self.level, self.recent = 0, 1, list[float]()
+        self._rules, self._par = rules, 1 / rules.players
+        self._belief = _NEWCOMER / _NEWCOMER.sum()
+        self._mean, self._fitting = self._belief @ _GRID, 1
 
     def add(self, level: int, blame: float) -> None:
         """Count the next game."""
-        chance = _expected_blames(self._rules)[level - 1]
-        belief = (self._belief @ _spread()) * chance**blame * (1 - chance) ** (1 - blame)
-        self._belief = belief / belief.sum()
-        # After a game that says little, the spreading alone could move the mean the wrong way.
-        least, most = self._mean if blame == 0 else 0, self._mean if blame == 1 else np.inf
-        self._mean = min(max(self._belief @ _GRID, least), most)
         self.recent = [*(self.recent if level == self.level else []), blame][-_RECENT:]
-        self.level = level
-        self.advised = self._advice(blame)
+        self.games, self.level = self.games + 1, level
+        # A game at a large table says less, so more of them have to be remembered.
+        change, chance = _CHANGE * self._par, _expected_blames(self._rules)[level - 1]
+        belief = (1 - change) * self._belief + change * self._belief @ _strides()
+        belief *= chance**blame * (1 - chance) ** (1 - blame)
+        self._belief = belief = belief / belief.sum()
+
+        # After a game that says little, the spreading alone could move the mean the wrong way.
+        mean = belief @ _GRID
+        if not ((blame == 0 and mean < self._mean) or (blame == 1 and mean > self._mean)):
+            self._mean = mean
+
+        middle = min(round(_GRID[belief.cumsum().searchsorted(0.5)]), _TOP)
+        above, below = belief[self._fitting + 0.5 < _GRID], belief[self._fitting - 0.5 > _GRID]
+        if blame < self._par and above.sum() > _SURE and self.games > self._rules.players:
+            self._fitting = max(self._fitting, min(middle, level + 1))  # One climbs step by step.
+        elif blame > self._par and below.sum() > _SURE:
+            self._fitting = middle
+        if len(self.recent) == _RECENT and self.advised == level:  # The person has settled there.
+            self._fitting = level
 
     @property
     def rating(self) -> Rating:
@@ -54,26 +67,24 @@ class Progress:
         ends = min(low, self._mean), max(high, self._mean)
         return Rating(*np.clip([self._mean, *ends], 1, _TOP).tolist())
 
-    def _advice(self, blame: float) -> int:
-        belief, advised, par = self._belief, self.advised, 1 / self._rules.players
-        middle = round(_GRID[belief.cumsum().searchsorted(0.5)])
-        if blame < par and belief[advised + 0.5 < _GRID].sum() > _SURE:
-            advised = max(advised, min(middle, self.level + 1))  # One climbs a step at a time.
-        elif blame > par and belief[advised - 0.5 > _GRID].sum() > _SURE:
-            advised = middle
-        # Whatever older games say, the advice never points against those that are shown beside it.
-        excess = round(sum(self.recent) - par * len(self.recent), 6)
-        if excess < 0:
+    @property
+    def advised(self) -> int:
+        """The level that fits, unless it points against the recent games, which are shown too."""
+        advised, excess = self._fitting, round(sum(self.recent) - self._par * len(self.recent), 6)
+        # At a large table even a weak player often escapes, so it takes more games to say so.
+        if excess <= 0 and len(self.recent) >= self._rules.players - 1:
             advised = max(advised, self.level)
-        return min(advised, self.level) if excess > 0 or blame == 1 else advised
+        if excess >= 0 or self.recent[-1] == 1:
+            advised = min(advised, self.level)
+        return advised
 
 
 @functools.cache
-def _spread() -> Array:
-    """The chance to go from each level to each other between two games, (grid, grid)."""
+def _strides() -> Array:
+    """The chance that a change leads from each level to each other, (grid, grid)."""
     away = np.exp(-((np.subtract.outer(_GRID, _GRID) / _STRIDE) ** 2) / 2)
-    spread: Array = _CHANGE * away / away.sum(axis=1, keepdims=True)
-    return spread + (1 - _CHANGE) * np.eye(len(_GRID))
+    strides: Array = away / away.sum(axis=1, keepdims=True)
+    return strides
 
 
 @functools.cache

@@ -55,9 +55,9 @@ def _standing(rules: Rules, games: list[tuple[float, str, float]]) -> Json:
         "recent": len(progress.recent),
         "lost": progress.recent.count(1),
         "shared": sum(0 < blame < 1 for blame in progress.recent),
-        "rated": len(games),
+        "rated": progress.games,
         "needed": _RATED,
-        "rating": progress.rating._asdict() if len(games) >= _RATED else None,
+        "rating": progress.rating._asdict() if progress.games >= _RATED else None,
     }
 
 

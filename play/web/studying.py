@@ -12,7 +12,7 @@ from ...study.verdicts import ranked, verdict
 from ...support.arguments import whole
 from ...support.errors import IllegalActionError, KozyriError
 from ...support.files import as_text
-from ..series import Series
+from ..series import YOU, Series
 from ..teaching import ending
 from .offer import Offer
 from .playing import MAX_MOVES, seated
@@ -89,7 +89,11 @@ def branch(offer: Offer, kept: KeptGame, asked: Json) -> tuple[Series, tuple[str
     game, seats = _game_at(kept.record, asked), asked.get("seats")
     if not isinstance(seats, list) or len(seats) != game.rules.players:
         raise KozyriError("playing on needs a list of seats")
-    played_by = tuple(move["name"] for move in kept.moves()[: asked["at"]])
+    # A person who changes seats must not seem to have made the moves of both at once.
+    played_by = tuple(
+        f"{YOU} ({move['seat']})" if move["name"] == YOU and seats[move["seat"]] else move["name"]
+        for move in kept.moves()[: asked["at"]]
+    )
     return seated(offer, game, seats), played_by
 
 

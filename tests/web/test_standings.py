@@ -39,6 +39,8 @@ def series(*losers, rivals=("level:3",), rules=None, **helped):
         ([(1, [LOST] * 3)], 1),
         ([(8, [LOST])], 1),
         ([(8, [WON] * 3)], 8),
+        ([(5, [WON, LOST])], 5),
+        ([(8, [WON] * 10), (1, [WON, LOST, WON])], 8),
         ([(3, [WON, LOST] * 10), (8, [LOST])], 3),
         ([(2, [WON] * 6), (3, [LOST] * 3), (2, [LOST])], 2),
         ([(6, [WON, LOST] * 10), (2, [LOST])], 2),
@@ -52,7 +54,7 @@ def test_suggestion_follows_the_results_in_the_order_of_play(runs, suggested):
 
 
 @pytest.mark.parametrize("table", [("kryt", 2), ("svoi", 4), ("kryt", 11)])
-def test_escape_never_lowers_the_rating_or_the_advice_and_a_loss_never_raises_them(table):
+def test_escape_never_lowers_the_rating_nor_a_loss_raises_it_and_the_advice_goes_with_them(table):
     random = np.random.default_rng(0)
     for chance in (0.02, 0.2, 0.5, 0.98) * 3:
         progress, level = Progress(Rules.of(*table)), 1
@@ -63,9 +65,10 @@ def test_escape_never_lowers_the_rating_or_the_advice_and_a_loss_never_raises_th
             rating, low, high = progress.rating
             assert 1 <= low <= rating <= high <= 8
             if lost:
-                assert rating <= before[0] and progress.advised <= min(before[1], level)
+                assert rating <= before[0] and progress.advised <= level
             else:
-                assert rating >= before[0] and progress.advised >= min(before[1], level)
+                assert rating >= before[0]
+                assert progress.advised >= level or level != before[1]
 
 
 @pytest.mark.parametrize("table", [("kryt", 2), ("kryt", 3), ("svoi", 2), ("svoi", 4)])

@@ -10,8 +10,7 @@ export class Exercises {
   #remark = "";
   /** @type {string | undefined} */
   #marked;
-  #start;
-  #place;
+  #place = 0;
 
   /**
    * They go round from the chosen move, so none is left out.
@@ -19,9 +18,10 @@ export class Exercises {
    * @param {{go: (at: number) => unknown, stop: () => unknown, changed: () => unknown}} screen
    */
   constructor(costly, chosen, screen) {
-    this.verdicts = chosen && !costly.includes(chosen) ? [...costly, chosen] : costly;
+    const all = chosen && !costly.includes(chosen) ? [chosen, ...costly] : costly;
+    const start = chosen ? all.indexOf(chosen) : 0;
+    this.verdicts = [...all.slice(start), ...all.slice(0, start)];
     this.screen = screen;
-    this.#start = this.#place = chosen ? this.verdicts.indexOf(chosen) : 0;
   }
 
   get at() {
@@ -34,13 +34,13 @@ export class Exercises {
   /** Its part of the scene. @param {Position} position */
   scene(position) {
     const first = this.verdicts[this.#place];
-    const following = (this.#place + 1) % this.verdicts.length;
-    const last = following === this.#start;
+    const last = this.#place === this.verdicts.length - 1;
     /** @param {MouseEvent} event */
     const next = (event) => {
       if (event.detail > 1) return; // A double click would skip an exercise.
       if (last) return this.screen.stop();
-      [this.#remark, this.#marked, this.#place] = ["", undefined, following];
+      [this.#remark, this.#marked] = ["", undefined];
+      this.#place++;
       this.screen.go(this.at);
     };
     const prompt = {

@@ -30,10 +30,16 @@ export async function standingAt(series) {
 }
 
 /** The results that a suggestion rests on. @param {Standing} standing */
-export function advice({ level, lost, shared, recent }) {
-  const games = recent > 1 ? `${lost} of your last ${recent} games` : "your last game";
-  const told = recent > 1 || lost ? `You lost ${games}` : `You did not lose ${games}`;
-  return `${told} against ${plainName(level)}${shared ? `, and shared the blame in ${shared}` : ""}.`;
+export function advice({ level, suggested, lost, shared, recent }) {
+  const against = `against ${plainName(level)}`;
+  const once = lost ? "lost" : shared ? "shared the blame in" : "escaped in";
+  const draws = shared ? `, and shared the blame in ${shared}` : "";
+  const results =
+    recent > 1
+      ? `You lost ${lost} of your last ${recent} games ${against}${draws}.`
+      : `You ${once} your last game ${against}.`;
+  const early = !lost && !shared && suggested < level;
+  return early ? `${results} At a table of this size, that says little yet.` : results;
 }
 
 /** @param {Standing} standing */

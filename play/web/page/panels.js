@@ -23,7 +23,10 @@ function moveButton({ study, at, go }, index, verdict, listed) {
     type: "button",
     tabindex: listed ? -1 : 0,
     "aria-current": index === at ? "step" : null,
-    onClick: () => go(index, listed),
+    onClick: () => {
+      go(index, listed);
+      if (!listed) scrollTo(0, 0); // On a phone, the table is far above.
+    },
   };
   const cost =
     verdict &&

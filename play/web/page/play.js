@@ -10,7 +10,7 @@ import { nameTag, plainName, shortName } from "./names.js";
 import { chooseCard, shortcuts } from "./presses.js";
 import { setRules } from "./rules.js";
 import { Session } from "./session.js";
-import { ask, complain, isStale, open, setTitle, speak, whenInFront } from "./shell.js";
+import { ask, complain, hush, isStale, open, setTitle, speak, whenInFront } from "./shell.js";
 import { board, result, showTable, takeButton, task } from "./table.js";
 
 const PACES = [
@@ -94,6 +94,7 @@ export async function showPlay(id, left) {
   /** Nothing waits for it, so a card can be played meanwhile. @param {number} revision */
   async function fetchHint(revision) {
     const current = () => session.series.revision === revision && !sent.size;
+    hush();
     answer("Working out a hint…");
     const waiting = remark;
     try {

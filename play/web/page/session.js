@@ -14,7 +14,6 @@ export class Session {
   #era = 0; // It ends when the commands in line were meant for a position that never came.
   #halted = false; // After a failure, agents wait for the person.
   #unsure = false; // The server may have made a move whose reply was lost.
-  #catchingUp = false;
   #timer = 0;
 
   /** @param {Series} series @param {AbortSignal} left @param {(moved: boolean) => unknown} changed */
@@ -89,19 +88,21 @@ export class Session {
       this.#timer = setTimeout(() => this.enqueue(step), this.skipping ? 0 : Number(this.pace));
   }
 
-  /** Show the series as it stands now. */
+  /** Show the series as it stands now. A command that is under way will find that out by itself. */
   async catchUp() {
-    if (this.#catchingUp) return;
-    this.#catchingUp = true;
-    await this.enqueue(() => this.#follow());
-    this.#catchingUp = false;
+    if (!this.#waiting) await this.enqueue(() => this.#follow());
   }
 
   /** A press that was made at the older position is dropped, and the person is told. */
   async #follow() {
-    const tell = this.#excuse();
-    if (!(await this.#load()) || this.left.aborted) return;
-    hush();
+    const [tell, wasCutOff] = [this.#excuse(), this.#unsure];
+    const moved = await this.#load();
+    if (this.left.aborted) return;
+    if (moved || wasCutOff) {
+      hush();
+      this.#resume();
+    }
+    if (!moved) return;
     spoilPress(tell);
     if (this.#waiting > 1) tell();
     this.#era++;
@@ -129,19 +130,19 @@ export class Session {
   async #recover(error) {
     const tell = this.#excuse();
     const moved = await this.#load().catch(() => null);
-    const mended = moved !== null && (isStale(error) || (isLost(error) && moved));
-    [this.#unsure, this.#halted, this.skipping] = [moved === null, !mended, false];
+    const answers = moved !== null;
+    const mended = answers && (isStale(error) || (isLost(error) && moved));
+    this.#unsure = !answers;
+    this.#halted = !mended;
+    this.skipping = false;
     this.#era++;
     if (this.left.aborted) return;
-    const retry = () => this.catchUp().then(() => this.#unsure || this.#resume());
-    if (isStale(error) && mended) tell();
-    else if (isLost(error) && moved === false)
-      complain(
-        "the server did not get that, so nothing has changed",
-        this.agentsTurn ? retry : undefined,
-      );
-    else if (!mended) complain(error, retry);
     this.#show(false);
+    const retry = () => this.catchUp().then(() => this.#unsure || this.#resume());
+    if (mended) return isStale(error) && tell();
+    if (!answers || !isLost(error)) complain(error, retry);
+    else if (this.agentsTurn) complain("a request did not reach the server", retry);
+    else complain("the server did not get that, so nothing has changed");
   }
 
   #resume() {
