@@ -18,6 +18,7 @@ from .race import Analysis, Findings, Race, search
 _DEPTH = 1.5  # decisions in a playout, over the root of the budget
 _TO_THE_END = 300  # decisions in a playout of a network that has no values
 _EACH = 2  # budgets that `measure` spends on each move
+_DOUBT = 2.0  # A move that is this much less likely, in logs, is charged a whole standard error.
 _TOGETHER = 200_000  # the budgets of the games that are searched at once, which bounds memory
 
 
@@ -113,7 +114,9 @@ class SearchAgent(Agent):
         playouts, racing = self._playouts(game), np.ones((1, len(actions)), bool)
         race = Race(playouts, roots_of(self.rules, *seen), self._seed, actions[None], racing)
         race.run(game, np.array([max(_EACH * self.budget // playouts.depth, 16)]))
-        values = race.values.means[0]
+        # Of many moves, one is bound to be lucky, so the network's doubts count against that luck.
+        doubts = ((log_priors[actions[0]] - log_priors[actions]) / _DOUBT).clip(max=1)
+        values = race.values.means[0] - doubts * race.values.gap_errors(np.zeros_like(game))[0]
         order = np.argsort(-values, kind="stable")
         return actions[order], values[order], race.values.gap_errors(order[:1])[0, order]
 
