@@ -87,7 +87,8 @@ def test_web_game_goes_on():
         position = playing.view(entry)["position"]
         asked = ("step", {}) if position["mover"] else ("move", {"move": position["legal"][0]})
         playing.change(Offer([], False), entry, *asked)
-    assert (row["names"][1], row["moves"], len(entry.record.moves)) == ("champion", 5, 11)
+    before = row["games"][-1]["moves"]
+    assert (row["names"][1], before, len(entry.record.moves)) == ("champion", 5, 11)
 
 
 @pytest.mark.parametrize("name", EXPECTED["champions"])

@@ -224,6 +224,8 @@ def test_web_series_goes_on():
 
             (row,) = ask("")
             view = ask(f"/{row['id']}")
+            then = EXPECTED["web"]["games"][0]
+            view["games"] = [{key: game[key] for key in then} for game in view["games"]]
             assert {key: view[key] for key in EXPECTED["web"]} == EXPECTED["web"]
             for _ in range(2):
                 position, revision = view["position"], view["revision"]

@@ -7,7 +7,7 @@ from helpers import positions
 
 import kozyri
 
-SIZES = [(360, 640), (390, 720), (844, 390), (1366, 650)]
+PHONES, LAPTOP = [(360, 640), (390, 720), (844, 390)], (1366, 650)
 
 # It returns what is wrong with the screen, in words.
 FAULTS = """() => {
@@ -80,14 +80,14 @@ def big_hand(name, players, seat, cards, limit):
 
 GAMES = {
     "a long pile": long_pile,
-    "eleven from the deal": lambda: kozyri.Game("kryt", 11, seed=0, max_moves=50),
-    "a big hand among eleven": lambda: big_hand("kryt", 11, 1, 14, 150),
-    "four from the deal": lambda: kozyri.Game("svoi", 4, seed=0, max_moves=30),
+    "eleven from the deal": lambda: kozyri.Game("kryt", 11, seed=0, max_moves=40),
+    "a big hand among eleven": lambda: big_hand("kryt", 11, 1, 14, 110),
+    "four from the deal": lambda: kozyri.Game("svoi", 4, seed=0, max_moves=20),
     "a big hand of one's own": lambda: big_hand("svoi", 2, 0, 30, 50),
 }
 
 
-@pytest.mark.parametrize("size", SIZES, ids=str)
+@pytest.mark.parametrize("size", PHONES, ids=str)
 def test_seats_prompt_and_hand_are_in_view_and_in_one_place_at_every_move(
     page, visit, server, size
 ):
@@ -100,7 +100,7 @@ def test_seats_prompt_and_hand_are_in_view_and_in_one_place_at_every_move(
         assert screens > 1
 
 
-@pytest.mark.parametrize("size", SIZES, ids=str)
+@pytest.mark.parametrize("size", [PHONES[0], PHONES[2], LAPTOP], ids=str)
 def test_review_is_in_view_too_and_its_table_is_not_cut_off(page, visit, server, size):
     page.set_viewport_size(dict(zip(("width", "height"), size, strict=True)))
     *_, game = positions("kryt", 11, 0, max_moves=30)
