@@ -90,7 +90,7 @@ def change(offer: Offer, entry: Entry, action: str, asked: Json) -> None:
     """If an agent fails, the entry still holds every move that was made before that."""
     series, before = series_of(entry), entry.record
     # What agents play once the person is out must not make an old result the latest.
-    is_settled = action in ("step", "skip") and _is_out(series)
+    is_settled = action in ("step", "skip") and entry.games[-1].blame(series.person) is not None
     for spec in filter(None, series.specs):  # a saved game never brings its own code
         offer.checked(spec)
     try:
@@ -113,10 +113,6 @@ def change(offer: Offer, entry: Entry, action: str, asked: Json) -> None:
         if (record := replace(entry.record, moves=series.game.history)) != before:
             entry.update(record=record, date=entry.games[-1].date if is_settled else time.time())
             entry.revision += 1
-
-
-def _is_out(series: Series) -> bool:
-    return series.person is not None and not series.game.hands[series.person]
 
 
 def _let_agents_move(series: Series, seconds: float) -> None:
